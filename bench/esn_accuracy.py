@@ -8,7 +8,7 @@ from reservoirpy import nodes
 
 from bench.measure import DATA, row, table
 from echolift import ESNRegressor, Reservoir, Ridge, datasets
-from echolift._typing import Array
+from echolift._utils.typing import Array
 
 
 def nrmse84(seed: int, input_scaling: float, radius: float, trials: int) -> float:

@@ -8,7 +8,7 @@ import rclib
 from reservoirpy import nodes
 
 import echolift
-from echolift._typing import Array
+from echolift._utils.typing import Array
 
 ALPHA = 1e-4
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from echolift._typing import Array
+from echolift._utils.typing import Array
 from echolift.datasets import lorenz
 
 LORENZ_EXPONENT = 0.9056

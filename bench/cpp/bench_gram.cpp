@@ -2,7 +2,7 @@
 #include <benchmark/benchmark.h>
 
 #include "echolift/core/blas_eigen.hpp"
-#include "echolift/models/gram.hpp"
+#include "echolift/models/readouts/gram.hpp"
 
 using namespace echolift;
 

@@ -1,7 +1,7 @@
 // The assignment step of k-means with no bounds to help it, in multiply-adds a second.
 #include <benchmark/benchmark.h>
 
-#include "echolift/models/kmeans.hpp"
+#include "echolift/models/prototypes/kmeans.hpp"
 
 using namespace echolift;
 

@@ -1,7 +1,7 @@
 // Gaussian units fused with a readout, in activations a second.
 #include <benchmark/benchmark.h>
 
-#include "echolift/models/hidden_layer.hpp"
+#include "echolift/models/expansions/hidden_layer.hpp"
 
 using namespace echolift;
 

@@ -1,8 +1,8 @@
 // Reservoir steps with ten links a unit: in SIMD lanes, as one trajectory, and over a whole series.
 #include <benchmark/benchmark.h>
 
-#include "echolift/models/drive.hpp"
-#include "echolift/models/reservoir.hpp"
+#include "echolift/models/expansions/reservoir.hpp"
+#include "echolift/models/temporal/drive.hpp"
 
 namespace {
 

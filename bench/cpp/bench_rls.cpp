@@ -1,7 +1,7 @@
 // RLS without Python: rows given one at a time, and as a batch.
 #include <benchmark/benchmark.h>
 
-#include "echolift/models/rls.hpp"
+#include "echolift/models/readouts/rls.hpp"
 
 namespace {
 

@@ -14,7 +14,7 @@ from echolift import (
     memory_capacity,
     orthogonalize,
 )
-from echolift._typing import Array
+from echolift._utils.typing import Array
 from echolift.datasets import lorenz, narma
 
 from ..measure import best_times, row, table

@@ -1,8 +1,8 @@
 #include "dynamics.hpp"
 
-#include "echolift/models/drive.hpp"
-#include "echolift/models/gram_product.hpp"
-#include "echolift/models/reservoir.hpp"
+#include "echolift/models/expansions/reservoir.hpp"
+#include "echolift/models/temporal/drive.hpp"
+#include "echolift/models/temporal/gram_product.hpp"
 
 namespace echolift::bindings::dynamics {
 

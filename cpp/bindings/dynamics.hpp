@@ -5,8 +5,8 @@
 #include <tuple>
 
 #include "common.hpp"
-#include "echolift/models/batch.hpp"
-#include "echolift/models/sinks.hpp"
+#include "echolift/models/temporal/batch.hpp"
+#include "echolift/models/temporal/sinks.hpp"
 
 namespace echolift::bindings {
 
@@ -14,7 +14,7 @@ namespace echolift::bindings {
 template <class T>
 using SharedDynamics = std::shared_ptr<Dynamics<T>>;
 
-/// echolift.temporal.passes.Batch
+/// echolift._engine.passes.Batch
 template <class T>
 using BatchTuple =
     std::tuple<ConstMatrixView<T>, ConstVectorView<Index>, ConstMatrixView<T>, MatrixView<T>>;
@@ -24,7 +24,7 @@ Batch<T> to_batch(const BatchTuple<T>& batch) {
   return {std::get<0>(batch), std::get<1>(batch), std::get<2>(batch), std::get<3>(batch)};
 }
 
-/// echolift.temporal.passes.Layout
+/// echolift._engine.passes.Layout
 using LayoutTuple = std::tuple<bool, Index>;
 
 template <class T>
@@ -34,7 +34,7 @@ FeatureLayout to_layout(const Dynamics<T>& dynamics, const LayoutTuple& layout) 
   return result;
 }
 
-/// echolift.temporal.passes.Projection
+/// echolift._engine.passes.Projection
 template <class T>
 using ProjectionTuple =
     std::tuple<LayoutTuple, ConstMatrixView<T>, ConstVectorView<T>, std::string>;

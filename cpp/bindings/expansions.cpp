@@ -1,10 +1,10 @@
 #include <array>
 
 #include "dynamics.hpp"
-#include "echolift/models/bpdc.hpp"
-#include "echolift/models/layered.hpp"
-#include "echolift/models/liquid.hpp"
-#include "echolift/models/nvar.hpp"
+#include "echolift/models/expansions/layered.hpp"
+#include "echolift/models/expansions/liquid.hpp"
+#include "echolift/models/expansions/nvar.hpp"
+#include "echolift/models/temporal/bpdc.hpp"
 
 namespace echolift::bindings::expansions {
 

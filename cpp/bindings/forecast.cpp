@@ -1,4 +1,4 @@
-#include "echolift/models/forecast.hpp"
+#include "echolift/models/temporal/forecast.hpp"
 
 #include "dynamics.hpp"
 #include "echolift/kernels/history.hpp"

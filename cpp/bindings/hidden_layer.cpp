@@ -1,5 +1,5 @@
 // The layers of RBF networks and extreme learning machines.
-#include "echolift/models/hidden_layer.hpp"
+#include "echolift/models/expansions/hidden_layer.hpp"
 
 #include <memory>
 

@@ -1,8 +1,8 @@
 // Distances to centres, and the steps of k-means.
-#include "echolift/models/kmeans.hpp"
+#include "echolift/models/prototypes/kmeans.hpp"
 
 #include "common.hpp"
-#include "echolift/models/kmeans_seeding.hpp"
+#include "echolift/models/prototypes/kmeans_seeding.hpp"
 
 namespace echolift::bindings::kmeans {
 

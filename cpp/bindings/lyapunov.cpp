@@ -1,4 +1,4 @@
-#include "echolift/models/lyapunov.hpp"
+#include "echolift/models/analysis/lyapunov.hpp"
 
 #include "dynamics.hpp"
 

@@ -3,9 +3,9 @@
 #include <tuple>
 
 #include "common.hpp"
-#include "echolift/models/committee.hpp"
-#include "echolift/models/descent.hpp"
-#include "echolift/models/hopfield.hpp"
+#include "echolift/models/neural/committee.hpp"
+#include "echolift/models/neural/descent.hpp"
+#include "echolift/models/neural/hopfield.hpp"
 
 namespace echolift::bindings::neural_topic {
 

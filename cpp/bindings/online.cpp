@@ -2,8 +2,8 @@
 #include <memory>
 
 #include "common.hpp"
-#include "echolift/models/lms.hpp"
-#include "echolift/models/rls.hpp"
+#include "echolift/models/readouts/lms.hpp"
+#include "echolift/models/readouts/rls.hpp"
 
 namespace echolift::bindings::online {
 

@@ -1,4 +1,4 @@
-#include "echolift/models/pooling.hpp"
+#include "echolift/models/temporal/pooling.hpp"
 
 #include "dynamics.hpp"
 

@@ -1,8 +1,8 @@
 // Self-organising and growing networks.
-#include "echolift/models/prototypes.hpp"
+#include "echolift/models/prototypes/prototypes.hpp"
 
 #include "common.hpp"
-#include "echolift/models/growth.hpp"
+#include "echolift/models/prototypes/growth.hpp"
 
 namespace echolift::bindings::prototypes {
 

@@ -1,4 +1,4 @@
-#include "echolift/models/recall.hpp"
+#include "echolift/models/analysis/recall.hpp"
 
 #include <tuple>
 

@@ -1,5 +1,5 @@
 #include "common.hpp"
-#include "echolift/models/gram_product.hpp"
+#include "echolift/models/temporal/gram_product.hpp"
 
 namespace echolift::bindings::ridge {
 

@@ -1,5 +1,5 @@
 // Streams. Python keeps what an engine was made from alive, and lets one thread in at a time.
-#include "echolift/models/stream.hpp"
+#include "echolift/models/temporal/stream.hpp"
 
 #include "dynamics.hpp"
 

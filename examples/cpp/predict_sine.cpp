@@ -3,9 +3,9 @@
 #include <cstdio>
 
 #include "echolift/core/blas_eigen.hpp"
-#include "echolift/models/drive.hpp"
-#include "echolift/models/gram.hpp"
-#include "echolift/models/reservoir.hpp"
+#include "echolift/models/expansions/reservoir.hpp"
+#include "echolift/models/readouts/gram.hpp"
+#include "echolift/models/temporal/drive.hpp"
 
 int main() {
   using namespace echolift;

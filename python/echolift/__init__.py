@@ -12,21 +12,24 @@ from .analysis import (
     spectral_norm,
     sweep,
 )
-from .cluster import KMeans
-from .elm import ELMClassifier, ELMFeatures, ELMRegressor
-from .esn import ESNRegressor
-from .expansions import BPDC, NVAR, DeepReservoir, LiquidStateMachine
-from .forecasting import Backtest, ESNForecaster, backtest
-from .growing import (
-    SOM,
-    DynamicCellStructures,
-    GrowingCellStructures,
-    GrowingNeuralGas,
+from .expansions import (
+    NVAR,
+    DeepReservoir,
+    ELMFeatures,
+    LiquidStateMachine,
+    RBFFeatures,
+    Reservoir,
+    spectral_radius,
+)
+from .models.esn import BPDC, ESNClassifier, ESNRegressor, Stream
+from .models.forecasting import Backtest, ESNForecaster, backtest
+from .models.tabular import (
+    ELMClassifier,
+    ELMRegressor,
     GrowingRBFClassifier,
     GrowingRBFRegressor,
-    LVQClassifier,
-    NeuralGas,
-    SOMClassifier,
+    RBFClassifier,
+    RBFRegressor,
 )
 from .neural import (
     CommitteeMachine,
@@ -40,11 +43,17 @@ from .neural import (
     student_teacher,
 )
 from .persistence import load, save
-from .rbf import RBFClassifier, RBFFeatures, RBFRegressor
+from .prototypes import (
+    SOM,
+    DynamicCellStructures,
+    GrowingCellStructures,
+    GrowingNeuralGas,
+    KMeans,
+    LVQClassifier,
+    NeuralGas,
+    SOMClassifier,
+)
 from .readouts import LMS, RLS, Ridge
-from .reservoirs import Reservoir, spectral_radius
-from .sequence_classifier import ESNClassifier
-from .streaming import Stream
 from .tuning import TuneResult, tune
 
 __all__ = [

@@ -3,24 +3,35 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
+from sklearn.base import (
+    ClassNamePrefixFeaturesOutMixin,
+    MultiOutputMixin,
+    RegressorMixin,
+    TransformerMixin,
+    clone,
+)
 
-from .._base import Estimator, all_or_nothing
-from .._core import dynamics as core
-from .._params import draw_seed, make_rng
-from .._runtime import block_rows, progress_bar, require_memory
-from .._typing import Array, Seed
-from .passes import Pass, check_initial_state, windows
-from .sequences import check_sequences
+from ._core import dynamics as core
+from ._engine.blocks import Block, Blocks, expanded_blocks
+from ._engine.passes import Pass, check_initial_state, windows
+from ._engine.sequences import check_sequences
+from ._utils.estimator import Estimator, all_or_nothing
+from ._utils.params import draw_seed, make_rng
+from ._utils.runtime import block_rows, progress_bar, require_memory, row_slices
+from ._utils.typing import Array, Seed
+from ._utils.validation import as_block, check_rows, check_targets, check_weights, require_finite
+
+__all__ = ["Block", "Blocks", "Expansion", "Readout"]
 
 
-class TemporalExpansion(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, ABC):
+class Expansion(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, ABC):
     """Turns sequences into features. Its weights depend on the number of inputs, not on the data.
 
-    A subclass supplies `_count_features`, `_build` and `_dynamics`.
+    A subclass supplies `count_features`, `build` and `compile`.
     """
 
     n_features_in_: int
@@ -28,31 +39,31 @@ class TemporalExpansion(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
     seed_: int  # for what a model adds: feedback weights and training noise
 
     @abstractmethod
-    def _count_features(self, n_inputs: int) -> int:
+    def count_features(self, n_inputs: int) -> int:
         """Return the number of features, quickly and from the parameters alone."""
 
     @abstractmethod
-    def _build(self, n_inputs: int, rng: np.random.Generator) -> None:
+    def build(self, n_inputs: int, rng: np.random.Generator) -> None:
         """Check the parameters and set the fitted attributes."""
 
     @abstractmethod
-    def _dynamics(self, feedback_weights: Array | None = None) -> core.Dynamics:
+    def compile(self, feedback_weights: Array | None = None) -> core.Dynamics:
         """Return the compiled form. Each column of `feedback_weights` is one more input."""
 
-    def _feedback_units(self) -> int:
+    def feedback_units(self) -> int:
         """Return the rows that feedback weights need, or 0 if outputs cannot be fed back."""
         return 0
 
-    def _saturation(self, inputs: Array) -> float:
+    def saturation(self, inputs: Array) -> float:
         """Return the share of units that these rows drive into the flat part of the activation."""
         return 0.0
 
-    def _prepare(self, n_inputs: int) -> None:
+    def prepare(self, n_inputs: int) -> None:
         """Fit without data."""
         rng = make_rng(getattr(self, "random_state", None))
-        self._build(n_inputs, rng)
+        self.build(n_inputs, rng)
         self.n_features_in_ = n_inputs
-        self.n_features_out_ = self._count_features(n_inputs)
+        self.n_features_out_ = self.count_features(n_inputs)
         self.seed_ = draw_seed(rng)
 
     @property
@@ -60,9 +71,9 @@ class TemporalExpansion(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         return self.n_features_out_
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> TemporalExpansion:
+    def fit(self, X: Any, y: Any = None) -> Expansion:
         """Draw the weights for as many inputs as `X` has columns."""
-        self._prepare(check_sequences(self, X, reset=True).n_columns)
+        self.prepare(check_sequences(self, X, reset=True).n_columns)
         return self
 
     def transform(self, X: Any, initial_state: Any = None) -> Any:
@@ -71,7 +82,7 @@ class TemporalExpansion(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         A list of 2-D arrays, or a 3-D array, is many sequences and gives a result of that form.
         """
         self._require_fitted()
-        dynamics = self._dynamics()
+        dynamics = self.compile()
         dtype, width = dynamics.dtype, dynamics.n_features
         sequences = check_sequences(self, X, reset=False, dtype=dtype)
         initial = check_initial_state(initial_state, len(sequences), dynamics)
@@ -95,15 +106,92 @@ class TemporalExpansion(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         return tags
 
 
-def new_expansion(reservoir: object, default: TemporalExpansion, seed: Seed) -> TemporalExpansion:
+def new_expansion(reservoir: object, default: Expansion, seed: Seed) -> Expansion:
     """Return an unfitted copy of a model's `reservoir`, with the model's seed if it has none."""
     reservoir = default if reservoir is None else reservoir
-    if not isinstance(reservoir, TemporalExpansion):
+    if not isinstance(reservoir, Expansion):
         raise ValueError(f"reservoir must be a Reservoir or the like; got reservoir={reservoir!r}")
-    expansion: TemporalExpansion = clone(reservoir)
+    expansion: Expansion = clone(reservoir)
     rng = make_rng(seed)
     if getattr(expansion, "random_state", 0) is None:
         expansion.set_params(
             random_state=seed if isinstance(seed, int | np.integer) else draw_seed(rng)
         )
     return expansion
+
+
+class Readout(MultiOutputMixin, RegressorMixin, Estimator, ABC):
+    """A linear model that learns from blocks of features. A subclass supplies `learn_blocks`."""
+
+    coef_: Array
+    intercept_: Any
+    n_features_in_: int
+
+    @abstractmethod
+    def learn_blocks(self, blocks: Blocks, *, resume: bool) -> None:
+        """Learn from the blocks, on top of what is known if `resume`, and call `set_weights`.
+
+        Must replace arrays, not change them: models resume on a shallow copy of their readout, so
+        that a failure leaves the original as it was.
+        """
+
+    def check_size(self, n_rows: int, n_features: int) -> None:
+        """Refuse a fit that cannot fit in memory. Models ask before they build their features."""
+
+    def fit_blocks(self, blocks: Blocks, *, resume: bool = False) -> None:
+        """The entry point for models."""
+        if resume and blocks.n_targets != len(self.linear_weights()[1]):
+            raise ValueError(
+                f"y has {blocks.n_targets} columns, but the model was fitted with "
+                f"{len(self.linear_weights()[1])}"
+            )
+        self.learn_blocks(blocks, resume=resume)
+        self.n_features_in_ = blocks.n_features
+
+    def _fit_rows(
+        self, X: Any, y: Any, sample_weight: Any, *, resume: bool, whole: bool = False
+    ) -> None:
+        rows = check_rows(self, X, reset=not resume)
+        targets = check_targets(self, y, rows.shape[0])
+        weights = check_weights(sample_weight, rows.shape[0], resume=resume)
+        blocks = expanded_blocks(rows, targets, weights, rows.shape[1], as_block)
+        self.fit_blocks(
+            replace(blocks, row_cost=100 * rows.shape[1] if whole else None), resume=resume
+        )
+
+    def set_weights(self, coef: Array, intercept: Array, target_shape: tuple[int, ...]) -> None:
+        """Store (n_targets, n_features) and (n_targets,) weights in scikit-learn's shapes."""
+        self.coef_ = as_block(coef if target_shape else coef[0])
+        self.intercept_ = intercept if target_shape else intercept[0]
+
+    def linear_weights(self) -> tuple[Array, Array]:
+        """Return the weights as (n_targets, n_features) and (n_targets,)."""
+        return np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
+
+    def _check_state(self) -> None:
+        coef = self.coef_
+        if coef.ndim not in (1, 2) or coef.shape[-1] != self.n_features_in_:
+            raise ValueError(f"coef_ has shape {coef.shape} for {self.n_features_in_} features")
+        if np.shape(self.intercept_) != coef.shape[:-1]:
+            raise ValueError(f"intercept_ does not match coef_, whose shape is {coef.shape}")
+
+    def predict(self, X: Any) -> Array:
+        """Return `X @ coef_.T + intercept_`."""
+        self._require_fitted()
+        rows = check_rows(self, X, reset=False)
+        out = np.empty((rows.shape[0], *self.coef_.shape[:-1]))
+        with np.errstate(over="ignore", invalid="ignore"):
+            for part in row_slices(len(out), block_rows(rows.shape[1])):
+                np.matmul(as_block(rows[part]), self.coef_.T, out=out[part])
+            out += self.intercept_
+        require_finite(out, "X is so large that the prediction")
+        return out
+
+
+def new_readout(readout: object, default: Readout) -> Readout:
+    """Return an unfitted copy of a model's `readout` parameter."""
+    if readout is None:
+        return default
+    if not isinstance(readout, Readout):
+        raise ValueError(f"readout must be echolift's Ridge, RLS or LMS; got readout={readout!r}")
+    return clone(readout)

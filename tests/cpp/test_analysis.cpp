@@ -1,7 +1,7 @@
 #include "check.hpp"
-#include "echolift/models/lyapunov.hpp"
-#include "echolift/models/recall.hpp"
-#include "echolift/models/reservoir.hpp"
+#include "echolift/models/analysis/lyapunov.hpp"
+#include "echolift/models/analysis/recall.hpp"
+#include "echolift/models/expansions/reservoir.hpp"
 
 using namespace echolift;
 

@@ -2,9 +2,9 @@
 
 #include "check.hpp"
 #include "echolift/kernels/history.hpp"
-#include "echolift/models/drive.hpp"
-#include "echolift/models/forecast.hpp"
-#include "echolift/models/reservoir.hpp"
+#include "echolift/models/expansions/reservoir.hpp"
+#include "echolift/models/temporal/drive.hpp"
+#include "echolift/models/temporal/forecast.hpp"
 
 using namespace echolift;
 

@@ -1,7 +1,7 @@
 #include "check.hpp"
-#include "echolift/models/committee.hpp"
-#include "echolift/models/descent.hpp"
-#include "echolift/models/hopfield.hpp"
+#include "echolift/models/neural/committee.hpp"
+#include "echolift/models/neural/descent.hpp"
+#include "echolift/models/neural/hopfield.hpp"
 
 using namespace echolift;
 using namespace echolift::neural;

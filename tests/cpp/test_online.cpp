@@ -1,8 +1,8 @@
 #include <limits>
 
 #include "check.hpp"
-#include "echolift/models/lms.hpp"
-#include "echolift/models/rls.hpp"
+#include "echolift/models/readouts/lms.hpp"
+#include "echolift/models/readouts/rls.hpp"
 
 using namespace echolift;
 

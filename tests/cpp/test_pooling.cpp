@@ -1,6 +1,6 @@
 #include "check.hpp"
-#include "echolift/models/pooling.hpp"
-#include "echolift/models/reservoir.hpp"
+#include "echolift/models/expansions/reservoir.hpp"
+#include "echolift/models/temporal/pooling.hpp"
 
 using namespace echolift;
 

@@ -1,6 +1,6 @@
 #include "check.hpp"
-#include "echolift/models/growth.hpp"
-#include "echolift/models/prototypes.hpp"
+#include "echolift/models/prototypes/growth.hpp"
+#include "echolift/models/prototypes/prototypes.hpp"
 
 using namespace echolift;
 

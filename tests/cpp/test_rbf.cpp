@@ -2,9 +2,9 @@
 #include <cmath>
 
 #include "check.hpp"
-#include "echolift/models/hidden_layer.hpp"
-#include "echolift/models/kmeans.hpp"
-#include "echolift/models/kmeans_seeding.hpp"
+#include "echolift/models/expansions/hidden_layer.hpp"
+#include "echolift/models/prototypes/kmeans.hpp"
+#include "echolift/models/prototypes/kmeans_seeding.hpp"
 
 using namespace echolift;
 using Rows = Matrix<double>;

@@ -1,9 +1,9 @@
 // The reservoir, the time loop and the Gram sums, against plain Eigen.
 #include "check.hpp"
 #include "echolift/core/blas_eigen.hpp"
-#include "echolift/models/drive.hpp"
-#include "echolift/models/gram_product.hpp"
-#include "echolift/models/reservoir.hpp"
+#include "echolift/models/expansions/reservoir.hpp"
+#include "echolift/models/temporal/drive.hpp"
+#include "echolift/models/temporal/gram_product.hpp"
 
 using namespace echolift;
 

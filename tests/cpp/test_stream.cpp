@@ -5,9 +5,9 @@
 #pragma GCC diagnostic ignored "-Wmismatched-new-delete"
 
 #include "check.hpp"
-#include "echolift/models/reservoir.hpp"
-#include "echolift/models/rls.hpp"
-#include "echolift/models/stream.hpp"
+#include "echolift/models/expansions/reservoir.hpp"
+#include "echolift/models/readouts/rls.hpp"
+#include "echolift/models/temporal/stream.hpp"
 
 using namespace echolift;
 

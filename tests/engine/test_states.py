@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-from echolift import Reservoir, _runtime
+from echolift import Reservoir
 from echolift._core import runtime
 from reference.reservoir import states
 
@@ -101,7 +101,9 @@ def test_a_chaotic_reservoir_gives_the_same_bits_however_it_is_run(rng, density)
 @pytest.mark.parametrize("seed", range(6))
 def test_any_mix_of_sequences_equals_separate_runs(seed, monkeypatch):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(_runtime, "BLOCK_BYTES", int(rng.choice([800, 40_000, 1 << 25])))
+    monkeypatch.setattr(
+        "echolift._utils.runtime.BLOCK_BYTES", int(rng.choice([800, 40_000, 1 << 25]))
+    )
     lengths = (3000 ** rng.random(rng.integers(2, 25))).astype(int)
     X = [rng.normal(size=(length, 2)) for length in lengths]
     starts = rng.normal(size=(len(X), 21))

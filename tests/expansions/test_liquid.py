@@ -83,7 +83,7 @@ def test_templates_differ_only_in_timing():
 @pytest.mark.parametrize("scale", [1, 1e6, 1e300])
 def test_any_finite_state_gives_finite_features(rng, scale):
     liquid = LiquidStateMachine(random_state=0).fit(TRAINS)
-    state = rng.normal(size=liquid._dynamics().state_size) * scale
+    state = rng.normal(size=liquid.compile().state_size) * scale
     assert np.isfinite(liquid.transform(TRAINS, state)).all()
 
 

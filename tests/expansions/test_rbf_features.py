@@ -6,7 +6,7 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics.pairwise import rbf_kernel
 
 from echolift import KMeans, RBFFeatures
-from echolift.rbf.features import KERNELS
+from echolift.expansions.rbf.features import KERNELS
 from reference import layers as reference
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from echolift._base import SAVEABLE, Estimator
+from echolift._utils.estimator import SAVEABLE, Estimator
 
 
 class ToyBase(Estimator):

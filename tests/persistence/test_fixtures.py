@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import echolift as el
-from echolift._base import Estimator
+from echolift._utils.estimator import Estimator
 from echolift.persistence.objects import VERSION
 
 FOLDER = Path(__file__).parent / "fixtures"

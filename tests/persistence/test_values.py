@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.linear_model import LinearRegression
 
 from echolift import load, save
-from echolift._base import SAVEABLE, Saveable
+from echolift._utils.estimator import SAVEABLE, Saveable
 from echolift.tables import Step
 
 

@@ -9,9 +9,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_limits
 
-from echolift import KMeans, _runtime
+from echolift import KMeans
 from echolift._core import kmeans as core
-from echolift.cluster.distances import nearest_centers, squared_distances
+from echolift._utils import runtime
+from echolift.prototypes.kmeans.distances import nearest_centers, squared_distances
 from reference import kmeans as reference
 
 
@@ -148,7 +149,7 @@ def test_stored_rows_are_read_in_slices(rng, monkeypatch):
             assert isinstance(rows, slice)
             return X[rows]
 
-    monkeypatch.setattr(_runtime, "BLOCK_BYTES", 9600)
+    monkeypatch.setattr(runtime, "BLOCK_BYTES", 9600)
     stored, plain = (KMeans(5, random_state=0).fit(data) for data in (Stored(), X))
     assert np.array_equal(stored.cluster_centers_, plain.cluster_centers_)
     assert np.array_equal(

@@ -11,7 +11,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import echolift as el
-from echolift.growing.presentation import shuffled
+from echolift.prototypes.presentation import shuffled
 
 QUICK = {"insert_every": 20, "random_state": 0}
 QUANTIZERS = [

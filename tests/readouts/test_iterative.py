@@ -3,9 +3,10 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
-from echolift import ELMRegressor, ESNRegressor, RBFRegressor, Reservoir, Ridge, _runtime, datasets
-from echolift.readouts.base import Blocks
-from echolift.readouts.iterative import is_faster
+from echolift import ELMRegressor, ESNRegressor, RBFRegressor, Reservoir, Ridge, datasets
+from echolift._engine.blocks import Blocks
+from echolift._utils import runtime
+from echolift.readouts.ridge.iterative import is_faster
 from reference.ridge import ridge
 
 
@@ -43,7 +44,7 @@ def test_offsets_constant_targets_and_the_choice_of_alpha(rng):
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 @pytest.mark.parametrize("lengths", [[20_000], [9000, 30, 700, 6000]])
 def test_an_esn_gets_the_direct_solution(rng, monkeypatch, block, dtype, lengths):
-    monkeypatch.setattr(_runtime, "BLOCK_BYTES", block)
+    monkeypatch.setattr(runtime, "BLOCK_BYTES", block)
     X = [rng.normal(size=(length, 1)) for length in lengths]
     y = [np.tanh(np.roll(x, 2) * x) * 0.9 for x in X]
     y[0][100:4000:3] = np.nan

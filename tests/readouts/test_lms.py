@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from echolift import LMS
-from echolift.readouts.base import expanded_blocks
+from echolift._engine.blocks import expanded_blocks
 from reference import online as reference
 
 
@@ -54,6 +54,6 @@ def test_rows_of_zeros_are_harmless():
 def test_a_weight_from_a_model_repeats_its_row(rng):
     X, y, repeats = rng.normal(size=(40, 3)), rng.normal(size=40), rng.integers(0, 30, 40)
     weighted = LMS()
-    weighted._fit_blocks(expanded_blocks(X, y, repeats.astype(float), 3, np.asarray))
+    weighted.fit_blocks(expanded_blocks(X, y, repeats.astype(float), 3, np.asarray))
     repeated = LMS().fit(X.repeat(repeats, axis=0), y.repeat(repeats))
     np.testing.assert_allclose(weighted.coef_, repeated.coef_)

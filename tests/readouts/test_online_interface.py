@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from echolift import LMS, RLS, ELMRegressor, ESNRegressor, RBFRegressor, Ridge, load, save
-from echolift.readouts.base import expanded_blocks
+from echolift._engine.blocks import expanded_blocks
 
 
 @parametrize_with_checks([RLS(), LMS()])
@@ -106,7 +106,7 @@ def test_kept_weights_do_not_change(model, data):
 
 def test_a_model_can_resume_on_a_shallow_copy(model, data):
     before = pickle.dumps(model)
-    copy.copy(model)._fit_blocks(expanded_blocks(*data, None, 4, np.float32), resume=True)
+    copy.copy(model).fit_blocks(expanded_blocks(*data, None, 4, np.float32), resume=True)
     assert pickle.dumps(model) == before
 
 

@@ -3,7 +3,7 @@ import os
 import pandas as pd
 import pytest
 
-from echolift._atomic import atomic_write
+from echolift._utils.atomic import atomic_write
 from echolift.tables import write_table
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")

@@ -10,9 +10,9 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from echolift import LMS, NVAR, RLS, ESNClassifier, ESNRegressor, Reservoir, Ridge, tune
 from echolift._core import dynamics
-from echolift._validation import as_block
-from echolift.readouts.base import expanded_blocks
-from echolift.tuning.alphas import RidgePath
+from echolift._engine.blocks import expanded_blocks
+from echolift._utils.validation import as_block
+from echolift.readouts.ridge.path import RidgePath
 
 optuna = pytest.importorskip("optuna")
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
-from echolift._classification import OneHot, encode_labels, fit_sharpness
+from echolift._utils.classification import OneHot, encode_labels, fit_sharpness
 
 
 def test_labels_keep_their_place_across_calls():

@@ -94,7 +94,7 @@ class OnDisk:
     "model", [ESNRegressor(Reservoir(40), Ridge(1.0), random_state=0), Ridge()]
 )
 def test_arrays_on_disk_are_read_in_blocks(rng, monkeypatch, model):
-    monkeypatch.setattr(echolift._runtime, "BLOCK_BYTES", 1 << 18)
+    monkeypatch.setattr(echolift._utils.runtime, "BLOCK_BYTES", 1 << 18)
     X = rng.normal(size=(600_000, 2))
     y = X[:, 0] * X[:, 1]
     tracemalloc.start()

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from echolift._scaling import ColumnScaler
+from echolift._utils.scaling import ColumnScaler
 
 
 def test_chunks_and_weights_match_numpy(rng):

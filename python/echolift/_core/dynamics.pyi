@@ -2,8 +2,8 @@ from typing import Any
 
 import numpy as np
 
-from echolift._typing import Array, Report
-from echolift.temporal.passes import Batch, Layout, Projection
+from echolift._engine.passes import Batch, Layout, Projection
+from echolift._utils.typing import Array, Report
 
 class Dynamics:
     n_inputs: int

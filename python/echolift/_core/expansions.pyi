@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 
 from echolift._core.dynamics import Dynamics
-from echolift._typing import Array, Report
+from echolift._utils.typing import Array, Report
 
 def nvar(n_inputs: int, n_lags: int, stride: int, degrees: Sequence[int], /) -> Dynamics: ...
 def nvar32(n_inputs: int, n_lags: int, stride: int, degrees: Sequence[int], /) -> Dynamics: ...

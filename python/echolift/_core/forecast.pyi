@@ -1,5 +1,5 @@
 from echolift._core.dynamics import Dynamics
-from echolift._typing import Array, Report
+from echolift._utils.typing import Array, Report
 
 def forecast(
     dynamics: Dynamics,

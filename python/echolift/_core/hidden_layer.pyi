@@ -1,4 +1,4 @@
-from echolift._typing import Array, Report
+from echolift._utils.typing import Array, Report
 
 class Layer:
     @property

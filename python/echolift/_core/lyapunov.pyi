@@ -1,6 +1,6 @@
 from echolift._core.dynamics import Dynamics
-from echolift._typing import Array, Report
-from echolift.temporal.passes import Projection
+from echolift._engine.passes import Projection
+from echolift._utils.typing import Array, Report
 
 def follow(
     dynamics: Dynamics,

@@ -1,6 +1,6 @@
 from typing import Any, TypeAlias
 
-from echolift._typing import Array, Report
+from echolift._utils.typing import Array, Report
 
 _Examples: TypeAlias = tuple[Array, Array, Array]
 _Clock: TypeAlias = tuple[int, int, int]

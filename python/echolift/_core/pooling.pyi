@@ -1,6 +1,6 @@
 from echolift._core.dynamics import Dynamics
-from echolift._typing import Array, Report
-from echolift.temporal.passes import Batch
+from echolift._engine.passes import Batch
+from echolift._utils.typing import Array, Report
 
 def pool(
     dynamics: Dynamics,

@@ -1,6 +1,6 @@
 from typing import TypeAlias
 
-from echolift._typing import Array, Report
+from echolift._utils.typing import Array, Report
 
 # The features, their shift and scale, and the signal.
 _Rows: TypeAlias = tuple[Array, Array, Array, Array]

@@ -1,4 +1,4 @@
-from echolift._typing import Array, Report
+from echolift._utils.typing import Array, Report
 
 def pack(x: Array, y: Array, weights: Array | None, shift: Array, out: Array, /) -> None: ...
 def add_gram(

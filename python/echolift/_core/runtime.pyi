@@ -1,4 +1,4 @@
-from echolift._typing import Array
+from echolift._utils.typing import Array
 
 compiler: str
 eigen: str

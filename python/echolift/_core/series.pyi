@@ -1,4 +1,4 @@
-from echolift._typing import Array, Report
+from echolift._utils.typing import Array, Report
 
 def mackey_glass(
     past: Array, substeps: int, euler: bool, out: Array, report: Report, /

@@ -1,7 +1,7 @@
 from echolift._core.dynamics import Dynamics
 from echolift._core.online import Learner
-from echolift._typing import Array, Report
-from echolift.temporal.passes import Layout
+from echolift._engine.passes import Layout
+from echolift._utils.typing import Array, Report
 
 class Engine:
     def step(self, inputs: object, label: object, /) -> Array | None: ...

@@ -1,1 +1,1 @@
-"""What all models of time share: sequences, passes over them, and expansions with a state."""
+"""How rows reach a readout: sequences, passes over them, blocks and folds."""

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from .._typing import Array
-from .space import default_space
+from .._utils.typing import Array
+from ..tuning.space import default_space
 
 
 class Folds(ABC):

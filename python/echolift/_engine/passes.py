@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import dynamics as core
-from .._runtime import Progress, row_slices
-from .._typing import Array
-from .._validation import as_block, require_finite
+from .._utils.runtime import Progress, row_slices
+from .._utils.typing import Array
+from .._utils.validation import as_block, require_finite
 
 
 class Layout(NamedTuple):

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import r2_score
 
-from .._typing import Array
-from .._validation import (
+from .._utils.typing import Array
+from .._utils.validation import (
     as_columns,
     as_numeric,
     check_columns,

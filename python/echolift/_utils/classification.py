@@ -13,8 +13,8 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from ._typing import Array
-from ._validation import require_finite
+from .typing import Array
+from .validation import require_finite
 
 _SHARPNESS_RANGE = (0.1, 100.0)
 # Labels that scikit-learn refuses in an array of objects, though they are all of one type.

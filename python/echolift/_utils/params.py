@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ._typing import Seed
+from .typing import Seed
 
 
 def check_int(name: str, value: object, *, at_least: int = 0) -> int:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from ._typing import Report
+from .typing import Report
 
 T = TypeVar("T")
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ._base import Saveable
-from ._runtime import row_slices
-from ._typing import Array
-from ._validation import as_block
+from .estimator import Saveable
+from .runtime import row_slices
+from .typing import Array
+from .validation import as_block
 
 _BLOCK_VALUES = 1 << 17
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array, validate_data
 
-from ._runtime import block_rows, row_slices
-from ._typing import Array
+from .runtime import block_rows, row_slices
+from .typing import Array
 
 # What marks pandas, xarray and sparse objects, whose slices are not plain rows.
 _IN_MEMORY = ("iloc", "to_series", "nnz")

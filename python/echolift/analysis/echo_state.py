@@ -9,16 +9,16 @@ import numpy as np
 from scipy import sparse
 
 from .._core import dynamics as core
-from .._params import make_rng
-from .._runtime import block_rows, progress_bar, row_slices
-from .._typing import Array, Seed
-from .._validation import as_block
+from .._engine.passes import Batch, Layout
+from .._engine.sequences import Sequences
+from .._utils.params import make_rng
+from .._utils.runtime import block_rows, progress_bar, row_slices
+from .._utils.typing import Array, Seed
+from .._utils.validation import as_block
+from ..base import Expansion
 from ..expansions import NVAR, DeepReservoir
-from ..reservoirs import Reservoir, spectral_radius
-from ..reservoirs.matrices import check_square
-from ..temporal.expansion import TemporalExpansion
-from ..temporal.passes import Batch, Layout
-from ..temporal.sequences import Sequences
+from ..expansions.reservoir import Reservoir, spectral_radius
+from ..expansions.reservoir.matrices import check_square
 from .norms import rescaled_norm, spectral_norm
 from .subjects import driven, fitted
 
@@ -102,7 +102,7 @@ def echo_state_report(
     if X is None:
         return EchoStateReport(*_bounds(fitted(reservoir, random_state)))
     expansion, inputs = driven(reservoir, X, random_state)
-    dynamics = expansion._dynamics()
+    dynamics = expansion.compile()
     starts = _starts(expansion, dynamics, make_rng(random_state))
     distances, tolerance = _distances(dynamics, starts, inputs, verbose)
     apart = np.flatnonzero(distances > tolerance)
@@ -113,7 +113,7 @@ def echo_state_report(
     return EchoStateReport(*_bounds(expansion), distances, converged_at)
 
 
-def _bounds(expansion: TemporalExpansion) -> tuple[float | None, dict[str, float]]:
+def _bounds(expansion: Expansion) -> tuple[float | None, dict[str, float]]:
     """Return the radius and the bounds. A leak only slows a contraction, so most ignore it."""
     if isinstance(expansion, DeepReservoir):
         # No layer feeds an earlier one, so the whole forgets if each does.
@@ -143,9 +143,7 @@ def _advance(dynamics: core.Dynamics, starts: Array, inputs: Array) -> tuple[Arr
     return features.reshape(count, n_steps, -1), batch.finals
 
 
-def _starts(
-    expansion: TemporalExpansion, dynamics: core.Dynamics, rng: np.random.Generator
-) -> Array:
+def _starts(expansion: Expansion, dynamics: core.Dynamics, rng: np.random.Generator) -> Array:
     """Return rest, and other states far from it."""
     starts = np.zeros((_STARTS, dynamics.state_size), dynamics.dtype)
     if isinstance(expansion, Reservoir):

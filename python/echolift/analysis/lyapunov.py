@@ -10,16 +10,16 @@ import numpy as np
 
 from .._core import dynamics as core
 from .._core import lyapunov as twins
-from .._params import check_int, check_real
-from .._runtime import Progress, block_rows, progress_bar, require_memory, row_slices
-from .._typing import Array, Seed
-from .._validation import as_block
-from ..esn import ESNRegressor
+from .._engine.passes import Projection, overflow_error
+from .._engine.sequences import Sequences, check_sequences
+from .._utils.params import check_int, check_real
+from .._utils.runtime import Progress, block_rows, progress_bar, require_memory, row_slices
+from .._utils.typing import Array, Seed
+from .._utils.validation import as_block
+from ..base import Expansion
 from ..expansions import NVAR, DeepReservoir, LiquidStateMachine
-from ..reservoirs import Reservoir
-from ..temporal.expansion import TemporalExpansion
-from ..temporal.passes import Projection, overflow_error
-from ..temporal.sequences import Sequences, check_sequences
+from ..expansions.reservoir import Reservoir
+from ..models.esn import ESNRegressor
 from .subjects import driven
 
 _FREE_STEPS = 100_000
@@ -35,7 +35,7 @@ class _System:
 
 
 def lyapunov_exponent(
-    reservoir: TemporalExpansion | ESNRegressor,
+    reservoir: Expansion | ESNRegressor,
     X: Any = None,
     *,
     k: int | None = None,
@@ -99,7 +99,7 @@ def lyapunov_exponent(
     return float(exponents[0]) if k is None else exponents
 
 
-def _in_float64(expansion: TemporalExpansion) -> TemporalExpansion:
+def _in_float64(expansion: Expansion) -> Expansion:
     """Return a copy with the same weights in which small differences keep more digits."""
     if isinstance(expansion, LiquidStateMachine):
         raise ValueError(
@@ -116,14 +116,14 @@ def _in_float64(expansion: TemporalExpansion) -> TemporalExpansion:
     return wide
 
 
-def _open_loop(expansion: TemporalExpansion) -> _System:
+def _open_loop(expansion: Expansion) -> _System:
     expansion = _in_float64(expansion)
     if isinstance(expansion, Reservoir) and expansion.activation == "identity":
         # The input has no effect on a linear reservoir's exponents, and without it the state stays
         # at zero where an unstable one's would overflow.
         expansion.input_weights_ = np.zeros_like(expansion.input_weights_)
         expansion.bias_ = np.zeros_like(expansion.bias_)
-    dynamics = expansion._dynamics()
+    dynamics = expansion.compile()
     return _System(dynamics, np.zeros(dynamics.state_size))
 
 
@@ -144,8 +144,10 @@ def _trained(model: ESNRegressor, X: Any, n_steps: int | None) -> tuple[_System,
     else:
         steps = _FREE_STEPS if n_steps is None else check_int("n_steps", n_steps, at_least=1)
         inputs = Sequences([np.empty((steps, 0))])
-    dynamics = _in_float64(model.reservoir_)._dynamics(model.feedback_weights_)
-    weights, intercept = (as_block(part, dynamics.dtype) for part in model.readout_._weights())
+    dynamics = _in_float64(model.reservoir_).compile(model.feedback_weights_)
+    weights, intercept = (
+        as_block(part, dynamics.dtype) for part in model.readout_.linear_weights()
+    )
     projection = model._projection()._replace(weights=weights, intercept=intercept)
     n_fed = dynamics.n_inputs - inputs.n_columns
     route = np.r_[np.arange(inputs.n_columns), -1 - np.arange(n_fed) % len(target)]

@@ -12,8 +12,9 @@ from scipy.linalg import cho_solve
 from .._core import dynamics as core
 from .._core import recall
 from .._core.runtime import max_threads
-from .._params import check_int, check_real, make_rng
-from .._runtime import (
+from .._engine.passes import Pass, windows
+from .._utils.params import check_int, check_real, make_rng
+from .._utils.runtime import (
     Progress,
     block_rows,
     interruptible,
@@ -21,11 +22,10 @@ from .._runtime import (
     progress_bar,
     require_memory,
 )
-from .._typing import Array, Seed
-from .._validation import as_block
-from ..readouts.statistics import fold_rows
-from ..temporal.expansion import TemporalExpansion
-from ..temporal.passes import Pass, windows
+from .._utils.typing import Array, Seed
+from .._utils.validation import as_block
+from ..base import Expansion
+from ..readouts.ridge.statistics import fold_rows
 from .subjects import count_features, fitted
 
 # A ridge at the size of the states' own rounding, for units that are constant or copies of others.
@@ -48,7 +48,7 @@ class MemoryCapacity:
 
 
 def memory_capacity(
-    reservoir: TemporalExpansion,
+    reservoir: Expansion,
     *,
     max_delay: int | None = None,
     n_steps: int | None = None,
@@ -95,7 +95,7 @@ def memory_capacity(
     signal = rng.uniform(-1, 1, (n_steps, n_inputs))
     middle = (washout + n_steps) // 2
     with progress_bar(verbose, n_steps, "memory") as progress, one_blas_thread():
-        recall = _Recall(expansion._dynamics(), signal, amplitude, max_delay, progress)
+        recall = _Recall(expansion.compile(), signal, amplitude, max_delay, progress)
         recall.skip(washout)
         with np.errstate(over="ignore", invalid="ignore"):
             correlations = recall.score(recall.fit(middle), n_steps)

@@ -10,8 +10,8 @@ from scipy import sparse
 from scipy.linalg import eigh_tridiagonal
 from sklearn.exceptions import ConvergenceWarning
 
-from .._runtime import one_blas_thread
-from ..reservoirs.matrices import Weights, check_square
+from .._utils.runtime import one_blas_thread
+from ..expansions.reservoir.matrices import Weights, check_square
 from .subjects import dense
 
 _SMALL = 128  # up to this size, finding every singular value is the fastest way

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._params import check_choice, check_int, check_real
-from .._runtime import interruptible, progress_bar, require_memory
-from .._typing import Array
-from ..reservoirs.matrices import check_square
+from .._utils.params import check_choice, check_int, check_real
+from .._utils.runtime import interruptible, progress_bar, require_memory
+from .._utils.typing import Array
+from ..expansions.reservoir.matrices import check_square
 from .subjects import dense
 
 _STEPS = {"og": 100, "on": 30}

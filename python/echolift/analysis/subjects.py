@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Array, Seed
+from .._engine.sequences import Sequences, check_sequences
+from .._utils.typing import Array, Seed
+from ..base import Expansion, new_expansion
 from ..expansions.deep import input_layers
-from ..reservoirs import Reservoir
-from ..temporal.expansion import TemporalExpansion, new_expansion
-from ..temporal.sequences import Sequences, check_sequences
+from ..expansions.reservoir import Reservoir
 
 
-def require_expansion(reservoir: object) -> TemporalExpansion:
-    if not isinstance(reservoir, TemporalExpansion):
+def require_expansion(reservoir: object) -> Expansion:
+    if not isinstance(reservoir, Expansion):
         raise ValueError(
             f"reservoir must be a Reservoir or the like; got a {type(reservoir).__name__}. Pass a "
             "model's reservoir_, or Reservoir(weights=W) for a matrix"
@@ -20,7 +20,7 @@ def require_expansion(reservoir: object) -> TemporalExpansion:
     return reservoir
 
 
-def fitted(reservoir: object, seed: Seed, X: Any = None) -> TemporalExpansion:
+def fitted(reservoir: object, seed: Seed, X: Any = None) -> Expansion:
     """Return the expansion itself if it is fitted, or else a fitted copy, for `X` if given."""
     expansion = require_expansion(reservoir)
     if expansion.__sklearn_is_fitted__():
@@ -34,10 +34,10 @@ def count_features(reservoir: object) -> int:
     expansion = require_expansion(reservoir)
     if expansion.__sklearn_is_fitted__():
         return expansion.n_features_out_
-    return expansion._count_features(_implied_inputs(expansion))
+    return expansion.count_features(_implied_inputs(expansion))
 
 
-def driven(reservoir: object, X: Any, seed: Seed) -> tuple[TemporalExpansion, Sequences]:
+def driven(reservoir: object, X: Any, seed: Seed) -> tuple[Expansion, Sequences]:
     """Return a fitted expansion, and the checked sequences that are to drive it."""
     listed = isinstance(X, list | tuple) and len(X) > 0 and np.isscalar(X[0])
     if listed or len(getattr(X, "shape", ())) == 1:
@@ -50,11 +50,11 @@ def dense(weights: Any) -> Array:
     return weights if isinstance(weights, np.ndarray) else weights.toarray()
 
 
-def _implied_inputs(expansion: TemporalExpansion) -> int:
+def _implied_inputs(expansion: Expansion) -> int:
     return max(map(_inputs_of_layer, input_layers(expansion)))
 
 
-def _inputs_of_layer(layer: TemporalExpansion) -> int:
+def _inputs_of_layer(layer: Expansion) -> int:
     weights: Any = getattr(layer, "input_weights", None)
     if weights is not None:
         return int(np.shape(weights)[1]) if np.ndim(weights) == 2 else 1

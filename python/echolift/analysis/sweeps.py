@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._params import check_int, draw_seed, make_rng
-from .._runtime import progress_bar
-from .._typing import Seed
+from .._utils.params import check_int, draw_seed, make_rng
+from .._utils.runtime import progress_bar
+from .._utils.typing import Seed
+from ..base import Expansion
 from ..expansions.deep import unseeded
-from ..reservoirs.topologies import NoLoopError
-from ..temporal.expansion import TemporalExpansion
+from ..expansions.reservoir.topologies import NoLoopError
 from .lyapunov import lyapunov_exponent
 from .memory import memory_capacity
 from .subjects import fitted, require_expansion
@@ -33,7 +33,7 @@ _OVERRIDDEN = {
 
 
 def sweep(
-    reservoir: TemporalExpansion,
+    reservoir: Expansion,
     grid: Mapping[str, Any],
     *,
     measures: Mapping[str, Measure] | None = None,
@@ -121,7 +121,7 @@ def _check_measures(measures: Any, grid: Mapping[str, Any]) -> None:
 
 
 def _default_measures(seed: int) -> dict[str, Measure]:
-    def stability(reservoir: TemporalExpansion) -> float:
+    def stability(reservoir: Expansion) -> float:
         X = np.random.default_rng(seed).uniform(-1, 1, (2000, reservoir.n_features_in_))
         return lyapunov_exponent(reservoir, X)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from .._config import __version__
-from ..forecasting.design import TRENDS
+from ..models.forecasting.esn.design import TRENDS
 
 _EXAMPLES = """examples:
   echolift demo

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from .. import plot
-from .._runtime import require_memory
-from ..forecasting import Backtest, ESNForecaster, backtest
-from ..forecasting.options import LEAST_ROWS, default_reservoir
+from .._utils.runtime import require_memory
+from ..models.forecasting import Backtest, ESNForecaster, backtest
+from ..models.forecasting.esn.options import LEAST_ROWS, default_reservoir
 from ..persistence import save
 from ..tables import future_index, write_table
 from .arguments import SETTINGS

@@ -5,8 +5,8 @@ import errno
 import os
 from typing import Any
 
-from .._atomic import atomic_write
-from .._extras import import_extra
+from .._utils.atomic import atomic_write
+from .._utils.extras import import_extra
 
 _PICTURES = ("png", "svg", "pdf", "jpg", "jpeg")
 

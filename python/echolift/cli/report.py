@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from ..forecasting import Backtest, ESNForecaster
+from ..models.forecasting import Backtest, ESNForecaster
 from ..tables.writing import format_dates
 from .sources import Source
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..forecasting import ESNForecaster
+from ..models.forecasting import ESNForecaster
 from ..persistence import load
 from ..tables import SeriesFile, Step, find_step, read_series, regularize
 from ..tables.reading import match_columns

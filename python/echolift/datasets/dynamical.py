@@ -6,9 +6,9 @@ Without a `random_state`, a chaotic series is always the same one; a seed moves 
 import numpy as np
 
 from .._core import series as core
-from .._params import check_choice, check_int, check_real, draw_seed, make_rng
-from .._runtime import require_memory
-from .._typing import Array, Seed
+from .._utils.params import check_choice, check_int, check_real, draw_seed, make_rng
+from .._utils.runtime import require_memory
+from .._utils.typing import Array, Seed
 
 __all__ = ["henon", "lorenz", "mackey_glass", "narma"]
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._params import check_int, check_real, make_rng
-from .._runtime import require_memory
-from .._typing import Array, Seed
+from .._utils.params import check_int, check_real, make_rng
+from .._utils.runtime import require_memory
+from .._utils.typing import Array, Seed
 
 __all__ = ["double_moon", "two_spirals", "xor"]
 

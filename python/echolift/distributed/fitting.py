@@ -8,15 +8,15 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from .._classification import encode_labels
-from .._extras import import_extra
-from .._layers.model import LayerModel
-from .._validation import check_columns, require_finite
-from ..esn import ESNRegressor
-from ..esn.training import Position, require_longer_than_washout
-from ..readouts.base import Readout
+from .._utils.classification import encode_labels
+from .._utils.extras import import_extra
+from .._utils.validation import check_columns, require_finite
+from ..base import Readout
+from ..models.esn import ESNRegressor
+from ..models.esn.training import Position, require_longer_than_washout
+from ..models.tabular.base import LayerModel
 from ..readouts.ridge import Ridge
-from ..readouts.statistics import Statistics
+from ..readouts.ridge.statistics import Statistics
 from . import tasks
 from .pieces import Pieces, cut
 
@@ -89,7 +89,7 @@ def _finish(readout: Ridge, statistics: Statistics, target_shape: tuple[int, ...
 def _learn_rows(
     model: Any, readout: Ridge, pieces: Pieces, n_features: int, compute: Compute
 ) -> Any:
-    readout._check_size(len(pieces.X), n_features)
+    readout.check_size(len(pieces.X), n_features)
     shared = _delayed(model)
     parts = [_delayed(tasks.learn_rows)(shared, *part) for part in pieces.parts]
     return compute(_merged(parts, readout, n_features))[0]
@@ -136,7 +136,7 @@ def _fit_sequences(model: ESNRegressor, X: Any, y: Any, compute: Compute) -> Non
     require_longer_than_washout(np.array(pieces.lengths), model.washout, many=pieces.many)
     readout = _ridge(model.readout_)
     n_features = model._layout().width(model.reservoir_.n_features_out_)
-    readout._check_size(sum(pieces.lengths), n_features)
+    readout.check_size(sum(pieces.lengths), n_features)
     shared = _delayed(copy.deepcopy(model))
 
     def learn(starts: list[Any]) -> tuple[Statistics, list[Position], list[Any]]:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._extras import import_extra
-from .._validation import as_numeric, require_finite
-from ..temporal.sequences import Sequences, check_parts, require_same_columns, require_same_lengths
+from .._engine.sequences import Sequences, check_parts, require_same_columns, require_same_lengths
+from .._utils.extras import import_extra
+from .._utils.validation import as_numeric, require_finite
 
 # Each task returns a matrix of features squared, so tasks should not be too small or too many.
 _TASKS_FOR_A_LIST = 128

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime import Progress
-from .._validation import as_block
-from ..esn import ESNRegressor
-from ..esn.training import Position, Training
-from ..readouts.base import expanded_blocks
+from .._engine.blocks import expanded_blocks
+from .._utils.runtime import Progress
+from .._utils.validation import as_block
+from ..models.esn import ESNRegressor
+from ..models.esn.training import Position, Training
 from ..readouts.ridge import Ridge
-from ..readouts.statistics import Statistics
+from ..readouts.ridge.statistics import Statistics
 from .pieces import Place
 
 

@@ -1,8 +1,18 @@
-"""Temporal expansions beyond the plain reservoir, and a recurrent network that learns online."""
+"""The parts that lift an input into a wide feature space."""
 
-from .bpdc import BPDC
 from .deep import DeepReservoir
+from .elm import ELMFeatures
 from .liquid import LiquidStateMachine
 from .nvar import NVAR
+from .rbf import RBFFeatures
+from .reservoir import Reservoir, spectral_radius
 
-__all__ = ["BPDC", "NVAR", "DeepReservoir", "LiquidStateMachine"]
+__all__ = [
+    "NVAR",
+    "DeepReservoir",
+    "ELMFeatures",
+    "LiquidStateMachine",
+    "RBFFeatures",
+    "Reservoir",
+    "spectral_radius",
+]

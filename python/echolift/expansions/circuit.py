@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._runtime import require_memory
-from .._typing import Array
+from .._utils.runtime import require_memory
+from .._utils.typing import Array
 
 THRESHOLD, RESET = 15.0, 13.5
 CURRENT_TAUS = (3.0, 6.0)

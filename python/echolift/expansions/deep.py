@@ -11,14 +11,14 @@ from sklearn.base import clone
 
 from .._core import dynamics as core
 from .._core import expansions as compiled
-from .._params import check_bool, check_choice, draw_seed
-from .._typing import Array, Seed
-from ..temporal.expansion import TemporalExpansion, new_expansion
+from .._utils.params import check_bool, check_choice, draw_seed
+from .._utils.typing import Array, Seed
+from ..base import Expansion, new_expansion
 
 _PREFIX = "reservoirs__"
 
 
-class DeepReservoir(TemporalExpansion):
+class DeepReservoir(Expansion):
     """Reservoirs stacked, each driven by the one below, or side by side on the same input.
 
     `set_params` reaches one layer as `reservoirs__0__leak_rate`, and all of them as
@@ -45,7 +45,7 @@ class DeepReservoir(TemporalExpansion):
 
     def __init__(
         self,
-        reservoirs: list[TemporalExpansion],
+        reservoirs: list[Expansion],
         *,
         mode: str = "stacked",
         input_to_all: bool = False,
@@ -91,7 +91,7 @@ class DeepReservoir(TemporalExpansion):
         self.reservoirs = layers
         return self
 
-    def _layers(self) -> list[TemporalExpansion]:
+    def _layers(self) -> list[Expansion]:
         if not _is_layers(self.reservoirs):
             raise ValueError(
                 "reservoirs must be a list of one or more Reservoir or the like; "
@@ -113,35 +113,35 @@ class DeepReservoir(TemporalExpansion):
         sizes: list[tuple[int, int]] = []
         for layer in self._layers():
             width = sizes[-1][1] * stacked + n_inputs * all_fed if sizes else n_inputs
-            sizes.append((width, layer._count_features(width)))
+            sizes.append((width, layer.count_features(width)))
         return sizes
 
-    def _count_features(self, n_inputs: int) -> int:
+    def count_features(self, n_inputs: int) -> int:
         counts = [count for _, count in self._sizes(n_inputs)]
         return sum(counts) if self.features == "all" else counts[-1]
 
-    def _build(self, n_inputs: int, rng: np.random.Generator) -> None:
+    def build(self, n_inputs: int, rng: np.random.Generator) -> None:
         self.stacked_, self.all_fed_, self.all_shown_ = self._wiring()
         self.reservoirs_ = [new_expansion(layer, layer, draw_seed(rng)) for layer in self._layers()]
         sized = zip(self.reservoirs_, self._sizes(n_inputs), strict=True)
         # The largest goes first, so that one that cannot fit is refused before others are drawn.
         for layer, (width, _) in sorted(sized, key=lambda pair: -math.prod(pair[1])):
-            layer._prepare(width)
-        dtypes = [layer._dynamics().dtype.name for layer in self.reservoirs_]
+            layer.prepare(width)
+        dtypes = [layer.compile().dtype.name for layer in self.reservoirs_]
         if len(set(dtypes)) > 1:
             raise ValueError(f"all the reservoirs need the same dtype; got {', '.join(dtypes)}")
 
     def _feedback_shares(self) -> list[int]:
         """Outputs are fed back to the layers that see the input, if they can take them."""
         return [
-            layer._feedback_units() if self.all_fed_ or i == 0 else 0
+            layer.feedback_units() if self.all_fed_ or i == 0 else 0
             for i, layer in enumerate(self.reservoirs_)
         ]
 
-    def _feedback_units(self) -> int:
+    def feedback_units(self) -> int:
         return sum(self._feedback_shares())
 
-    def _dynamics(self, feedback_weights: Array | None = None) -> core.Dynamics:
+    def compile(self, feedback_weights: Array | None = None) -> core.Dynamics:
         n_inputs, last = self.n_features_in_, len(self.reservoirs_) - 1
         shares: list[Array | None] = [None] * (last + 1)
         if feedback_weights is not None:
@@ -150,7 +150,7 @@ class DeepReservoir(TemporalExpansion):
             shares = [part if len(part) else None for part in parts]
         layers = [
             (
-                layer._dynamics(shares[i]),
+                layer.compile(shares[i]),
                 self.stacked_ and i > 0,
                 self.all_shown_ or i == last,
                 is_noisy(layer),
@@ -159,12 +159,12 @@ class DeepReservoir(TemporalExpansion):
         ]
         return compiled.layered(n_inputs, layers)
 
-    def _saturation(self, inputs: Array) -> float:
+    def saturation(self, inputs: Array) -> float:
         layers = self.reservoirs_[: 1 if self.stacked_ else None]
-        return max(layer._saturation(inputs) for layer in layers)
+        return max(layer.saturation(inputs) for layer in layers)
 
     def _check_state(self) -> None:
-        if not _is_layers(self.reservoirs_) or self._dynamics().n_features != self.n_features_out_:
+        if not _is_layers(self.reservoirs_) or self.compile().n_features != self.n_features_out_:
             raise ValueError("the layers do not give n_features_out_ features")
 
 
@@ -172,7 +172,7 @@ def _is_layers(value: object) -> bool:
     return (
         isinstance(value, list | tuple)
         and len(value) > 0
-        and all(isinstance(layer, TemporalExpansion) for layer in value)
+        and all(isinstance(layer, Expansion) for layer in value)
     )
 
 
@@ -181,7 +181,7 @@ def _precedence(key: str) -> int:
     return 1 if not place.isdecimal() else 2 if name else 0
 
 
-def is_noisy(expansion: TemporalExpansion) -> bool:
+def is_noisy(expansion: Expansion) -> bool:
     """Tell whether a fitted expansion's states differ between training and prediction."""
     if isinstance(expansion, DeepReservoir):
         return any(map(is_noisy, expansion.reservoirs_))
@@ -198,7 +198,7 @@ def input_layers(expansion: object) -> list[Any]:
     ]
 
 
-def unseeded(expansion: TemporalExpansion) -> TemporalExpansion:
+def unseeded(expansion: Expansion) -> Expansion:
     """Return an unfitted copy without any seed, so that one new seed redraws every layer."""
     seeds = [name for name in expansion.get_params() if name.split("__")[-1] == "random_state"]
     return clone(expansion).set_params(**dict.fromkeys(seeds))

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from .._base import all_or_nothing
 from .._core import hidden_layer
-from .._layers.features import LayerFeatures
-from .._params import check_bool, check_choice, check_int, check_real, make_rng
-from .._runtime import require_memory
-from .._typing import Array, Seed
-from .._validation import as_block, check_rows
+from .._utils.estimator import all_or_nothing
+from .._utils.params import check_bool, check_choice, check_int, check_real, make_rng
+from .._utils.runtime import require_memory
+from .._utils.typing import Array, Seed
+from .._utils.validation import as_block, check_rows
+from .layer import LayerFeatures
 
 ACTIVATIONS = ("tanh", "sigmoid", "relu", "identity")
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from .._base import Estimator
 from .._core.hidden_layer import Layer
-from .._runtime import block_rows, require_memory, row_slices
-from .._scaling import ColumnScaler
-from .._typing import Array
-from .._validation import as_block, check_rows
+from .._utils.estimator import Estimator
+from .._utils.runtime import block_rows, require_memory, row_slices
+from .._utils.scaling import ColumnScaler
+from .._utils.typing import Array
+from .._utils.validation import as_block, check_rows
 
 
 def expand(layer: Layer, X: Any, scaler: ColumnScaler | None = None) -> Array:

@@ -9,12 +9,12 @@ import numpy as np
 
 from .._core import dynamics as core
 from .._core import expansions as compiled
-from .._params import check_bool, check_choice, check_int, check_real
-from .._runtime import block_rows, progress_bar, require_memory, row_slices
-from .._typing import Array, Seed
-from .._validation import as_block, check_rows
-from ..temporal.expansion import TemporalExpansion
-from ..temporal.passes import check_initial_state, overflow_error
+from .._engine.passes import check_initial_state, overflow_error
+from .._utils.params import check_bool, check_choice, check_int, check_real
+from .._utils.runtime import block_rows, progress_bar, require_memory, row_slices
+from .._utils.typing import Array, Seed
+from .._utils.validation import as_block, check_rows
+from ..base import Expansion
 from . import circuit
 
 MAX_NEURONS = 2**31  # so that a pair of them can be numbered in 64 bits
@@ -30,7 +30,7 @@ class Spikes(NamedTuple):
     neurons: Array
 
 
-class LiquidStateMachine(TemporalExpansion):
+class LiquidStateMachine(Expansion):
     """Integrate-and-fire neurons on a grid. The features are their spikes, low-pass filtered.
 
     The defaults are the microcircuit of Maass, Natschlaeger and Markram (2002). Times are in ms
@@ -136,7 +136,7 @@ class LiquidStateMachine(TemporalExpansion):
         """Return the `times` and `neurons` of the spikes that one sequence causes."""
         self._require_fitted()
         inputs = check_rows(self, X, reset=False)
-        dynamics = self._dynamics()
+        dynamics = self.compile()
         initial = check_initial_state(initial_state, 1, dynamics)
         state = np.zeros(dynamics.state_size) if initial is None else as_block(initial[0]).copy()
         n_rows, ticks = inputs.shape[0], self.ticks_per_row_
@@ -161,16 +161,16 @@ class LiquidStateMachine(TemporalExpansion):
             )
         return tuple(check_int("grid", size, at_least=1) for size in self.grid)
 
-    def _count_features(self, n_inputs: int) -> int:
+    def count_features(self, n_inputs: int) -> int:
         n = math.prod(self._grid())
         if n > MAX_NEURONS:
             raise ValueError(f"a liquid may have {MAX_NEURONS:,} neurons; got grid={self.grid!r}")
         return n
 
-    def _build(self, n_inputs: int, rng: np.random.Generator) -> None:
+    def build(self, n_inputs: int, rng: np.random.Generator) -> None:
         self._set_clock()
         self._neuron_settings()
-        n = self._count_features(n_inputs)
+        n = self.count_features(n_inputs)
         scaling = check_real("delay_scaling", self.delay_scaling, at_least=0)
         longest = scaling * float(circuit.DELAYS.max()) / self._tick()
         if longest > MAX_TICKS:
@@ -251,7 +251,7 @@ class LiquidStateMachine(TemporalExpansion):
             [round(period / tick) for period in periods],
         )
 
-    def _dynamics(self, feedback_weights: Array | None = None) -> core.Dynamics:
+    def compile(self, feedback_weights: Array | None = None) -> core.Dynamics:
         tick, inputs = self._tick(), self.input_weights_
         if feedback_weights is not None:
             inputs = np.hstack([inputs, feedback_weights * circuit.INPUT_WEIGHTS[0]])
@@ -267,11 +267,11 @@ class LiquidStateMachine(TemporalExpansion):
             *self._neuron_settings(),
         )
 
-    def _feedback_units(self) -> int:
+    def feedback_units(self) -> int:
         return self.n_features_out_
 
     def _check_state(self) -> None:
         check_choice("encoding_", self.encoding_, _ROW_DURATIONS)
         check_real("row_duration_", self.row_duration_, above=0)
         check_int("ticks_per_row_", self.ticks_per_row_, at_least=1)
-        self._dynamics()
+        self.compile()

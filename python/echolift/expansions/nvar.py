@@ -12,17 +12,17 @@ from sklearn.base import OneToOneFeatureMixin
 
 from .._core import dynamics as core
 from .._core import expansions as compiled
-from .._params import check_dtype, check_int
-from .._runtime import TooLargeError, require_memory
-from .._typing import Array
-from ..temporal.expansion import TemporalExpansion
+from .._utils.params import check_dtype, check_int
+from .._utils.runtime import TooLargeError, require_memory
+from .._utils.typing import Array
+from ..base import Expansion
 
 MAX_DEGREE = 32
 # A run holds each value in a cache line of lanes, on each thread and where segments meet.
 _BYTES_PER_VALUE = 256
 
 
-class NVAR(TemporalExpansion):
+class NVAR(Expansion):
     """The latest inputs and their products, also called a next-generation reservoir.
 
     The variables are `u(t), u(t - stride), ...`, and the features are their monomials, by degree
@@ -81,14 +81,14 @@ class NVAR(TemporalExpansion):
             degrees if listed else list(range(1, degrees[0] + 1)),
         )
 
-    def _count_features(self, n_inputs: int) -> int:
+    def count_features(self, n_inputs: int) -> int:
         return _checked_count(n_inputs, *self._settings())
 
-    def _build(self, n_inputs: int, rng: np.random.Generator) -> None:
+    def build(self, n_inputs: int, rng: np.random.Generator) -> None:
         self.n_lags_, self.stride_, self.degrees_ = self._settings()
         self.dtype_ = check_dtype(self.dtype).name
 
-    def _dynamics(self, feedback_weights: Array | None = None) -> core.Dynamics:
+    def compile(self, feedback_weights: Array | None = None) -> core.Dynamics:
         build = compiled.nvar if self.dtype_ == "float64" else compiled.nvar32
         return build(self.n_features_in_, self.n_lags_, self.stride_, self.degrees_)
 

@@ -12,13 +12,13 @@ from scipy.special import log_expit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
-from .._base import Estimator, all_or_nothing
-from .._classification import ScoreClassifier, encode_labels
-from .._params import check_bool, check_choice, check_int, check_real, draw_seed, make_rng
-from .._runtime import block_rows, progress_bar, require_memory, row_slices
-from .._scaling import ColumnScaler
-from .._typing import Array
-from .._validation import as_block, check_rows, check_weights
+from .._utils.classification import ScoreClassifier, encode_labels
+from .._utils.estimator import Estimator, all_or_nothing
+from .._utils.params import check_bool, check_choice, check_int, check_real, draw_seed, make_rng
+from .._utils.runtime import block_rows, progress_bar, require_memory, row_slices
+from .._utils.scaling import ColumnScaler
+from .._utils.typing import Array
+from .._utils.validation import as_block, check_rows, check_weights
 from . import solvers, stack
 from .stack import Examples, Layers, Objective
 

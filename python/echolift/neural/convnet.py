@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._params import check_choice
-from .._typing import Array, Seed
-from .._validation import check_rows
+from .._utils.params import check_choice
+from .._utils.typing import Array, Seed
+from .._utils.validation import check_rows
 from .base import LayeredClassifier, check_sizes
 from .stack import Layers
 

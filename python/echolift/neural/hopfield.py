@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from .._base import Estimator, all_or_nothing
 from .._core import neural
-from .._params import check_int, check_real, draw_seed, make_rng
-from .._runtime import block_rows, interruptible, progress_bar, require_memory, row_slices
-from .._typing import Array, Seed
-from .._validation import as_block, check_rows
+from .._utils.estimator import Estimator, all_or_nothing
+from .._utils.params import check_int, check_real, draw_seed, make_rng
+from .._utils.runtime import block_rows, interruptible, progress_bar, require_memory, row_slices
+from .._utils.typing import Array, Seed
+from .._utils.validation import as_block, check_rows
 
 
 class Hopfield(OneToOneFeatureMixin, TransformerMixin, Estimator):

@@ -9,14 +9,14 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from .._base import Estimator, all_or_nothing
-from .._classification import encode_labels
 from .._core import neural
-from .._params import check_bool, check_choice, check_int, check_real, draw_seed, make_rng
-from .._runtime import block_rows, progress_bar, require_memory, row_slices
-from .._scaling import ColumnScaler
-from .._typing import Array, Seed
-from .._validation import check_rows
+from .._utils.classification import encode_labels
+from .._utils.estimator import Estimator, all_or_nothing
+from .._utils.params import check_bool, check_choice, check_int, check_real, draw_seed, make_rng
+from .._utils.runtime import block_rows, progress_bar, require_memory, row_slices
+from .._utils.scaling import ColumnScaler
+from .._utils.typing import Array, Seed
+from .._utils.validation import check_rows
 from .base import require_no_overflow
 
 # Answering zero costs a soft committee 0.5, and the noise of online steps adds a little.

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from .._scaling import ColumnScaler
-from .._typing import Array, Seed
-from .._validation import as_columns, check_targets
+from .._utils.scaling import ColumnScaler
+from .._utils.typing import Array, Seed
+from .._utils.validation import as_columns, check_targets
 from .base import LayeredClassifier, LayeredNetwork, only_for_descent, require_no_overflow
 from .stack import Examples, Layers
 

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from .._base import Saveable
-from .._params import check_bool, check_choice, check_int, check_real
-from .._runtime import Progress, one_blas_thread
-from .._typing import Array, Report
+from .._utils.estimator import Saveable
+from .._utils.params import check_bool, check_choice, check_int, check_real
+from .._utils.runtime import Progress, one_blas_thread
+from .._utils.typing import Array, Report
 from .stack import Objective
 
 DESCENT_SOLVERS = ("adam", "sgd")

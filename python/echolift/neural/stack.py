@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .._core.neural import Network
-from .._params import check_choice
-from .._runtime import require_memory
-from .._typing import Array
+from .._utils.params import check_choice
+from .._utils.runtime import require_memory
+from .._utils.typing import Array
 
 # ("input", height, width, channels) and then the likes of ("dense", 64) and ("dropout", 0.5).
 Layers: TypeAlias = list[tuple[Any, ...]]

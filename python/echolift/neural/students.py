@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._core import neural
-from .._params import check_int, check_real, make_rng
-from .._runtime import progress_bar, require_memory, row_slices
-from .._typing import Array, Seed
+from .._utils.params import check_int, check_real, make_rng
+from .._utils.runtime import progress_bar, require_memory, row_slices
+from .._utils.typing import Array, Seed
 
 
 @dataclass(frozen=True)

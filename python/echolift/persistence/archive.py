@@ -9,12 +9,12 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.lib import format as npy
 
-from .._atomic import atomic_write
-from .._base import Saveable
 from .._config import __version__
-from .._typing import Array
+from .._utils.atomic import atomic_write
+from .._utils.estimator import Saveable
+from .._utils.typing import Array
 from .objects import VERSION
-from .tree import Decoder, Encoder
+from .tree import TreeDecoder, TreeEncoder
 
 _DOCUMENT = "model.json"
 
@@ -29,7 +29,7 @@ def save(model: Saveable, path: str | os.PathLike[str]) -> None:
         raise TypeError(
             f"save(model, path) takes an echolift estimator or stream; got {type(model).__name__}"
         )
-    encoder = Encoder()
+    encoder = TreeEncoder()
     tree = encoder.encode(model, type(model).__name__)
     document = {"format": "echolift", "version": VERSION, "written_by": __version__, "model": tree}
     text = json.dumps(document, allow_nan=False)
@@ -78,7 +78,7 @@ def _read(file: BinaryIO) -> Saveable:
             document = json.loads(archive.read(_DOCUMENT))
         except ValueError as error:
             raise ValueError(f"its {_DOCUMENT} is corrupt ({error})") from None
-        decoder = Decoder(lambda name: _read_array(archive, name), _version_of(document))
+        decoder = TreeDecoder(lambda name: _read_array(archive, name), _version_of(document))
         model = decoder.decode(document["model"], "model")
     if not isinstance(model, Saveable):
         raise ValueError("it holds no estimator or stream")

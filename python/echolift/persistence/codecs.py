@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._typing import Array
+from .._utils.typing import Array
 
 
 class Codec(NamedTuple):

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from .._typing import Array
+from .._utils.typing import Array
 from .codecs import Codec, by_attributes, exactly
 
 _OFFSETS = {

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base import SAVEABLE, Estimator, Saveable
+from .._utils.estimator import SAVEABLE, Estimator, Saveable
 from .codecs import is_sparse
 
 VERSION = 1

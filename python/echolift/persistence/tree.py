@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._base import SAVEABLE, Saveable
-from .._typing import Array
+from .._utils.estimator import SAVEABLE, Saveable
+from .._utils.typing import Array
 from .codecs import CODECS
 from .labels import LABEL_CODECS
 from .objects import restore, state_of
@@ -24,7 +24,7 @@ def _describe(values: Array) -> dict[str, Any]:
     return {"dtype": values.dtype.str[1:], "shape": list(values.shape), "finite": finite}
 
 
-class Encoder:
+class TreeEncoder:
     """Builds the tree, and collects in `arrays` the members that it names."""
 
     def __init__(self) -> None:
@@ -81,7 +81,7 @@ class Encoder:
         )
 
 
-class Decoder:
+class TreeDecoder:
     """Rebuilds values from a tree of the given format version."""
 
     def __init__(self, read_array: Callable[[str], Array], version: int) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._extras import import_extra
+from .._utils.extras import import_extra
 
 
 def axes(ax: Any = None, size: tuple[float, float] = (7, 4)) -> Any:

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._extras import import_extra
-from .._params import check_int
-from .._runtime import require_memory
-from .._typing import Array
-from .._validation import as_block, as_numeric, require_finite
+from .._utils.extras import import_extra
+from .._utils.params import check_int
+from .._utils.runtime import require_memory
+from .._utils.typing import Array
+from .._utils.validation import as_block, as_numeric, require_finite
 from ._axes import axes, literal
 
 __all__ = ["decision_boundary"]

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._extras import import_extra
-from .._params import check_choice, check_int
-from ..forecasting import Backtest
+from .._utils.extras import import_extra
+from .._utils.params import check_choice, check_int
+from ..models.forecasting import Backtest
 from ._axes import axes, literal
 
 __all__ = ["backtest", "forecast", "states"]

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .._extras import import_extra
-from .._typing import Array
-from .._validation import as_numeric, check_rows
-from ..cluster.seeding import sample_indices, take_rows
-from ..growing.base import PrototypeLearner
-from ..growing.som import MapLearner
+from .._utils.extras import import_extra
+from .._utils.typing import Array
+from .._utils.validation import as_numeric, check_rows
+from ..prototypes.base import PrototypeLearner
+from ..prototypes.kmeans.seeding import sample_indices, take_rows
+from ..prototypes.som import MapLearner
 from ._axes import axes, literal
 
 __all__ = ["graph", "u_matrix"]

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .._params import check_choice
-from .._runtime import interruptible, require_memory
+from .._utils.params import check_choice
+from .._utils.runtime import interruptible, require_memory
 from ..analysis import MemoryCapacity
 from ..analysis.subjects import dense, fitted
-from ..reservoirs import Reservoir
-from ..reservoirs.matrices import check_square
+from ..expansions.reservoir import Reservoir
+from ..expansions.reservoir.matrices import check_square
 from ._axes import axes, literal
 
 __all__ = ["eigenvalues", "forgetting_curve", "sweep"]

@@ -1,9 +1,9 @@
-"""Self-organising and growing networks of prototypes."""
+"""Learners of prototypes: k-means, maps and growing networks."""
 
 from .growth import DynamicCellStructures, GrowingCellStructures, GrowingNeuralGas
+from .kmeans import KMeans
 from .lvq import LVQClassifier
 from .neural_gas import NeuralGas
-from .rbf import GrowingRBFClassifier, GrowingRBFRegressor
 from .som import SOM, SOMClassifier
 
 __all__ = [
@@ -11,8 +11,7 @@ __all__ = [
     "DynamicCellStructures",
     "GrowingCellStructures",
     "GrowingNeuralGas",
-    "GrowingRBFClassifier",
-    "GrowingRBFRegressor",
+    "KMeans",
     "LVQClassifier",
     "NeuralGas",
     "SOMClassifier",

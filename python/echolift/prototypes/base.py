@@ -8,24 +8,17 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from .._base import Estimator, all_or_nothing
-from .._classification import OneHot, ScoreClassifier, encode_labels, fit_sharpness
 from .._core import prototypes as core
-from .._params import check_bool, make_rng
-from .._runtime import block_rows, progress_bar, require_memory, row_slices
-from .._scaling import ColumnScaler
-from .._typing import Array, Report, Seed
-from .._validation import as_block, as_columns, check_rows
-from ..cluster.distances import nearest_centers, squared_distances
+from .._utils.classification import OneHot, ScoreClassifier, encode_labels, fit_sharpness
+from .._utils.estimator import Estimator, all_or_nothing
+from .._utils.params import check_bool, make_rng
+from .._utils.runtime import block_rows, progress_bar, require_memory, row_slices
+from .._utils.scaling import ColumnScaler
+from .._utils.typing import Array, Report, Seed
+from .._utils.validation import as_block, as_columns, check_rows
+from .kmeans.distances import nearest_centers, squared_distances
 from .network import UnitNetwork
-from .presentation import (
-    SMALLEST,
-    batch_rows,
-    check_count,
-    gather,
-    require_in_range,
-    shuffled,
-)
+from .presentation import SMALLEST, batch_rows, check_count, gather, require_in_range, shuffled
 
 Learner = TypeVar("Learner", bound="PrototypeLearner")
 # Teaches the units some rows and their targets, in order.

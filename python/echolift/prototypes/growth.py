@@ -3,8 +3,8 @@
 import numpy as np
 
 from .._core import prototypes as core
-from .._params import check_real
-from .._typing import Array, Seed
+from .._utils.params import check_real
+from .._utils.typing import Array, Seed
 from .base import GraphLearner, Quantizer, Rule
 from .network import UnitNetwork
 from .presentation import Scheduled, check_count, rate_schedule

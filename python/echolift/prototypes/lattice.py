@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._base import Saveable
-from .._params import check_choice, check_int
-from .._runtime import block_rows, row_slices
-from .._typing import Array
-from ..cluster.distances import squared_distances
+from .._utils.estimator import Saveable
+from .._utils.params import check_choice, check_int
+from .._utils.runtime import block_rows, row_slices
+from .._utils.typing import Array
+from .kmeans.distances import squared_distances
 
 
 @dataclass

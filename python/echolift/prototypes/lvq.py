@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from .._core import prototypes as core
-from .._params import check_choice, check_real
-from .._runtime import Progress
-from .._typing import Array, Seed
-from ..cluster.distances import nearest_centers
-from ..cluster.lloyd import lloyd
-from ..cluster.seeding import distinct_points, draw_centers
+from .._utils.params import check_choice, check_real
+from .._utils.runtime import Progress
+from .._utils.typing import Array, Seed
 from .base import PrototypeClassifier, Rule
+from .kmeans.distances import nearest_centers
+from .kmeans.lloyd import lloyd
+from .kmeans.seeding import distinct_points, draw_centers
 from .network import UnitNetwork
 from .presentation import Scheduled, check_count, rate_schedule
 

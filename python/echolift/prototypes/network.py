@@ -6,11 +6,11 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from .._base import Saveable
 from .._core import prototypes as core
-from .._runtime import block_rows, row_slices
-from .._typing import Array
-from .._validation import as_block
+from .._utils.estimator import Saveable
+from .._utils.runtime import block_rows, row_slices
+from .._utils.typing import Array
+from .._utils.validation import as_block
 
 
 @dataclass

@@ -3,9 +3,9 @@
 import numpy as np
 
 from .._core import prototypes as core
-from .._typing import Array, Seed
-from ..cluster.seeding import distinct_points, draw_centers
+from .._utils.typing import Array, Seed
 from .base import Quantizer, Rule
+from .kmeans.seeding import distinct_points, draw_centers
 from .network import UnitNetwork
 from .presentation import Scheduled, check_count, rate_schedule, schedule
 

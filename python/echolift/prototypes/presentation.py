@@ -7,11 +7,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._core import prototypes as core
-from .._params import check_int, check_real
-from .._runtime import block_rows, row_slices
-from .._typing import Array
-from .._validation import as_block, is_stored
-from ..cluster.seeding import take_rows
+from .._utils.params import check_int, check_real
+from .._utils.runtime import block_rows, row_slices
+from .._utils.typing import Array
+from .._utils.validation import as_block, is_stored
+from .kmeans.seeding import take_rows
 
 # A constant, or the first and last values of a geometric schedule.
 Scheduled: TypeAlias = float | tuple[float, float]

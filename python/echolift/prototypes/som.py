@@ -8,14 +8,14 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from .._core import prototypes as core
-from .._params import check_choice, draw_seed
-from .._runtime import progress_bar, row_slices
-from .._typing import Array, Seed
-from .._validation import as_block
-from ..cluster.distances import nearest_centers
-from ..cluster.lloyd import Assignment
-from ..cluster.seeding import check_centers
+from .._utils.params import check_choice, draw_seed
+from .._utils.runtime import progress_bar, row_slices
+from .._utils.typing import Array, Seed
+from .._utils.validation import as_block
 from .base import GraphLearner, PrototypeClassifier, Quantizer, Rule
+from .kmeans.distances import nearest_centers
+from .kmeans.lloyd import Assignment
+from .kmeans.seeding import check_centers
 from .lattice import Lattice
 from .network import UnitNetwork
 from .presentation import Scheduled, batch_rows, check_count, rate_schedule, schedule

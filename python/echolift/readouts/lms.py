@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._base import all_or_nothing
 from .._core import online
-from .._params import check_bool, check_real
-from .._typing import Array
+from .._utils.estimator import all_or_nothing
+from .._utils.params import check_bool, check_real
+from .._utils.typing import Array
 from .online import OnlineReadout
 
 

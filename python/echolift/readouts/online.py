@@ -6,13 +6,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._base import all_or_nothing
 from .._core import online
-from .._params import check_bool
-from .._runtime import progress_bar
-from .._typing import Array
-from .._validation import as_block, check_rows, check_targets
-from .base import Blocks, Readout, expanded_blocks
+from .._engine.blocks import Blocks, expanded_blocks
+from .._utils.estimator import all_or_nothing
+from .._utils.params import check_bool
+from .._utils.runtime import progress_bar
+from .._utils.typing import Array
+from .._utils.validation import as_block, check_rows, check_targets
+from ..base import Readout
 
 _LINE = 8  # float64 values in a cache line
 
@@ -96,12 +97,12 @@ class OnlineReadout(Readout):
         rows = check_rows(self, X, reset=not resume)
         targets = check_targets(self, y, rows.shape[0])
         blocks = expanded_blocks(rows, targets, None, rows.shape[1], as_block)
-        if resume and blocks.n_targets != (fitted := len(self._weights()[1])):
+        if resume and blocks.n_targets != (fitted := len(self.linear_weights()[1])):
             raise ValueError(
                 f"y has {blocks.n_targets} columns, but the model was fitted with {fitted}"
             )
         predictions = np.empty((blocks.n_rows, blocks.n_targets))
-        self._learn_blocks(blocks, resume=resume, predictions=predictions)
+        self.learn_blocks(blocks, resume=resume, predictions=predictions)
         return predictions if self.coef_.ndim == 2 else predictions[:, 0]
 
     def _fresh_state(self, n_features: int, n_targets: int) -> list[Array]:
@@ -110,7 +111,7 @@ class OnlineReadout(Readout):
 
     def _copied_state(self) -> list[Array]:
         """Return copies of the weights, the intercept and `_arrays`, for a learner to change."""
-        originals = [*self._weights(), *(getattr(self, name) for name in self._arrays)]
+        originals = [*self.linear_weights(), *(getattr(self, name) for name in self._arrays)]
         copies = [aligned_zeros(*values.shape) for values in originals]
         for own, values in zip(copies, originals, strict=True):
             own[...] = values
@@ -120,10 +121,10 @@ class OnlineReadout(Readout):
         coef, intercept, *arrays = state
         for name, values in zip(self._arrays, arrays, strict=True):
             setattr(self, name, values)
-        self._set_weights(coef.copy(), intercept.copy(), target_shape)
+        self.set_weights(coef.copy(), intercept.copy(), target_shape)
         self.n_features_in_ = coef.shape[1]
 
-    def _learn_blocks(
+    def learn_blocks(
         self, blocks: Blocks, *, resume: bool, predictions: Array | None = None
     ) -> None:
         verbose = check_bool("verbose", self.verbose)

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from .._base import all_or_nothing
 from .._core import online
-from .._params import check_bool, check_real
-from .._runtime import require_memory
-from .._typing import Array
+from .._utils.estimator import all_or_nothing
+from .._utils.params import check_bool, check_real
+from .._utils.runtime import require_memory
+from .._utils.typing import Array
 from .online import OnlineReadout, aligned_zeros
 
-# The layout of P, which cpp/echolift/models/rls_covariance.hpp describes.
+# The layout of P, which cpp/echolift/models/readouts/rls_covariance.hpp describes.
 _SIDE = 8
 _PENDING, _SCALE, _SWEEP = 2, 3, 4
 # Below these, P overflows.
@@ -123,7 +123,7 @@ class RLS(OnlineReadout):
             check_bool("fit_intercept", fit_intercept),
         )
 
-    def _check_size(self, n_rows: int, n_features: int) -> None:
+    def check_size(self, n_rows: int, n_features: int) -> None:
         # One triangle, and the copy that lets a failed batch leave the model as it was.
         require_memory(
             8 * n_features**2,
@@ -133,7 +133,7 @@ class RLS(OnlineReadout):
 
     def _new_arrays(self, n_features: int, n_targets: int) -> list[Array]:
         alpha = self._settings()[0]
-        self._check_size(0, n_features)
+        self.check_size(0, n_features)
         arrays = {
             name: aligned_zeros(*size) for name, size in _layout(n_features, n_targets).items()
         }
@@ -152,7 +152,7 @@ class RLS(OnlineReadout):
 
     def _check_state(self) -> None:
         super()._check_state()
-        for name, shape in _layout(self.n_features_in_, len(self._weights()[1])).items():
+        for name, shape in _layout(self.n_features_in_, len(self.linear_weights()[1])).items():
             if (found := getattr(self, name).shape) != shape:
                 raise ValueError(f"{name} has shape {found}, but the weights need {shape}")
         counters = self._counters

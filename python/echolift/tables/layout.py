@@ -23,7 +23,7 @@ _VALUES = ("date", "clock", "number")
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     """Where a table lies in its text, judged from the first lines."""
 
     sep: str
@@ -33,7 +33,7 @@ class Layout:
     skip: int  # Lines above the first row of data.
 
 
-def find_layout(text: str, sep: str | None, decimal: str | None, na: Collection[str]) -> Layout:
+def find_layout(text: str, sep: str | None, decimal: str | None, na: Collection[str]) -> FileLayout:
     """Find the separator, unless it is given, then the header and the first row of data."""
     lines = [line.rstrip("\n") for line in islice(io.StringIO(text), _SAMPLE_LINES)]
     if hint := re.fullmatch(r'"?sep=(.)"?', lines[0], re.I):
@@ -78,7 +78,7 @@ def find_layout(text: str, sep: str | None, decimal: str | None, na: Collection[
 
     width = Counter(map(len, rows[first:])).most_common(1)[0][0]
     if not headings:
-        return Layout(sep, None, kinds, width, starts[0])
+        return FileLayout(sep, None, kinds, width, starts[0])
     # Titles, group names and units have fewer distinct plain words than the names do.
     best = max(
         reversed(headings), key=lambda i: len({c for c in rows[i] if c and c[0] not in "[("})
@@ -88,12 +88,12 @@ def find_layout(text: str, sep: str | None, decimal: str | None, na: Collection[
     if sep == " " and header[0] == "#":
         header = header[1:]
     if len(header) == 1 < width and sep != ",":  # A title with no header under it.
-        return Layout(sep, None, kinds, width, skip)
-    return Layout(sep, header, kinds, len(header), skip)
+        return FileLayout(sep, None, kinds, width, skip)
+    return FileLayout(sep, header, kinds, len(header), skip)
 
 
 def read_cells(
-    text: str, layout: Layout, as_text: Collection[int], na: Collection[str]
+    text: str, layout: FileLayout, as_text: Collection[int], na: Collection[str]
 ) -> pd.DataFrame:
     """Return the rows that are not blank, indexed by line number, with columns by position."""
     body = text.split("\n", layout.skip)[-1].rstrip("\n")
@@ -136,7 +136,7 @@ def read_cells(
     return cells.iloc[:, : layout.width]
 
 
-def _too_wide(line: int, layout: Layout) -> ValueError:
+def _too_wide(line: int, layout: FileLayout) -> ValueError:
     return ValueError(
         f"line {line} has more than the table's {layout.width} field(s); "
         f"quote values that contain {layout.sep!r}, or give --sep"

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .layout import Layout, find_layout, read_cells
+from .layout import FileLayout, find_layout, read_cells
 from .numerals import find_decimal, to_floats
 from .timecolumns import find_time, is_row_counter, make_index, may_tell_time
 
@@ -139,7 +139,7 @@ def _read_text(
     return _assemble(cells, kinds, unnamed, time, columns, decimal or ".", na, order)
 
 
-def _has_plain_numbers(text: str, layout: Layout, decimal: str | None) -> bool:
+def _has_plain_numbers(text: str, layout: FileLayout, decimal: str | None) -> bool:
     """Say whether a point is surely the decimal mark, so that pandas can convert as it reads."""
     if decimal is not None:
         return decimal == "."

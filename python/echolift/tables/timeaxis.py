@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
-from .._base import Saveable
+from .._utils.estimator import Saveable
 from .spacing import JITTER, count_steps, exact_spacing, rough_spacing
 
 Data = TypeVar("Data", pd.DataFrame, "pd.Series[Any]")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._atomic import atomic_write
+from .._utils.atomic import atomic_write
 
 _UNITS = {"month": "M", "day": "D", "minute": "m", "second": "s"}
 _COARSE_TO_FINE: list[Any] = ["M", "D", "m", "s", "ms", "us", "ns"]

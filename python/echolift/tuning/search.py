@@ -12,19 +12,20 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from .._extras import import_extra
-from .._params import check_bool, check_int, check_real, draw_seed, make_rng
-from .._runtime import progress_bar
-from .._typing import Array, Seed
-from ..esn import ESNRegressor
-from ..forecasting import ESNForecaster
-from ..readouts.ridge import Ridge, _check_alphas
-from ..sequence_classifier.classifier import ESNClassifier
-from .alphas import DEFAULT_ALPHAS
-from .classification import ClassificationFolds
-from .folds import Folds
-from .forecasting import ForecastFolds
-from .regression import RegressionFolds
+from .._engine.folds import Folds
+from .._utils.extras import import_extra
+from .._utils.params import check_bool, check_int, check_real, draw_seed, make_rng
+from .._utils.runtime import progress_bar
+from .._utils.typing import Array, Seed
+from ..models.esn import ESNRegressor
+from ..models.esn.classifier.estimator import ESNClassifier
+from ..models.esn.classifier.validation import ClassificationFolds
+from ..models.esn.validation import RegressionFolds
+from ..models.forecasting import ESNForecaster
+from ..models.forecasting.esn.validation import ForecastFolds
+from ..readouts.ridge import Ridge
+from ..readouts.ridge.estimator import _check_alphas
+from ..readouts.ridge.path import DEFAULT_ALPHAS
 from .space import Space
 
 _ALPHA = "readout__alpha"

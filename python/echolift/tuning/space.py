@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._params import check_real
+from .._utils.params import check_real
 
 # Giving one of these arrays leaves the setting without effect.
 _OVERRIDDEN_BY = {

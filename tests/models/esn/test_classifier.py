@@ -9,7 +9,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
-from echolift import LMS, RLS, ESNClassifier, Reservoir, Ridge, _runtime, load, save
+from echolift import LMS, RLS, ESNClassifier, Reservoir, Ridge, load, save
+from echolift._utils import runtime
 from reference.pooling import pooled
 from reference.reservoir import states
 
@@ -75,7 +76,7 @@ def test_blocks_do_not_change_the_scores(monkeypatch):
     X, y = tones(1100, lengths=(3, 9))
     reservoir = Reservoir(10, noise=0.01, random_state=0)
     whole = ESNClassifier(reservoir, Ridge(1.0)).fit(X, y).decision_function(X)
-    monkeypatch.setattr(_runtime, "BLOCK_BYTES", 80_000)
+    monkeypatch.setattr(runtime, "BLOCK_BYTES", 80_000)
     cut = ESNClassifier(reservoir, Ridge(1.0)).fit(X, y).decision_function(X)
     np.testing.assert_allclose(cut, whole, atol=1e-9)
 

@@ -10,7 +10,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from echolift import ESNRegressor, Reservoir, Ridge, _runtime
+from echolift import ESNRegressor, Reservoir, Ridge
+from echolift._utils import runtime
 from reference.reservoir import closed_loop, states
 from reference.ridge import ridge
 from temporal_checks import rows_are_time
@@ -83,7 +84,7 @@ def test_windows_and_batches_of_sequences_do_not_matter(rng, monkeypatch, block)
     options = {"washout": 5, "feedback_scaling": 0.4, "noise": 0.01}
     whole = esn(**options).fit(X, y)
     expected = [whole.predict(sequence) for sequence in X]
-    monkeypatch.setattr(_runtime, "BLOCK_BYTES", block)
+    monkeypatch.setattr(runtime, "BLOCK_BYTES", block)
     parts = esn(**options).partial_fit(X[:2], y[:2]).partial_fit(X[2:], y[2:])
     assert_allclose(np.vstack(parts.predict(X)), np.vstack(expected), atol=1e-9)
     assert_allclose(parts.generate(200), whole.generate(200), atol=1e-7)

@@ -28,9 +28,9 @@ from echolift import (
     RBFFeatures,
     RBFRegressor,
     Ridge,
-    _runtime,
 )
-from echolift._layers.tuning import Sample, left_out_trial
+from echolift._utils import runtime
+from echolift.models.tabular.breadth import Sample, left_out_trial
 
 regressors = pytest.mark.parametrize("Model", [RBFRegressor, ELMRegressor])
 classifiers = pytest.mark.parametrize("Model", [RBFClassifier, ELMClassifier])
@@ -123,7 +123,7 @@ def test_layouts_storage_and_threads_agree(Model, rng, monkeypatch):
             assert isinstance(rows, slice)
             return X[rows]
 
-    monkeypatch.setattr(_runtime, "BLOCK_BYTES", 40_000)
+    monkeypatch.setattr(runtime, "BLOCK_BYTES", 40_000)
     forms = X.astype(int), X.astype("float32"), np.asfortranarray(X), pd.DataFrame(X), Stored()
     for threads, data in enumerate(forms):
         with threadpool_limits(1 + threads % 2):
@@ -134,7 +134,7 @@ def test_layouts_storage_and_threads_agree(Model, rng, monkeypatch):
 @regressors
 def test_the_feature_matrix_is_never_whole(Model, rng, monkeypatch):
     X, y = smooth(rng, 100_000)
-    monkeypatch.setattr(_runtime, "BLOCK_BYTES", 1 << 20)
+    monkeypatch.setattr(runtime, "BLOCK_BYTES", 1 << 20)
     tracemalloc.start()
     try:
         Model(100, random_state=0).fit(X, y).predict(X)
@@ -154,7 +154,7 @@ def test_a_short_stream_equals_one_fit(Model, rng):
 
 @classifiers
 def test_learning_a_row_at_a_time(Model, monkeypatch):
-    monkeypatch.setattr("echolift._layers.model.WARM_UP_ROWS", 300)
+    monkeypatch.setattr("echolift.models.tabular.base.WARM_UP_ROWS", 300)
     X, y = echolift.datasets.double_moon(900, distance=-4, random_state=0)
     X, names = X * 1000 + 5e4, np.array(["up", "down"])[y]
     model = Model(40, readout=RLS(), random_state=0)

@@ -6,9 +6,9 @@ from sklearn.model_selection import KFold, cross_val_score
 
 import echolift
 from echolift import LMS, RLS, KMeans, RBFClassifier, RBFRegressor, Ridge, datasets
-from echolift._layers.tuning import Sample
-from echolift.rbf.features import KERNELS
-from echolift.rbf.refinement import error_and_gradient
+from echolift.expansions.rbf.features import KERNELS
+from echolift.models.tabular.breadth import Sample
+from echolift.models.tabular.refinement import error_and_gradient
 from reference import layers as reference
 
 

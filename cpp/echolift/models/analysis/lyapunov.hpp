@@ -9,8 +9,8 @@
 
 #include "echolift/core/hash.hpp"
 #include "echolift/core/progress.hpp"
-#include "echolift/models/seams.hpp"
-#include "echolift/models/sinks.hpp"
+#include "echolift/models/temporal/seams.hpp"
+#include "echolift/models/temporal/sinks.hpp"
 
 namespace echolift {
 

@@ -6,7 +6,7 @@
 #include "echolift/core/progress.hpp"
 #include "echolift/core/threads.hpp"
 #include "echolift/kernels/radial.hpp"
-#include "echolift/models/panels.hpp"
+#include "echolift/models/prototypes/panels.hpp"
 
 namespace echolift {
 

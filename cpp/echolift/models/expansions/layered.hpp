@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "echolift/core/hash.hpp"
-#include "echolift/models/dynamics.hpp"
+#include "echolift/models/temporal/dynamics.hpp"
 
 namespace echolift {
 

@@ -9,7 +9,7 @@
 
 #include "echolift/core/progress.hpp"
 #include "echolift/kernels/membrane.hpp"
-#include "echolift/models/dynamics.hpp"
+#include "echolift/models/temporal/dynamics.hpp"
 
 namespace echolift {
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "echolift/kernels/monomials.hpp"
-#include "echolift/models/dynamics.hpp"
+#include "echolift/models/temporal/dynamics.hpp"
 
 namespace echolift {
 

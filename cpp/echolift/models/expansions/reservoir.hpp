@@ -9,7 +9,7 @@
 #include "echolift/core/hash.hpp"
 #include "echolift/core/threads.hpp"
 #include "echolift/kernels/reservoir_step.hpp"
-#include "echolift/models/dynamics.hpp"
+#include "echolift/models/temporal/dynamics.hpp"
 
 namespace echolift {
 

@@ -4,7 +4,7 @@
 #include <limits>
 #include <optional>
 
-#include "echolift/models/network.hpp"
+#include "echolift/models/neural/network.hpp"
 
 namespace echolift::neural {
 

@@ -6,7 +6,7 @@
 
 #include "echolift/core/progress.hpp"
 #include "echolift/kernels/costs.hpp"
-#include "echolift/models/layers.hpp"
+#include "echolift/models/neural/layers.hpp"
 
 namespace echolift::neural {
 

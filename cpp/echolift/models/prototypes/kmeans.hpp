@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "echolift/models/nearest_centers.hpp"
+#include "echolift/models/prototypes/nearest_centers.hpp"
 
 namespace echolift {
 

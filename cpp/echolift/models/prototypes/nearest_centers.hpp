@@ -12,7 +12,7 @@
 
 #include "echolift/core/progress.hpp"
 #include "echolift/core/threads.hpp"
-#include "echolift/models/panels.hpp"
+#include "echolift/models/prototypes/panels.hpp"
 
 namespace echolift {
 

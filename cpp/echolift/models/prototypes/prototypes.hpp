@@ -2,7 +2,7 @@
 #pragma once
 
 #include "echolift/kernels/radial.hpp"
-#include "echolift/models/units.hpp"
+#include "echolift/models/prototypes/units.hpp"
 
 namespace echolift {
 

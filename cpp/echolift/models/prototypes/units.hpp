@@ -6,7 +6,7 @@
 #include "echolift/core/progress.hpp"
 #include "echolift/core/threads.hpp"
 #include "echolift/kernels/competition.hpp"
-#include "echolift/models/unit_graph.hpp"
+#include "echolift/models/prototypes/unit_graph.hpp"
 
 namespace echolift {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "echolift/core/simd.hpp"
-#include "echolift/models/online.hpp"
+#include "echolift/models/readouts/online.hpp"
 
 namespace echolift {
 

@@ -4,8 +4,8 @@
 // in Welford's variance, which leaves the intercept unpenalised and makes offsets harmless.
 #pragma once
 
-#include "echolift/models/online.hpp"
-#include "echolift/models/rls_covariance.hpp"
+#include "echolift/models/readouts/online.hpp"
+#include "echolift/models/readouts/rls_covariance.hpp"
 
 namespace echolift {
 

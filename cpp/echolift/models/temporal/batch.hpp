@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "echolift/core/hash.hpp"
-#include "echolift/models/dynamics.hpp"
+#include "echolift/models/temporal/dynamics.hpp"
 
 namespace echolift {
 

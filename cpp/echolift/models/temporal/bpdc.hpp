@@ -7,7 +7,7 @@
 
 #include "echolift/core/activation.hpp"
 #include "echolift/core/progress.hpp"
-#include "echolift/models/dynamics.hpp"
+#include "echolift/models/temporal/dynamics.hpp"
 
 namespace echolift {
 

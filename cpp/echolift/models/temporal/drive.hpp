@@ -5,8 +5,8 @@
 
 #include "echolift/core/progress.hpp"
 #include "echolift/core/threads.hpp"
-#include "echolift/models/seams.hpp"
-#include "echolift/models/sinks.hpp"
+#include "echolift/models/temporal/seams.hpp"
+#include "echolift/models/temporal/sinks.hpp"
 
 namespace echolift {
 

@@ -7,7 +7,7 @@
 
 #include "echolift/core/progress.hpp"
 #include "echolift/core/threads.hpp"
-#include "echolift/models/sinks.hpp"
+#include "echolift/models/temporal/sinks.hpp"
 
 namespace echolift {
 

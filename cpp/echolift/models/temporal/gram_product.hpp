@@ -1,8 +1,8 @@
 // Z'Z times a few vectors, without Z'Z: the inner step of conjugate gradients. Z is as in gram.hpp.
 #pragma once
 
-#include "echolift/models/gram.hpp"
-#include "echolift/models/sinks.hpp"
+#include "echolift/models/readouts/gram.hpp"
+#include "echolift/models/temporal/sinks.hpp"
 
 namespace echolift {
 

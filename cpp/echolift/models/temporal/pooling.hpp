@@ -1,7 +1,7 @@
 // Reduces each sequence to the sum of its features and its last features, as they are made.
 #pragma once
 
-#include "echolift/models/drive.hpp"
+#include "echolift/models/temporal/drive.hpp"
 
 namespace echolift {
 

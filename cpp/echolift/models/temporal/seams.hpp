@@ -11,7 +11,7 @@
 #include <cmath>
 #include <limits>
 
-#include "echolift/models/batch.hpp"
+#include "echolift/models/temporal/batch.hpp"
 
 namespace echolift {
 

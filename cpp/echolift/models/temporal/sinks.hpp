@@ -5,7 +5,7 @@
 
 #include "echolift/core/activation.hpp"
 #include "echolift/kernels/lanes.hpp"
-#include "echolift/models/dynamics.hpp"
+#include "echolift/models/temporal/dynamics.hpp"
 
 namespace echolift {
 

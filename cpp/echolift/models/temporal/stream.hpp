@@ -4,8 +4,8 @@
 #include <cmath>
 #include <memory>
 
-#include "echolift/models/online.hpp"
-#include "echolift/models/sinks.hpp"
+#include "echolift/models/readouts/online.hpp"
+#include "echolift/models/temporal/sinks.hpp"
 
 namespace echolift {
 

@@ -1,6 +1,5 @@
-"""Radial basis function networks."""
+"""A layer of radial basis functions."""
 
 from .features import RBFFeatures
-from .models import RBFClassifier, RBFRegressor
 
-__all__ = ["RBFClassifier", "RBFFeatures", "RBFRegressor"]
+__all__ = ["RBFFeatures"]

@@ -11,17 +11,16 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from .._base import all_or_nothing
-from .._core import hidden_layer
-from .._layers.features import LayerFeatures
-from .._params import check_bool, check_choice, check_int, draw_seed, make_rng
-from .._runtime import Progress, block_rows, require_memory, row_slices
-from .._scaling import ColumnScaler
-from .._typing import Array, Seed
-from .._validation import as_block, check_rows, check_weights, require_finite
-from ..cluster.distances import squared_distances
-from ..cluster.lloyd import Assignment, lloyd
-from ..cluster.seeding import (
+from ..._core import hidden_layer
+from ..._utils.estimator import all_or_nothing
+from ..._utils.params import check_bool, check_choice, check_int, draw_seed, make_rng
+from ..._utils.runtime import Progress, block_rows, require_memory, row_slices
+from ..._utils.scaling import ColumnScaler
+from ..._utils.typing import Array, Seed
+from ..._utils.validation import as_block, check_rows, check_weights, require_finite
+from ...prototypes.kmeans.distances import squared_distances
+from ...prototypes.kmeans.lloyd import Assignment, lloyd
+from ...prototypes.kmeans.seeding import (
     Points,
     check_centers,
     distinct_points,
@@ -29,6 +28,7 @@ from ..cluster.seeding import (
     sample_indices,
     take_rows,
 )
+from ..layer import LayerFeatures
 from .widths import NARROWEST, check_width, choose_widths
 
 KERNELS = ("gaussian", "multiquadric", "inverse_multiquadric")

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from .._params import check_choice, check_real
-from .._runtime import block_rows, row_slices
-from .._scaling import ColumnScaler
-from .._typing import Array
-from .._validation import as_block, as_numeric
-from ..cluster.distances import squared_distances
-from ..cluster.seeding import Points
+from ..._utils.params import check_choice, check_real
+from ..._utils.runtime import block_rows, row_slices
+from ..._utils.scaling import ColumnScaler
+from ..._utils.typing import Array
+from ..._utils.validation import as_block, as_numeric
+from ...prototypes.kmeans.distances import squared_distances
+from ...prototypes.kmeans.seeding import Points
 
 RULES = ("auto", "dmax", "nearest", "graph")
 NARROWEST = 1e-150

@@ -1,6 +1,6 @@
 """The echo state reservoir and its weights."""
 
+from .estimator import Reservoir
 from .radius import spectral_radius
-from .reservoir import Reservoir
 
 __all__ = ["Reservoir", "spectral_radius"]

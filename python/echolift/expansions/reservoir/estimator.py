@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .._core import dynamics as core
-from .._params import check_choice, check_dtype, check_int, check_real
-from .._runtime import require_memory
-from .._typing import Array, Seed
-from .._validation import as_numeric, require_finite
-from ..temporal.expansion import TemporalExpansion
+from ..._core import dynamics as core
+from ..._utils.params import check_choice, check_dtype, check_int, check_real
+from ..._utils.runtime import require_memory
+from ..._utils.typing import Array, Seed
+from ..._utils.validation import as_numeric, require_finite
+from ...base import Expansion
 from .matrices import check_square, compile_reservoir
 from .topologies import TOPOLOGIES, Wiring, draw
 
@@ -20,7 +20,7 @@ ACTIVATIONS = ("tanh", "identity", "relu", "sigmoid")
 _FLAT_BEYOND = {"tanh": 3.0, "sigmoid": 6.0}
 
 
-class Reservoir(TemporalExpansion):
+class Reservoir(Expansion):
     """A fixed recurrent network: `x(t) = (1 - a) x(t-1) + a f(W x(t-1) + W_in u(t) + b)`.
 
     Parameters
@@ -101,7 +101,7 @@ class Reservoir(TemporalExpansion):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _count_features(self, n_inputs: int) -> int:
+    def count_features(self, n_inputs: int) -> int:
         if self.weights is not None and np.ndim(self.weights) == 2:
             return int(np.shape(self.weights)[0])
         return check_int("n_units", self.n_units, at_least=1)
@@ -113,10 +113,10 @@ class Reservoir(TemporalExpansion):
             check_real("noise", self.noise, at_least=0),
         )
 
-    def _build(self, n_inputs: int, rng: np.random.Generator) -> None:
+    def build(self, n_inputs: int, rng: np.random.Generator) -> None:
         self._step_settings()
         dtype = check_dtype(self.dtype)
-        n = self._count_features(n_inputs)
+        n = self.count_features(n_inputs)
         require_memory(32 * n * (n_inputs + 1), f"a reservoir of {n:,} units", "lower n_units")
         topology = TOPOLOGIES[check_choice("topology", self.topology, TOPOLOGIES)]
         distribution = check_choice("distribution", self.distribution, ["uniform", "gaussian"])
@@ -154,16 +154,16 @@ class Reservoir(TemporalExpansion):
             )
         return np.array([check_real("input_scaling", scale, at_least=0) for scale in scales])
 
-    def _dynamics(self, feedback_weights: Array | None = None) -> core.Dynamics:
+    def compile(self, feedback_weights: Array | None = None) -> core.Dynamics:
         inputs = self.input_weights_
         if feedback_weights is not None:
             inputs = np.hstack([inputs, feedback_weights])
         return compile_reservoir(self.weights_, inputs, self.bias_, *self._step_settings())
 
-    def _feedback_units(self) -> int:
+    def feedback_units(self) -> int:
         return self.n_features_out_
 
-    def _saturation(self, inputs: Array) -> float:
+    def saturation(self, inputs: Array) -> float:
         with np.errstate(over="ignore", invalid="ignore"):
             drive = np.einsum("td,nd->tn", inputs, self.input_weights_[:200]) + self.bias_[:200]
         return float(np.mean(np.abs(drive) > _FLAT_BEYOND.get(self.activation, np.inf)))

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 from scipy import sparse
 
-from .._core import dynamics as core
-from .._typing import Array
-from .._validation import as_block, as_numeric, require_finite
+from ..._core import dynamics as core
+from ..._utils.typing import Array
+from ..._utils.validation import as_block, as_numeric, require_finite
 
 Weights: TypeAlias = Any  # an array, or a SciPy matrix in compressed sparse rows
 

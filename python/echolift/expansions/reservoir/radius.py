@@ -10,9 +10,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.exceptions import ConvergenceWarning
 
-from .._core import dynamics as core
-from .._runtime import interruptible, one_blas_thread
-from .._typing import Array
+from ..._core import dynamics as core
+from ..._utils.runtime import interruptible, one_blas_thread
+from ..._utils.typing import Array
 from .matrices import Weights, check_square, compile_reservoir
 
 _SMALL = 96  # up to this size, finding every eigenvalue is the fastest way

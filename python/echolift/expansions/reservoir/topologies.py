@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from .._runtime import interruptible, require_memory
-from .._typing import Array
+from ..._utils.runtime import interruptible, require_memory
+from ..._utils.typing import Array
 from .matrices import Weights
 from .radius import spectral_radius
 

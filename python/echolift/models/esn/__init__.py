@@ -1,5 +1,8 @@
-"""Regression with echo state networks."""
+"""Echo state networks: the regressor, the classifier, streams and BPDC."""
 
+from .bpdc import BPDC
+from .classifier import ESNClassifier
 from .regressor import ESNRegressor
+from .stream import Stream
 
-__all__ = ["ESNRegressor"]
+__all__ = ["BPDC", "ESNClassifier", "ESNRegressor", "Stream"]

@@ -7,23 +7,19 @@ from typing import Any
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from .._base import Estimator, all_or_nothing
-from .._core import dynamics as core
-from .._core import expansions as compiled
-from .._params import check_bool, check_choice, check_real
-from .._runtime import block_rows, progress_bar, require_memory
-from .._typing import Array, Seed
-from .._validation import as_block
-from ..esn.regressor import with_default_parts
-from ..reservoirs import Reservoir
-from ..reservoirs.matrices import compile_reservoir
-from ..temporal.expansion import new_expansion
-from ..temporal.passes import (
-    Pass,
-    check_initial_state,
-    windows,
-)
-from ..temporal.sequences import Sequences, check_sequences, check_step_targets, score_steps
+from ..._core import dynamics as core
+from ..._core import expansions as compiled
+from ..._engine.passes import Pass, check_initial_state, windows
+from ..._engine.sequences import Sequences, check_sequences, check_step_targets, score_steps
+from ..._utils.estimator import Estimator, all_or_nothing
+from ..._utils.params import check_bool, check_choice, check_real
+from ..._utils.runtime import block_rows, progress_bar, require_memory
+from ..._utils.typing import Array, Seed
+from ..._utils.validation import as_block
+from ...base import new_expansion
+from ...expansions.reservoir import Reservoir
+from ...expansions.reservoir.matrices import compile_reservoir
+from .regressor import with_default_parts
 
 
 def _default_reservoir() -> Reservoir:
@@ -160,7 +156,7 @@ class BPDC(MultiOutputMixin, RegressorMixin, Estimator):
             raise ValueError(f"BPDC needs a plain Reservoir; got reservoir={self.reservoir!r}")
         inputs = check_sequences(self, X, reset=True)
         targets = check_step_targets(self, y, inputs)
-        reservoir._prepare(inputs.n_columns)
+        reservoir.prepare(inputs.n_columns)
         if reservoir.noise or reservoir.bias_.dtype != np.float64:
             raise ValueError(
                 f"BPDC needs a float64 reservoir without noise; got reservoir={self.reservoir!r}"

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._core import dynamics as core
-from .._core import runtime
-from .._runtime import block_rows
-from .._typing import Array
-from ..readouts.base import Block
+from ..._core import dynamics as core
+from ..._core import runtime
+from ..._engine.blocks import Block
+from ..._utils.runtime import block_rows
+from ..._utils.typing import Array
 from .training import Training
 
 _TRANSIENT = 200

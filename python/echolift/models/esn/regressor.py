@@ -12,18 +12,9 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
-from .._base import Estimator, all_or_nothing
-from .._core import dynamics as core
-from .._core import runtime
-from .._params import check_bool, check_choice, check_int, check_real
-from .._runtime import Progress, block_rows, progress_bar, require_memory
-from .._typing import Array, Seed
-from .._validation import as_block, check_rows
-from ..readouts.base import Readout, new_readout
-from ..readouts.ridge import Ridge
-from ..reservoirs import Reservoir
-from ..temporal.expansion import TemporalExpansion, new_expansion
-from ..temporal.passes import (
+from ..._core import dynamics as core
+from ..._core import runtime
+from ..._engine.passes import (
     Layout,
     Pass,
     Projection,
@@ -33,12 +24,20 @@ from ..temporal.passes import (
     per_sequence,
     windows,
 )
-from ..temporal.sequences import Sequences, check_sequences, check_step_targets, score_steps
+from ..._engine.sequences import Sequences, check_sequences, check_step_targets, score_steps
+from ..._utils.estimator import Estimator, all_or_nothing
+from ..._utils.params import check_bool, check_choice, check_int, check_real
+from ..._utils.runtime import Progress, block_rows, progress_bar, require_memory
+from ..._utils.typing import Array, Seed
+from ..._utils.validation import as_block, check_rows
+from ...base import Expansion, Readout, new_expansion, new_readout
+from ...expansions.reservoir import Reservoir
+from ...readouts.ridge import Ridge
 from .iterative import TrainingPasses
 from .training import OUTPUT_ACTIVATIONS, Position, Training, require_longer_than_washout
 
 if TYPE_CHECKING:
-    from ..streaming import Stream
+    from .stream import Stream
 
 
 class ESNRegressor(MultiOutputMixin, RegressorMixin, Estimator):
@@ -85,7 +84,7 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, Estimator):
 
     def __init__(
         self,
-        reservoir: TemporalExpansion | None = None,
+        reservoir: Expansion | None = None,
         readout: Readout | None = None,
         *,
         washout: int = 0,
@@ -183,7 +182,7 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, Estimator):
 
         It starts where `predict` would. Its labels arrive `delay` steps late.
         """
-        from ..streaming import Stream  # which imports this module
+        from .stream import Stream
 
         return Stream(self, initial_state=initial_state, delay=delay)
 
@@ -206,19 +205,19 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         self.output_activation_ = activation
         self.squared_ = check_bool("square_states", self.square_states)
         self.n_direct_ = inputs.n_columns * check_bool("include_input", self.include_input)
-        n_features = self._layout().width(reservoir._count_features(inputs.n_columns))
-        readout._check_size(inputs.n_rows, n_features)
+        n_features = self._layout().width(reservoir.count_features(inputs.n_columns))
+        readout.check_size(inputs.n_rows, n_features)
 
-        reservoir._prepare(inputs.n_columns)
-        self.reservoir_: TemporalExpansion = reservoir
+        reservoir.prepare(inputs.n_columns)
+        self.reservoir_: Expansion = reservoir
         self.readout_: Readout = readout
         self.feedback_weights_: Array | None = None
         if scaling:
-            if not reservoir._feedback_units():
+            if not reservoir.feedback_units():
                 raise ValueError(
                     f"{type(reservoir).__name__} takes no feedback; got feedback_scaling={scaling}"
                 )
-            shape = (reservoir._feedback_units(), targets.n_columns)
+            shape = (reservoir.feedback_units(), targets.n_columns)
             self.feedback_weights_ = (
                 np.random.default_rng(reservoir.seed_).uniform(-1, 1, shape) * scaling
             )
@@ -232,7 +231,7 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, Estimator):
 
     def _warn_of_saturation(self, inputs: Sequences) -> None:
         rows = inputs.rows(0, min(inputs.n_rows, block_rows(64 * inputs.n_columns)))
-        share = self.reservoir_._saturation(rows[:: -(-len(rows) // 128)])
+        share = self.reservoir_.saturation(rows[:: -(-len(rows) // 128)])
         if share > 0.5:
             warnings.warn(
                 f"the input saturates {share:.0%} of the reservoir's units, which then carry "
@@ -266,7 +265,7 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, Estimator):
             )
             if blocks.n_rows:
                 self.readout_ = copy.copy(self.readout_)
-                self.readout_._fit_blocks(blocks, resume=self.readout_.__sklearn_is_fitted__())
+                self.readout_.fit_blocks(blocks, resume=self.readout_.__sklearn_is_fitted__())
             else:
                 training.skip()
         assert training.end is not None
@@ -280,20 +279,22 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, Estimator):
             )
 
     def _dynamics(self) -> core.Dynamics:
-        return self.reservoir_._dynamics(self.feedback_weights_)
+        return self.reservoir_.compile(self.feedback_weights_)
 
     def _layout(self) -> Layout:
         return Layout(self.squared_, self.n_direct_)
 
     def _projection(self) -> Projection:
-        weights, intercept = (as_block(a, self.state_.dtype) for a in self.readout_._weights())
+        weights, intercept = (
+            as_block(a, self.state_.dtype) for a in self.readout_.linear_weights()
+        )
         return Projection(self._layout(), weights, intercept, self.output_activation_)
 
     def _last_output(self, position: Position) -> Array:
         """Return the last row's target or, if it had none, the prediction of it."""
         if position.features is None:
             return position.target
-        weights, intercept = self.readout_._weights()
+        weights, intercept = self.readout_.linear_weights()
         output: Array = weights @ position.features[0] + intercept
         runtime.activate(self.output_activation_, output)
         return output
@@ -346,7 +347,10 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         if state.shape != (dynamics.state_size,) or state.dtype != dynamics.dtype:
             raise ValueError(f"the state, of shape {state.shape}, does not suit the reservoir")
         expected = (len(self.position_.target), self._layout().width(dynamics.n_features))
-        if self.readout_.__sklearn_is_fitted__() and self.readout_._weights()[0].shape != expected:
+        if (
+            self.readout_.__sklearn_is_fitted__()
+            and self.readout_.linear_weights()[0].shape != expected
+        ):
             raise ValueError(f"the readout's weights do not have the shape {expected}")
 
     def __sklearn_tags__(self) -> Any:

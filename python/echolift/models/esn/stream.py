@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from .._base import Saveable, all_or_nothing
-from .._params import check_int
-from .._typing import Array
-from .._validation import as_block, as_numeric, check_columns, require_finite
-from ..esn import ESNRegressor
-from ..esn.training import before_activation
-from ..readouts.base import Readout
-from ..readouts.online import OnlineReadout
-from ..temporal.sequences import Sequences, check_sequences, check_step_targets
+from ..._engine.sequences import Sequences, check_sequences, check_step_targets
+from ..._utils.estimator import Saveable, all_or_nothing
+from ..._utils.params import check_int
+from ..._utils.typing import Array
+from ..._utils.validation import as_block, as_numeric, check_columns, require_finite
+from ...base import Readout
+from ...readouts.online import OnlineReadout
+from . import ESNRegressor
+from .training import before_activation
 from .trajectory import Runner, Trajectory
 
 

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit
 
-from .._base import Saveable
-from .._core import dynamics as core
-from .._runtime import Progress, block_rows
-from .._typing import Array
-from .._validation import as_block
-from ..readouts.base import Block, Blocks
-from ..temporal.passes import Layout, Pass, Window, windows
-from ..temporal.sequences import Sequences
+from ..._core import dynamics as core
+from ..._engine.blocks import Block, Blocks
+from ..._engine.passes import Layout, Pass, Window, windows
+from ..._engine.sequences import Sequences
+from ..._utils.estimator import Saveable
+from ..._utils.runtime import Progress, block_rows
+from ..._utils.typing import Array
+from ..._utils.validation import as_block
 
 # Each output activation's inverse, and the open interval that its targets must lie in.
 OUTPUT_ACTIVATIONS = {
@@ -74,7 +74,7 @@ class Position(Saveable):
         return core.states_agree(self.state, other.state) and (self.target == other.target).all()
 
 
-class Stretch(NamedTuple):
+class TrainingWindow(NamedTuple):
     """A window of training rows, ready for compiled code."""
 
     window: Window
@@ -134,7 +134,7 @@ class Training:
         assert self.end is not None
         return self.end
 
-    def stretches(self, max_rows: int) -> Iterator[tuple[Pass, Stretch]]:
+    def stretches(self, max_rows: int) -> Iterator[tuple[Pass, TrainingWindow]]:
         """Make one pass. The caller must run each stretch through the `Pass` before the next."""
         self.progress.restart()
         dtype, target = self.dynamics.dtype, self.start.target
@@ -154,7 +154,7 @@ class Training:
             if unlabelled and window.rows.stop == n_rows:
                 features = np.empty((1, self.width), dtype)
                 run.branch().features(window, inputs, features, self.layout, noise)
-            yield run, Stretch(window, inputs, linear, self._teaches(window, targets), noise)
+            yield run, TrainingWindow(window, inputs, linear, self._teaches(window, targets), noise)
         last = len(self.inputs) - 1
         steps = self.inputs.n_rows - int(self.inputs.offsets[last])
         steps += 0 if last else self.start.step

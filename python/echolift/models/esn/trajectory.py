@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._base import Saveable
-from .._core import online
-from .._core import stream as core
-from .._params import check_choice
-from .._runtime import Progress, block_rows, progress_bar, require_memory, row_slices
-from .._typing import Array
-from .._validation import as_block
-from ..readouts.online import OnlineReadout
-from ..temporal.passes import Pass, check_initial_state, first_bad_row, overflow_error, windows
-from ..temporal.sequences import Sequences
+from ..._core import online
+from ..._core import stream as core
+from ..._engine.passes import Pass, check_initial_state, first_bad_row, overflow_error, windows
+from ..._engine.sequences import Sequences
+from ..._utils.estimator import Saveable
+from ..._utils.params import check_choice
+from ..._utils.runtime import Progress, block_rows, progress_bar, require_memory, row_slices
+from ..._utils.typing import Array
+from ..._utils.validation import as_block
+from ...readouts.online import OnlineReadout
 
 if TYPE_CHECKING:
-    from ..esn import ESNRegressor
+    from . import ESNRegressor
 
 # Shorter runs are over before a run in parallel over time has warmed up.
 _LEAST_PARALLEL_ROWS = 2000
@@ -30,7 +30,7 @@ _LEAST_PARALLEL_ROWS = 2000
 
 @dataclass
 class Trajectory(Saveable):
-    """Where a stream has got to. cpp/echolift/models/stream.hpp describes the arrays."""
+    """Where a stream has got to. cpp/echolift/models/temporal/stream.hpp describes the arrays."""
 
     state: Array
     fed_back: Array
@@ -75,7 +75,7 @@ class Runner:
             readout._adopt(self._learnt, readout.coef_.shape[:-1])
             self._learner = readout._learner(self._learnt, batched=True)
         else:
-            self._learnt = [as_block(values).copy() for values in readout._weights()]
+            self._learnt = [as_block(values).copy() for values in readout.linear_weights()]
             self._learner = online.fixed(*self._learnt)
         self._coef, self._intercept = self._learnt[:2]
         self._dynamics = model._dynamics()
@@ -94,7 +94,7 @@ class Runner:
     def publish(self) -> None:
         """Bring the weights of the model's readout up to date."""
         shape = () if self.flat else self._intercept.shape
-        self._model.readout_._set_weights(self._coef.copy(), self._intercept.copy(), shape)
+        self._model.readout_.set_weights(self._coef.copy(), self._intercept.copy(), shape)
 
     @contextmanager
     def _undone_on_failure(self, arrays: list[Array]) -> Iterator[None]:

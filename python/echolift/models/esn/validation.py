@@ -14,18 +14,18 @@ import numpy as np
 from scipy.special import expit
 from sklearn.base import clone
 
-from .._params import check_real
-from .._runtime import Progress, block_rows, row_slices
-from .._typing import Array
-from ..esn import ESNRegressor
-from ..expansions.deep import is_noisy
-from ..readouts.base import Block, Blocks, new_readout
-from ..readouts.ridge import Ridge
-from ..reservoirs import Reservoir
-from ..temporal.expansion import new_expansion
-from ..temporal.sequences import Sequences, check_sequences, check_step_targets
-from .alphas import RidgePath
-from .folds import Folds
+from ..._engine.blocks import Block, Blocks
+from ..._engine.folds import Folds
+from ..._engine.sequences import Sequences, check_sequences, check_step_targets
+from ..._utils.params import check_real
+from ..._utils.runtime import Progress, block_rows, row_slices
+from ..._utils.typing import Array
+from ...base import new_expansion, new_readout
+from ...expansions.deep import is_noisy
+from ...expansions.reservoir import Reservoir
+from ...readouts.ridge import Ridge
+from ...readouts.ridge.path import RidgePath
+from . import ESNRegressor
 
 _WIRING = ("n_units", "density", "distribution", "random_state")
 _ACTIVATIONS: dict[str, Any] = {"identity": np.asarray, "tanh": np.tanh, "sigmoid": expit}
@@ -96,8 +96,8 @@ class RegressionFolds(Folds):
         if (key := joblib.hash((wiring, model.random_state))) != self._wiring_key:
             unit = new_expansion(None, Reservoir(spectral_radius=1, **wiring), model.random_state)
             assert isinstance(unit, Reservoir)
-            new_readout(model.readout, Ridge())._check_size(self.n_rows, unit._count_features(1))
-            unit._prepare(1)
+            new_readout(model.readout, Ridge()).check_size(self.n_rows, unit.count_features(1))
+            unit.prepare(1)
             self._wiring_key, self._unit_weights = key, unit.weights_
         reservoir.weights = self._unit_weights * radius
 
@@ -172,7 +172,7 @@ def _for_each_alpha(model: ESNRegressor, path: RidgePath | None) -> Iterator[ESN
     variant = copy.copy(model)
     variant.readout_ = copy.copy(model.readout_)
     for i, intercept in enumerate(intercepts):
-        variant.readout_._set_weights(weights[:, i].T, intercept, intercept.shape)
+        variant.readout_.set_weights(weights[:, i].T, intercept, intercept.shape)
         yield variant
 
 

@@ -1,7 +1,7 @@
 """Forecasting raw series, and measuring the forecasts."""
 
 from .backtesting import backtest
-from .forecaster import ESNForecaster
+from .esn.forecaster import ESNForecaster
 from .results import Backtest
 
 __all__ = ["Backtest", "ESNForecaster", "backtest"]

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from .._params import check_bool, check_int, check_real
-from .._runtime import progress_bar, require_memory
+from ..._utils.params import check_bool, check_int, check_real
+from ..._utils.runtime import progress_bar, require_memory
 from .baselines import best_season
-from .forecaster import ESNForecaster
+from .esn.forecaster import ESNForecaster
+from .esn.network import TrackNetwork
+from .esn.options import TooShortError, check_season
+from .esn.prediction import predict
 from .marks import has_learnt
-from .network import Network
-from .options import TooShortError, check_season
-from .prediction import predict
 from .results import Backtest
 from .series import Series, is_many, read_panel, require_values
 
@@ -86,7 +86,7 @@ def backtest(
     else:
         forecaster._require_fitted()
         encoder, calibration = forecaster._for_series(past, "y before start")
-    network = Network(forecaster.reservoir_, encoder.tracks(panel))
+    network = TrackNetwork(forecaster.reservoir_, encoder.tracks(panel))
     with progress_bar(
         forecaster.verbose, count * network.tracks.per_series, "backtest", "origin"
     ) as progress:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._typing import Array
-from .holdout import thinned
-from .scaling import filled
+from ..._utils.typing import Array
+from .esn.holdout import thinned
+from .esn.scaling import filled
 from .seasons import Cycles
 from .series import Series
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._typing import Array
+from ..._utils.typing import Array
 from .series import Series
 
 if TYPE_CHECKING:
-    from .forecaster import ESNForecaster
+    from .esn.forecaster import ESNForecaster
 
 MARK_ROWS = 16
 _MOST_MARKS, _MOST_MARKED_COLUMNS = 128, 1024  # of one series; over all series

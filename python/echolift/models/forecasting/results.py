@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .._runtime import block_rows, row_slices
-from .._typing import Array
+from ..._utils.runtime import block_rows, row_slices
+from ..._utils.typing import Array
 from .baselines import Naive
 from .series import Series
 
 if TYPE_CHECKING:
-    from .forecaster import ESNForecaster
+    from .esn.forecaster import ESNForecaster
 
 _SCORES = ["mse", "mae", "naive_mse", "naive_mae", "seasonal_mse", "seasonal_mae", "coverage"]
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft
 
-from .._typing import Array
+from ..._utils.typing import Array
 from .series import Series
 
 _MOST_ROWS, _MOST_COLUMNS = 20_000, 16

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._base import Saveable
-from .._typing import Array
-from .._validation import as_block, as_numeric, require_finite
-from ..tables import Step, find_step, future_index, regularize
+from ..._utils.estimator import Saveable
+from ..._utils.typing import Array
+from ..._utils.validation import as_block, as_numeric, require_finite
+from ...tables import Step, find_step, future_index, regularize
 
 _PANDAS = (pd.Series, pd.DataFrame)
 # Enough of the latest labels to tell a steady clock from its jitter.

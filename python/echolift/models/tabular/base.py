@@ -11,19 +11,20 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin, clone, is_classifier
 
-from .._base import Estimator, all_or_nothing
-from .._classification import OneHot, ScoreClassifier, encode_labels, fit_sharpness
-from .._params import check_bool, check_int, draw_seed, make_rng
-from .._runtime import block_rows, progress_bar, require_memory, row_slices
-from .._scaling import ColumnScaler
-from .._typing import Array, Seed
-from .._validation import as_block, as_columns, check_rows, check_targets, check_weights
-from ..cluster.seeding import sample_indices, take_rows
-from ..readouts import LMS
-from ..readouts.base import Block, Blocks, Readout, new_readout
-from ..readouts.ridge import Ridge
-from .features import LayerFeatures
-from .tuning import TRIAL_ROWS, best_breadth, draw_sample
+from ..._engine.blocks import Block, Blocks
+from ..._utils.classification import OneHot, ScoreClassifier, encode_labels, fit_sharpness
+from ..._utils.estimator import Estimator, all_or_nothing
+from ..._utils.params import check_bool, check_int, draw_seed, make_rng
+from ..._utils.runtime import block_rows, progress_bar, require_memory, row_slices
+from ..._utils.scaling import ColumnScaler
+from ..._utils.typing import Array, Seed
+from ..._utils.validation import as_block, as_columns, check_rows, check_targets, check_weights
+from ...base import Readout, new_readout
+from ...expansions.layer import LayerFeatures
+from ...prototypes.kmeans.seeding import sample_indices, take_rows
+from ...readouts import LMS
+from ...readouts.ridge import Ridge
+from .breadth import TRIAL_ROWS, best_breadth, draw_sample
 
 Model = TypeVar("Model", bound="LayerModel")
 
@@ -145,7 +146,7 @@ class LayerModel(Estimator, ABC):
         if resume and self.readout is None:
             # An alpha from _tune was chosen for the first rows alone.
             self.readout_.set_params(**self._default_readout().get_params())
-        self.readout_._fit_blocks(self._blocks(X, y, weights), resume=resume)
+        self.readout_.fit_blocks(self._blocks(X, y, weights), resume=resume)
         self.n_samples_seen_ += X.shape[0]
         self._calibrate(X, y, weights, resume=resume)
 
@@ -157,7 +158,7 @@ class LayerModel(Estimator, ABC):
         self._start(X, y, weights, self._seed())
         blocks = self._blocks(X, y, weights)
         row_cost = blocks.n_features * (250 + 3 * X.shape[1] + 20 * blocks.n_targets)
-        self.readout_._fit_blocks(replace(blocks, row_cost=row_cost))
+        self.readout_.fit_blocks(replace(blocks, row_cost=row_cost))
         self._finish_fit(X, y, weights)
         return self
 
@@ -210,7 +211,7 @@ class LayerModel(Estimator, ABC):
     def _outputs(self, X: Any, features: LayerFeatures | None = None) -> Array:
         """Return the readout's (n_samples, n_targets) outputs for checked rows."""
         layer, scaler = (features or self.features_)._layer(), self.scaler_
-        coef, intercept = map(as_block, self.readout_._weights())
+        coef, intercept = map(as_block, self.readout_.linear_weights())
         out = np.empty((X.shape[0], len(coef)))
         for rows in row_slices(len(out), block_rows(X.shape[1])):
             scaled = as_block(X[rows]), scaler.mean, scaler.scale, rows.start
@@ -287,5 +288,5 @@ class LayerClassifier(ScoreClassifier, LayerModel):
 
     def _check_state(self) -> None:
         super()._check_state()
-        if (found := len(self.readout_._weights()[1])) != len(self.classes_):
+        if (found := len(self.readout_.linear_weights()[1])) != len(self.classes_):
             raise ValueError(f"readout_ has {found} outputs for {len(self.classes_)} classes")

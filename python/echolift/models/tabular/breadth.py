@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from .._scaling import ColumnScaler
-from .._typing import Array
-from ..cluster.seeding import distinct_points, sample_indices, take_rows
-from ..readouts import LMS
-from ..readouts.base import Readout
-from .features import LayerFeatures, expand
+from ..._utils.scaling import ColumnScaler
+from ..._utils.typing import Array
+from ...base import Readout
+from ...expansions.layer import LayerFeatures, expand
+from ...prototypes.kmeans.seeding import distinct_points, sample_indices, take_rows
+from ...readouts import LMS
 
 # Together these bound the cost of a trial, whatever the size of the data and of the layer.
 TRIAL_ROWS = 4000
@@ -49,12 +49,12 @@ def draw_sample(
     )
 
 
-class Trial(NamedTuple):
+class BreadthError(NamedTuple):
     error: float  # as a share of the targets' variance
     alpha: float | None = None
 
 
-def left_out_trial(hidden: Array, sample: Sample, alphas: Any) -> Trial:
+def left_out_trial(hidden: Array, sample: Sample, alphas: Any) -> BreadthError:
     """Return ridge's least leave-one-out error over `alphas`, which may be "auto".
 
     Generalised cross-validation would be cheaper, but it takes all rows to have equal leverage, and
@@ -67,7 +67,7 @@ def left_out_trial(hidden: Array, sample: Sample, alphas: Any) -> Trial:
     square = H @ H.T if dual else H.T @ H
     size = float(np.trace(square))
     if not _SIZES[0] < size < _SIZES[1]:
-        return Trial(np.inf)
+        return BreadthError(np.inf)
     if dual:
         # The intercept becomes an eigenvector of its own, the last, which is then left out.
         square += 2 * size * np.outer(np.sqrt(share), np.sqrt(share))
@@ -87,17 +87,17 @@ def left_out_trial(hidden: Array, sample: Sample, alphas: Any) -> Trial:
         found = basis @ (gains * loadings[:, [column]])
         misses = (found if dual else Y[:, [column]] - found) / slack
         errors += np.square(misses).sum(axis=0) / np.square(Y[:, column]).sum() / len(used)
-    return Trial(float(errors.min()), float(alphas[errors.argmin()]))
+    return BreadthError(float(errors.min()), float(alphas[errors.argmin()]))
 
 
-def _delta_rule_trial(hidden: Array, sample: Sample, readout: LMS) -> Trial:
+def _delta_rule_trial(hidden: Array, sample: Sample, readout: LMS) -> BreadthError:
     """The delta rule is limited by its speed more than by the features, so it is tried itself."""
     try:
         guesses = clone(readout).set_params(verbose=False).learn(hidden, sample.targets)
     except ValueError:
-        return Trial(np.inf)
+        return BreadthError(np.inf)
     misses = (guesses - sample.targets)[len(hidden) // 2 :]
-    return Trial(float(np.square(misses).mean() / sample.targets.var(axis=0).mean()))
+    return BreadthError(float(np.square(misses).mean() / sample.targets.var(axis=0).mean()))
 
 
 def best_breadth(
@@ -123,7 +123,7 @@ def best_breadth(
         sample = Sample(joined[:, : -len(spans)], joined[:, -len(spans) :], weights)
 
     @functools.cache
-    def trial(doublings: float) -> Trial:
+    def trial(doublings: float) -> BreadthError:
         hidden = expand(features._layer(2.0**doublings, units), sample.rows)
         if isinstance(readout, LMS):
             return _delta_rule_trial(hidden, sample, readout)

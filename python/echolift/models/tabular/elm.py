@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._layers.model import LayerClassifier, LayerModel, LayerRegressor
-from .._params import check_int
-from .._typing import Array, Seed
-from ..readouts.base import Readout
-from .features import ELMFeatures
+from ..._utils.params import check_int
+from ..._utils.typing import Array, Seed
+from ...base import Readout
+from ...expansions.elm import ELMFeatures
+from .base import LayerClassifier, LayerModel, LayerRegressor
 
 
 class _ELM(LayerModel):

@@ -5,24 +5,24 @@ from typing import Any
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin, is_classifier
 
-from .._base import all_or_nothing
-from .._core import hidden_layer
-from .._core import prototypes as core
-from .._layers.features import expand
-from .._layers.tuning import TRIAL_ROWS, best_breadth, draw_sample
-from .._params import check_bool, check_choice, check_real
-from .._runtime import block_rows
-from .._scaling import ColumnScaler
-from .._typing import Array, Seed
-from .._validation import as_block, check_rows, check_targets
-from ..cluster.seeding import distinct_points
-from ..rbf import RBFFeatures
-from ..readouts.base import expanded_blocks
-from ..readouts.ridge import Ridge
-from .base import PrototypeClassifier, Rule, Supervised
-from .growth import STRUCTURES, GrowingLearner
-from .network import UnitNetwork
-from .presentation import SMALLEST, Scheduled, rate_schedule
+from ..._core import hidden_layer
+from ..._core import prototypes as core
+from ..._engine.blocks import expanded_blocks
+from ..._utils.estimator import all_or_nothing
+from ..._utils.params import check_bool, check_choice, check_real
+from ..._utils.runtime import block_rows
+from ..._utils.scaling import ColumnScaler
+from ..._utils.typing import Array, Seed
+from ..._utils.validation import as_block, check_rows, check_targets
+from ...expansions.layer import expand
+from ...expansions.rbf import RBFFeatures
+from ...prototypes.base import PrototypeClassifier, Rule, Supervised
+from ...prototypes.growth import STRUCTURES, GrowingLearner
+from ...prototypes.kmeans.seeding import distinct_points
+from ...prototypes.network import UnitNetwork
+from ...prototypes.presentation import SMALLEST, Scheduled, rate_schedule
+from ...readouts.ridge import Ridge
+from .breadth import TRIAL_ROWS, best_breadth, draw_sample
 
 # After its error and its utility, a unit has a width and a weight for each output.
 _WIDTH, _WEIGHTS = 2, 3
@@ -96,7 +96,7 @@ class GrowingRBF(GrowingLearner, Supervised):
 
     def _rule(self, n_rows: int | None) -> Rule:
         if check_bool("refit", self.refit) and n_rows is not None:
-            Ridge()._check_size(n_rows, self._limit(n_rows))
+            Ridge().check_size(n_rows, self._limit(n_rows))
         usual_age = 30 * self._limit(n_rows) if self.structure == "dynamic" else 50
         max_age = usual_age if self.max_age is None else self.max_age
         growth = self._growth(n_rows, self.structure, max_age, self.utility_ratio)
@@ -127,10 +127,10 @@ class GrowingRBF(GrowingLearner, Supervised):
         if 2 * len(distinct_points(sample.rows, None).rows) <= X.shape[0]:
             alpha = None
         layer, readout = self._layer(widths), Ridge(alpha or "auto")
-        readout._fit_blocks(
+        readout.fit_blocks(
             expanded_blocks(X, y, None, len(widths), lambda rows: expand(layer, rows, frame))
         )
-        coef, intercept = readout._weights()
+        coef, intercept = readout.linear_weights()
         # The activations sum to 1, so each weight can carry the intercept.
         self.solved_widths_, self.solved_coef_ = widths, coef + intercept[:, None]
 

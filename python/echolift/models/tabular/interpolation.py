@@ -6,12 +6,12 @@ from passing through the points. The search stops at whichever limit comes first
 
 import numpy as np
 
-from .._core import hidden_layer
-from .._layers.features import expand
-from .._layers.tuning import Sample
-from .._runtime import interruptible
-from .._typing import Array
-from .features import RBFFeatures
+from ..._core import hidden_layer
+from ..._utils.runtime import interruptible
+from ..._utils.typing import Array
+from ...expansions.layer import expand
+from ...expansions.rbf.features import RBFFeatures
+from .breadth import Sample
 
 # About where the pseudoinverse cuts off, relative to the largest singular value.
 _CUTOFF = 2e-14

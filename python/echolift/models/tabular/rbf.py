@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from .._layers.model import LayerClassifier, LayerModel, LayerRegressor
-from .._layers.tuning import TRIAL_ROWS, draw_sample
-from .._params import check_int, check_real
-from .._runtime import block_rows, progress_bar
-from .._typing import Array, Seed
-from .._validation import as_columns
-from ..readouts import LMS
-from ..readouts.base import Readout
-from ..readouts.ridge import Ridge
-from .features import RBFFeatures
+from ..._utils.params import check_int, check_real
+from ..._utils.runtime import block_rows, progress_bar
+from ..._utils.typing import Array, Seed
+from ..._utils.validation import as_columns
+from ...base import Readout
+from ...expansions.rbf.features import RBFFeatures
+from ...readouts import LMS
+from ...readouts.ridge import Ridge
+from .base import LayerClassifier, LayerModel, LayerRegressor
+from .breadth import TRIAL_ROWS, draw_sample
 from .interpolation import interpolating_widths
 from .refinement import refine
 

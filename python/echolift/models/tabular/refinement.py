@@ -7,14 +7,14 @@ Its gradient needs no derivative of the readout, which is at a minimum.
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from .._core import hidden_layer
-from .._layers.features import expand
-from .._layers.tuning import Sample
-from .._runtime import Progress
-from .._typing import Array
-from ..cluster.distances import squared_distances
-from ..readouts.ridge import Ridge
-from .features import RBFFeatures
+from ..._core import hidden_layer
+from ..._utils.runtime import Progress
+from ..._utils.typing import Array
+from ...expansions.layer import expand
+from ...expansions.rbf.features import RBFFeatures
+from ...prototypes.kmeans.distances import squared_distances
+from ...readouts.ridge import Ridge
+from .breadth import Sample
 
 # A unit may become this many times narrower or broader, which keeps it from fitting one row.
 _WIDTH_RANGE = 8.0

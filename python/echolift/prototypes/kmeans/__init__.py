@@ -1,5 +1,5 @@
 """Clustering."""
 
-from .kmeans import KMeans
+from .estimator import KMeans
 
 __all__ = ["KMeans"]

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._core import kmeans as core
-from .._runtime import block_rows, require_memory, row_slices
-from .._typing import Array
-from .._validation import as_block
+from ..._core import kmeans as core
+from ..._utils.runtime import block_rows, require_memory, row_slices
+from ..._utils.typing import Array
+from ..._utils.validation import as_block
 
 
 def working_dtype(X: Any) -> type[np.floating[Any]]:

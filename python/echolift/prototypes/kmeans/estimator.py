@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from .._base import Estimator, all_or_nothing
-from .._params import check_choice, check_int, check_real, make_rng
-from .._runtime import block_rows, progress_bar, require_memory
-from .._typing import Array, Seed
-from .._validation import as_block, check_rows, check_weights
+from ..._utils.estimator import Estimator, all_or_nothing
+from ..._utils.params import check_choice, check_int, check_real, make_rng
+from ..._utils.runtime import block_rows, progress_bar, require_memory
+from ..._utils.typing import Array, Seed
+from ..._utils.validation import as_block, check_rows, check_weights
 from .distances import nearest_centers, squared_distances, working_dtype
 from .lloyd import Assignment, lloyd
 from .seeding import check_centers, draw_centers, sample_points

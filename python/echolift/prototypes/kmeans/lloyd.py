@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core import kmeans as core
-from .._runtime import Progress
-from .._typing import Array
+from ..._core import kmeans as core
+from ..._utils.runtime import Progress
+from ..._utils.typing import Array
 from .distances import nearest_centers, require_no_overflow, row_blocks, working_dtype
 from .seeding import take_rows
 

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core import kmeans as core
-from .._runtime import block_rows, row_slices
-from .._typing import Array
-from .._validation import as_block, as_numeric, require_finite
+from ..._core import kmeans as core
+from ..._utils.runtime import block_rows, row_slices
+from ..._utils.typing import Array
+from ..._utils.validation import as_block, as_numeric, require_finite
 
 
 class Points(NamedTuple):

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .._base import all_or_nothing
-from .._params import check_bool, check_choice, check_int, check_real
-from .._runtime import TooLargeError, require_memory
-from .._typing import Array
-from .base import Blocks, Readout
+from ..._engine.blocks import Blocks
+from ..._utils.estimator import all_or_nothing
+from ..._utils.params import check_bool, check_choice, check_int, check_real
+from ..._utils.runtime import TooLargeError, require_memory
+from ..._utils.typing import Array
+from ...base import Readout
 from .iterative import is_faster, is_long_enough, solve_iteratively
 from .problem import Centred, Problem, Spectrum, centre
 from .statistics import Statistics
@@ -107,7 +108,7 @@ class Ridge(Readout):
         tiny = alphas is not None and alphas.min() < _QR_ALPHA
         return "qr" if tiny or n_features <= _QR_FEATURES else "cholesky"
 
-    def _check_size(self, n_rows: int, n_features: int, n_targets: int = 1) -> None:
+    def check_size(self, n_rows: int, n_features: int, n_targets: int = 1) -> None:
         what = f"a ridge readout on {n_features:,} features"
         if n_features > MAX_FEATURES:
             raise TooLargeError(
@@ -132,10 +133,10 @@ class Ridge(Readout):
         known = known or Statistics(blocks.n_features, blocks.n_targets, centred=centred)
         if known.centred != centred:
             raise ValueError("fit_intercept has changed since the last fit; call fit again")
-        self._check_size(known.n_rows + blocks.n_rows, blocks.n_features, blocks.n_targets)
+        self.check_size(known.n_rows + blocks.n_rows, blocks.n_features, blocks.n_targets)
         return known.extended(blocks, precise=precise)
 
-    def _learn_blocks(self, blocks: Blocks, *, resume: bool) -> None:
+    def learn_blocks(self, blocks: Blocks, *, resume: bool) -> None:
         check_real("tol", self.tol, above=0)
         check_int("max_iter", self.max_iter, at_least=1)
         if not resume and self._iterates(blocks):
@@ -152,7 +153,7 @@ class Ridge(Readout):
         return blocks.row_cost is not None and is_long_enough(blocks)
 
     def _solve_iteratively(self, blocks: Blocks) -> None:
-        self._check_size(blocks.n_rows, blocks.n_features, blocks.n_targets)
+        self.check_size(blocks.n_rows, blocks.n_features, blocks.n_targets)
         result = solve_iteratively(
             blocks,
             lambda sample: self._choose_alpha(centre(sample, precise=False))[0],
@@ -160,7 +161,7 @@ class Ridge(Readout):
             tol=self.tol,
             max_iter=self.max_iter,
         )
-        self._set_weights(result.coef, result.intercept, blocks.target_shape)
+        self.set_weights(result.coef, result.intercept, blocks.target_shape)
         self.solver_, self.alpha_ = "cg", result.alpha
         self.n_iter_, self.residual_ = result.passes, result.excess
         self.statistics_: Statistics | None = None
@@ -184,5 +185,5 @@ class Ridge(Readout):
         self.solver_ = solvers.get(statistics.form) or self._direct_solver(statistics.n_features)
         centred = centre(statistics, precise=self.solver_ == "qr")
         self.alpha_, problem = self._choose_alpha(centred)
-        self._set_weights(*centred.with_intercept(problem.solve(self.alpha_)), target_shape)
+        self.set_weights(*centred.with_intercept(problem.solve(self.alpha_)), target_shape)
         self.n_iter_, self.residual_, self.statistics_ = 1, 0.0, statistics

@@ -13,9 +13,9 @@ import numpy as np
 from scipy.linalg import cho_solve
 from sklearn.exceptions import ConvergenceWarning
 
-from .._core import ridge as core
-from .._typing import Array
-from .base import Block, Blocks, Passes
+from ..._core import ridge as core
+from ..._engine.blocks import Block, Blocks, Passes
+from ..._utils.typing import Array
 from .problem import EPS, cholesky
 from .statistics import Statistics
 

@@ -5,12 +5,12 @@ from contextlib import AbstractContextManager, nullcontext
 import numpy as np
 from scipy.linalg import lapack
 
-from .._runtime import one_blas_thread
-from .._typing import Array
-from ..readouts.base import Blocks
-from ..readouts.problem import EPS, GramProblem, _is_graded, centre
-from ..readouts.ridge import Ridge
-from ..readouts.statistics import Statistics
+from ..._engine.blocks import Blocks
+from ..._utils.runtime import one_blas_thread
+from ..._utils.typing import Array
+from .estimator import Ridge
+from .problem import EPS, GramProblem, _is_graded, centre
+from .statistics import Statistics
 
 DEFAULT_ALPHAS = 10 ** (np.arange(-18, 9) / 2)
 # Past this size a reduction, which cannot be interrupted, would delay Ctrl-C.

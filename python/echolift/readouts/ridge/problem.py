@@ -7,8 +7,8 @@ from typing import Protocol
 import numpy as np
 from scipy.linalg import LinAlgWarning, cho_solve, lapack, solve_triangular
 
-from .._runtime import interruptible
-from .._typing import Array
+from ..._utils.runtime import interruptible
+from ..._utils.typing import Array
 from .statistics import Statistics, fold_rows
 
 EPS = float(np.finfo(np.float64).eps)

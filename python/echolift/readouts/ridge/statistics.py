@@ -5,11 +5,11 @@ import copy
 import numpy as np
 from scipy.linalg import lapack
 
-from .._base import Saveable
-from .._core import ridge as core
-from .._runtime import one_blas_thread, row_slices
-from .._typing import Array
-from .base import Block, Blocks
+from ..._core import ridge as core
+from ..._engine.blocks import Block, Blocks
+from ..._utils.estimator import Saveable
+from ..._utils.runtime import one_blas_thread, row_slices
+from ..._utils.typing import Array
 
 
 class Statistics(Saveable):

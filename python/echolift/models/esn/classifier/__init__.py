@@ -1,5 +1,5 @@
 """Classification of whole sequences."""
 
-from .classifier import ESNClassifier
+from .estimator import ESNClassifier
 
 __all__ = ["ESNClassifier"]

@@ -7,11 +7,10 @@ import numpy as np
 from scipy.linalg import LinAlgWarning
 from sklearn.base import clone
 
-from .._typing import Array
-from ..readouts.base import Readout
-from ..readouts.ridge import Ridge
-from ..reservoirs import Reservoir
-from ..temporal.expansion import TemporalExpansion
+from ...._utils.typing import Array
+from ....base import Expansion, Readout
+from ....expansions.reservoir import Reservoir
+from ....readouts.ridge import Ridge
 from .pooling import Pooler
 
 CHOICE_SAMPLE = 400
@@ -40,22 +39,22 @@ def leak_rates(lengths: Array) -> list[float]:
     return [rate for rate in _LEAK_RATES if rate * typical >= 1]
 
 
-def with_leak_rate(reservoir: TemporalExpansion, rate: float) -> TemporalExpansion:
+def with_leak_rate(reservoir: Expansion, rate: float) -> Expansion:
     """Return a copy that shares the fitted weights, which do not depend on the rate."""
     return copy.copy(reservoir).set_params(leak_rate=rate)
 
 
 def choose(
-    candidates: list[TemporalExpansion],
+    candidates: list[Expansion],
     poolings: list[str],
     pooler: Pooler,
     sample: Array,
     targets: Array,
-) -> tuple[TemporalExpansion, str]:
+) -> tuple[Expansion, str]:
     """Return the expansion and the pooling on which a ridge readout expects the least error."""
     errors = np.empty((len(candidates), len(poolings)))
     for row, candidate in zip(errors, candidates, strict=True):
-        pools = pooler.pool(candidate._dynamics(), sample)
+        pools = pooler.pool(candidate.compile(), sample)
         for i, pooling in enumerate(poolings):
             scores = Ridge().fit(pools.standardised(pooling), targets).scores_
             assert scores is not None

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .._base import Estimator, all_or_nothing
-from .._classification import OneHot, ScoreClassifier, encode_labels, fit_sharpness
-from .._params import check_bool, check_choice, check_int, draw_seed
-from .._runtime import (
+from ...._engine.blocks import Block, Blocks
+from ...._utils.classification import OneHot, ScoreClassifier, encode_labels, fit_sharpness
+from ...._utils.estimator import Estimator, all_or_nothing
+from ...._utils.params import check_bool, check_choice, check_int, draw_seed
+from ...._utils.runtime import (
     Progress,
     block_rows,
     one_blas_thread,
@@ -18,12 +19,11 @@ from .._runtime import (
     require_memory,
     row_slices,
 )
-from .._typing import Array, Seed
-from ..esn.regressor import with_default_parts
-from ..expansions.deep import input_layers, unseeded
-from ..readouts.base import Block, Blocks, Readout, new_readout
-from ..readouts.ridge import Ridge
-from ..temporal.expansion import TemporalExpansion, new_expansion
+from ...._utils.typing import Array, Seed
+from ....base import Expansion, Readout, new_expansion, new_readout
+from ....expansions.deep import input_layers, unseeded
+from ....readouts.ridge import Ridge
+from ..regressor import with_default_parts
 from . import choices
 from .inputs import channel_scaling, read_sequences
 from .pooling import POOLINGS, Pooler, require_no_overflow
@@ -75,7 +75,7 @@ class ESNClassifier(ScoreClassifier, Estimator):
 
     def __init__(
         self,
-        reservoir: TemporalExpansion | None = None,
+        reservoir: Expansion | None = None,
         readout: Readout | None = None,
         *,
         pooling: str = "auto",
@@ -93,7 +93,7 @@ class ESNClassifier(ScoreClassifier, Estimator):
         self.verbose = verbose
 
     @property
-    def reservoir_(self) -> TemporalExpansion:
+    def reservoir_(self) -> Expansion:
         return self.reservoirs_[0]
 
     @property
@@ -115,7 +115,7 @@ class ESNClassifier(ScoreClassifier, Estimator):
         steps += self.n_estimators * pooler.sequences.n_rows
         with progress_bar(self.verbose, int(steps), "fit", "step") as pooler.progress:
             first, self.pooling_ = self._choose(candidates, poolings, pooler, targets)
-            self.reservoirs_: list[TemporalExpansion] = list(self._members(first))
+            self.reservoirs_: list[Expansion] = list(self._members(first))
             readouts, scalings, scores = zip(
                 *(self._fit_member(member, pooler, targets, order) for member in self.reservoirs_),
                 strict=True,
@@ -142,7 +142,7 @@ class ESNClassifier(ScoreClassifier, Estimator):
         encodings = [getattr(layer, "encoding", None) for layer in input_layers(self.reservoir)]
         return check_bool("standardize", self.standardize) and "spikes" not in encodings
 
-    def _candidates(self, pooler: Pooler) -> tuple[list[TemporalExpansion], list[str]]:
+    def _candidates(self, pooler: Pooler) -> tuple[list[Expansion], list[str]]:
         """Check the parameters, and return the fitted expansions and the poolings they allow."""
         pooling = check_choice("pooling", self.pooling, ["auto", *POOLINGS])
         poolings = list(POOLINGS) if pooling == "auto" else [pooling]
@@ -155,9 +155,9 @@ class ESNClassifier(ScoreClassifier, Estimator):
                 f"it; got n_estimators={count}"
             )
         n = len(pooler.lengths)
-        width = first._count_features(self.n_channels_) * max(len(POOLINGS[p]) for p in poolings)
+        width = first.count_features(self.n_channels_) * max(len(POOLINGS[p]) for p in poolings)
         readout = new_readout(self.readout, Ridge())
-        readout._check_size(n, width)
+        readout.check_size(n, width)
         if count > 1:
             kept = min(n, width) if isinstance(readout, Ridge) else 1
             require_memory(
@@ -165,7 +165,7 @@ class ESNClassifier(ScoreClassifier, Estimator):
                 f"n_estimators={count:,}",
                 "use fewer, or smaller reservoirs",
             )
-        first._prepare(self.n_channels_)
+        first.prepare(self.n_channels_)
         if self.reservoir is not None:
             return [first], poolings
         rates = choices.leak_rates(pooler.lengths)
@@ -173,30 +173,30 @@ class ESNClassifier(ScoreClassifier, Estimator):
 
     def _choose(
         self,
-        candidates: list[TemporalExpansion],
+        candidates: list[Expansion],
         poolings: list[str],
         pooler: Pooler,
         targets: OneHot,
-    ) -> tuple[TemporalExpansion, str]:
+    ) -> tuple[Expansion, str]:
         if len(candidates) * len(poolings) == 1:
             return candidates[0], poolings[0]
         sample = choices.training_order(len(pooler.lengths))[: choices.CHOICE_SAMPLE]
         return choices.choose(candidates, poolings, pooler, sample, targets[sample])
 
-    def _members(self, first: TemporalExpansion) -> Iterator[TemporalExpansion]:
+    def _members(self, first: Expansion) -> Iterator[Expansion]:
         """Yield the ensemble's expansions, which differ from the first only in their seeds."""
         yield first
         rng = np.random.default_rng(first.seed_)
         for _ in range(self.n_estimators - 1):
             member = unseeded(first).set_params(random_state=draw_seed(rng))
-            member._prepare(self.n_channels_)
+            member.prepare(self.n_channels_)
             yield member
 
     def _fit_member(
-        self, expansion: TemporalExpansion, pooler: Pooler, targets: OneHot, order: Array
+        self, expansion: Expansion, pooler: Pooler, targets: OneHot, order: Array
     ) -> tuple[Readout, tuple[Array, Array], Array]:
         """Return the readout, its features' scaling, and held-out scores of the first sequences."""
-        dynamics = expansion._dynamics()
+        dynamics = expansion.compile()
         size = block_rows(max(4 * dynamics.n_features, targets.shape[1]))
         head = order[: min(choices.CALIBRATION_SAMPLE, 4 * size)]
         pools = pooler.pool(dynamics, head, (expansion.seed_, 0))
@@ -211,7 +211,7 @@ class ESNClassifier(ScoreClassifier, Estimator):
                 yield Block(pools.standardised(self.pooling_, scaling), targets[chosen])
 
         readout = new_readout(self.readout, Ridge())
-        readout._fit_blocks(Blocks(read, len(order), len(scaling[0]), targets.shape[1:]))
+        readout.fit_blocks(Blocks(read, len(order), len(scaling[0]), targets.shape[1:]))
         scores = choices.held_out_scores(readout, first.features, first.targets, len(order))
         return readout, scaling, scores
 
@@ -229,7 +229,7 @@ class ESNClassifier(ScoreClassifier, Estimator):
         ):
             pooler = Pooler(sequences, self.input_offset_, self.input_scale_, progress)
             for expansion, readout, scaling in members:
-                dynamics, (coef, intercept) = expansion._dynamics(), readout._weights()
+                dynamics, (coef, intercept) = expansion.compile(), readout.linear_weights()
                 for rows in row_slices(len(scores), block_rows(4 * dynamics.n_features)):
                     pools = pooler.pool(dynamics, everyone[rows])
                     features = pools.standardised(self.pooling_, scaling)
@@ -246,7 +246,7 @@ class ESNClassifier(ScoreClassifier, Estimator):
             raise ValueError(f"there must be {count} reservoirs and as many readouts")
         for expansion, readout in zip(self.reservoirs_, self.readouts_, strict=True):
             found = (expansion.n_features_in_, expansion.n_features_out_ * parts)
-            shape = readout._weights()[0].shape
+            shape = readout.linear_weights()[0].shape
             if found != (self.n_channels_, width) or shape != (len(self.classes_), width):
                 raise ValueError("the reservoirs and readouts do not suit the channels and classes")
 

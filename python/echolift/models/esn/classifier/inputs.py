@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime import block_rows, row_slices
-from .._scaling import ColumnScaler
-from .._typing import Array
-from .._validation import as_numeric, check_columns, require_finite
-from ..temporal.sequences import Sequences, check_sequences
+from ...._engine.sequences import Sequences, check_sequences
+from ...._utils.runtime import block_rows, row_slices
+from ...._utils.scaling import ColumnScaler
+from ...._utils.typing import Array
+from ...._utils.validation import as_numeric, check_columns, require_finite
 
 _MOST_SPIKES = 8  # in one step of one channel
 

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core import dynamics
-from .._core import pooling as core
-from .._runtime import Progress, block_rows
-from .._scaling import ColumnScaler
-from .._typing import Array
-from .._validation import as_block
-from ..temporal.passes import Batch
-from ..temporal.sequences import Sequences
+from ...._core import dynamics
+from ...._core import pooling as core
+from ...._engine.passes import Batch
+from ...._engine.sequences import Sequences
+from ...._utils.runtime import Progress, block_rows
+from ...._utils.scaling import ColumnScaler
+from ...._utils.typing import Array
+from ...._utils.validation import as_block
 
 # What each pooling puts side by side.
 POOLINGS = {"mean": ("mean",), "combined": ("mean", "last"), "last": ("last",)}

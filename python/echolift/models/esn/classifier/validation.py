@@ -8,18 +8,19 @@ from scipy.special import log_softmax
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 
-from .._classification import fit_sharpness
-from .._runtime import require_memory
-from .._typing import Array
-from .._validation import as_block
-from ..expansions.deep import is_noisy
-from ..readouts.base import Readout, expanded_blocks, new_readout
-from ..readouts.ridge import Ridge
-from ..sequence_classifier import choices
-from ..sequence_classifier.classifier import ESNClassifier
-from ..sequence_classifier.pooling import POOLINGS, Pooler
-from .alphas import RidgePath
-from .folds import Folds
+from ...._engine.blocks import expanded_blocks
+from ...._engine.folds import Folds
+from ...._utils.classification import fit_sharpness
+from ...._utils.runtime import require_memory
+from ...._utils.typing import Array
+from ...._utils.validation import as_block
+from ....base import Readout, new_readout
+from ....expansions.deep import is_noisy
+from ....readouts.ridge import Ridge
+from ....readouts.ridge.path import RidgePath
+from . import choices
+from .estimator import ESNClassifier
+from .pooling import POOLINGS, Pooler
 
 
 class ClassificationFolds(Folds):
@@ -75,7 +76,7 @@ class ClassificationFolds(Folds):
         scores, targets = np.zeros(shape), self.targets[self.order]
         readout = new_readout(model.readout, Ridge())
         for member in model._members(first):
-            dynamics = member._dynamics()
+            dynamics = member.compile()
             pools = pooler.pool(dynamics, self.order, (member.seed_, 0))
             scaling = pools.scaling(pooling)
             taught = seen = pools.standardised(pooling, scaling)

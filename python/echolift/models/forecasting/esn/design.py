@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._base import Saveable
-from .._typing import Array
+from ...._utils.estimator import Saveable
+from ...._utils.typing import Array
 
 TRENDS = ("none", "local", "difference", "seasonal")
 _MOST_EXOG_LAGS = 24
@@ -14,7 +14,7 @@ _SHORTEST_LEVEL = 4
 
 @dataclass(frozen=True)
 class Design(Saveable):
-    """All lengths are in rows. cpp/echolift/models/forecast.hpp gives the equations."""
+    """All lengths are in rows. cpp/echolift/models/temporal/forecast.hpp gives the equations."""
 
     lags: int
     span: int  # the rows that one use of the readout forecasts

@@ -11,23 +11,15 @@ from typing import Any
 import numpy as np
 from scipy.linalg import LinAlgWarning
 
-from .._base import Estimator, all_or_nothing
-from .._params import check_bool, check_int, check_real
-from .._runtime import one_blas_thread, progress_bar, require_memory
-from .._typing import Array, Seed
-from ..esn.regressor import with_default_parts
-from ..readouts.base import Readout
-from ..readouts.online import OnlineReadout
-from ..temporal.expansion import TemporalExpansion
-from .holdout import Holdout, fold_cuts
-from .intervals import Calibration, calibrate
-from .marks import MARK_ROWS, middle_marks
-from .network import Network, Weights
-from .options import list_options
-from .prediction import predict
-from .scaling import Scaling
-from .selection import ROUNDS, Choice, Options, Search, recent
-from .series import (
+from ...._utils.estimator import Estimator, all_or_nothing
+from ...._utils.params import check_bool, check_int, check_real
+from ...._utils.runtime import one_blas_thread, progress_bar, require_memory
+from ...._utils.typing import Array, Seed
+from ....base import Expansion, Readout
+from ....readouts.online import OnlineReadout
+from ...esn.regressor import with_default_parts
+from ..marks import MARK_ROWS, middle_marks
+from ..series import (
     Labels,
     Series,
     is_many,
@@ -40,6 +32,13 @@ from .series import (
     split,
     split_exog,
 )
+from .holdout import Holdout, fold_cuts
+from .intervals import Calibration, calibrate
+from .network import TrackNetwork, Weights
+from .options import list_options
+from .prediction import predict
+from .scaling import Scaling
+from .selection import ROUNDS, Choice, Options, Search, recent
 from .tracks import Encoder, Stretch, Tracks, fit_exog_scaler
 
 # The errors that calibrate intervals are at most about this many.
@@ -99,7 +98,7 @@ class ESNForecaster(Estimator):
 
     def __init__(
         self,
-        reservoir: TemporalExpansion | str | None = None,
+        reservoir: Expansion | str | None = None,
         readout: Readout | None = None,
         *,
         horizon: int | None = None,
@@ -176,8 +175,10 @@ class ESNForecaster(Estimator):
             panel.append(read_one(*part, like=self.labels_[i], follows=True))
             require_widths(panel[i], self.n_features_in_, self.n_exog_, part[2])
             stretches.append(self.encoder_.encode(i, panel[i], self.endings_[i]))
-        network = Network(self.reservoir_, Tracks(self.encoder_, stretches))
-        if learn and len(origins := network.tracks.teachers([s.end for s in self.endings_])):
+        network = TrackNetwork(self.reservoir_, Tracks(self.encoder_, stretches))
+        if learn and len(
+            origins := network.tracks.training_origins([s.end for s in self.endings_])
+        ):
             self.readout_ = copy.copy(self.readout_)
             self._learn(network, origins)
             self._mark(panel, [s.end for s in stretches], first=False)
@@ -216,11 +217,11 @@ class ESNForecaster(Estimator):
 
         scaling = Scaling.fit([series.values for series in panel], choice.design)
         self.encoder_: Encoder = Encoder(choice.design, scaling, exog_scaler)
-        self.reservoir_: TemporalExpansion = choice.reservoir
+        self.reservoir_: Expansion = choice.reservoir
         self.gain_ = choice.fitted.penalty.gain
         self.calibration_: Calibration = self._calibrate(panel, options, choice, horizon is None)
-        network = Network(self.reservoir_, self.encoder_.tracks(panel))
-        origins = network.tracks.teachers()
+        network = TrackNetwork(self.reservoir_, self.encoder_.tracks(panel))
+        origins = network.tracks.training_origins()
         self.readout_ = search.readout_for(choice, len(origins))
         self._learn(network, origins)
 
@@ -246,14 +247,14 @@ class ESNForecaster(Estimator):
         )
         return calibrate(holdout, choice.fitted.weights, self.encoder_.scaling, options.horizon)
 
-    def _learn(self, network: Network, origins: Array) -> None:
+    def _learn(self, network: TrackNetwork, origins: Array) -> None:
         with progress_bar(self.verbose, len(origins), "fit") as progress, warnings.catch_warnings():
             if self.readout is None:  # The user chose no alpha, and the solver's way out is sound.
                 warnings.simplefilter("ignore", LinAlgWarning)
             online = isinstance(self.readout_, OnlineReadout)
             read = network.blocks_by_time if online else network.blocks
             blocks = read(origins, self.gain_, progress)
-            self.readout_._fit_blocks(blocks, resume=self.readout_.__sklearn_is_fitted__())
+            self.readout_.fit_blocks(blocks, resume=self.readout_.__sklearn_is_fitted__())
 
     def _mark(self, panel: list[Series], n_rows: list[int], *, first: bool) -> None:
         """Keep some of the rows learnt, by which `backtest` knows rows it must not score."""
@@ -266,7 +267,7 @@ class ESNForecaster(Estimator):
         self.n_rows_learnt_ = n_rows
 
     def _weights(self) -> Weights:
-        coef, intercept = self.readout_._weights()
+        coef, intercept = self.readout_.linear_weights()
         n_states = self.reservoir_.n_features_out_
         return Weights(
             coef * np.where(np.arange(coef.shape[1]) < n_states, self.gain_, 1), intercept
@@ -314,16 +315,16 @@ class ESNForecaster(Estimator):
             unknown = np.full((len(inputs), self.n_features_in_), np.nan)
             extended.append(encoder.encode(i, Series(unknown, inputs, labels[i]), stretch))
             origins.append(np.array([len(stretch.known)]))
-        network = Network(self.reservoir_, Tracks(encoder, extended))
+        network = TrackNetwork(self.reservoir_, Tracks(encoder, extended))
         results = predict(network, self._weights(), calibration, origins, horizon, level)
         wrapped = [[own.wrap(rows) for own, rows in zip(labels, r, strict=True)] for r in results]
         return wrapped if many else [parts[0] for parts in wrapped]
 
     def _check_state(self) -> None:
-        design, dynamics = self.encoder_.design, self.reservoir_._dynamics()
+        design, dynamics = self.encoder_.design, self.reservoir_.compile()
         width, n_series = design.width(self.n_features_in_), len(self.encoder_.scaling.scale)
         n_features = dynamics.n_features + design.n_direct(self.n_features_in_, self.n_exog_)
-        if self.readout_._weights()[0].shape != (design.span * width, n_features):
+        if self.readout_.linear_weights()[0].shape != (design.span * width, n_features):
             raise ValueError(
                 "the readout's weights do not suit the lags, the span and the reservoir"
             )

@@ -10,15 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from .._runtime import block_rows, interruptible, row_slices
-from .._scaling import ColumnScaler
-from .._typing import Array
-from ..readouts.base import Block, Blocks, Readout
-from ..temporal.expansion import TemporalExpansion
+from ...._engine.blocks import Block, Blocks
+from ...._utils.runtime import block_rows, interruptible, row_slices
+from ...._utils.scaling import ColumnScaler
+from ...._utils.typing import Array
+from ....base import Expansion, Readout
+from ..series import Series
 from .design import Design
-from .network import Network, Weights
+from .network import TrackNetwork, Weights
 from .scaling import Scaling
-from .series import Series
 from .tracks import Encoder, end_to_end, ranges
 
 FIRST_CUT = 0.6
@@ -65,7 +65,7 @@ class Holdout:
         panel: list[Series],
         cuts: Array,
         design: Design,
-        reservoir: TemporalExpansion,
+        reservoir: Expansion,
         exog_scaler: ColumnScaler,
         horizon: int,
         most_origins: int,
@@ -73,7 +73,7 @@ class Holdout:
         parts = [series.values for series in panel]
         self.encoder = Encoder(design, Scaling.fit(parts, design, list(cuts[:, 0])), exog_scaler)
         self.tracks = tracks = self.encoder.tracks(panel)
-        self.network = Network(reservoir, tracks)
+        self.network = TrackNetwork(reservoir, tracks)
         self.horizon = horizon
         self.cuts = np.repeat(cuts, tracks.per_series, axis=0)
         self.observed = end_to_end(parts, tracks.width)
@@ -127,12 +127,14 @@ class Trial:
     def __init__(self, holdout: Holdout, units: Array, most_rows: int) -> None:
         self.holdout = holdout
         tracks, network, origins = holdout.tracks, holdout.network, holdout.origins
-        teachers = tracks.teachers()
-        self.n_rows = len(teachers)
+        training_origins = tracks.training_origins()
+        self.n_rows = len(training_origins)
         self.n_held = int(np.ptp(holdout.cuts[:: tracks.per_series], axis=1).sum())
-        teachers = teachers[holdout.folds_of(teachers + tracks.design.span - 1) < N_FOLDS]
-        kept = teachers[thinned(len(teachers), most_rows)]
-        self._thinning = len(teachers) / max(len(kept), 1)
+        training_origins = training_origins[
+            holdout.folds_of(training_origins + tracks.design.span - 1) < N_FOLDS
+        ]
+        kept = training_origins[thinned(len(training_origins), most_rows)]
+        self._thinning = len(training_origins) / max(len(kept), 1)
         # Rows are put in the order in which the folds may learn them.
         stages = holdout.folds_of(kept + tracks.design.span - 1)
         slots = np.argsort(np.lexsort((tracks.times(kept), stages)))
@@ -221,7 +223,7 @@ class Trial:
 
             if len(rows):
                 blocks = Blocks(read, len(rows), n, (network.n_outputs,))
-                readout._fit_blocks(blocks, resume=start > 0)
-            coef, intercept = readout._weights()
+                readout.fit_blocks(blocks, resume=start > 0)
+            coef, intercept = readout.linear_weights()
             weights.append(Weights(coef * gains, intercept))
         return weights

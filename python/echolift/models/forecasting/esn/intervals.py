@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from .._base import Saveable
-from .._typing import Array
+from ...._utils.estimator import Saveable
+from ...._utils.typing import Array
 from .holdout import Holdout
 from .network import Weights
 from .scaling import Scaling

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core import dynamics as driving
-from .._core import forecast as core
-from .._runtime import Progress, block_rows, row_slices
-from .._typing import Array
-from .._validation import as_block
-from ..readouts.base import Block, Blocks
-from ..reservoirs import Reservoir
-from ..temporal.expansion import TemporalExpansion
-from ..temporal.passes import Batch, Layout, Pass, first_bad_row, overflow_error, windows
+from ...._core import dynamics as driving
+from ...._core import forecast as core
+from ...._engine.blocks import Block, Blocks
+from ...._engine.passes import Batch, Layout, Pass, first_bad_row, overflow_error, windows
+from ...._utils.runtime import Progress, block_rows, row_slices
+from ...._utils.typing import Array
+from ...._utils.validation import as_block
+from ....base import Expansion
+from ....expansions.reservoir import Reservoir
 from .tracks import Stretch, Tracks, ranges
 
 
@@ -24,10 +24,10 @@ class Weights(NamedTuple):
     intercept: Array
 
 
-class Network:
-    def __init__(self, reservoir: TemporalExpansion, tracks: Tracks) -> None:
+class TrackNetwork:
+    def __init__(self, reservoir: Expansion, tracks: Tracks) -> None:
         self.tracks = tracks
-        self.dynamics = reservoir._dynamics()
+        self.dynamics = reservoir.compile()
         self._seed = reservoir.seed_
         plain = isinstance(reservoir, Reservoir)  # whose features are its state
         self._recorder = self.dynamics if plain else core.states_of(self.dynamics)

@@ -6,16 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._params import check_bool, check_choice, check_int, draw_seed, make_rng
-from ..readouts.base import new_readout
-from ..readouts.ridge import Ridge
-from ..reservoirs import Reservoir
-from ..temporal.expansion import TemporalExpansion, new_expansion
+from ...._utils.params import check_bool, check_choice, check_int, draw_seed, make_rng
+from ....base import Expansion, new_expansion, new_readout
+from ....expansions.reservoir import Reservoir
+from ....readouts.ridge import Ridge
+from ..seasons import Cycles
+from ..series import Series
 from .design import TRENDS, Design
 from .holdout import LEAST_TAUGHT, N_FOLDS
-from .seasons import Cycles
 from .selection import Options
-from .series import Series
 
 if TYPE_CHECKING:
     from .forecaster import ESNForecaster
@@ -161,7 +160,7 @@ def default_reservoir(n_units: int) -> Reservoir:
     return Reservoir(n_units, leak_rate=0.3)
 
 
-def _reservoirs(model: ESNForecaster, n_values: int) -> tuple[list[TemporalExpansion], bool]:
+def _reservoirs(model: ESNForecaster, n_values: int) -> tuple[list[Expansion], bool]:
     """Return the reservoirs to try, and whether the readout sees their features."""
     seed = model.random_state
     seed = int(seed) if isinstance(seed, np.integer) else seed

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._typing import Array
+from ...._utils.typing import Array
 from .holdout import Penalty, Trial
 from .network import Weights
 
@@ -17,7 +17,7 @@ _STARTS: list[Point] = [(0, 2), (-2, 0), (-2, -2), (-5, -5), (-8, -8)]
 # A gain outside this range would cost the final fit its precision, and change little.
 _LEAST_GAP, _MOST_GAP = -2, 10
 _LEAST_GAIN = 0.003  # a share of the error
-_DOUBT, _CHANCE_ROWS = 0.7, 10
+_STANDARD_ERRORS, _CHANCE_ROWS = 0.7, 10
 
 
 class Fitted(NamedTuple):
@@ -33,7 +33,7 @@ class Fitted(NamedTuple):
         gains, total = other.errors - self.errors, other.errors.sum()
         noise = np.sqrt(len(gains)) * gains.std(ddof=1) if len(gains) > 1 else 0
         # Few rows also make the standard error unreliable, hence a margin that shrinks with them.
-        chance = max(_DOUBT * noise, _CHANCE_ROWS / max(self.n_held, 1) * total)
+        chance = max(_STANDARD_ERRORS * noise, _CHANCE_ROWS / max(self.n_held, 1) * total)
         # One bad period can swamp the standard error, so a rout needs no test.
         rout = 1 - min(self.n_held / 500, 0.2)
         needed = np.clip(caution * chance, _LEAST_GAIN * total, rout * total)

@@ -6,10 +6,10 @@ import warnings
 
 import numpy as np
 
-from .._runtime import Progress, block_rows
-from .._typing import Array
+from ...._utils.runtime import Progress, block_rows
+from ...._utils.typing import Array
 from .intervals import Calibration
-from .network import Network, Weights
+from .network import TrackNetwork, Weights
 from .tracks import Tracks
 
 # A forecast has run away when it moves this many times the range of the training data.
@@ -18,7 +18,7 @@ _ADVICE = "use a shorter horizon, strategy='direct' with this horizon, or a larg
 
 
 def predict(
-    network: Network,
+    network: TrackNetwork,
     weights: Weights,
     calibration: Calibration,
     origins: list[Array],

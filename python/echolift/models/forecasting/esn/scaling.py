@@ -6,10 +6,10 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from .._base import Saveable
-from .._core import forecast as core
-from .._typing import Array
-from .._validation import as_block
+from ...._core import forecast as core
+from ...._utils.estimator import Saveable
+from ...._utils.typing import Array
+from ...._utils.validation import as_block
 from .design import Design
 
 # Squares of scaled values must stay finite, in float32 too.

@@ -8,16 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from .._runtime import Progress, require_memory
-from .._scaling import ColumnScaler
-from .._typing import Array
-from ..readouts.base import Readout
-from ..readouts.ridge import Ridge
-from ..temporal.expansion import TemporalExpansion
+from ...._utils.runtime import Progress, require_memory
+from ...._utils.scaling import ColumnScaler
+from ...._utils.typing import Array
+from ....base import Expansion, Readout
+from ....readouts.ridge import Ridge
+from ..series import Series
 from .design import Design
 from .holdout import LEAST_TAUGHT, Holdout, Penalty, Trial, fold_cuts, thinned
 from .penalties import Fitted, search_penalty, try_penalty
-from .series import Series
 
 # These bound the cost of a choice, whatever the size of the data.
 _MOST_ROWS = 30_000  # of one series
@@ -44,7 +43,7 @@ class Options:
 
     start: Design
     values: dict[str, list[Any]]
-    reservoirs: list[TemporalExpansion]  # not fitted
+    reservoirs: list[Expansion]  # not fitted
     readout: Readout
     use_states: bool
     horizon: int
@@ -57,7 +56,7 @@ class Options:
 
 class Choice(NamedTuple):
     design: Design
-    reservoir: TemporalExpansion  # fitted
+    reservoir: Expansion  # fitted
     fitted: Fitted
     n_rows: int  # that the penalty was chosen for
 
@@ -107,7 +106,7 @@ class Search:
         self.units = np.array([_deviations(series.values) for series in self.panel])
         self.exog_scaler = exog_scaler
         self.horizon = int(np.clip(np.ptp(self.cuts, axis=1).max(), 1, options.horizon))
-        self._reservoirs: dict[tuple[int, int], TemporalExpansion] = {}
+        self._reservoirs: dict[tuple[int, int], Expansion] = {}
         self._failure: ValueError | None = None
 
     def run(self, progress: Progress) -> Choice:
@@ -156,15 +155,15 @@ class Search:
             design = replace(design, lags=max([min(lags), *affordable]))
         return Candidate(design, base.reservoir)
 
-    def _reservoir(self, candidate: Candidate) -> TemporalExpansion:
+    def _reservoir(self, candidate: Candidate) -> Expansion:
         n_columns, n_exog = self.panel[0].values.shape[1], self.panel[0].exog.shape[1]
         design = candidate.design
         n_inputs = design.width(n_columns) + n_exog
         key = (candidate.reservoir, n_inputs)
         reservoir = self._reservoirs.get(key) or clone(self.options.reservoirs[key[0]])
-        n_features = reservoir._count_features(n_inputs) + design.n_direct(n_columns, n_exog)
+        n_features = reservoir.count_features(n_inputs) + design.n_direct(n_columns, n_exog)
         n_rows = sum(series.values.size for series in self.panel) // design.width(n_columns)
-        self.options.readout._check_size(n_rows, n_features)
+        self.options.readout.check_size(n_rows, n_features)
         width = n_features + design.span * design.width(n_columns)
         require_memory(
             8 * width * (min(n_rows, _MOST_TAUGHT) + 8 * n_features * self._searches_alpha()),
@@ -172,7 +171,7 @@ class Search:
             "use fewer units or lags, or strategy='recursive'",
         )
         if key not in self._reservoirs:
-            reservoir._prepare(n_inputs)
+            reservoir.prepare(n_inputs)
             self._reservoirs[key] = reservoir
         return reservoir
 

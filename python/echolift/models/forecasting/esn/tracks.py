@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .._base import Saveable
-from .._scaling import ColumnScaler
-from .._typing import Array
-from .._validation import as_block
+from ...._utils.estimator import Saveable
+from ...._utils.scaling import ColumnScaler
+from ...._utils.typing import Array
+from ...._utils.validation import as_block
+from ..series import Series
 from .design import Design
 from .scaling import Scaling, filled, require_moderate, trailing_means
-from .series import Series
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ class Tracks:
         changes = self.values[places - 1] - self.levels[places - 1]
         return as_block(np.hstack([changes, self.exog[places]]), dtype)
 
-    def teachers(self, learnt: list[int] | None = None) -> Array:
+    def training_origins(self, learnt: list[int] | None = None) -> Array:
         """Return the origins that are worth learning from and were not among the `learnt` rows."""
         design, span = self.design, self.design.span
         known = end_to_end([s.known for s in self.stretches], self.width).mean(axis=1)

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from .._params import check_int
-from .._typing import Array
-from ..forecasting import ESNForecaster, backtest
-from ..forecasting.selection import _deviations
-from ..forecasting.series import Series, is_many, read_panel
-from .folds import Folds
+from ...._engine.folds import Folds
+from ...._utils.params import check_int
+from ...._utils.typing import Array
+from .. import ESNForecaster, backtest
+from ..series import Series, is_many, read_panel
+from .selection import _deviations
 
 _MOST_ORIGINS = 500  # in a fold of one series
 

@@ -1,6 +1,0 @@
-"""Extreme learning machines."""
-
-from .features import ELMFeatures
-from .models import ELMClassifier, ELMRegressor
-
-__all__ = ["ELMClassifier", "ELMFeatures", "ELMRegressor"]

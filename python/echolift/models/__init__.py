@@ -1,0 +1,1 @@
+"""Models that join an expansion and a readout."""
