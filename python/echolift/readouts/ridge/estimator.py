@@ -11,21 +11,17 @@ from ..._utils.params import check_bool, check_choice, check_int, check_real
 from ..._utils.runtime import TooLargeError, require_memory
 from ..._utils.typing import Array
 from ...base import Readout
+from .alphas import check_alphas
 from .iterative import is_faster, is_long_enough, solve_iteratively
 from .problem import Centred, Problem, Spectrum, centre
+from .ridge_path import RidgePath
 from .statistics import Statistics
 
 MAX_FEATURES = 250_000
 # "auto" takes QR where it costs little, and where the normal equations would lose alpha.
 _QR_FEATURES = 32
 _QR_ALPHA = 1e-9
-
-
-def _check_alphas(alpha: Any, name: str = "alpha") -> Array:
-    values = list(alpha) if np.iterable(alpha) and not isinstance(alpha, str) else [alpha]
-    if not values:
-        raise ValueError(f"{name} must not be empty; got {name}={alpha!r}")
-    return np.array([check_real(name, value, at_least=0) for value in values])
+_check_alphas = check_alphas
 
 
 class Ridge(Readout):
@@ -87,18 +83,49 @@ class Ridge(Readout):
     def path(self, alphas: Sequence[float] | Array) -> tuple[Array, Array]:
         """Return `coef_` and `intercept_` for each alpha, stacked, from the kept statistics."""
         self._require_fitted()
-        values = _check_alphas(alphas, "alphas")
+        values = check_alphas(alphas, "alphas")
         centred = centre(self._kept("path"), precise=self.solver_ == "qr")
         spectrum = centred.problem.spectrum()
         weights = [centred.with_intercept(spectrum.solve(alpha)) for alpha in values]
         coefs, intercepts = map(np.array, zip(*weights, strict=True))
         return (coefs, intercepts) if self.coef_.ndim == 2 else (coefs[:, 0], intercepts[:, 0])
 
+    has_path = True
+
+    @property
+    def can_merge(self) -> bool:
+        """Whether paths gathered apart can be merged and given to `fit_path`."""
+        return self.solver != "cg"
+
+    def new_path(self, n_features: int, n_targets: int, alphas: Array | None = None) -> RidgePath:
+        """Return an empty path, precise enough for `alphas` and for this readout's own."""
+        precise = self._direct_solver(n_features) == "qr"
+        if alphas is not None and self.solver != "cholesky":
+            precise = precise or bool(np.min(alphas) < _QR_ALPHA)
+        centred = check_bool("fit_intercept", self.fit_intercept)
+        return RidgePath(Statistics(n_features, n_targets, centred=centred), precise)
+
+    def fit_path(self, path: RidgePath, target_shape: tuple[int, ...]) -> None:
+        """Solve on the rows of `path`, and set the fitted attributes."""
+        self._solve(path.statistics, target_shape)
+        self.n_features_in_ = path.statistics.n_features
+
+    def check_params(self) -> None:
+        """Refuse a bad parameter."""
+        self._direct_solver(1)
+        check_bool("fit_intercept", self.fit_intercept)
+        check_real("tol", self.tol, above=0)
+        check_int("max_iter", self.max_iter, at_least=1)
+
     def _alphas(self) -> Array | None:
+        return self.candidate_alphas()
+
+    def candidate_alphas(self) -> Array | None:
+        """Return the alphas to choose from, or None for "auto"."""
         if isinstance(self.alpha, str):
             check_choice("alpha", self.alpha, ["auto"])
             return None
-        return _check_alphas(self.alpha)
+        return check_alphas(self.alpha)
 
     def _direct_solver(self, n_features: int) -> str:
         solver = check_choice("solver", self.solver, ["auto", "cholesky", "qr", "cg"])

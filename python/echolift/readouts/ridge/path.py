@@ -1,81 +1,28 @@
-"""Ridge weights for many alphas, from one set of statistics."""
+"""The mutable form of the ridge path."""
 
-from contextlib import AbstractContextManager, nullcontext
-
-import numpy as np
-from scipy.linalg import lapack
+from contextlib import AbstractContextManager
 
 from ..._engine.blocks import Blocks
-from ..._utils.runtime import one_blas_thread
 from ..._utils.typing import Array
+from . import ridge_path
+from .alphas import DEFAULT_ALPHAS as DEFAULT_ALPHAS
 from .estimator import Ridge
-from .problem import EPS, GramProblem, _is_graded, centre
-from .statistics import Statistics
-
-DEFAULT_ALPHAS = 10 ** (np.arange(-18, 9) / 2)
-# Past this size a reduction, which cannot be interrupted, would delay Ctrl-C.
-_MOST_REDUCED = 1500
 
 
 class RidgePath:
-    """Gathers the rows that a `Ridge` would, and solves for all its alphas without choosing."""
-
     def __init__(self, ridge: Ridge, alphas: Array, n_features: int, n_targets: int) -> None:
-        self.alphas = alphas
-        self.solver = Ridge(alphas, solver=ridge.solver)._direct_solver(n_features)
-        self.statistics = Statistics(n_features, n_targets, centred=ridge.fit_intercept)
+        path = ridge.new_path(n_features, n_targets, alphas)
+        self.alphas, self.statistics = alphas, path.statistics
+        self.solver = "qr" if path.precise else "cholesky"
+
+    def _path(self) -> ridge_path.RidgePath:
+        return ridge_path.RidgePath(self.statistics, self.solver == "qr")
 
     def add(self, blocks: Blocks) -> None:
-        self.statistics = self.statistics.extended(blocks, precise=self.solver == "qr")
+        self.statistics = self._path().extended(blocks).statistics
 
     def solve(self) -> tuple[Array, Array]:
-        """Return (n_features, n_alphas, n_targets) weights and (n_alphas, n_targets) intercepts.
-
-        They are NaN for an alpha that is lost in rounding.
-        """
-        if not self.statistics.n_rows:
-            raise ValueError("the first fold has no row with a target to learn from")
-        with self.threads():
-            centred = centre(self.statistics, precise=self.solver == "qr")
-            problem, weights = centred.problem, None
-            if isinstance(problem, GramProblem) and 2 < len(problem.XX) <= _MOST_REDUCED:
-                weights = _solve_reduced(problem, self.alphas)
-            if weights is None:
-                spectrum = problem.spectrum()
-                weights = np.stack([spectrum.solve(alpha) for alpha in self.alphas], axis=1)
-            return weights, centred.target_means - np.tensordot(centred.feature_means, weights, 1)
+        return self._path().solve_each(self.alphas)
 
     def threads(self) -> AbstractContextManager[object]:
-        """Keep small products on one thread: idle BLAS threads spin, and slow the reservoir's."""
-        small = self.statistics.n_features <= _MOST_REDUCED
-        return one_blas_thread() if small else nullcontext()
-
-
-def _solve_reduced(problem: GramProblem, alphas: Array) -> Array | None:
-    """Solve through X'X = Q T Q' with T tridiagonal, or return None if that would lose digits.
-
-    This first stage of an eigendecomposition is a third of its cost, and T + alpha I is still
-    tridiagonal.
-    """
-    if _is_graded(problem.XX.diagonal()):
-        return None
-    n, n_targets = problem.XY.shape
-    packed, diagonal, beside, tau, _ = lapack.dsytrd(problem.XX.T, lower=1, lwork=16 * n)
-    usable = np.flatnonzero(alphas > 16 * EPS * (diagonal.max() + 2 * np.abs(beside).max()))
-    if not len(usable):
-        return None
-    reflectors = np.asfortranarray(packed[1:, :-1])
-
-    def rotate(values: Array, transposed: bool) -> Array:
-        # With little workspace LAPACK reflects one at a time, which is faster on few columns.
-        work = values.shape[1] if values.shape[1] <= 16 else 64 * (values.shape[1] + 65)
-        rest = lapack.dormqr("L", "T" if transposed else "N", reflectors, tau, values[1:], work)[0]
-        return np.vstack([values[:1], rest])
-
-    targets = rotate(problem.XY, True)
-    solutions = np.full((n, len(alphas), n_targets), np.nan)
-    for i in usable:
-        *_, solution, failed = lapack.dptsv(diagonal + alphas[i], beside, targets)
-        if not failed:
-            solutions[:, i] = solution
-    return rotate(solutions.reshape(n, -1), False).reshape(solutions.shape)
+        return self._path().threads()

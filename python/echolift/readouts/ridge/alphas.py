@@ -1,0 +1,24 @@
+"""The candidates for ridge's alpha."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._utils.params import check_real
+from ..._utils.typing import Array
+
+
+def alpha_grid(lowest: float, highest: float) -> Array:
+    """Return two alphas per decade, from 10 ** `lowest` to 10 ** `highest`, both rounded up."""
+    return 10 ** (np.arange(np.ceil(2 * lowest), np.ceil(2 * highest) + 1) / 2)
+
+
+DEFAULT_ALPHAS = alpha_grid(-9, 4)
+
+
+def check_alphas(alpha: Any, name: str = "alpha") -> Array:
+    """Return a number, or a list of them, as an array of alphas."""
+    values = list(alpha) if np.iterable(alpha) and not isinstance(alpha, str) else [alpha]
+    if not values:
+        raise ValueError(f"{name} must not be empty; got {name}={alpha!r}")
+    return np.array([check_real(name, value, at_least=0) for value in values])
