@@ -1,11 +1,20 @@
 """One sequence or many, seen as one run of rows without being copied into one."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import r2_score
 
+from .._utils.columns import (
+    collect,
+    column_names,
+    first_frame,
+    match_columns,
+    n_axes,
+    require_columns,
+)
 from .._utils.typing import Array
 from .._utils.validation import (
     as_columns,
@@ -14,6 +23,7 @@ from .._utils.validation import (
     check_targets,
     check_weights,
     is_stored,
+    record_targets,
     require_finite,
 )
 
@@ -75,13 +85,34 @@ def _along_first_axis(values: Any) -> Any:
     return np.asarray(values)
 
 
-def require_same_columns(parts: Any) -> None:
-    """Refuse DataFrames whose columns differ from the first one's."""
+def collect_parts(data: Any) -> Any:
+    """Compute a lazy frame, or those in a list of sequences. An array of objects becomes a list."""
+    if getattr(data, "ndim", 0) == 1 and getattr(data, "dtype", None) == np.dtype(object):
+        data = list(collect(data))
+    if (
+        isinstance(data, list | tuple)
+        and data
+        and not (np.isscalar(data[0]) or type(data[0]) is list)
+    ):
+        return [collect(part) for part in data]
+    return collect(data)
+
+
+def require_same_columns(parts: Any) -> Any:
+    """Refuse frames of inputs whose columns differ, and return the member that speaks for all."""
+    if (leader := first_frame(parts)) is None:
+        return parts[0]
+    names, owner = column_names(leader), f"X[{[part is leader for part in parts].index(True)}]"
     for i, part in enumerate(parts):
-        if hasattr(part, "columns") and list(part.columns) != list(
-            getattr(parts[0], "columns", part)
-        ):
-            raise ValueError(f"X[{i}] does not have the columns of X[0], in the same order")
+        require_columns(part, names, f"X[{i}]", owner)
+    return leader
+
+
+def match_target_parts(parts: Any, names: Any = None) -> list[Any]:
+    """Put the columns of each frame of targets in the order of `names`, or of the first frame."""
+    owner = "the first frame of y" if names is None else "the model"
+    names = column_names(first_frame(parts)) if names is None else names
+    return [match_columns(part, names, f"y[{i}]", owner) for i, part in enumerate(parts)]
 
 
 def check_parts(parts: Any, name: str, *, targets: bool, dtype: Any = None, first: int = 0) -> Any:
@@ -110,15 +141,15 @@ def check_parts(parts: Any, name: str, *, targets: bool, dtype: Any = None, firs
 
 def check_sequences(estimator: Any, X: Any, *, reset: bool, dtype: Any = None) -> Sequences:
     """Read a 2-D array as one sequence, and a list of them or a 3-D array as many."""
-    if isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 1:
-        X = list(X)
+    if type(X) is not np.ndarray or X.dtype == object:
+        X = collect_parts(X)
     listed = isinstance(X, list | tuple) and X
-    if listed and np.ndim(X[0]) == 1 and len(X[0]) != np.size(X[-1]):
+    if listed and n_axes(X[0]) == 1 and len(X[0]) != np.size(X[-1]):
         raise ValueError("the items of X differ in length; give each sequence as a 2-D array")
-    if listed and np.ndim(X[0]) == 2:
+    if listed and n_axes(X[0]) == 2:
+        leader = require_same_columns(X)
         sequences = Sequences(check_parts(X, "X", targets=False, dtype=dtype), "list")
-        check_columns(estimator, X[0], sequences.parts[0], reset=reset)
-        require_same_columns(X)
+        check_columns(estimator, leader, sequences.parts[0], reset=reset)
     elif len(getattr(X, "shape", ())) == 3:
         parts = check_parts(_along_first_axis(X), "X", targets=False, dtype=dtype)
         sequences = Sequences(parts, "array")
@@ -135,7 +166,12 @@ def check_step_targets(estimator: Any, y: Any, inputs: Sequences) -> Sequences:
     """Read one target a step, which may be NaN, for each of the sequences."""
     if inputs.form == "single" or y is None:
         return Sequences([check_targets(estimator, y, inputs.n_rows, allow_nan=True)])
-    y = y if isinstance(y, list | tuple) else _along_first_axis(y)
+    y = collect_parts(y)
+    if isinstance(y, list | tuple):
+        y = match_target_parts(y, getattr(estimator, "target_names_in_", None))
+        record_targets(estimator, first_frame(y))
+    else:
+        y = _along_first_axis(y)
     if getattr(y, "ndim", 1) == 0 or len(y) != len(inputs) or len(np.shape(y[0])) not in (1, 2):
         raise ValueError(
             f"X holds {len(inputs)} sequences, so y must hold as many, with one row a step"
@@ -158,7 +194,8 @@ def score_steps(
     estimator: Any, inputs: Sequences, y: Any, predictions: Array, sample_weight: Any
 ) -> float:
     """Return R-squared over all the steps that have a target."""
-    targets = check_step_targets(estimator, y, inputs).rows(0, inputs.n_rows)
+    # On a copy, so that scoring records no names.
+    targets = check_step_targets(copy.copy(estimator), y, inputs).rows(0, inputs.n_rows)
     known = ~np.isnan(targets).any(axis=1)
     weights = check_weights(sample_weight, inputs.n_rows)
     weights = None if weights is None else weights[known]

@@ -13,6 +13,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
+from .columns import unwrap
 from .typing import Array
 from .validation import require_finite
 
@@ -22,6 +23,7 @@ _PLAIN_KINDS = ("integer", "boolean", "bytes")
 
 
 def _as_labels(values: Any, name: str) -> Array:
+    values = unwrap(values)
     # scikit-learn reads pandas' nullable integers and booleans as floats, which merges large ones.
     labels = column_or_1d(np.asarray(values) if hasattr(values, "iloc") else values, warn=True)
     if labels.dtype == object and (missing := isna(labels)).any():
@@ -138,6 +140,25 @@ class ScoreClassifier(ClassifierMixin, ABC):
         """Return the class with the highest score."""
         best = self._scores(X).argmax(axis=1)
         return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy.
+
+        Parameters
+        ----------
+        X : array, data frame or list
+            The samples, in any form that `predict` takes.
+        y : array of shape (n_samples,)
+            The true labels.
+        sample_weight : array of shape (n_samples,), default=None
+            The weight of each sample.
+
+        Returns
+        -------
+        float
+            The weighted share of the samples that are classified correctly.
+        """
+        return float(super().score(X, unwrap(y), sample_weight))
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class, in the order of `classes_`."""

@@ -3,13 +3,27 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.validation import check_array, validate_data
 
+from .columns import (
+    as_named_row,
+    collect,
+    column_labels,
+    column_names,
+    describe_mismatch,
+    match_columns,
+    require_columns,
+    require_numbers,
+    unwrap_numbers,
+)
 from .runtime import block_rows, row_slices
 from .typing import Array
 
 # What marks pandas, xarray and sparse objects, whose slices are not plain rows.
 _IN_MEMORY = ("iloc", "to_series", "nnz")
+# The parameters that may hold points in the space of X, and so must have its columns.
+_POINT_PARAMETERS = ("centers", "init")
 
 
 def is_stored(data: Any) -> bool:
@@ -37,13 +51,18 @@ def as_numeric(data: Any, name: str, *, ensure_2d: bool = True, estimator: Any =
     """Return `data` as a dense array of numbers in its own dtype and order, NaN or not."""
     if type(data) is np.ndarray and data.ndim == 2 and data.size and data.dtype.kind == "f":
         return data
+    data = unwrap_numbers(collect(data), name)
     if is_stored(data) and len(data.shape) in ((2,) if ensure_2d else (1, 2)):
         return data
     if isinstance(data, np.matrix):
         data = np.asarray(data)
-    values = check_array(
-        data, ensure_all_finite=False, ensure_2d=ensure_2d, input_name=name, estimator=estimator
-    )
+    try:
+        values = check_array(
+            data, ensure_all_finite=False, ensure_2d=ensure_2d, input_name=name, estimator=estimator
+        )
+    except (TypeError, ValueError):
+        require_numbers(data, name)
+        raise
     return values if values.dtype.kind in "biuf" else values.astype(np.float64)
 
 
@@ -73,12 +92,82 @@ def require_finite(
         )
 
 
+def input_names(estimator: Any) -> Any:
+    """Return the names of the columns of the X that was fitted, or None if it had none."""
+    # scikit-learn keeps feature_names_in_ for labels that are all strings.
+    state = vars(estimator)
+    return state.get("feature_names_in_", state.get("column_labels_in_"))
+
+
 def check_columns(estimator: Any, X: Any, values: Array, *, reset: bool) -> None:
-    """Record the number and names of the columns of `X`, or compare them with those recorded."""
+    """Record the number and names of the columns of `X`, or compare them with those recorded.
+
+    Another order is refused, as scikit-learn requires. `reset` also forgets the targets' names.
+    """
     plain = type(X) is np.ndarray and not hasattr(estimator, "feature_names_in_")
-    if reset or not plain or values.shape[1] != estimator.n_features_in_:
-        named = X if hasattr(X, "columns") else np.empty((1, values.shape[1]))
-        validate_data(estimator, named, reset=reset, skip_check_array=True)
+    if plain and not reset and values.shape[1] == estimator.n_features_in_:
+        return
+    labels, known = column_labels(X), input_names(estimator)
+    blank: Any = np.empty((1, values.shape[1]))
+    if labels is not None:
+        blank = X if isinstance(X, pd.DataFrame) else pd.DataFrame(blank, columns=labels)
+    try:
+        validate_data(estimator, blank, reset=reset, skip_check_array=True)
+    except ValueError as error:
+        if reset or labels is None or known is None:
+            raise
+        mismatch = describe_mismatch("X", labels, list(known), "the model")
+        raise ValueError(f"{str(error).rstrip()}\n{mismatch}.") from None
+    if not reset:
+        require_columns(X, known, "X")
+        return
+    for name in ("column_labels_in_", "target_names_in_"):
+        vars(estimator).pop(name, None)
+    if (names := column_names(X)) is not None:
+        if not hasattr(estimator, "feature_names_in_"):
+            estimator.column_labels_in_ = np.array(names, dtype=object)
+        _require_points_like(estimator, names)
+
+
+def _require_points_like(estimator: Any, names: list[str], prefix: str = "") -> None:
+    for parameter in _POINT_PARAMETERS:
+        value = vars(estimator).get(parameter)
+        require_columns(value, names, prefix + parameter, "X")
+        if hasattr(type(value), "get_params"):
+            _require_points_like(value, names, f"{prefix}{parameter}__")
+
+
+def match_targets(estimator: Any, y: Any, name: str = "y") -> Any:
+    """Return `y` with its columns in the order of the model's outputs."""
+    return match_columns(y, getattr(estimator, "target_names_in_", None), name)
+
+
+def record_targets(estimator: Any, y: Any) -> None:
+    """Keep the names of the first frame of targets that a model is given after those of X."""
+    if hasattr(estimator, "target_names_in_") or not hasattr(estimator, "n_features_in_"):
+        return
+    if (names := column_names(y)) is not None:
+        estimator.target_names_in_ = np.array(names, dtype=object)
+
+
+def check_named_row(estimator: Any, values: Any, name: str, *, targets: bool) -> Any:
+    """Return one row of inputs or of targets, with any names that it has checked or matched."""
+    known = getattr(estimator, "target_names_in_", None) if targets else input_names(estimator)
+    row = as_named_row(values, known)
+    if targets:
+        return unwrap_numbers(match_columns(row, known, name), name)
+    require_columns(row, known, name)
+    return unwrap_numbers(row, name)
+
+
+def require_outputs_as_inputs(estimator: Any) -> None:
+    """Refuse to feed outputs back as inputs if their names show that they would change places."""
+    inputs, outputs = input_names(estimator), getattr(estimator, "target_names_in_", None)
+    if inputs is None or outputs is None:
+        return
+    if set(inputs) == set(outputs) and list(inputs) != list(outputs):
+        mismatch = describe_mismatch("y", list(outputs), list(inputs), "X")
+        raise ValueError(f"{mismatch}; fit with both in the same order to turn outputs into inputs")
 
 
 def check_rows(estimator: Any, X: Any, *, reset: bool, dtype: Any = None) -> Array:
@@ -92,11 +181,17 @@ def check_rows(estimator: Any, X: Any, *, reset: bool, dtype: Any = None) -> Arr
 def check_targets(
     estimator: Any, y: Any, n_rows: int, *, allow_nan: bool = False, name: str = "y"
 ) -> Array:
-    """Return `y` as 1-D or 2-D numbers. Pass slices of the result through `as_columns`."""
+    """Return `y` as 1-D or 2-D numbers. Pass slices of the result through `as_columns`.
+
+    Named columns are put in the order of the first that the model was given. Check X first.
+    """
     if y is None:
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None"
         )
+    if type(y) is not np.ndarray:
+        record_targets(estimator, y)
+        y = match_targets(estimator, y, name)
     values = as_numeric(y, name, ensure_2d=False, estimator=estimator)
     if values.shape[0] != n_rows:
         raise ValueError(f"X has {n_rows} rows, but {name} has {values.shape[0]}")

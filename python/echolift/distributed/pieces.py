@@ -6,9 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.sequences import Sequences, check_parts, require_same_columns, require_same_lengths
+from .._engine.sequences import (
+    Sequences,
+    check_parts,
+    match_target_parts,
+    require_same_columns,
+    require_same_lengths,
+)
+from .._utils.columns import (
+    collect,
+    first_frame,
+    is_dask_frame,
+    n_axes,
+    require_numbers,
+    unwrap,
+    unwrap_numbers,
+)
 from .._utils.extras import import_extra
-from .._utils.validation import as_numeric, require_finite
+from .._utils.validation import as_numeric, check_columns, record_targets, require_finite
 
 # Each task returns a matrix of features squared, so tasks should not be too small or too many.
 _TASKS_FOR_A_LIST = 128
@@ -45,16 +60,22 @@ class Pieces:
     X: Any  # as given, or as a Dask array
     y: Any
     lengths: list[int]  # of the sequences
+    named: tuple[Any, Any]  # the X and y that bear the column names
 
     @property
     def many(self) -> bool:
         return self.parts[0][2].many
 
+    def record_columns(self, model: Any) -> None:
+        """Give `model` the number and names of the columns, as a local fit would."""
+        width = np.shape(self.X[0] if self.many else self.X)[-1]
+        check_columns(model, self.named[0], np.empty((1, width)), reset=True)
+        record_targets(model, self.named[1])
+
 
 def _as_dask(values: Any) -> Any:
     arrays = import_extra("dask.array", "dask")
-    if hasattr(values, "to_dask_array"):
-        values = values.to_dask_array(lengths=True)
+    values = values.to_dask_array(lengths=True) if is_dask_frame(values) else unwrap(values)
     if not isinstance(values, arrays.Array):
         values = values if hasattr(values, "chunks") else np.asarray(values)
         rows = max(1, _ROWS_FOR_A_TASK // (values.shape[1] if len(values.shape) == 3 else 1))
@@ -62,14 +83,39 @@ def _as_dask(values: Any) -> Any:
     return values.copy().compute_chunk_sizes() if np.isnan(values.shape).any() else values
 
 
+def _numeric(X: Any) -> Any:
+    """Refuse a frame's dates and text by name. A Dask frame stays lazy."""
+    if not is_dask_frame(X):
+        X = collect(X)
+        require_numbers(X, "X")
+        return unwrap_numbers(X, "X")
+    if X.ndim == 1 or all(isinstance(d, np.dtype) and d.kind in "biuf" for d in X.dtypes):
+        return X
+    require_numbers(X.partitions[0].compute(), "X")
+    return X.astype(np.float64)
+
+
+def _members(parts: Any) -> list[Any]:
+    """Compute the lazy frames of a list, but for Dask's, which the tasks compute."""
+    return [part if is_dask_frame(part) else collect(part) for part in parts]
+
+
+def _without_dask_frames(parts: list[Any]) -> list[Any]:
+    return [_as_dask(part) if is_dask_frame(part) else part for part in parts]
+
+
 def _cut_list(X: Any, y: Any) -> Pieces:
     delayed = import_extra("dask", "dask").delayed
     if len(y) != len(X):
         raise ValueError(f"X holds {len(X)} sequences, but y holds {len(y)}")
+    leader = require_same_columns(X)
+    X, targets = _without_dask_frames(X), None
+    if isinstance(y, list | tuple):
+        y = match_target_parts(_members(y))
+        y, targets = _without_dask_frames(y), first_frame(y)
     for name, values in ("X", X), ("y", y):
         if len(shapes := {np.shape(part)[1:] for part in values}) > 1:
             raise ValueError(f"the sequences in {name} need the same columns; got rows of {shapes}")
-    require_same_columns(X)
     lengths = [len(part) for part in X]
     size = max(sum(lengths) // _TASKS_FOR_A_LIST, min(_ROWS_FOR_A_TASK, sum(lengths) // 8), 1)
     _, firsts = np.unique((np.cumsum(lengths) - lengths) // size, return_index=True)
@@ -77,16 +123,19 @@ def _cut_list(X: Any, y: Any) -> Pieces:
         (delayed(list(X[a:b])), delayed(list(y[a:b])), Place(True, a))
         for a, b in itertools.pairwise([*firsts.tolist(), len(X)])
     ]
-    return Pieces(parts, X, y, lengths)
+    return Pieces(parts, X, y, lengths, (leader, targets))
 
 
 def cut(X: Any, y: Any) -> Pieces:
     """Follow the chunks of an array along its first axis, or group the sequences of a list."""
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None")
-    if isinstance(X, list | tuple) and X and np.ndim(X[0]) == 2:
-        return _cut_list(X, y)
-    X, y = _as_dask(X), _as_dask(y)
+    if isinstance(X, list | tuple) and X:
+        X = _members(X)
+        if n_axes(X[0]) == 2:
+            return _cut_list(X, y)
+    named = X, y
+    X, y = _as_dask(_numeric(X)), _as_dask(y)
     if X.ndim not in (2, 3) or X.size == 0:
         raise ValueError(f"X must have two or three axes, and not be empty; got shape {X.shape}")
     if X.shape[:-1] not in (y.shape, y.shape[:-1]):
@@ -95,4 +144,4 @@ def cut(X: Any, y: Any) -> Pieces:
     X, y = (values.rechunk((sizes, *values.shape[1:])) for values in (X, y))
     places = [Place(X.ndim == 3, int(start)) for start in np.cumsum([0, *sizes[:-1]])]
     parts = list(zip(X.to_delayed().ravel(), y.to_delayed().ravel(), places, strict=True))
-    return Pieces(parts, X, y, [X.shape[1]] * len(X) if X.ndim == 3 else [len(X)])
+    return Pieces(parts, X, y, [X.shape[1]] * len(X) if X.ndim == 3 else [len(X)], named)

@@ -8,6 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..._utils.columns import (
+    as_named_row,
+    build_frame,
+    collect,
+    column_labels,
+    first_frame,
+    library_of,
+    match_columns,
+    n_axes,
+    require_numbers,
+    unwrap_numbers,
+)
 from ..._utils.estimator import Saveable
 from ..._utils.typing import Array
 from ..._utils.validation import as_block, as_numeric, require_finite
@@ -17,6 +29,7 @@ _PANDAS = (pd.Series, pd.DataFrame)
 # Enough of the latest labels to tell a steady clock from its jitter.
 _KEPT_LABELS = 64
 _ROWS_THAT_SHOW_A_STEP = 8
+_ONLY_NUMBERS = "; times go in the index of a pandas object, and text is to be left out"
 
 
 @dataclass(frozen=True)
@@ -24,10 +37,11 @@ class Labels(Saveable):
     """The form of one series: its shape, names and times."""
 
     flat: bool  # one-dimensional
-    names: Any = None  # of the columns, for pandas
+    names: Any = None  # of the columns, for frames and series
     exog_names: Any = None
     index: Any = None  # regular, for pandas
     step: Step | None = None
+    library: str | None = None  # of a frame or series that has no index
 
     def latest(self) -> Labels:
         return self if self.index is None else replace(self, index=self.index[-_KEPT_LABELS:])
@@ -45,7 +59,8 @@ class Labels(Saveable):
     def wrap(self, values: Array) -> Any:
         """Return the rows that follow the series, in its form."""
         if self.index is None:
-            return values[:, 0] if self.flat else values
+            values = values[:, 0] if self.flat else values
+            return build_frame(values, self.names, self.library) if self.library else values
         index = self.future(max(len(values), _ROWS_THAT_SHOW_A_STEP))
         if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex):
             index = type(index)(index, freq="infer")  # for `shift`, `to_period` and the like
@@ -72,29 +87,47 @@ class Series:
         return Series(self.values[rows], self.exog[rows], labels)
 
 
+def _is_frame(data: Any) -> bool:
+    return column_labels(data) is not None
+
+
 def is_many(y: Any) -> bool:
     """Tell a list of arrays, or a 3-D array, from one series. Nested lists are rows."""
     if isinstance(y, list | tuple):
-        return len(y) > 0 and len(getattr(y[0], "shape", ())) > 0
+        return len(y) > 0 and bool(library_of(y[0]) or len(getattr(y[0], "shape", ())))
     return len(getattr(y, "shape", ())) == 3
 
 
 def read_panel(y: Any, exog: Any, name: str, like: list[Labels] | None = None) -> list[Series]:
     """Read one series or many. With `like`, their columns must be those of a fitted model."""
     parts = split(y, exog, name)
-    panel = [read_one(*part, like=like[0] if like else None) for part in parts]
+    shared = _shared_names(parts, like[0] if like else Labels(flat=False))
+    panel = [read_one(*part, like=shared) for part in parts]
     for series, (_, _, label) in zip(panel, parts, strict=True):
         require_widths(series, panel[0].values.shape[1], panel[0].exog.shape[1], label)
     return panel
 
 
+def _shared_names(parts: list[tuple[Any, Any, str]], like: Labels) -> Labels:
+    """Return `like`, with the first frame's names wherever it has none.
+
+    A lone column cannot be taken for another, so it may have its own name in each series.
+    """
+    for place, field in enumerate(("names", "exog_names")):
+        leader = first_frame(part[place] for part in parts)
+        if getattr(like, field) is None and leader is not None and leader.shape[1] > 1:
+            like = replace(like, **{field: _names(leader)})
+    return like
+
+
 def split(y: Any, exog: Any, name: str) -> list[tuple[Any, Any, str]]:
     """Return each series with its inputs, and what errors call it."""
     if not is_many(y):
-        return [(y, exog, name)]
+        return [(collect(y), collect(exog), name)]
     if not len(y):
         raise ValueError(f"{name} holds no series")
-    return [(y[i], part, f"{name}[{i}]") for i, part in enumerate(split_exog(exog, len(y)))]
+    inputs = split_exog(exog, len(y))
+    return [(collect(y[i]), collect(part), f"{name}[{i}]") for i, part in enumerate(inputs)]
 
 
 def split_exog(exog: Any, count: int) -> list[Any]:
@@ -131,7 +164,7 @@ def read_one(
         inputs, exog_names = _numbers(exog, "exog", like.exog_names if like else None)
         if len(inputs) != len(values):
             raise ValueError(f"{name} has {len(values)} rows, but exog has {len(inputs)}")
-    labels = Labels(np.ndim(y) == 1, names, exog_names)
+    labels = Labels(n_axes(y) == 1, names, exog_names, library=library_of(y))
     index = y.index if isinstance(y, _PANDAS) else None
     if follows:
         assert like is not None
@@ -159,14 +192,15 @@ def read_history(
 ) -> tuple[list[Series], list[Any]]:
     """Return the series, and the part of each one's `exog` that is for the future."""
     panel, futures = [], []
-    for y, inputs, name in split(history, exog, "history"):
+    parts = split(history, exog, "history")
+    like = _shared_names(parts, like)
+    for y, inputs, name in parts:
         past = future = inputs
         if inputs is not None:
             _require_rows(y, name)
             _require_rows(inputs, "exog")
         if inputs is not None and len(inputs) == len(y) + horizon and not _by_label(y, inputs):
-            rows = getattr(inputs, "iloc", inputs)
-            past, future = np.asarray(rows[: len(y)]), np.asarray(rows[len(y) :])
+            past, future = np.split(_numbers(inputs, "exog", like.exog_names)[0], [len(y)])
         elif inputs is not None and not _by_label(y, inputs):
             raise ValueError(
                 f"exog has {len(inputs)} rows, but needs {len(y) + horizon}: one for each row "
@@ -198,6 +232,7 @@ def read_future_exog(exog: Any, labels: Labels, n_exog: int, n_seen: int, horizo
                 f"the model was fitted with exog; give it for the {horizon} future rows"
             )
         return np.empty((horizon, 0))
+    exog = collect(exog)
     if labels.index is not None:
         exog = _rows_at(exog, labels.future(horizon), "a row to forecast")
     values, _ = _numbers(exog, "exog", labels.exog_names)
@@ -214,47 +249,45 @@ def read_future_exog(exog: Any, labels: Labels, n_exog: int, n_seen: int, horizo
     return values
 
 
+def as_one_row(exog: Any, like: Labels) -> Any:
+    """Return the inputs that go with a single value as a row, in the order of the model's."""
+    row = as_named_row(exog, like.exog_names if np.size(like.exog_names) > 1 else None)
+    return _numbers(row, "exog", like.exog_names)[0] if _is_frame(row) else np.reshape(row, (1, -1))
+
+
 def _require_rows(data: Any, name: str) -> None:
-    if data is None or np.ndim(data) == 0 or not len(data):
+    if data is None or n_axes(data) == 0 or not len(data):
         raise ValueError(f"{name} must be a series with at least one row; got {data!r:.60}")
+
+
+def _names(data: Any) -> Any:
+    """Return the names of a frame's columns, or the one name of a series. An array has none."""
+    if isinstance(data, pd.DataFrame):
+        return data.columns
+    if (labels := column_labels(data)) is not None:
+        return pd.Index(labels)
+    if isinstance(data, pd.Series):
+        return pd.Index([data.name], dtype=object)
+    return pd.Index([getattr(data, "name", "") or None], dtype=object) if library_of(data) else None
 
 
 def _numbers(data: Any, name: str, expected: Any) -> tuple[Array, Any]:
     """Return 2-D values and their column names. A frame's columns are put in the expected order."""
     _require_rows(data, name)
+    if expected is not None and list(expected) != [None]:
+        data = match_columns(data, expected, name, strict=True)
+    names = _names(data)
     if isinstance(data, _PANDAS):
-        frame = data.to_frame() if isinstance(data, pd.Series) else data
-        names = pd.Index([data.name], dtype=object) if isinstance(data, pd.Series) else data.columns
-        if data.ndim == 2 and expected is not None and not names.equals(expected):
-            if names.is_unique and set(names) == set(expected):
-                frame, names = frame[expected], expected
-            elif list(expected) != [None]:
-                raise ValueError(
-                    f"{name} has the columns {list(names)}, but the model has {list(expected)}"
-                )
-        for column, (label, dtype) in enumerate(frame.dtypes.items()):
-            if dtype.kind not in "biuf":
-                _require_numbers(frame.iloc[:, column], f"column {label!r} of {name}")
-        data = frame.to_numpy(dtype=np.float64, na_value=np.nan)
-    else:
-        names = None
-        if np.ma.isMaskedArray(data):
-            data = np.ma.filled(data.astype(np.float64), np.nan)
-    values = as_block(as_numeric(data, name, ensure_2d=False))
+        require_numbers(data, name, _ONLY_NUMBERS)
+        data = data.to_numpy(dtype=np.float64, na_value=np.nan)
+    elif np.ma.isMaskedArray(data):
+        data = np.ma.filled(data.astype(np.float64), np.nan)
+    values = as_block(as_numeric(unwrap_numbers(data, name, _ONLY_NUMBERS), name, ensure_2d=False))
     require_finite(values, name, allow_nan=True)
-    return values.reshape(len(values), -1), names
-
-
-def _require_numbers(column: pd.Series[Any], name: str) -> None:
-    try:
-        if column.dtype.kind in "mMc":
-            raise TypeError(f"it is {column.dtype}")
-        column.to_numpy(dtype=np.float64, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"{name} must hold only numbers: {error}; times go in the index, and text is to be "
-            "left out"
-        ) from None
+    values = values.reshape(len(values), -1)
+    if names is None and expected is not None and 1 < len(expected) == values.shape[1]:
+        names = expected  # An array among frames has their columns.
+    return values, names
 
 
 def _is_default(index: Any) -> bool:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ...._engine.sequences import Sequences, check_sequences
+from ...._engine.sequences import Sequences, check_sequences, collect_parts
+from ...._utils.columns import n_axes
 from ...._utils.runtime import block_rows, row_slices
 from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array
@@ -19,14 +20,13 @@ def read_sequences(model: Any, X: Any, *, reset: bool) -> Sequences:
     scikit-learn takes the columns of a table for its features, so after a table `n_features_in_`
     counts steps, and after anything else channels.
     """
-    if getattr(X, "ndim", 0) == 1 and getattr(X, "dtype", None) == np.dtype(object):
-        X = list(X)
-    if isinstance(X, list | tuple) and X and np.ndim(X[0]) > 2:
+    X = collect_parts(X)
+    if isinstance(X, list | tuple) and X and n_axes(X[0]) > 2:
         raise ValueError(f"X[0] has shape {np.shape(X[0])}; a sequence is (n_steps, n_channels)")
     if reset and _is_nested_table(X):
         return _read_table(model, X, reset=True)
-    if isinstance(X, list | tuple) and X and np.ndim(X[0]) in (1, 2):
-        X = [_as_column(part) if np.ndim(part) == 1 else part for part in X]
+    if isinstance(X, list | tuple) and X and n_axes(X[0]) in (1, 2):
+        X = [_as_column(part) if n_axes(part) == 1 else part for part in X]
     elif isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1:
         # The usual advice, to make it a column, would classify every step as a sequence.
         raise ValueError(
@@ -55,7 +55,7 @@ def _is_nested_table(X: Any) -> bool:
     return (
         isinstance(X, list)
         and all(isinstance(row, list) and len(row) == len(X[0]) for row in X)
-        and np.ndim(X[:1]) == 2
+        and n_axes(X[:1]) == 2
     )
 
 

@@ -1,0 +1,218 @@
+"""Data frames of any library: their column names, their numbers, and matching them by name.
+
+Narwhals reads every library but two. pandas is read directly, since its labels may repeat and need
+not be strings, and a Dask frame is a pandas frame once it is computed.
+"""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+
+from .typing import Array
+
+_NEVER_FRAMES = (np.ndarray, list, tuple, float, int, type(None))
+_PANDAS = (pd.DataFrame, pd.Series)
+_MOST_NAMES_SHOWN = 12
+
+
+def _is_a(data: Any, module: str, *classes: str) -> bool:
+    """Test for classes of an optional library without importing it."""
+    return isinstance(data, tuple(getattr(sys.modules.get(module), name, ()) for name in classes))
+
+
+def is_dask_frame(data: Any) -> bool:
+    """Tell whether `data` is a Dask DataFrame or Series."""
+    return _is_a(data, "dask.dataframe", "DataFrame", "Series")
+
+
+def _wrapped(data: Any) -> Any:
+    """Return the Narwhals view of a frame or series that is not pandas' or Dask's, or None."""
+    if isinstance(data, _NEVER_FRAMES + _PANDAS) or is_dask_frame(data):
+        return None
+    if _is_a(data, "pyarrow", "RecordBatch"):
+        data = sys.modules["pyarrow"].Table.from_batches([data])
+    view = nw.from_native(data, allow_series=True, pass_through=True)
+    return view if isinstance(view, nw.DataFrame | nw.LazyFrame | nw.Series) else None
+
+
+def collect(data: Any) -> Any:
+    """Return a lazy frame computed, and anything else as it is."""
+    if isinstance(data, _NEVER_FRAMES):
+        return data
+    if is_dask_frame(data):
+        return data.compute()
+    view = _wrapped(data)
+    return view.collect().to_native() if isinstance(view, nw.LazyFrame) else data
+
+
+def n_axes(data: Any) -> int:
+    """Like `np.ndim`, which would convert a whole polars or Arrow frame to find out."""
+    return len(data.shape) if hasattr(data, "shape") else np.ndim(data)
+
+
+def column_labels(data: Any) -> list[Any] | None:
+    """Return the labels of a frame's columns without computing it, or None if it is no frame."""
+    if isinstance(data, _NEVER_FRAMES):
+        return None
+    if isinstance(data, _PANDAS) or is_dask_frame(data):
+        return list(data.columns) if data.ndim == 2 else None
+    view = _wrapped(data)
+    return None if view is None or isinstance(view, nw.Series) else view.collect_schema().names()
+
+
+def column_names(data: Any) -> list[str] | None:
+    """Return a frame's labels as text, the form in which they are compared and saved."""
+    labels = column_labels(data)
+    return None if labels is None else [str(label) for label in labels]
+
+
+def first_frame(parts: Iterable[Any]) -> Any:
+    """Return the first frame that has names of its own, else the first frame, else None."""
+    numbered = None
+    for part in parts:
+        if (names := column_names(part)) is not None:
+            if not _is_numbering(names):
+                return part
+            numbered = part if numbered is None else numbered
+    return numbered
+
+
+def _is_numbering(names: list[str]) -> bool:
+    """Recognise the labels that pandas and polars give to columns that have none."""
+    return all(name in (str(i), f"column_{i}") for i, name in enumerate(names))
+
+
+def describe_mismatch(name: str, given: Sequence[Any], expected: Sequence[Any], owner: str) -> str:
+    """Say how two lists of columns differ. Long lists are shown from their first difference."""
+    pairs = enumerate(zip(given, expected, strict=False))
+    first = next((i for i, (a, b) in pairs if a != b), min(len(given), len(expected)))
+    start = first if first >= _MOST_NAMES_SHOWN else 0
+
+    def shown(names: Sequence[Any]) -> str:
+        stop = start + _MOST_NAMES_SHOWN
+        items = ["..."] * (start > 0) + [repr(item) for item in names[start:stop]]
+        return f"[{', '.join(items + ['...'] * (len(names) > stop))}]"
+
+    return f"{name} has the columns {shown(given)}, but {owner} has {shown(expected)}"
+
+
+def column_order(
+    data: Any, expected: Any, name: str, owner: str = "the model", *, strict: bool = False
+) -> list[int] | None:
+    """Return where each expected column is in `data`, or None if no column needs to move.
+
+    Other names are refused. Columns count by position if either side has no names or, unless
+    `strict`, only the numbers that its library gave it.
+    """
+    if expected is None or (labels := column_labels(data)) is None:
+        return None
+    expected = list(expected)
+    given, wanted = [str(label) for label in labels], [str(label) for label in expected]
+    if given == wanted:
+        return None
+    places = {label: i for i, label in enumerate(given)}
+    if len(places) == len(given) == len(wanted) and set(given) == set(wanted):
+        return [places[label] for label in wanted]
+    if not strict and (_is_numbering(given) or _is_numbering(wanted)):
+        return None
+    raise ValueError(describe_mismatch(name, labels, expected, owner))
+
+
+def match_columns(
+    data: Any, expected: Any, name: str, owner: str = "the model", *, strict: bool = False
+) -> Any:
+    """Return `data` with its columns in the expected order, by the rules of `column_order`."""
+    order = column_order(data, expected, name, owner, strict=strict)
+    if order is None:
+        return data
+    if (view := _wrapped(data)) is None:
+        return data.iloc[:, order]
+    names = view.collect_schema().names()
+    return view.select([names[i] for i in order]).to_native()
+
+
+def require_columns(data: Any, expected: Any, name: str, owner: str = "the model") -> None:
+    """Like `match_columns`, but refuse another order too."""
+    if column_order(data, expected, name, owner) is not None:
+        mismatch = describe_mismatch(name, column_names(data) or [], list(expected), owner)
+        raise ValueError(f"{mismatch}; they must be in the same order")
+
+
+def as_named_row(values: Any, expected: Any) -> Any:
+    """Return a pandas Series whose index names columns as a frame of one row."""
+    if not isinstance(values, pd.Series) or expected is None or values.empty:
+        return collect(values)
+    named = isinstance(values.index[0], str) or {*map(str, values.index)} == {*map(str, expected)}
+    return values.to_frame().T if named else values
+
+
+def require_numbers(data: Any, name: str, advice: str = "") -> None:
+    """Refuse, by its name, a column of dates, text or the like in a frame or series in memory."""
+
+    def refusal(label: Any, reason: object) -> ValueError:
+        where = name if label in (None, "") else f"column {label!r} of {name}"
+        return ValueError(f"{where} must hold only numbers: {reason}{advice}")
+
+    if isinstance(data, _PANDAS):
+        frame = data.to_frame(data.name) if isinstance(data, pd.Series) else data
+        for i, (label, dtype) in enumerate(frame.dtypes.items()):
+            if dtype.kind in "mMc":
+                raise refusal(label, f"it is {dtype}") from None
+            if dtype.kind not in "biuf":
+                try:
+                    frame.iloc[:, i].to_numpy(dtype=np.float64, na_value=np.nan)
+                except (TypeError, ValueError) as error:
+                    raise refusal(label, error) from None
+    elif (view := _wrapped(data)) is not None:
+        table = view.to_frame() if isinstance(view, nw.Series) else view
+        for label, dtype in table.schema.items():
+            numeric = dtype.is_numeric() or dtype == nw.Boolean
+            if not numeric and table[label].null_count() < len(table):
+                raise refusal(label, f"it is {dtype}")
+
+
+def unwrap_numbers(data: Any, name: str, advice: str = "") -> Any:
+    """Return a polars or Arrow object as floats with NaN for null, and anything else as it is."""
+    view = _wrapped(data)
+    if view is None or (isinstance(view, nw.Series) and view.dtype.is_nested()):
+        return data
+    require_numbers(data, name, advice)
+    if isinstance(view, nw.Series):
+        return (view if view.dtype.is_float() else view.cast(nw.Float64)).to_numpy()
+    if not view.columns:
+        return np.empty((len(view), 0))
+    single = all(dtype == nw.Float32 for dtype in view.schema.values())
+    return (view if single else view.select(nw.all().cast(nw.Float64))).to_numpy()
+
+
+def unwrap(data: Any) -> Any:
+    """Return a polars or Arrow object as an array of whatever it holds, such as labels."""
+    data = collect(data)
+    return data if (view := _wrapped(data)) is None else view.to_numpy()
+
+
+def as_pandas(data: Any, name: str) -> Any:
+    """Return a frame or series of numbers as pandas' own, and anything else as it is."""
+    data = collect(data)
+    if (view := _wrapped(data)) is None:
+        return data
+    if isinstance(view, nw.Series):
+        return pd.Series(unwrap_numbers(data, name), name=view.name or None)
+    return pd.DataFrame(unwrap_numbers(data, name), columns=view.columns)
+
+
+def library_of(data: Any) -> str | None:
+    """Return the library of a frame or series, for `build_frame`. pandas and arrays give None."""
+    view = _wrapped(data)
+    return None if view is None else str(view.implementation.value)
+
+
+def build_frame(values: Array, names: Sequence[Any], library: Any) -> Any:
+    """Return 1-D values as a series of `library`, and 2-D values as a frame."""
+    if values.ndim == 1:
+        return nw.new_series(names[0] or "", values, backend=library).to_native()
+    return nw.from_dict(dict(zip(names, values.T.copy(), strict=True)), backend=library).to_native()
