@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.linalg import cho_solve
 
 from .._core import dynamics as core
 from .._core import recall
@@ -25,7 +24,7 @@ from .._utils.runtime import (
 from .._utils.typing import Array, Seed
 from .._utils.validation import as_block
 from ..base import Expansion
-from ..readouts.ridge.statistics import fold_rows
+from ..readouts.ridge import solve_factored
 from .subjects import count_features, fitted
 
 # A ridge at the size of the states' own rounding, for units that are constant or copies of others.
@@ -168,11 +167,8 @@ class _Recall:
             recall.learn(block, factors, products, None)
 
         def solve() -> Array:
-            factor, *others = np.split(factors, parts)
-            for other in others:
-                factor = fold_rows(factor, other, triangular=True)
             total = products.reshape(parts, width, -1).sum(axis=0)
-            return as_block(cho_solve((factor, False), total, check_finite=False))
+            return as_block(solve_factored(np.split(factors, parts), total))
 
         return interruptible(solve, flops=width**2 * (parts * width + 2 * self._n_targets))
 

@@ -6,19 +6,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
+from ..._engine.blocks import expanded_blocks
 from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array
+from ..._utils.validation import as_block
 from ...base import Readout
 from ...expansions.layer import LayerFeatures, expand
 from ...prototypes.kmeans.seeding import distinct_points, sample_indices, take_rows
 from ...readouts import LMS
+from ...readouts.ridge import RidgePath, alpha_grid
 
 # Together these bound the cost of a trial, whatever the size of the data and of the layer.
 TRIAL_ROWS = 4000
 _TRIAL_UNITS = 600
 _MOST_DOUBLINGS = 4
 # Alphas, relative to the features' sum of squares, and the sums that can be worked with.
-_ALPHAS = 10.0 ** np.arange(-14, 1.1, 0.5)
+_ALPHAS = alpha_grid(-14, 1)
 _SIZES = 1e-100, 1e100
 # A smaller gain than this is not worth another trial.
 _LEAST_GAIN = 0.01
@@ -54,39 +57,22 @@ class BreadthError(NamedTuple):
     alpha: float | None = None
 
 
-def left_out_trial(hidden: Array, sample: Sample, alphas: Any) -> BreadthError:
-    """Return ridge's least leave-one-out error over `alphas`, which may be "auto".
+def left_out_trial(hidden: Array, sample: Sample, alphas: Array | None) -> BreadthError:
+    """Return ridge's least leave-one-out error over `alphas`, or over a wide grid for None.
 
     Generalised cross-validation would be cheaper, but it takes all rows to have equal leverage, and
     so flatters units that each serve a row or two.
     """
-    weights = np.ones(len(hidden)) if sample.weights is None else sample.weights
-    roots, share = np.sqrt(weights)[:, None], weights / weights.sum()
-    H, Y = (roots * (values - share @ values) for values in (hidden, sample.targets))
-    dual = len(H) <= 1.25 * H.shape[1]
-    square = H @ H.T if dual else H.T @ H
-    size = float(np.trace(square))
+    blocks = expanded_blocks(hidden, sample.targets, sample.weights, hidden.shape[1], as_block)
+    path = RidgePath.empty(blocks.n_features, blocks.n_targets).extended(blocks)
+    try:
+        size = path.size
+    except ValueError:  # The squares overflow.
+        size = np.inf
     if not _SIZES[0] < size < _SIZES[1]:
         return BreadthError(np.inf)
-    if dual:
-        # The intercept becomes an eigenvector of its own, the last, which is then left out.
-        square += 2 * size * np.outer(np.sqrt(share), np.sqrt(share))
-    values, vectors = np.linalg.eigh(square)
-    basis, values = (vectors[:, :-1], values[:-1]) if dual else (H @ vectors, values)
-    alphas = (
-        size * _ALPHAS
-        if isinstance(alphas, str)
-        else np.maximum(np.ravel(alphas), size * _ALPHAS[0])
-    )
-    gains = 1 / (np.maximum(values, 0)[:, None] + alphas)
-    loadings, slack = basis.T @ Y, np.square(basis) @ gains
-    if not dual:
-        slack = np.maximum(1 - share[:, None] - slack, 1e-9)
-    errors = np.zeros(len(alphas))
-    for column in (used := np.flatnonzero(Y.any(axis=0))):
-        found = basis @ (gains * loadings[:, [column]])
-        misses = (found if dual else Y[:, [column]] - found) / slack
-        errors += np.square(misses).sum(axis=0) / np.square(Y[:, column]).sum() / len(used)
+    alphas = size * _ALPHAS if alphas is None else np.maximum(np.ravel(alphas), size * _ALPHAS[0])
+    errors = path.left_out_errors(blocks, alphas)
     return BreadthError(float(errors.min()), float(alphas[errors.argmin()]))
 
 
@@ -127,7 +113,9 @@ def best_breadth(
         hidden = expand(features._layer(2.0**doublings, units), sample.rows)
         if isinstance(readout, LMS):
             return _delta_rule_trial(hidden, sample, readout)
-        return left_out_trial(hidden, sample, readout.get_params()["alpha"])
+        return left_out_trial(
+            hidden, sample, None if isinstance(a := readout.get_params()["alpha"], str) else a
+        )
 
     best = 0.0
     for step in (-1, 1, -0.5, 0.5):

@@ -27,6 +27,9 @@ def _left_out_error(features: RBFFeatures, widths: Array, targets: Array) -> flo
     # All but one of a multiquadric matrix's eigenvalues are negative.
     shift = _CUTOFF * matrix.sum(axis=1).max() * (-1 if kernel == "multiquadric" else 1)
     matrix.flat[:: len(matrix) + 1] += shift
+    # As in ridge's dual form, a left-out miss is a weight over the inverse's diagonal. But ridge
+    # inverts XX', which is positive and squares the condition. This is X itself, which may be
+    # indefinite, and is not symmetric if normalised, so it needs LU and not the ridge path.
     inverse = interruptible(lambda: np.linalg.inv(matrix), flops=2 * len(matrix) ** 3)
     weights = inverse @ targets
     if np.abs(shift * weights).max() > _MISS:

@@ -2,6 +2,15 @@
 
 from .alphas import DEFAULT_ALPHAS, alpha_grid, check_alphas
 from .estimator import Ridge
-from .ridge_path import RidgePath
+from .problem import solve_factored
+from .ridge_path import ColumnSolver, RidgePath
 
-__all__ = ["DEFAULT_ALPHAS", "Ridge", "RidgePath", "alpha_grid", "check_alphas"]
+__all__ = [
+    "DEFAULT_ALPHAS",
+    "ColumnSolver",
+    "Ridge",
+    "RidgePath",
+    "alpha_grid",
+    "check_alphas",
+    "solve_factored",
+]

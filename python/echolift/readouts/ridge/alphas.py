@@ -16,6 +16,25 @@ def alpha_grid(lowest: float, highest: float) -> Array:
 DEFAULT_ALPHAS = alpha_grid(-9, 4)
 
 
+def check_factors(factors: Any, n_features: int | None = None) -> Array | None:
+    """Return `penalty_factors` as an array, of length `n_features` if that is given."""
+    if factors is None:
+        return None
+    values = np.asarray(factors, object)
+    if values.ndim != 1:
+        raise ValueError(
+            f"penalty_factors must be a list of one number per feature; got shape {values.shape}"
+        )
+    if n_features not in (None, len(values)):
+        raise ValueError(
+            f"penalty_factors has {len(values)} values, but the readout has {n_features} features"
+        )
+    # Zero is left out: dividing the columns by the factors' roots keeps one solver for all.
+    return np.array(
+        [check_real("penalty_factors", v, at_least=1e-30, at_most=1e30) for v in values]
+    )
+
+
 def check_alphas(alpha: Any, name: str = "alpha") -> Array:
     """Return a number, or a list of them, as an array of alphas."""
     values = list(alpha) if np.iterable(alpha) and not isinstance(alpha, str) else [alpha]

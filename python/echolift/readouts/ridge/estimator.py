@@ -1,6 +1,7 @@
 """Ridge regression on streamed blocks."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,10 @@ from ..._utils.params import check_bool, check_choice, check_int, check_real
 from ..._utils.runtime import TooLargeError, require_memory
 from ..._utils.typing import Array
 from ...base import Readout
-from .alphas import check_alphas
+from .alphas import check_alphas, check_factors
 from .iterative import is_faster, is_long_enough, solve_iteratively
-from .problem import Centred, Problem, Spectrum, centre
 from .ridge_path import RidgePath
+from .robust import fit_robustly
 from .statistics import Statistics
 
 MAX_FEATURES = 250_000
@@ -25,30 +26,70 @@ _check_alphas = check_alphas
 
 
 class Ridge(Readout):
-    """Minimises `|X w + c - y|^2 + alpha |w|^2` in memory independent of the rows.
+    """Ridge regression in memory that does not depend on the number of rows.
+
+    It minimises `|X w + c - y|^2 + alpha |w|^2`, and is the default readout of every model.
 
     Parameters
     ----------
-    alpha : float, list of floats or "auto"
-        0 gives the pseudoinverse. From a list, or from the whole useful range with "auto",
-        generalised cross-validation picks one.
-    solver : {"auto", "cholesky", "qr", "cg"}
+    alpha : float, list of floats or "auto", default="auto"
+        The penalty; 0 gives the pseudoinverse. From a list, or from the whole useful range with
+        "auto", `criterion` picks one for all targets.
+    solver : {"auto", "cholesky", "qr", "cg"}, default="auto"
         "cholesky" and "qr" make one pass; QR is slower and keeps twice the digits. "cg" makes
         several cheap passes, and leaves nothing for `partial_fit` or `path`. "auto" takes QR for
         up to 32 features or an alpha below 1e-9, and "cg" for a long `fit` that it would halve.
-    fit_intercept : bool
-        The intercept is not penalised.
-    tol, max_iter : float, int
-        For "cg": the objective's relative excess at which to stop, and the most iterations.
+    fit_intercept : bool, default=True
+        Whether to fit `c`, which is not penalised.
+    tol : float, default=1e-6
+        For "cg" and the Huber loss: the objective's relative excess at which to stop.
+    max_iter : int, default=50
+        The most iterations of "cg", and of each of the two stages of a Huber fit.
+    penalty_factors : array-like of shape (n_features,) or None, default=None
+        Positive factors on alpha, which make the penalty `alpha * sum(penalty_factors * w**2)`.
+    criterion : {"auto", "gcv", "loo"}, default="auto"
+        How alpha is picked. "gcv" is generalised cross-validation, and "auto" blends that into
+        the marginal likelihood where there are few more rows than features. "loo" is exact
+        leave-one-out, which takes a second pass and so rules out `partial_fit`.
+    loss : {"squared", "huber"}, default="squared"
+        "huber" counts a residual beyond `delta_` by its size and not its square, so that outlying
+        targets have little effect. It takes several passes, and rules out `partial_fit` and `path`.
+    epsilon : float, default=1.35
+        For "huber": `delta_` in robust standard deviations of each target's residuals.
 
     Attributes
     ----------
-    coef_, intercept_ : shaped as in scikit-learn
-    alpha_ : the alpha in use
-    alphas_, scores_ : the candidates and their errors (lower is better), or None for one alpha
-    solver_ : the solver in use
-    n_iter_ : the passes made over the data
-    residual_ : after "cg", the estimate of the objective's relative excess; otherwise 0
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+        The weights.
+    intercept_ : float or ndarray of shape (n_targets,)
+        The constant term.
+    alpha_ : float
+        The alpha in use.
+    alphas_, scores_ : ndarray of shape (n_alphas,) or None
+        The candidates and their relative errors (lower is better), or None for one alpha.
+    delta_ : float, ndarray of shape (n_targets,) or None
+        The Huber loss's threshold, in the targets' units, or None for the squared loss.
+    solver_ : str
+        The solver in use.
+    n_iter_ : int
+        The passes made over the data.
+    residual_ : float
+        After "cg" or a Huber fit, the estimate of the objective's relative excess; otherwise 0.
+    n_features_in_ : int
+        The number of features.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from echolift import Ridge
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(500, 2))
+    >>> y = X @ [2.0, -1.0] + 0.05 * rng.normal(size=500)
+    >>> Ridge().fit(X, y).coef_.round(1)
+    array([ 2., -1.])
+    >>> y[:20] = 1000
+    >>> Ridge(loss="huber").fit(X, y).coef_.round(1)
+    array([ 2., -1.])
     """
 
     def __init__(
@@ -59,83 +100,188 @@ class Ridge(Readout):
         fit_intercept: bool = True,
         tol: float = 1e-6,
         max_iter: int = 50,
+        penalty_factors: Sequence[float] | Array | None = None,
+        criterion: str = "auto",
+        loss: str = "squared",
+        epsilon: float = 1.35,
     ) -> None:
         self.alpha = alpha
         self.solver = solver
         self.fit_intercept = fit_intercept
         self.tol = tol
         self.max_iter = max_iter
+        self.penalty_factors = penalty_factors
+        self.criterion = criterion
+        self.loss = loss
+        self.epsilon = epsilon
 
     _shapes = {"statistics_.n_features": "features", "n_features_in_": "features"}
+    delta_: Any = None  # Files of format version 1 have none.
+
+    @property
+    def has_path(self) -> bool:
+        """Whether `new_path` gives this readout's solutions."""
+        return self.loss != "huber"
+
+    @property
+    def can_resume(self) -> bool:
+        """Whether more rows can be added to a fit, which takes one pass to be enough."""
+        return self._rereads() is None
+
+    @property
+    def can_merge(self) -> bool:
+        """Whether paths gathered apart can be merged and given to `fit_path`."""
+        return self.solver != "cg" and self.can_resume
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Ridge":
-        """Fit from nothing."""
+        """Fit to these rows, forgetting any earlier ones.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The features.
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
+            The targets.
+        sample_weight : array-like of shape (n_rows,) or None, default=None
+            How many times each row counts.
+
+        Returns
+        -------
+        Ridge
+            This estimator.
+        """
         self._fit_rows(X, y, sample_weight, resume=False, whole=True)
         return self
 
     @all_or_nothing
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Ridge":
-        """Add rows and solve again. The result equals one `fit` on all the rows so far."""
+        """Add rows and solve again. The result equals one `fit` on all the rows so far.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The features.
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
+            The targets.
+        sample_weight : array-like of shape (n_rows,) or None, default=None
+            How many times each row counts.
+
+        Returns
+        -------
+        Ridge
+            This estimator.
+        """
+        self._require_one_pass("partial_fit")
         self._fit_rows(X, y, sample_weight, resume=self.__sklearn_is_fitted__())
         return self
 
     def path(self, alphas: Sequence[float] | Array) -> tuple[Array, Array]:
-        """Return `coef_` and `intercept_` for each alpha, stacked, from the kept statistics."""
+        """Return the fit for each alpha, from the kept statistics and without the data.
+
+        Parameters
+        ----------
+        alphas : array-like of shape (n_alphas,)
+            The penalties.
+
+        Returns
+        -------
+        coefs : ndarray of shape (n_alphas, *coef_.shape)
+            `coef_` for each alpha.
+        intercepts : ndarray of shape (n_alphas,) or (n_alphas, n_targets)
+            `intercept_` for each alpha.
+        """
         self._require_fitted()
         values = check_alphas(alphas, "alphas")
-        centred = centre(self._kept("path"), precise=self.solver_ == "qr")
-        spectrum = centred.problem.spectrum()
-        weights = [centred.with_intercept(spectrum.solve(alpha)) for alpha in values]
-        coefs, intercepts = map(np.array, zip(*weights, strict=True))
+        path = self._path_of(self._kept("path"), precise=self.solver_ == "qr")
+        solutions = [path.solve(alpha, spectral=True) for alpha in values]
+        coefs = np.array([weights.T for weights, _ in solutions])
+        intercepts = np.array([intercepts for _, intercepts in solutions])
         return (coefs, intercepts) if self.coef_.ndim == 2 else (coefs[:, 0], intercepts[:, 0])
 
-    has_path = True
-
-    @property
-    def can_merge(self) -> bool:
-        """Whether paths gathered apart can be merged and given to `fit_path`."""
-        return self.solver != "cg"
-
     def new_path(self, n_features: int, n_targets: int, alphas: Array | None = None) -> RidgePath:
-        """Return an empty path, precise enough for `alphas` and for this readout's own."""
-        precise = self._direct_solver(n_features) == "qr"
-        if alphas is not None and self.solver != "cholesky":
-            precise = precise or bool(np.min(alphas) < _QR_ALPHA)
-        centred = check_bool("fit_intercept", self.fit_intercept)
-        return RidgePath(Statistics(n_features, n_targets, centred=centred), precise)
+        """Return a path of no rows, which gathers them as this readout would.
 
+        Parameters
+        ----------
+        n_features, n_targets : int
+            The columns of the rows to come.
+        alphas : ndarray of shape (n_alphas,) or None, default=None
+            Alphas that the path must be precise enough for, besides this readout's own.
+
+        Returns
+        -------
+        RidgePath
+            The empty path.
+        """
+        if not self.has_path:
+            self._require_one_pass("a path over alphas")
+        path = self._empty_path(n_features, n_targets)
+        tiny = alphas is not None and self.solver != "cholesky" and np.min(alphas) < _QR_ALPHA
+        return replace(path, precise=True) if tiny else path
+
+    @all_or_nothing
     def fit_path(self, path: RidgePath, target_shape: tuple[int, ...]) -> None:
-        """Solve on the rows of `path`, and set the fitted attributes."""
-        self._solve(path.statistics, target_shape)
+        """Solve on the rows of a path, and set the fitted attributes.
+
+        Parameters
+        ----------
+        path : RidgePath
+            One from `new_path`, with rows added.
+        target_shape : tuple of int
+            The shape of one row of y: () or (n_targets,).
+        """
+        self.check_params()
+        self._require_one_pass("a fit from gathered statistics")
+        self._fit_squared(path, target_shape)
         self.n_features_in_ = path.statistics.n_features
 
-    def check_params(self) -> None:
-        """Refuse a bad parameter."""
-        self._direct_solver(1)
-        check_bool("fit_intercept", self.fit_intercept)
-        check_real("tol", self.tol, above=0)
-        check_int("max_iter", self.max_iter, at_least=1)
-
-    def _alphas(self) -> Array | None:
-        return self.candidate_alphas()
-
     def candidate_alphas(self) -> Array | None:
-        """Return the alphas to choose from, or None for "auto"."""
+        """Return the alphas that a fit picks from.
+
+        Returns
+        -------
+        ndarray of shape (n_alphas,) or None
+            None for "auto", whose candidates depend on the data.
+        """
         if isinstance(self.alpha, str):
             check_choice("alpha", self.alpha, ["auto"])
             return None
         return check_alphas(self.alpha)
 
-    def _direct_solver(self, n_features: int) -> str:
-        solver = check_choice("solver", self.solver, ["auto", "cholesky", "qr", "cg"])
-        alphas = self._alphas()
-        if solver in ("cholesky", "qr"):
-            return solver
-        tiny = alphas is not None and alphas.min() < _QR_ALPHA
-        return "qr" if tiny or n_features <= _QR_FEATURES else "cholesky"
+    def check_params(self) -> None:
+        """Raise ValueError for a bad parameter, or for two that do not go together."""
+        alphas = self.candidate_alphas()
+        check_choice("solver", self.solver, ["auto", "cholesky", "qr", "cg"])
+        check_bool("fit_intercept", self.fit_intercept)
+        check_real("tol", self.tol, above=0)
+        check_int("max_iter", self.max_iter, at_least=1)
+        check_factors(self.penalty_factors)
+        check_choice("criterion", self.criterion, ["auto", "gcv", "loo"])
+        check_choice("loss", self.loss, ["squared", "huber"])
+        check_real("epsilon", self.epsilon, above=0)
+        if self.loss == "huber" and self.criterion == "loo":
+            raise ValueError(
+                "criterion='loo' is exact only for loss='squared'; use 'auto' or 'gcv'"
+            )
+        if self.solver == "cg" and (setting := self._rereads()):
+            raise ValueError(
+                f"{setting} needs the Gram matrix, which solver='cg' does not form; "
+                "use solver='auto'"
+            )
+        if self.solver == "cg" and alphas is not None and alphas.min() == 0:
+            raise ValueError(f"solver='cg' needs an alpha above 0; got alpha={self.alpha!r}")
 
     def check_size(self, n_rows: int, n_features: int, n_targets: int = 1) -> None:
+        """Refuse a fit that cannot fit in memory, before any of it is allocated.
+
+        Parameters
+        ----------
+        n_rows, n_features : int
+            The size of the features.
+        n_targets : int, default=1
+            The columns of y.
+        """
         what = f"a ridge readout on {n_features:,} features"
         if n_features > MAX_FEATURES:
             raise TooLargeError(
@@ -146,7 +292,48 @@ class Ridge(Readout):
         width = n_features + n_targets
         require_memory(4 * 8 * min(n_rows, width) * width, what, "use fewer units, or LMS")
 
+    def learn_blocks(self, blocks: Blocks, *, resume: bool) -> None:
+        """Learn from the rows that a model supplies.
+
+        Parameters
+        ----------
+        blocks : Blocks
+            The rows, which may be read more than once.
+        resume : bool
+            Whether to add them to the rows learnt before.
+        """
+        self.check_params()
+        if resume:
+            self._require_one_pass("partial_fit")
+        elif self._iterates(blocks):
+            return self._fit_iteratively(blocks)
+        path = self._gathered(blocks, self._kept("partial_fit") if resume else None)
+        if self.loss == "huber":
+            return self._fit_huber(path, blocks)
+        self._fit_squared(path, blocks.target_shape, blocks)
+
+    def _rereads(self) -> str | None:
+        """Return the setting that makes a fit read its rows again, if there is one."""
+        if self.loss == "huber":
+            return "loss='huber'"
+        if self.criterion != "loo":
+            return None
+        alphas = self.candidate_alphas()
+        return "criterion='loo'" if alphas is None or len(alphas) > 1 else None
+
+    def _require_one_pass(self, what: str) -> None:
+        if setting := self._rereads():
+            raise ValueError(
+                f"{what} is not possible with {setting}, which reads all the rows more than "
+                "once; call fit with all of them"
+            )
+
     def _kept(self, method: str) -> Statistics:
+        if self.delta_ is not None:
+            raise ValueError(
+                f"{method} is not possible after a fit with loss='huber', which no statistics sum "
+                "up; call fit again"
+            )
         if self.statistics_ is None:
             raise ValueError(
                 f"{method} needs the Gram matrix, which conjugate gradients did not form; "
@@ -154,63 +341,102 @@ class Ridge(Readout):
             )
         return self.statistics_
 
-    def _gather(self, blocks: Blocks, known: Statistics | None = None) -> Statistics:
-        centred = check_bool("fit_intercept", self.fit_intercept)
-        precise = self._direct_solver(blocks.n_features) == "qr"
-        known = known or Statistics(blocks.n_features, blocks.n_targets, centred=centred)
-        if known.centred != centred:
-            raise ValueError("fit_intercept has changed since the last fit; call fit again")
-        self.check_size(known.n_rows + blocks.n_rows, blocks.n_features, blocks.n_targets)
-        return known.extended(blocks, precise=precise)
+    def _direct_solver(self, n_features: int) -> str:
+        solver = check_choice("solver", self.solver, ["auto", "cholesky", "qr", "cg"])
+        alphas = self.candidate_alphas()
+        if solver in ("cholesky", "qr"):
+            return solver
+        least = np.inf if alphas is None else alphas.min()
+        if (factors := check_factors(self.penalty_factors, n_features)) is not None:
+            least *= factors.min()
+        return "qr" if least < _QR_ALPHA or n_features <= _QR_FEATURES else "cholesky"
 
-    def learn_blocks(self, blocks: Blocks, *, resume: bool) -> None:
-        check_real("tol", self.tol, above=0)
-        check_int("max_iter", self.max_iter, at_least=1)
-        if not resume and self._iterates(blocks):
-            return self._solve_iteratively(blocks)
-        known = self._kept("partial_fit") if resume else None
-        self._solve(self._gather(blocks, known), blocks.target_shape)
+    def _path_of(self, statistics: Statistics, *, precise: bool) -> RidgePath:
+        factors = check_factors(self.penalty_factors, statistics.n_features)
+        return RidgePath(statistics, precise, factors)
+
+    def _empty_path(self, n_features: int, n_targets: int) -> RidgePath:
+        centred = check_bool("fit_intercept", self.fit_intercept)
+        statistics = Statistics(n_features, n_targets, centred=centred)
+        return self._path_of(statistics, precise=self._direct_solver(n_features) == "qr")
+
+    def _gathered(self, blocks: Blocks, known: Statistics | None) -> RidgePath:
+        path = self._empty_path(blocks.n_features, blocks.n_targets)
+        if known is not None:
+            if known.centred != path.statistics.centred:
+                raise ValueError("fit_intercept has changed since the last fit; call fit again")
+            path = replace(path, statistics=known)
+        self.check_size(path.n_rows + blocks.n_rows, blocks.n_features, blocks.n_targets)
+        return path.extended(blocks)
 
     def _iterates(self, blocks: Blocks) -> bool:
-        direct, alphas = self._direct_solver(blocks.n_features), self._alphas()
-        if self.solver != "cg":
-            return self.solver == "auto" and direct == "cholesky" and is_faster(blocks)
-        if alphas is not None and alphas.min() == 0:
-            raise ValueError(f"solver='cg' needs an alpha above 0; got alpha={self.alpha!r}")
-        return blocks.row_cost is not None and is_long_enough(blocks)
+        if self.solver == "cg":
+            return blocks.row_cost is not None and is_long_enough(blocks)
+        free = self.solver == "auto" and self.can_resume
+        return free and self._direct_solver(blocks.n_features) == "cholesky" and is_faster(blocks)
 
-    def _solve_iteratively(self, blocks: Blocks) -> None:
+    def _candidates(self, path: RidgePath) -> Array:
+        alphas = self.candidate_alphas()
+        return path.spectrum.candidates() if alphas is None else alphas
+
+    def _pick_alpha(self, path: RidgePath, blocks: Blocks | None = None) -> float:
+        alphas, scores = self._candidates(path), None
+        if blocks is not None and not self.can_resume:
+            scores = path.left_out_errors(blocks, alphas)
+        elif len(alphas) > 1 or isinstance(self.alpha, str):
+            scores = path.scores(alphas, blend=self.criterion == "auto")
+        self._keep_scores(alphas, scores)
+        return float(alphas[0 if scores is None else np.argmin(scores)])
+
+    def _keep_scores(self, alphas: Array, scores: Array | None) -> None:
+        self.alphas_, self.scores_ = None if scores is None else alphas, scores
+
+    def _fit_squared(
+        self, path: RidgePath, target_shape: tuple[int, ...], blocks: Blocks | None = None
+    ) -> None:
+        self.solver_, self.alpha_ = path.solver, self._pick_alpha(path, blocks)
+        weights, intercepts = path.solve(self.alpha_, spectral=self.scores_ is not None)
+        self.set_weights(weights.T, intercepts, target_shape)
+        self.n_iter_, self.residual_, self.delta_ = 1 if self.can_resume else 2, 0.0, None
+        self.statistics_: Statistics | None = path.statistics
+
+    def _fit_huber(self, path: RidgePath, blocks: Blocks) -> None:
+        alphas = self._candidates(path)
+        solution, delta, self.alpha_, scores = fit_robustly(
+            path,
+            blocks,
+            alphas,
+            epsilon=self.epsilon,
+            blend=self.criterion == "auto",
+            tol=self.tol,
+            max_iter=self.max_iter,
+        )
+        self._keep_scores(alphas, scores)
+        self.set_weights(solution.weights.T, solution.intercepts, blocks.target_shape)
+        self.solver_, self.n_iter_, self.residual_ = path.solver, solution.passes, solution.excess
+        self.statistics_, self.delta_ = None, delta if blocks.target_shape else float(delta[0])
+
+    def _fit_iteratively(self, blocks: Blocks) -> None:
         self.check_size(blocks.n_rows, blocks.n_features, blocks.n_targets)
         result = solve_iteratively(
             blocks,
-            lambda sample: self._choose_alpha(centre(sample, precise=False))[0],
-            centred=check_bool("fit_intercept", self.fit_intercept),
+            lambda sample: self._pick_alpha(self._path_of(sample, precise=False)),
+            centred=bool(self.fit_intercept),
+            factors=check_factors(self.penalty_factors, blocks.n_features),
             tol=self.tol,
             max_iter=self.max_iter,
         )
         self.set_weights(result.coef, result.intercept, blocks.target_shape)
         self.solver_, self.alpha_ = "cg", result.alpha
         self.n_iter_, self.residual_ = result.passes, result.excess
-        self.statistics_: Statistics | None = None
+        self.statistics_, self.delta_ = None, None
 
-    def _choose_alpha(self, centred: Centred) -> tuple[float, Problem | Spectrum]:
-        """Return the alpha to use, and the quickest way to its solution."""
-        alphas = self._alphas()
-        self.alphas_: Array | None = None
-        self.scores_: Array | None = None
-        if alphas is not None and len(alphas) == 1:
-            return float(alphas[0]), centred.problem
-        spectrum = centred.problem.spectrum()
-        self.alphas_ = spectrum.candidates() if alphas is None else alphas
-        self.scores_ = spectrum.scores(self.alphas_, centred.n_rows)
-        return float(self.alphas_[np.argmin(self.scores_)]), spectrum
+    def _alphas(self) -> Array | None:
+        return self.candidate_alphas()
+
+    def _gather(self, blocks: Blocks) -> Statistics:
+        return self._gathered(blocks, None).statistics
 
     def _solve(self, statistics: Statistics, target_shape: tuple[int, ...]) -> None:
-        if statistics.n_rows == 0:
-            raise ValueError("no row has both a target and a positive weight")
-        solvers = {"gram": "cholesky", "factor": "qr"}
-        self.solver_ = solvers.get(statistics.form) or self._direct_solver(statistics.n_features)
-        centred = centre(statistics, precise=self.solver_ == "qr")
-        self.alpha_, problem = self._choose_alpha(centred)
-        self.set_weights(*centred.with_intercept(problem.solve(self.alpha_)), target_shape)
-        self.n_iter_, self.residual_, self.statistics_ = 1, 0.0, statistics
+        precise = self._direct_solver(statistics.n_features) == "qr"
+        self.fit_path(self._path_of(statistics, precise=precise), target_shape)

@@ -10,13 +10,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve
 from sklearn.exceptions import ConvergenceWarning
 
 from ..._core import ridge as core
 from ..._engine.blocks import Block, Blocks, Passes
 from ..._utils.typing import Array
-from .problem import EPS, cholesky
+from .problem import EPS, cholesky, solve_factored
 from .statistics import Statistics
 
 _ROWS_PER_FEATURE = 24
@@ -78,7 +77,7 @@ def _preconditioner(gram: Array, penalty: Array) -> Callable[[Array], Array]:
     while (factor := cholesky(matrix, damping)) is None:
         damping = max(100 * damping, 100 * EPS)
     upper = factor.T
-    return lambda rows: cho_solve((upper, False), (rows * scale).T, check_finite=False).T * scale
+    return lambda rows: solve_factored([upper], (rows * scale).T).T * scale
 
 
 def solve_iteratively(
@@ -86,6 +85,7 @@ def solve_iteratively(
     choose_alpha: Callable[[Statistics], float],
     *,
     centred: bool,
+    factors: Array | None,
     tol: float,
     max_iter: int,
 ) -> Solution:
@@ -101,7 +101,7 @@ def solve_iteratively(
     alpha = choose_alpha(sample)
 
     free = slice(0 if centred else 1, 1 + n)  # the columns of Z that have weights
-    penalty = np.r_[0.0, np.full(n, alpha)][free]
+    penalty = np.r_[0.0, alpha * (np.ones(n) if factors is None else factors)][free]
     precondition = _preconditioner(sample.matrix[free, free] / share, penalty)
 
     def times_gram(weights: Array, targets: Array) -> tuple[Array, Array]:

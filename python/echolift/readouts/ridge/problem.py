@@ -1,6 +1,7 @@
 """Ridge problems with the intercept eliminated, and their direct solutions."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,7 +10,8 @@ from scipy.linalg import LinAlgWarning, cho_solve, lapack, solve_triangular
 
 from ..._utils.runtime import interruptible
 from ..._utils.typing import Array
-from .statistics import Statistics, fold_rows
+from .alphas import alpha_grid
+from .statistics import fold_rows
 
 EPS = float(np.finfo(np.float64).eps)
 
@@ -34,13 +36,13 @@ class Spectrum:
             return np.ones(1)
         top = np.log10(self.values.max())
         bottom = max(top + np.log10(self.precision), np.log10(self.values.min()) - 10)
-        return 10 ** (np.arange(np.ceil(2 * bottom), np.ceil(2 * top) + 5) / 2)
+        return alpha_grid(bottom, top + 2)
 
-    def scores(self, alphas: Array, n_rows: float) -> Array:
+    def scores(self, alphas: Array, n_rows: float, *, blend: bool = True) -> Array:
         """Return an estimate of the relative error on new rows, for each alpha.
 
         It is generalised cross-validation where rows are plentiful. That interpolates noise now and
-        then when few rows are spare, so there it gives way to the marginal likelihood.
+        then when few rows are spare, so there `blend` gives way to the marginal likelihood.
         """
         shares = self.loadings**2 / np.where(self.total > 0, self.total, 1)
         explained = shares.mean(axis=1)
@@ -51,18 +53,28 @@ class Spectrum:
         free = np.maximum(spare + removed.sum(axis=1), EPS)
         validation = (unexplained + removed**2 @ explained) * (n_rows / free) ** 2
         likelihood = (unexplained + removed @ explained) / np.exp(np.log(removed).sum(1) / n_rows)
-        trust = spare / (spare + 30)
+        trust = spare / (spare + 30) if blend else 1.0
         return validation**trust * likelihood ** (1 - trust)
 
 
 class Problem(Protocol):
+    @property
+    def total(self) -> Array:
+        """Each target's sum of squares."""
+
     def solve(self, alpha: float) -> Array:
         """Return the (n_features, n_targets) minimiser of |Xw - Y|^2 + alpha |w|^2."""
 
     def spectrum(self) -> Spectrum: ...
 
+    def normal(self) -> "GramProblem":
+        """Return the same problem as normal equations."""
 
-def cholesky(gram: Array, alpha: float) -> Array | None:
+    def size(self) -> float:
+        """Return the sum of the squares of X."""
+
+
+def cholesky(gram: Array, alpha: float | Array) -> Array | None:
     """Return the lower factor of gram + alpha I, or None if rounding has made it indefinite."""
     shifted = gram.copy()
     shifted.flat[:: len(gram) + 1] += alpha
@@ -72,13 +84,26 @@ def cholesky(gram: Array, alpha: float) -> Array | None:
         return None
 
 
+def solve_factored(factors: Sequence[Array], products: Array) -> Array:
+    """Return w from (R1'R1 + R2'R2 + ...) w = `products`, given the upper triangular R."""
+    factor, *others = factors
+    for other in others:
+        factor = fold_rows(np.array(factor, order="F"), other, triangular=True)
+    return cho_solve((factor, False), products, check_finite=False)
+
+
+def eigenpairs(gram: Array) -> tuple[Array, Array]:
+    """Return the rising eigenvalues of a symmetric matrix, and its eigenvectors as columns."""
+    return interruptible(lambda: np.linalg.eigh(gram), flops=10 * len(gram) ** 3)
+
+
 def _eigen(gram: Array) -> tuple[Array, Array]:
-    values, vectors = interruptible(lambda: np.linalg.eigh(gram), flops=10 * len(gram) ** 3)
+    values, vectors = eigenpairs(gram)
     kept = values > max(8 * EPS * values[-1], 1e-280)
     return values[kept], vectors[:, kept]
 
 
-def _is_graded(squares: Array) -> bool:
+def is_graded(squares: Array) -> bool:
     """Tell whether columns differ so much in size that eigenvalues would lose the small ones."""
     varying = squares[squares > 0]
     return len(varying) > 0 and varying.max() > min(1e6 * np.median(varying), 1e10 * varying.min())
@@ -117,6 +142,22 @@ class RootProblem:
             return solve_triangular(self.X, self.Y, check_finite=False)
         return self.spectrum().solve(alpha)
 
+    def normal(self) -> "GramProblem":
+        return GramProblem(self.X.T @ self.X, self.X.T @ self.Y, self.total, self.sizes)
+
+    def size(self) -> float:
+        return float(np.einsum("ij,ij->", self.X, self.X))
+
+    def changed(self, scale: Array | None, prior: Array | None) -> "RootProblem":
+        """Return the problem of fitting Y - X prior with the columns X * scale."""
+        X, Y, total, sizes = self.X, self.Y, self.total, self.sizes
+        if prior is not None:
+            Y = Y - X @ prior
+            total = np.maximum(total - (self.Y**2).sum(axis=0), 0) + (Y**2).sum(axis=0)
+        if scale is not None:
+            X, sizes = X * scale, sizes * scale
+        return RootProblem(X, Y, total, sizes, self.triangular)
+
     def _has_full_rank(self) -> bool:
         # Substitution ignores the columns' units, where singular values do not.
         if not self.sizes.all():
@@ -125,7 +166,7 @@ class RootProblem:
         return bool(lapack.dtrcon(scaled)[0] * np.abs(scaled).sum(axis=0).max() > 64 * EPS)
 
     def spectrum(self) -> Spectrum:
-        graded = _is_graded(np.einsum("ij,ij->j", self.X, self.X))
+        graded = is_graded(np.einsum("ij,ij->j", self.X, self.X))
         U, values, Vt = interruptible(
             lambda: _graded_svd(self.X) if graded else np.linalg.svd(self.X, full_matrices=False),
             flops=20 * self.X.size * min(self.X.shape),
@@ -149,6 +190,16 @@ class DualProblem:
 
     root: RootProblem
 
+    @property
+    def total(self) -> Array:
+        return self.root.total
+
+    def normal(self) -> "GramProblem":
+        return self.root.normal()
+
+    def size(self) -> float:
+        return self.root.size()
+
     def _kernel(self) -> Array:
         X = self.root.X
         return interruptible(lambda: X @ X.T, flops=X.size * len(X))
@@ -157,7 +208,7 @@ class DualProblem:
         factor = cholesky(self._kernel(), alpha) if alpha > 0 else None
         if factor is None:
             return self.root.solve(alpha)
-        return self.root.X.T @ cho_solve((factor.T, False), self.root.Y, check_finite=False)
+        return self.root.X.T @ solve_factored([factor.T], self.root.Y)
 
     def spectrum(self) -> Spectrum:
         values, U = _eigen(self._kernel())
@@ -177,7 +228,7 @@ class GramProblem:
     def solve(self, alpha: float) -> Array:
         if alpha > 0:
             if (factor := cholesky(self.XX, alpha)) is not None:
-                return cho_solve((factor.T, False), self.XY, check_finite=False)
+                return solve_factored([factor.T], self.XY)
             warnings.warn(
                 f"alpha={alpha:g} is lost in the rounding of the normal equations, so the weakest "
                 "directions were dropped; use a larger alpha or solver='qr'",
@@ -187,10 +238,26 @@ class GramProblem:
         return self._root().solve(alpha)
 
     def spectrum(self) -> Spectrum:
-        if _is_graded(self.XX.diagonal()):
+        if is_graded(self.XX.diagonal()):
             return self._root().spectrum()
         values, V = _eigen(self.XX)
         return Spectrum(values, V, V.T @ self.XY / np.sqrt(values)[:, None], self.total, 1e-14)
+
+    def normal(self) -> "GramProblem":
+        return self
+
+    def size(self) -> float:
+        return float(np.trace(self.XX))
+
+    def changed(self, scale: Array | None, prior: Array | None) -> "GramProblem":
+        """Return the problem of fitting Y - X prior with the columns X * scale."""
+        XX, XY, total, sizes = self.XX, self.XY, self.total, self.sizes
+        if prior is not None:
+            XY = XY - XX @ prior
+            total = np.maximum(total - np.einsum("ij,ij->j", prior, XY + self.XY), 0)
+        if scale is not None:
+            XX, XY, sizes = XX * np.outer(scale, scale), XY * scale[:, None], sizes * scale
+        return GramProblem(XX, XY, total, sizes)
 
     def _root(self) -> RootProblem:
         """Factor with pivoting, as far as rounding allows, whatever the columns' units."""
@@ -203,77 +270,3 @@ class GramProblem:
         if rank:
             Y = solve_triangular(factor[:, :rank], Y, trans="T")
         return RootProblem(factor[:, np.argsort(order)], Y, self.total, self.sizes)
-
-
-@dataclass(frozen=True)
-class Centred:
-    """A problem about the weighted means, and what is needed to put the intercept back."""
-
-    problem: Problem
-    feature_means: Array
-    target_means: Array
-    n_rows: float  # less one for the intercept
-    lost: Array  # what rounding took from the means, features first
-
-    def with_intercept(self, solution: Array) -> tuple[Array, Array]:
-        """Return (n_targets, n_features) and (n_targets,) weights."""
-        # The terms cancel, and a free run adds up whatever bias their rounding leaves.
-        means = np.r_[self.feature_means, self.target_means].astype(np.longdouble) + self.lost
-        intercept = (means[len(solution) :] - means[: len(solution)] @ solution).astype(np.float64)
-        if not (np.isfinite(solution).all() and np.isfinite(intercept).all()):
-            raise ValueError("the readout's weights overflow; scale X and y, or raise alpha")
-        return solution.T, intercept
-
-
-def centre(statistics: Statistics, *, precise: bool) -> Centred:
-    """Pose the problem that the statistics describe; `precise` avoids squaring its condition."""
-    matrix, n, centred = statistics.matrix, statistics.n_features, statistics.centred
-    gram = statistics.form == "gram"
-    with np.errstate(over="ignore", invalid="ignore"):
-        squares = matrix.diagonal() if gram else np.einsum("ij,ij->j", matrix, matrix)
-        if not np.isfinite(squares.sum()):
-            raise ValueError("the features or targets are so large that their squares overflow")
-    weight = squares[0]
-    sums = matrix[0, 1:] if gram else matrix[:, 0] @ matrix[:, 1:]
-    means = sums / weight if centred else np.zeros_like(sums)
-
-    sizes = np.hypot(np.sqrt(squares[1 : n + 1]), np.sqrt(weight) * statistics.shift[:n])
-
-    problem: Problem
-    if gram:
-        inner = matrix[1:, 1:] + matrix[1:, 1:].T
-        np.fill_diagonal(inner, squares[1:])
-        inner -= np.outer(sums, means)
-        problem = GramProblem(inner[:n, :n], inner[:n, n:], inner.diagonal()[n:], sizes)
-    elif statistics.form == "factor":
-        # The first row of R holds the means, and the rest is the factor of the centred rows.
-        R = matrix[1:, 1:]
-        if not centred:
-            R = fold_rows(np.array(R, order="F"), matrix[:1, 1:])
-        problem = RootProblem(
-            R[:n, :n], R[:n, n:], (R[:, n:] ** 2).sum(axis=0), sizes, triangular=True
-        )
-    else:
-        rows = matrix[:, 1:]
-        if centred and len(rows) > 1:
-            # A reflection that takes the column of ones to the first axis centres the other rows.
-            # Subtracting means would leave a singular value that is only rounding.
-            length = np.sqrt(weight)
-            rows = rows[1:] - np.outer(
-                matrix[1:, 0], (sums / length + rows[0]) / (length + matrix[0, 0])
-            )
-        elif centred:
-            rows = np.zeros_like(rows)
-        root = RootProblem(rows[:, :n], rows[:, n:], (rows[:, n:] ** 2).sum(axis=0), sizes)
-        problem = (
-            root
-            if precise or len(rows) > n or _is_graded(squares[1 : n + 1])
-            else DualProblem(root)
-        )
-
-    rounded = means + statistics.shift
-    lost = means - (rounded - statistics.shift)
-    # Whole weights count as repeated rows, and small ones do not make the rows fewer.
-    return Centred(
-        problem, rounded[:n], rounded[n:], max(weight, statistics.n_rows) - centred, lost
-    )

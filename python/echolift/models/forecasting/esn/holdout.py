@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from ...._engine.blocks import Block, Blocks
-from ...._utils.runtime import block_rows, interruptible, row_slices
+from ...._utils.runtime import block_rows
 from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array
 from ....base import Expansion, Readout
+from ....readouts.ridge import ColumnSolver, RidgePath
 from ..series import Series
 from .design import Design
 from .network import TrackNetwork, Weights
@@ -139,13 +139,13 @@ class Trial:
         stages = holdout.folds_of(kept + tracks.design.span - 1)
         slots = np.argsort(np.lexsort((tracks.times(kept), stages)))
         self._ends = np.cumsum(np.bincount(stages, minlength=N_FOLDS))
-        self._rows = np.empty((len(kept), network.n_features + network.n_outputs))
-        done, n = 0, network.n_features
+        self._features = np.empty((len(kept), network.n_features))
+        self._targets = np.empty((len(kept), network.n_outputs))
+        done = 0
         for features, targets, _ in network.blocks(kept, 1.0).read():
             rows = slots[done : done + len(features)]
-            self._rows[rows, :n], self._rows[rows, n:] = features, targets
+            self._features[rows], self._targets[rows] = features, targets
             done += len(features)
-        self._sums: list[tuple[Array, Array]] = []
 
         self._states = network.all_states(origins)
         self._scaling, self._times = tracks.scaling_at(origins), tracks.times(origins)
@@ -177,53 +177,43 @@ class Trial:
 
     def ridge(self, penalty: Penalty) -> list[Weights] | None:
         """Return each fold's ridge solution, or None if rounding leaves none."""
-        network = self.holdout.network
-        n, n_states = network.n_features, network.dynamics.n_features
-        first = 0 if penalty.gain else n_states
-        alphas = np.where(np.arange(first, n) < n_states, penalty.states, penalty.lags)
+        alphas = self._per_column(penalty.states, penalty.lags) * (self.n_rows / self._thinning)
         weights = []
-        for means, products in self._moments():
-            gram = products[first:, first:n].copy()
-            gram.flat[:: len(gram) + 1] += alphas * (self.n_rows / self._thinning)
-            solve = partial(lapack.dposv, gram.T, products[first:, n:], lower=1, overwrite_a=1)
-            _, solution, failed = interruptible(solve, flops=n**3 / 3)
-            if failed:
+        for solver in self._solvers:
+            if (solution := solver.solve(alphas)) is None:
                 return None
-            coef = np.zeros((network.n_outputs, n))
-            coef[:, first:] = solution.T
-            weights.append(Weights(coef, means[n:] - coef @ means[:n]))
+            weights.append(Weights(np.ascontiguousarray(solution[0].T), solution[1]))
         return weights
 
-    def _moments(self) -> list[tuple[Array, Array]]:
-        """Return each fold's means, and the centred products of features with all columns."""
-        if not self._sums:
-            n = self.holdout.network.n_features
-            shift = self._rows[: self._ends[0]].mean(axis=0)
-            sums, products = np.zeros(len(shift)), np.zeros((n, len(shift)))
-            for start, end in zip([0, *self._ends], self._ends, strict=False):
-                for part in row_slices(end - start, block_rows(4 * len(shift))):
-                    rows = self._rows[start:end][part] - shift
-                    sums += rows.sum(axis=0)
-                    products[:, :n] += rows[:, :n].T @ rows[:, :n]
-                    products[:, n:] += rows[:, :n].T @ rows[:, n:]
-                self._sums.append((shift + sums / end, products - np.outer(sums[:n], sums / end)))
-        return self._sums
+    @cached_property
+    def _solvers(self) -> list[ColumnSolver]:
+        path, solvers = RidgePath.empty(self._features.shape[1], self._targets.shape[1]), []
+        for start, end in zip([0, *self._ends], self._ends, strict=False):
+            path = path.extended(self._blocks(start, end))
+            solvers.append(path.by_column())
+        return solvers
+
+    def _per_column(self, states: float, lags: float) -> Array:
+        network = self.holdout.network
+        return np.where(np.arange(network.n_features) < network.dynamics.n_features, states, lags)
+
+    def _blocks(self, start: int, end: int, gains: Array | None = None) -> Blocks:
+        features, targets = self._features[start:end], self._targets[start:end]
+
+        def read() -> Iterator[Block]:
+            if len(features):
+                yield Block(features if gains is None else features * gains, targets)
+
+        return Blocks(read, len(features), features.shape[1], targets.shape[1:])
 
     def learn(self, readout: Readout, gain: float) -> list[Weights]:
         """Return each fold's weights, as the user's own readout finds them."""
-        network, readout = self.holdout.network, copy.copy(readout)
-        n = network.n_features
-        gains = np.where(np.arange(n) < network.dynamics.n_features, gain, 1)
+        readout, gains = copy.copy(readout), self._per_column(gain, 1)
         weights = []
         for start, end in zip([0, *self._ends], self._ends, strict=False):
-            rows = self._rows[start:end]
-
-            def read(rows: Array = rows) -> Iterator[Block]:
-                yield Block(rows[:, :n] * gains, rows[:, n:].copy())
-
-            if len(rows):
-                blocks = Blocks(read, len(rows), n, (network.n_outputs,))
-                readout.fit_blocks(blocks, resume=start > 0)
+            if end > start:
+                first = start if getattr(readout, "can_resume", True) else 0
+                readout.fit_blocks(self._blocks(first, end, gains), resume=first > 0)
             coef, intercept = readout.linear_weights()
             weights.append(Weights(coef * gains, intercept))
         return weights

@@ -1,0 +1,119 @@
+"""The exact error of ridge on each row when it is fitted to all the others."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ..._engine.blocks import Blocks
+from ..._utils.runtime import block_rows, interruptible, row_slices
+from ..._utils.typing import Array
+from .centring import Centred
+from .problem import EPS, Spectrum, eigenpairs
+
+# Up to this many rows per feature, leverages come so near 1 that 1 - leverage loses its digits.
+_DUAL_ROWS = 1.25
+_LEAST_SLACK = 1e-9
+
+
+def left_out_errors(
+    centred: Centred,
+    spectrum: Callable[[], Spectrum],
+    blocks: Blocks,
+    alphas: Array,
+    *,
+    n_rows: int,
+    precise: bool,
+) -> Array:
+    """Return each alpha's error, as a share of each target's sum of squares, averaged."""
+    problem, size = centred.problem, centred.problem.size() or 1.0
+    varying = problem.total > 0
+    if not varying.any():
+        return np.zeros(len(alphas))
+    if n_rows == 1:
+        return np.ones(len(alphas))
+    # Plain eigenvalues are the quickest, and will do where every alpha hides their rounding.
+    coarse = not precise and alphas.min() >= 32 * EPS * size
+    if n_rows <= _DUAL_ROWS * blocks.n_features:
+        errors = _dual_errors(centred, blocks, alphas, size, coarse=coarse)
+    elif coarse:
+        normal = problem.normal()
+        values, directions = eigenpairs(normal.XX)
+        errors = _primal_errors(
+            centred, blocks, alphas, np.maximum(values, 0), directions, directions.T @ normal.XY
+        )
+    else:
+        found = spectrum()
+        loadings = np.sqrt(found.values)[:, None] * found.loadings
+        errors = _primal_errors(centred, blocks, alphas, found.values, found.directions, loadings)
+    return (errors[:, varying] / problem.total[varying]).mean(axis=1)
+
+
+def _rows(centred: Centred, blocks: Blocks) -> Iterator[tuple[Array, Array, Array]]:
+    """Yield the problem's X and Y for the rows that count, and each row's share in the means."""
+    for features, targets, weights in blocks.read():
+        used = slice(None) if weights is None else np.flatnonzero(weights)
+        X, Y = features[used] - centred.feature_means, targets[used] - centred.target_means
+        share = np.full(len(X), centred.mean_share)
+        if weights is not None:
+            roots = np.sqrt(weights[used])[:, None]
+            X *= roots
+            Y *= roots
+            share *= weights[used]
+        if centred.prior is not None:
+            Y -= X @ centred.prior
+        yield centred.scaled(X.T).T, Y, share
+
+
+def _squared_misses(
+    basis: Array, gains: Array, loadings: Array, slack: Array, targets: Array | None
+) -> Array:
+    """Sum, per alpha and target, ((basis @ (gains * loadings) - targets) / slack)^2."""
+    n_targets = loadings.shape[1]
+    sums = np.empty((gains.shape[1], n_targets))
+    for part in row_slices(len(sums), block_rows(max(basis.shape) * n_targets)):
+        misses = np.tensordot(basis, gains[:, part, None] * loadings[:, None], 1)
+        if targets is not None:
+            misses -= targets[:, None]
+        misses /= slack[:, part, None]
+        sums[part] = np.einsum("ijk,ijk->jk", misses, misses)
+    return sums
+
+
+def _primal_errors(
+    centred: Centred,
+    blocks: Blocks,
+    alphas: Array,
+    values: Array,
+    directions: Array,
+    loadings: Array,
+) -> Array:
+    """A left-out miss is the residual over 1 - leverage. X'X = V diag(values) V' gives both."""
+    gains = 1 / (values[:, None] + alphas)
+    errors = np.zeros((len(alphas), blocks.n_targets))
+    for X, Y, share in _rows(centred, blocks):
+        for part in row_slices(len(X), block_rows(len(alphas))):
+            basis = X[part] @ directions
+            slack = np.maximum(1 - share[part, None] - np.square(basis) @ gains, _LEAST_SLACK)
+            errors += _squared_misses(basis, gains, loadings, slack, Y[part])
+    return errors
+
+
+def _dual_errors(
+    centred: Centred, blocks: Blocks, alphas: Array, size: float, *, coarse: bool
+) -> Array:
+    """With A the inverse of XX' + alpha I, a left-out miss is (A Y)[i] / A[i, i]."""
+    X, Y, share = map(np.concatenate, zip(*_rows(centred, blocks), strict=True))
+    # The intercept becomes an eigenvector of its own, the largest, which is then left out.
+    X = np.column_stack([X / np.sqrt(size), np.sqrt(2 * share)])
+    if coarse:
+        values, basis = eigenpairs(X @ X.T)
+    else:
+        U, singular, _ = interruptible(
+            lambda: np.linalg.svd(X, full_matrices=len(X) > X.shape[1]), flops=20 * X.size * len(X)
+        )
+        values, basis = np.pad(singular**2, (0, len(X) - len(singular)))[::-1], U[:, ::-1]
+    if centred.mean_share:
+        values, basis = values[:-1], basis[:, :-1]
+    gains = 1 / (np.maximum(values, 0)[:, None] + np.maximum(alphas / size, EPS**2))
+    slack = np.maximum(np.square(basis) @ gains, np.finfo(float).tiny)
+    return _squared_misses(np.ascontiguousarray(basis), gains, basis.T @ Y, slack, None)

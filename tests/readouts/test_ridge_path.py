@@ -1,0 +1,200 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import RidgeCV
+
+from echolift import ESNRegressor, Reservoir, Ridge
+from echolift._engine.blocks import expanded_blocks
+from echolift._utils import runtime
+from echolift.readouts.ridge import DEFAULT_ALPHAS, RidgePath, alpha_grid
+from reference.ridge import left_out_error, penalised
+
+ALPHAS = np.array([1e-4, 0.3, 50.0])
+# Every form of the statistics, and both forms of leave-one-out.
+forms = pytest.mark.parametrize("shape", [(40, 6), (9, 14), (16, 14), (15, 14)])
+solvers = pytest.mark.parametrize("solver", ["cholesky", "qr"])
+intercepts = pytest.mark.parametrize("fit_intercept", [True, False])
+
+
+def problem(rng, rows, features, targets=2):
+    X = rng.normal(size=(rows, features)) + rng.normal(size=features)
+    y = X @ rng.normal(size=(features, targets)) + 3 + rng.normal(size=(rows, targets))
+    return X, y, rng.uniform(0.2, 2, rows), 10 ** rng.uniform(-2, 2, features)
+
+
+def blocks_of(X, y, weights=None):
+    return expanded_blocks(X, y, weights, X.shape[1], np.ascontiguousarray)
+
+
+def test_the_grid_has_two_alphas_per_decade():
+    assert_allclose(alpha_grid(-1.2, 0.1), [0.1, 0.1**0.5, 1, 10**0.5])
+    assert_array_equal(DEFAULT_ALPHAS, 10 ** (np.arange(-18, 9) / 2))
+
+
+@forms
+@solvers
+@intercepts
+def test_every_solve_honours_factors_and_a_prior(rng, shape, solver, fit_intercept):
+    X, y, weights, factors = problem(rng, *shape)
+    prior = rng.normal(size=(shape[1], 2))
+    readout = Ridge(solver=solver, fit_intercept=fit_intercept, penalty_factors=factors)
+    path = readout.new_path(shape[1], 2).extended(blocks_of(X, y, weights)).with_prior(prior)
+    each = path.solve_each(ALPHAS)
+    for i, alpha in enumerate(ALPHAS):
+        expected = penalised(X, y, alpha * factors, weights, fit_intercept, prior)
+        for found in (
+            path.solve(alpha),
+            path.solve(alpha, spectral=True),
+            path.by_column().solve(np.full(shape[1], alpha)),
+            (each[0][:, i], each[1][i]),
+        ):
+            assert_allclose(np.vstack(found), np.vstack(expected), atol=1e-6)
+
+
+@forms
+@solvers
+def test_a_prior_scores_like_targets_less_its_output(rng, shape, solver):
+    X, y, _, _ = problem(rng, *shape)
+    prior, empty = rng.normal(size=(shape[1], 2)), Ridge(solver=solver).new_path(shape[1], 2)
+    blocks, rest = blocks_of(X, y), blocks_of(X, y - X @ prior)
+    path, plain = empty.extended(blocks).with_prior(prior), empty.extended(rest)
+    assert_allclose(path.scores(ALPHAS), plain.scores(ALPHAS), rtol=1e-6)
+    assert_allclose(
+        path.left_out_errors(blocks, ALPHAS), plain.left_out_errors(rest, ALPHAS), rtol=1e-6
+    )
+
+
+@pytest.mark.parametrize("prior", [np.zeros((2, 3)), np.full((3, 2), np.nan)])
+def test_a_bad_prior_is_refused(prior):
+    with pytest.raises(ValueError, match="prior"):
+        RidgePath.empty(3, 2).with_prior(prior)
+
+
+@forms
+def test_an_infinite_alpha_leaves_its_column_out(rng, shape):
+    X, y, weights, alphas = problem(rng, *shape)
+    alphas[:3] = np.inf
+    path = RidgePath.empty(shape[1], 2).extended(blocks_of(X, y, weights))
+    found = np.vstack(path.by_column().solve(alphas))
+    assert not found[:3].any()
+    assert_allclose(found[3:], np.vstack(penalised(X[:, 3:], y, alphas[3:], weights)), atol=1e-8)
+
+
+def test_paths_merge_and_pickle_without_changing(rng):
+    X, y, _, factors = problem(rng, 90, 40)
+    readout = Ridge(penalty_factors=factors)
+    empty = readout.new_path(40, 2)
+    first, second = (empty.extended(blocks_of(X[s], y[s])) for s in (slice(20), slice(20, None)))
+    size = len(pickle.dumps(second))
+    second.scores(ALPHAS)
+    assert len(pickle.dumps(second)) == size
+    readout.fit_path(first.merged(pickle.loads(pickle.dumps(second))), (2,))
+    assert (empty.n_rows, first.n_rows, second.n_rows) == (0, 20, 70)
+    assert_allclose(readout.predict(X), Ridge(penalty_factors=factors).fit(X, y).predict(X))
+    with pytest.raises(ValueError, match="no row"):
+        empty.solve_each(ALPHAS)
+
+
+def test_a_new_path_is_precise_if_any_alpha_needs_it():
+    assert not Ridge().new_path(40, 1, ALPHAS).precise
+    assert Ridge().new_path(40, 1, np.array([1e-12])).precise
+    assert Ridge(1e-12).new_path(40, 1, ALPHAS).precise
+    assert not Ridge(solver="cholesky").new_path(40, 1, np.array([1e-12])).precise
+
+
+@pytest.mark.parametrize("solver", ["cholesky", "qr", "cg"])
+def test_penalty_factors_hold_in_every_solver(rng, solver):
+    X, y, weights, factors = problem(rng, 2500, 8)
+    model = Ridge(100.0, solver=solver, tol=1e-14, penalty_factors=list(factors)).fit(X, y, weights)
+    assert model.solver_ == solver
+    assert_allclose(model.coef_.T, penalised(X, y, 100 * factors, weights)[0], atol=1e-5)
+
+
+@forms
+def test_penalty_factors_pick_alpha_as_scaled_columns_do(rng, shape):
+    X, y, _, factors = problem(rng, *shape)
+    model = Ridge(penalty_factors=factors).partial_fit(X[:5], y[:5]).partial_fit(X[5:], y[5:])
+    scaled = Ridge().fit(X / np.sqrt(factors), y)
+    assert model.alpha_ == scaled.alpha_
+    assert_allclose(model.path([2.0])[0] * np.sqrt(factors), scaled.path([2.0])[0], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "factors",
+    [[1, 1], [1, 0, 1], [1, -1, 1], [1, np.nan, 1], [1, np.inf, 1], 2.0, "abc", [[1] * 3]],
+)
+def test_bad_penalty_factors_are_refused(rng, factors):
+    with pytest.raises(ValueError, match="penalty_factors"):
+        Ridge(penalty_factors=factors).fit(*problem(rng, 10, 3)[:2])
+
+
+@forms
+@solvers
+@intercepts
+def test_leave_one_out_matches_refitting(rng, monkeypatch, shape, solver, fit_intercept):
+    monkeypatch.setattr(runtime, "BLOCK_BYTES", 600)
+    X, y, weights, factors = problem(rng, *shape)
+    weights[2] = 0
+    model = Ridge(
+        ALPHAS, solver=solver, fit_intercept=fit_intercept, penalty_factors=factors, criterion="loo"
+    ).fit(X, y, weights)
+    expected = [left_out_error(X, y, a * factors, weights, fit_intercept) for a in ALPHAS]
+    assert_allclose(model.scores_, expected, rtol=1e-5)
+    assert (model.alpha_, model.n_iter_) == (ALPHAS[np.argmin(expected)], 2)
+
+
+@forms
+def test_leave_one_out_reaches_alpha_zero(rng, shape):
+    X, y, weights, _ = problem(rng, *shape)
+    scores = Ridge([0.0, 1.0], criterion="loo").fit(X, y, weights).scores_
+    assert scores[0] == pytest.approx(left_out_error(X, y, np.full(shape[1], 1e-14), weights), 1e-4)
+
+
+@pytest.mark.parametrize("shape", [(200, 40), (30, 40)])
+def test_leave_one_out_matches_scikit_learn(rng, shape):
+    X, y, _, _ = problem(rng, *shape, targets=1)
+    y = y[:, 0]
+    model = Ridge(criterion="loo").fit(X, y)
+    peer = RidgeCV(model.alphas_, store_cv_results=True).fit(X, y)
+    sound = model.alphas_ > 1e-4
+    assert_allclose(model.scores_[sound] * y.var(), peer.cv_results_.mean(axis=0)[sound], rtol=1e-6)
+    assert_allclose(model.predict(X), peer.predict(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 20])
+@pytest.mark.parametrize("options", [{"criterion": "loo"}, {"loss": "huber"}])
+def test_constant_data_give_the_mean(rng, rows, options):
+    X = rng.normal(size=(rows, 4))
+    assert_allclose(Ridge(**options).fit(X, np.full(rows, 7.0)).predict(X), 7)
+    flat = Ridge(**options).fit(np.ones((rows, 4)), np.arange(rows))
+    assert_allclose(flat.predict(X), (rows - 1) / 2, atol=1e-6)
+
+
+def test_gcv_is_the_textbook_formula(rng):
+    X, y, _, _ = problem(rng, 20, 14, targets=1)
+    Xc, yc = X - X.mean(axis=0), y[:, 0] - y.mean()
+    hats = [Xc @ np.linalg.solve(Xc.T @ Xc + a * np.eye(14), Xc.T) for a in ALPHAS]
+    expected = [np.sum((yc - H @ yc) ** 2) / (1 - np.trace(H) / 19) ** 2 for H in hats]
+    assert_allclose(Ridge(ALPHAS, criterion="gcv").fit(X, y).scores_ * (yc @ yc), expected)
+
+
+def test_leave_one_out_refuses_what_has_one_pass(rng):
+    X, y, _, _ = problem(rng, 30, 3)
+    model = Ridge(criterion="loo").fit(X, y)
+    assert model.has_path and not model.can_merge
+    with pytest.raises(ValueError, match="partial_fit is not possible with criterion='loo'"):
+        model.partial_fit(X, y)
+    with pytest.raises(ValueError, match="criterion='loo' needs the Gram matrix"):
+        Ridge(criterion="loo", solver="cg").fit(X, y)
+    assert model.set_params(alpha=1.0).partial_fit(X, y).can_merge
+
+
+def test_leave_one_out_sees_a_reservoir_s_states_again(rng):
+    u = rng.uniform(-1, 1, (300, 1))
+    y = np.roll(u[:, 0], 2) + 0.1 * rng.normal(size=300)
+    readout = Ridge(ALPHAS, criterion="loo")
+    model = ESNRegressor(Reservoir(40, random_state=0), readout=readout, washout=0).fit(u, y)
+    features = np.hstack([model.reservoir_.transform(u), u])
+    assert_allclose(model.readout_.scores_, readout.fit(features, y).scores_)
