@@ -50,7 +50,7 @@ def problem(layers, cost, rng, n=11):
         return (shares @ costs + 0.7 * sum((coef**2).sum() for coef in coefs) / 2) / n
 
     objective = stack.Objective(
-        network, stack.Examples(X, given, shares), cross_entropy, 0.7, gamma
+        network, stack.TrainingRows(X, given, shares), cross_entropy, 0.7, gamma
     )
     return objective, stack.initial_weights(network, rng), expected
 
@@ -102,7 +102,7 @@ def test_the_diagonal_is_exact_where_units_do_not_interact(cost, rng):
     network, X = stack.build(layers), rng.normal(size=(9, 3))
     weights = stack.initial_weights(network, rng)
     y = forward(layers, *stack.split_weights(network, weights), X)
-    objective = stack.Objective(network, stack.Examples(X, y, np.ones(9)), False)
+    objective = stack.Objective(network, stack.TrainingRows(X, y, np.ones(9)), False)
     diagonal = np.empty_like(weights)
     objective._evaluate(weights, diagonal=diagonal)
     exact = np.diag([objective.hessian_product(weights, axis) for axis in np.eye(len(weights))])

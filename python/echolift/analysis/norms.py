@@ -21,7 +21,18 @@ _RESCALING_VECTORS = 24
 
 
 def spectral_norm(W: Any) -> float:
-    """Return the largest singular value of a dense or sparse square matrix."""
+    """Return the largest singular value of a dense or sparse square matrix.
+
+    Parameters
+    ----------
+    W : dense or sparse matrix of shape (n, n)
+        A real matrix, such as a reservoir's `weights_`.
+
+    Returns
+    -------
+    norm : float
+        The most by which `W` can stretch a vector.
+    """
     matrix, scale = _at_unit_scale(check_square(W, "W"))
     if scale == 0:
         return 0.0

@@ -33,18 +33,27 @@ def orthogonalize(
 
     That lengthens a reservoir's memory. Use the result as `Reservoir(weights=...)`.
 
+    The two rules are those of Farkaš, Bosák and Gergeľ.
+
     Parameters
     ----------
-    weights : a square matrix, dense or sparse, with no zero column
-    method : {"og", "on"}
+    weights : dense or sparse matrix of shape (n_units, n_units)
+        The recurrent weights, with no zero column.
+    method : {"og", "on"}, default="og"
         "og" turns the columns and about keeps their lengths. "on" also draws the lengths, and so
         the spectral radius, towards 1.
-    n_steps : int or None
-        None is 100 for "og" and 30 for "on".
-    learning_rate : float or None
+    n_steps : int, default=None
+        The number of gradient steps. None is 100 for "og" and 30 for "on".
+    learning_rate : float, default=None
         For "og", None is 0.04 times each column's squared length, which suits any scale. For "on"
         it is 0.07, and any rate shrinks by a tenth at each step.
-    verbose : bool
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    weights : ndarray of shape (n_units, n_units)
+        The new weights.
     """
     method = check_choice("method", method, _STEPS)
     n_steps = _STEPS[method] if n_steps is None else check_int("n_steps", n_steps)

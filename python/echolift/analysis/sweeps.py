@@ -43,24 +43,30 @@ def sweep(
 ) -> pd.DataFrame:
     """Measure a reservoir at every combination of some of its parameters.
 
-    The result has a row for each combination and repeat, and a column for each parameter, the
-    `seed` and each measure. A measure that raises ValueError, or a draw too sparse to have a loop,
-    gives NaN and a warning.
+    A measure that raises ValueError, or a draw too sparse to have a loop, gives NaN and a warning.
 
     Parameters
     ----------
-    reservoir : Reservoir or another temporal expansion, which supplies the other parameters
+    reservoir : Expansion
+        A `Reservoir` or another temporal expansion, which supplies the other parameters.
     grid : dict
         The values of each parameter, such as `{"spectral_radius": [0.8, 0.9], "n_units": [50]}`.
-    measures : dict or None
+    measures : dict, default=None
         For each column, a function of a fitted reservoir. None is `memory_capacity` and
         `lyapunov_exponent`, both under input that is uniform on (-1, 1).
-    n_repeats : int
-        The reservoirs drawn for each combination. All combinations use the same seeds, so that
+    n_repeats : int, default=3
+        The reservoirs drawn per combination. All combinations use the same seeds, so that
         differences between them are not those between draws.
-    random_state : int, generator or None
+    random_state : int, Generator, RandomState or None, default=None
         Gives those seeds. None takes the reservoir's own.
-    verbose : bool
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    table : DataFrame
+        One row per combination and repeat, with columns for the parameters, the `seed` and the
+        measures.
     """
     import pandas as pd
 

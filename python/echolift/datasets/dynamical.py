@@ -39,10 +39,27 @@ def mackey_glass(
     discard: int = 1000,
     random_state: Seed = None,
 ) -> Array:
-    """Return (n_steps, 1) values of `dx/dt = 0.2 x(t-tau) / (1 + x(t-tau)^10) - 0.1 x`.
+    """Return the Mackey-Glass series, with one row per time unit.
 
-    There is one row a time unit, after the first `discard`. The integration step is 0.1, to which
-    `tau` is rounded; `method="euler"` is the coarser rule of Jaeger's 2001 report.
+        dx/dt = 0.2 x(t-tau) / (1 + x(t-tau)^10) - 0.1 x
+
+    Parameters
+    ----------
+    n_steps : int
+        The number of rows to return.
+    tau : float, default=17
+        The delay, which is rounded to the integration step of 0.1.
+    method : {"trapezoid", "euler"}, default="trapezoid"
+        The integration rule. "euler" is the coarser one of Jaeger's 2001 report.
+    discard : int, default=1000
+        The number of first rows to drop, while the orbit settles on its attractor.
+    random_state : int, Generator, RandomState or None, default=None
+        Moves the starting point. None always gives the same series.
+
+    Returns
+    -------
+    series : ndarray of shape (n_steps, 1)
+        The values of x.
     """
     delay = round(10 * check_real("tau", tau, at_least=0.1, at_most=1e5))
     euler = check_choice("method", method, ["trapezoid", "euler"]) == "euler"
@@ -63,9 +80,31 @@ def lorenz(
     discard: int = 1000,
     random_state: Seed = None,
 ) -> Array:
-    """Return (n_steps, 3) points of the Lorenz-63 system, `dt` apart, after the first `discard`.
+    """Return an orbit of the Lorenz-63 system.
 
     The solver is fourth-order Runge-Kutta with equal steps of at most 0.005.
+
+    Parameters
+    ----------
+    n_steps : int
+        The number of rows to return.
+    dt : float, default=0.02
+        The time between rows.
+    sigma : float, default=10.0
+        The constant in dx/dt = sigma (y - x).
+    rho : float, default=28.0
+        The constant in dy/dt = x (rho - z) - y.
+    beta : float, default=8 / 3
+        The constant in dz/dt = x y - beta z.
+    discard : int, default=1000
+        The number of first rows to drop, while the orbit settles on its attractor.
+    random_state : int, Generator, RandomState or None, default=None
+        Moves the starting point. None always gives the same series.
+
+    Returns
+    -------
+    series : ndarray of shape (n_steps, 3)
+        The columns are x, y and z.
     """
     values = {"sigma": sigma, "rho": rho, "beta": beta}
     sigma, rho, beta = (check_real(name, value) for name, value in values.items())
@@ -79,7 +118,26 @@ def lorenz(
 def henon(
     n_steps: int, *, a: float = 1.4, b: float = 0.3, discard: int = 100, random_state: Seed = None
 ) -> Array:
-    """Return (n_steps, 2) points of `x, y = 1 - a x^2 + y, b x`, after the first `discard`."""
+    """Return an orbit of the Hénon map, `x, y = 1 - a x^2 + y, b x`.
+
+    Parameters
+    ----------
+    n_steps : int
+        The number of rows to return.
+    a : float, default=1.4
+        The strength of the fold.
+    b : float, default=0.3
+        The factor by which a step shrinks areas.
+    discard : int, default=100
+        The number of first rows to drop, while the orbit settles on its attractor.
+    random_state : int, Generator, RandomState or None, default=None
+        Moves the starting point. None always gives the same series.
+
+    Returns
+    -------
+    series : ndarray of shape (n_steps, 2)
+        The columns are x and y.
+    """
     out = _rows(n_steps, discard, 2)
     out[0] = _start([0.0, 0.0], 0.1, random_state)
     core.henon(check_real("a", a), check_real("b", b), out, None)
@@ -87,12 +145,28 @@ def henon(
 
 
 def narma(n_steps: int, *, order: int = 10, random_state: Seed = None) -> tuple[Array, Array]:
-    """Return inputs (n_steps, 1), uniform on (0, 0.5), and targets (n_steps,).
+    """Return the inputs and targets of the NARMA task, which needs memory and nonlinearity.
 
-    Row t pairs u(t) with
-    `y(t+1) = 0.3 y(t) + 0.05 y(t) (y(t) + ... + y(t-order+1)) + 1.5 u(t-order+1) u(t) + 0.1`.
+        y(t+1) = 0.3 y(t) + 0.05 y(t) (y(t) + ... + y(t-order+1)) + 1.5 u(t-order+1) u(t) + 0.1
+
     The rare inputs that would make it diverge are drawn again. Above order 10 it always would, so
     there the right-hand side passes through tanh.
+
+    Parameters
+    ----------
+    n_steps : int
+        The number of rows to return.
+    order : int, default=10
+        The number of past steps that a target depends on directly.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the random draws. An integer gives the same result at every call.
+
+    Returns
+    -------
+    X : ndarray of shape (n_steps, 1)
+        Row t is u(t), uniform on (0, 0.5).
+    y : ndarray of shape (n_steps,)
+        Row t is y(t+1).
     """
     u, y = _rows(n_steps, 0), _rows(n_steps, 0)
     core.narma(check_int("order", order, at_least=1), draw_seed(make_rng(random_state)), u, y, None)

@@ -30,7 +30,27 @@ def double_moon(
     """Return two half rings that face each other, with the classes in turn.
 
     Class 0 is the upper half of a ring about the origin. Class 1 is its mirror image, moved right
-    by `radius` and down by `distance`; a negative distance makes the two interlock.
+    by `radius` and down by `distance`.
+
+    Parameters
+    ----------
+    n_samples : int, default=1000
+        The number of points, over both classes.
+    distance : float, default=1.0
+        The vertical gap between the halves. A negative one makes them interlock.
+    radius : float, default=10.0
+        The radius of the ring's centre line.
+    width : float, default=6.0
+        The ring's thickness.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the random draws. An integer gives the same result at every call.
+
+    Returns
+    -------
+    X : ndarray of shape (n_samples, 2)
+        The points.
+    y : ndarray of shape (n_samples,)
+        Their labels, 0 or 1.
     """
     y = np.arange(_check_size(n_samples)) % 2
     distance = check_real("distance", distance)
@@ -48,8 +68,22 @@ def two_spirals(
 ) -> tuple[Array, Array]:
     """Return two spirals of three turns, from radius 6.5 in to 0.5, with the classes in turn.
 
-    The default is the classic benchmark of 97 points a spiral. `n_samples=770` gives those and
-    the 576 points between them. `noise` is the standard deviation of a Gaussian on each coordinate.
+    Parameters
+    ----------
+    n_samples : int, default=194
+        The default is the classic benchmark of 97 points per spiral. 770 gives those and the 576
+        points between them.
+    noise : float, default=0.0
+        The standard deviation of Gaussian noise on each coordinate.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the random draws. An integer gives the same result at every call.
+
+    Returns
+    -------
+    X : ndarray of shape (n_samples, 2)
+        The points.
+    y : ndarray of shape (n_samples,)
+        Their labels, 0 or 1.
     """
     n = _check_size(n_samples)
     y = np.arange(n) % 2
@@ -63,7 +97,21 @@ def xor(
 ) -> tuple[Array, Array]:
     """Return the corners of the unit square in turn, labelled 1 where the coordinates differ.
 
-    `noise` is the standard deviation of a Gaussian on each coordinate.
+    Parameters
+    ----------
+    n_samples : int, default=4
+        The number of points, over both classes.
+    noise : float, default=0.0
+        The standard deviation of Gaussian noise on each coordinate.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the random draws. An integer gives the same result at every call.
+
+    Returns
+    -------
+    X : ndarray of shape (n_samples, 2)
+        The points.
+    y : ndarray of shape (n_samples,)
+        Their labels, 0 or 1.
     """
     first, second = np.divmod(np.arange(_check_size(n_samples)) % 4, 2)
     return _jitter(np.column_stack([first, second]), noise, random_state), first ^ second

@@ -21,13 +21,36 @@ def jittered_spikes(
     jitter: float = 4.0,
     random_state: Seed = None,
 ) -> tuple[Array, Array]:
-    """Return spike counts (n_samples, duration, n_channels), one row a ms, and labels.
+    """Return noisy copies of one random spike train per class, and their labels.
 
-    Each class has a template, with spikes at uniformly random times, `rate` a second on each
-    channel. A sample is its template with every spike moved by Gaussian noise of deviation
-    `jitter`, reflected at the ends. All channels of all samples have equally many spikes, so only
-    the timing tells the classes apart. The seed also fixes the templates: split one call's result
-    into training and test samples.
+    All channels of all samples have equally many spikes, so only the timing tells the classes
+    apart. The seed also fixes the templates: split one call's result into training and test
+    samples.
+
+    Parameters
+    ----------
+    n_samples : int, default=200
+        The number of spike trains.
+    n_classes : int, default=2
+        The number of templates, whose spikes are at uniformly random times.
+    n_channels : int, default=4
+        The number of channels.
+    duration : int, default=500
+        The length of a sample, in ms.
+    rate : float, default=20.0
+        The spikes per second on each channel.
+    jitter : float, default=4.0
+        The standard deviation, in ms, of the Gaussian shift of each spike. Shifts are reflected at
+        the ends.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the random draws. An integer gives the same result at every call.
+
+    Returns
+    -------
+    X : ndarray of shape (n_samples, duration, n_channels)
+        The spike counts, with one row per ms.
+    y : ndarray of shape (n_samples,)
+        The class of each sample.
     """
     n_samples = check_int("n_samples", n_samples, at_least=1)
     n_classes = check_int("n_classes", n_classes, at_least=1)

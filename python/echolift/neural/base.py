@@ -20,7 +20,7 @@ from .._utils.scaling import ColumnScaler
 from .._utils.typing import Array
 from .._utils.validation import as_block, check_rows, check_weights
 from . import solvers, stack
-from .stack import Examples, Layers, Objective
+from .stack import Layers, Objective, TrainingRows
 
 ACTIVATIONS = ("relu", "tanh", "logistic", "erf", "identity")
 # Multiples of the untrained network's loss that count as divergence: at any time, and at the end.
@@ -125,7 +125,7 @@ class LayeredNetwork(Estimator, ABC):
             # A weight of 2 must count as two rows against the decay as well.
             mean = float((weights / len(weights)).sum())
             alpha, weights = alpha / mean, weights / mean
-        examples = Examples(inputs, targets, weights)
+        examples = TrainingRows(inputs, targets, weights)
         return Objective(stack.build(self.layers_), examples, self.cost_ == "log_loss", alpha)
 
     def _hold_out(self, objective: Objective) -> tuple[Objective, Objective]:
@@ -138,7 +138,9 @@ class LayeredNetwork(Estimator, ABC):
         order = order[np.argsort(self._strata(examples.targets)[order], kind="stable")]
         held = np.zeros(n, dtype=bool)
         held[order[(2 * np.arange(n_held) + 1) * n // (2 * n_held)]] = True
-        kept, left_out = (Examples(*(part[rows] for part in examples)) for rows in (~held, held))
+        kept, left_out = (
+            TrainingRows(*(part[rows] for part in examples)) for rows in (~held, held)
+        )
         return replace(objective, examples=kept), replace(objective, examples=left_out, alpha=0.0)
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any, classes: Any, resume: bool) -> Objective:
@@ -218,7 +220,7 @@ class LayeredNetwork(Estimator, ABC):
         self.n_iter_ = len(self.loss_curve_)
         return outcome
 
-    def _blind_loss(self, examples: Examples) -> float:
+    def _blind_loss(self, examples: TrainingRows) -> float:
         """Return the loss of answering zero, where that depends on the targets."""
         return 0.0
 
@@ -244,7 +246,22 @@ class LayeredNetwork(Estimator, ABC):
         warnings.warn(f"{name} has not converged: {why}", ConvergenceWarning, stacklevel=3)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
-        """Train from new random weights or, with `warm_start`, from the present ones."""
+        """Train from new random weights or, with `warm_start`, from the present ones.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            A regressor's targets, or a classifier's one column of labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. None weights all rows equally.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         self._train(X, y, sample_weight, None, one_epoch=False)
         return self
 
@@ -264,6 +281,20 @@ class LayeredNetwork(Estimator, ABC):
 
         Plain batch descent near these weights is smooth below half of this rate, oscillates
         between the half and the whole, and diverges above it.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets or labels, as in `fit`.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. None weights all rows equally.
+
+        Returns
+        -------
+        rate : float
+            Infinite if the loss has no positive curvature.
         """
         self._require_fitted()
         rows, _ = self._rows(X, reset=False)
@@ -287,13 +318,30 @@ class LayeredNetwork(Estimator, ABC):
 
 
 class LayeredClassifier(ScoreClassifier, LayeredNetwork):
-    """One output for two classes, otherwise one a class: logits, or tanh units that learn +-1."""
+    """One output for two classes, otherwise one per class: logits, or tanh units that learn +-1."""
 
     _losses = ("log_loss", "squared_error", "sign_weighted")
 
     @only_for_descent  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Any:
-        """Train for one epoch. Give `classes` in the first call unless `y` holds them all."""
+        """Train for one epoch. This needs the solver "adam" or "sgd".
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : array-like of shape (n_samples,)
+            The class labels.
+        classes : array-like of shape (n_classes,), default=None
+            All class labels. The first call needs them if its `y` lacks any.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. None weights all rows equally.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         self._train(X, y, sample_weight, classes, one_epoch=True)
         return self
 
@@ -308,7 +356,7 @@ class LayeredClassifier(ScoreClassifier, LayeredNetwork):
     def _strata(self, targets: Array) -> Array:
         return targets[:, 0]
 
-    def _blind_loss(self, examples: Examples) -> float:
+    def _blind_loss(self, examples: TrainingRows) -> float:
         return 0.0 if self.cost_ == "log_loss" else self._n_outputs() / 2
 
     def _output_layers(self, targets: Array) -> Layers:

@@ -6,26 +6,50 @@ from typing import Any
 
 import numpy as np
 
+from .._utils.docstrings import documented_like
 from .._utils.params import check_choice
 from .._utils.typing import Array, Seed
 from .._utils.validation import check_rows
 from .base import LayeredClassifier, check_sizes
+from .mlp import MLPClassifier
 from .stack import Layers
 
 
+@documented_like(MLPClassifier)
 class ConvNetClassifier(LayeredClassifier):
     """Convolution and pooling layers in front of a multilayer perceptron.
 
-    X is (n, steps), (n, steps, channels) or (n, height, width, channels).
+    `X` has the shape (n_samples, n_steps), (n_samples, n_steps, n_channels) or (n_samples, height,
+    width, n_channels).
 
-    filters : sequence of int
+    Parameters
+    ----------
+    filters : int or sequence of int, default=(16, 32)
         The feature maps of each convolution, which is zero-padded and has stride 1.
-    kernel_size, pool_size : int or (height, width)
-    pooling : "max" or "average"
-    image_shape : None, (height, width) or (height, width, channels)
-        Reads each sample, flat or not, as an image of this shape.
+    kernel_size : int or (int, int), default=3
+        The height and width of each convolution's kernel.
+    pool_size : int or (int, int), default=2
+        The height and width of each pooling tile.
+    pooling : {"max", "average"}, default="max"
+        How a tile becomes one value.
+    image_shape : (height, width) or (height, width, n_channels), default=None
+        Reads each sample, flat or not, as an image of this shape. None goes by the shape of `X`.
+    hidden_layer_sizes : int or sequence of int, default=(64,)
+        The units in each dense layer after the convolutions.
+    batch_size : int, "auto" or "full", default=32
+        The samples per step. "auto" is 200.
+    standardize : bool, default=True
+        Whether to scale each channel, as a whole, to zero mean and unit variance.
 
-    Each channel is standardised as a whole. The other parameters are those of `MLPClassifier`.
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import echolift as el
+    >>> y = np.arange(60) % 2
+    >>> X = np.sin(np.outer(0.4 + y, np.arange(16)) + np.arange(60)[:, None])  # slow and fast waves
+    >>> model = el.ConvNetClassifier((4,), learning_rate_init=0.01, tol=0.01, random_state=0)
+    >>> model.fit(X, y).score(X, y)
+    1.0
     """
 
     def __init__(

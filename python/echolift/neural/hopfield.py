@@ -19,9 +19,33 @@ from .._utils.validation import as_block, check_rows
 class Hopfield(OneToOneFeatureMixin, TransformerMixin, Estimator):
     """N threshold units that store patterns by Hebb's rule, w_ij = sum of x_i x_j / N for i != j.
 
-    Each row is a pattern. Values above `threshold` are +1 and the others -1, so 0/1 and boolean
-    rows serve too. Recall updates one unit at a time, in a random order, with sign(0) = +1, for up
-    to `max_sweeps` sweeps. The network holds about 0.14 N random patterns.
+    Each row is a pattern. Recall updates one unit at a time, in a random order, with sign(0) = +1.
+    The network holds about 0.14 N random patterns.
+
+    Parameters
+    ----------
+    max_sweeps : int, default=100
+        The most updates of each unit in one recall.
+    threshold : float, default=0.0
+        Values above it are +1 and the others -1, so 0/1 and boolean rows serve too.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the random draws. An integer gives the same result at every call.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (n_features, n_features)
+        The symmetric weights, with a zero diagonal.
+    n_patterns_ : int
+        The number of patterns stored.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> memory = el.Hopfield(random_state=0).fit([[1, 1, 1, -1, -1, -1]])
+    >>> memory.recall([[1, -1, 1, -1, -1, -1]])
+    array([[ 1.,  1.,  1., -1., -1., -1.]])
     """
 
     _shapes = {"weights_": ("n", "n"), "n_features_in_": "n", "seed_": "seed"}
@@ -43,11 +67,37 @@ class Hopfield(OneToOneFeatureMixin, TransformerMixin, Estimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> "Hopfield":
-        """Store the rows of `X`, and nothing else."""
+        """Store the rows of `X`, and nothing else.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The patterns, one per row.
+        y : None, default=None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         return self._store(X, resume=False)
 
     def partial_fit(self, X: Any, y: Any = None) -> "Hopfield":
-        """Store the rows of `X` beside the patterns already held."""
+        """Store the rows of `X` beside the patterns already held.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The patterns, one per row.
+        y : None, default=None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         return self._store(X, resume=self.__sklearn_is_fitted__())
 
     def _signs(self, rows: Any) -> Array:
@@ -74,8 +124,19 @@ class Hopfield(OneToOneFeatureMixin, TransformerMixin, Estimator):
     def recall(self, X: Any, *, return_energy: bool = False) -> Any:
         """Return the state of +1 and -1 that each row settles in.
 
-        With `return_energy`, also return each row's energy at the start and after every sweep, as
-        an array of shape (n_samples, max_sweeps + 1).
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The patterns, one per row.
+        return_energy : bool, default=False
+            Whether to return the energies too.
+
+        Returns
+        -------
+        states : ndarray of shape (n_samples, n_features)
+            The recalled patterns.
+        energies : ndarray of shape (n_samples, max_sweeps + 1)
+            Each row's energy at the start and after every sweep. Only with `return_energy`.
         """
         self._require_fitted()
         sweeps = min(check_int("max_sweeps", self.max_sweeps, at_least=1), 2**40)
@@ -87,23 +148,45 @@ class Hopfield(OneToOneFeatureMixin, TransformerMixin, Estimator):
             progress_bar(self.verbose, len(states), "Hopfield") as progress,
             progress.part(len(states)) as report,
         ):
-            restless = neural.hopfield_recall(
+            unsettled = neural.hopfield_recall(
                 as_block(self.weights_), states, energies, sweeps, self.seed_, report
             )
-        if restless:
+        if unsettled:
             warnings.warn(
-                f"{restless} of {len(states)} rows were still changing after max_sweeps={sweeps}",
+                f"{unsettled} of {len(states)} rows were still changing after max_sweeps={sweeps}",
                 ConvergenceWarning,
                 stacklevel=2,
             )
         return (states, energies) if return_energy else states
 
     def transform(self, X: Any) -> Array:
-        """The same as `recall`."""
+        """Return the state that each row settles in, as `recall` does.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The patterns, one per row.
+
+        Returns
+        -------
+        states : ndarray of shape (n_samples, n_features)
+            The recalled patterns.
+        """
         return self.recall(X)
 
     def energy(self, X: Any) -> Array:
-        """Return -x' W x / 2 for each row."""
+        """Return -x' W x / 2 for each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The patterns, one per row.
+
+        Returns
+        -------
+        energies : ndarray of shape (n_samples,)
+            The energy of each row after thresholding. Recall never raises it.
+        """
         self._require_fitted()
         states = self._signs(check_rows(self, X, reset=False))
         fields = interruptible(lambda: states @ self.weights_, flops=states.size * states.shape[1])

@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._core import neural
 from .._utils.classification import encode_labels
+from .._utils.docstrings import documented_like
 from .._utils.estimator import Estimator, all_or_nothing
 from .._utils.params import check_bool, check_choice, check_int, check_real, draw_seed, make_rng
 from .._utils.runtime import block_rows, progress_bar, require_memory, row_slices
@@ -40,7 +41,20 @@ class Machine(ClassifierMixin, Estimator, ABC):
         """Return the vote, and the shape of one machine's units: () or (n_hidden,)."""
 
     def fit(self, X: Any, y: Any) -> Any:
-        """Train until no row is wrong or `max_iter` epochs pass, and keep the best epoch."""
+        """Train until no row is wrong or `max_iter` epochs pass, and keep the best epoch.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : array-like of shape (n_samples,)
+            The class labels.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         if not self._train(X, y, None, one_epoch=False):
             warnings.warn(
                 f"{type(self).__name__} has not converged in max_iter={self.max_iter} epochs, and "
@@ -59,7 +73,22 @@ class Machine(ClassifierMixin, Estimator, ABC):
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Any:
-        """Train for one epoch. Give `classes` in the first call unless `y` holds them all."""
+        """Train for one epoch.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : array-like of shape (n_samples,)
+            The class labels.
+        classes : array-like of shape (n_classes,), default=None
+            All class labels. The first call needs them if its `y` lacks any.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         self._train(X, y, classes, one_epoch=True)
         return self
 
@@ -133,7 +162,18 @@ class Machine(ClassifierMixin, Estimator, ABC):
         return np.ascontiguousarray(joined.reshape(len(joined), -1, joined.shape[-1]))
 
     def decision_function(self, X: Any) -> Array:
-        """Return a score for each class or, with two, one that is negative for the first."""
+        """Return a score for each class or, with two, one that is negative for the first.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples, n_classes) or (n_samples,)
+            The columns are in the order of `classes_`.
+        """
         self._require_fitted()
         rows, weights = check_rows(self, X, reset=False), self._weights()
         scores = np.empty((len(weights), rows.shape[0]))
@@ -146,7 +186,18 @@ class Machine(ClassifierMixin, Estimator, ABC):
         return scores[0] if len(scores) == 1 else scores.T
 
     def predict(self, X: Any) -> Array:
-        """Return the class with the highest score. A single score of zero counts as positive."""
+        """Return the class with the highest score. A single score of zero counts as positive.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Values of `classes_`.
+        """
         scores = self.decision_function(X)
         if scores.ndim == 2:
             return self.classes_[scores.argmax(axis=1)]
@@ -166,6 +217,44 @@ class Perceptron(Machine):
     """McCulloch-Pitts units, sign(w . x + b), trained by Rosenblatt's rule.
 
     Each mistake adds `learning_rate / n_features` times the target times the row to the weights.
+
+    Parameters
+    ----------
+    learning_rate : float, default=1.0
+        The size of a step, before it is divided by the number of features.
+    max_iter : int, default=1000
+        The most epochs.
+    fit_intercept : bool, default=True
+        Whether each unit has a bias. Without one, columns are scaled but not centred.
+    shuffle : bool, default=True
+        Whether each epoch takes the rows in a new order.
+    standardize : bool, default=True
+        Whether to scale each column of `X` to zero mean and unit variance.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the random draws. An integer gives the same result at every call.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_machines, n_features)
+        The weights, on standardised rows if `standardize`. Two classes need one machine, and more
+        need one per class.
+    intercept_ : ndarray of shape (n_machines,)
+        The biases.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted class labels.
+    loss_curve_ : list of float
+        The training loss of each epoch.
+    n_iter_ : int
+        The number of epochs so far.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> el.Perceptron(random_state=0).fit(X, [0, 0, 0, 1]).predict(X)
+    array([0, 0, 0, 1])
     """
 
     def __init__(
@@ -191,12 +280,45 @@ class Perceptron(Machine):
         return "majority", ()
 
 
+@documented_like(Perceptron)
 class CommitteeMachine(Machine):
     """The majority of an odd number of threshold units or, if `soft`, a sum of erf units.
 
     After a mistake, a hard committee moves only the dissenting units that are nearest to changing
     their vote. A soft one, sum_k erf(w_k . x / sqrt 2), descends the quadratic cost to targets of
     +1 and -1, and stops once ten epochs have gained less than `tol`.
+
+    Parameters
+    ----------
+    n_hidden : int, default=3
+        The number of hidden units, which must be odd unless `soft`.
+    soft : bool, default=False
+        Whether the units are erf functions, not thresholds.
+    learning_rate : float, default=0.1
+        The size of a step, before it is divided by the number of features.
+    tol : float, default=1e-4
+        The least fall in a soft committee's loss that counts as progress.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_machines, n_hidden, n_features)
+        The weights, on standardised rows if `standardize`. Two classes need one machine, and more
+        need one per class.
+    intercept_ : ndarray of shape (n_machines, n_hidden)
+        The biases.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted class labels.
+    loss_curve_ : list of float
+        The training loss of each epoch.
+    n_iter_ : int
+        The number of epochs so far.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> X, y = el.datasets.double_moon(300, random_state=0)
+    >>> el.CommitteeMachine(n_hidden=3, random_state=0).fit(X, y).score(X, y)
+    1.0
     """
 
     def __init__(
@@ -233,10 +355,23 @@ class CommitteeMachine(Machine):
         return "majority", (n_hidden,)
 
 
+@documented_like(CommitteeMachine)
 class ParityMachine(Machine):
     """The product of the signs of threshold units.
 
     After a mistake, the unit that is nearest to changing its sign moves that way.
+
+    Parameters
+    ----------
+    n_hidden : int, default=2
+        The number of hidden units.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> X, y = el.datasets.xor()
+    >>> el.ParityMachine(random_state=0).fit(X, y).predict(X)
+    array([0, 1, 1, 0])
     """
 
     def __init__(

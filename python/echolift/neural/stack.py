@@ -55,7 +55,7 @@ def split_weights(network: Network, weights: Array) -> tuple[list[Array], list[A
     return [block[:-1] for block in blocks], [block[-1] for block in blocks]
 
 
-class Examples(NamedTuple):
+class TrainingRows(NamedTuple):
     """Rows as the network takes them. One column of targets for many outputs holds classes."""
 
     inputs: Array
@@ -68,7 +68,7 @@ class Objective:
     """The mean cost of some examples plus the weight decay, as a function of the weights."""
 
     network: Network
-    examples: Examples
+    examples: TrainingRows
     cross_entropy: bool
     alpha: float = 0.0
     gamma: float = 1.0

@@ -12,16 +12,24 @@ from .._utils.typing import Array, Seed
 
 @dataclass(frozen=True)
 class LearningCurve:
-    """The course of one student-teacher experiment. The first axis of each array is time."""
+    """The course of one student-teacher experiment.
+
+    Attributes
+    ----------
+    time : ndarray of shape (n_times,)
+        Examples seen, divided by the number of inputs.
+    error : ndarray of shape (n_times,)
+        The generalisation error: half the mean squared difference from the teacher.
+    student_overlaps : ndarray of shape (n_times, n_students, n_students)
+        Q, the dot products of the student's weight vectors.
+    teacher_overlaps : ndarray of shape (n_times, n_students, n_teachers)
+        R, their dot products with the teacher's.
+    """
 
     time: Array
-    """Examples seen, divided by the number of inputs."""
     error: Array
-    """The generalisation error: half the mean squared difference from the teacher."""
     student_overlaps: Array
-    """Q, the dot products of the student's weight vectors: (times, n_students, n_students)."""
     teacher_overlaps: Array
-    """R, their dot products with the teacher's: (times, n_students, n_teachers)."""
 
 
 def generalisation_error(Q: Array, R: Array) -> Array:
@@ -46,13 +54,35 @@ def student_teacher(
 ) -> LearningCurve:
     """Train one soft committee machine online to imitate another, and follow its error.
 
-    Both compute sum_k erf(w_k . x / sqrt 2). The teacher has `n_teachers` orthonormal weight
-    vectors (by default as many as the student), and the student's start at random with length
-    `initial_norm`. It sees `duration * n_inputs` fresh Gaussian examples, at the rate
-    `learning_rate / n_inputs`.
+    Both compute sum_k erf(w_k . x / sqrt 2), and the examples are fresh Gaussian draws. The
+    simulation is exact for finite `n_inputs`, but follows only the overlaps, so a step costs the
+    same for any number of inputs.
 
-    The simulation is exact for finite `n_inputs`, but follows only the overlaps, so a step costs
-    the same for any number of inputs.
+    Parameters
+    ----------
+    n_students : int, default=2
+        The student's hidden units.
+    n_teachers : int, default=None
+        The teacher's hidden units, whose weight vectors are orthonormal. None is `n_students`.
+    n_inputs : int, default=500
+        The number of inputs, N.
+    learning_rate : float, default=0.05
+        The size of a step, before it is divided by N.
+    duration : float, default=6000
+        The number of examples, in units of N.
+    initial_norm : float, default=0.1
+        The length of the student's random first weight vectors.
+    n_records : int, default=400
+        The number of records after the initial one.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the random draws. An integer gives the same result at every call.
+
+    Returns
+    -------
+    curve : LearningCurve
+        The error and the overlaps at each record.
     """
     k = check_int("n_students", n_students, at_least=1)
     m = k if n_teachers is None else check_int("n_teachers", n_teachers, at_least=1)

@@ -24,6 +24,13 @@ def save(model: Saveable, path: str | os.PathLike[str]) -> None:
 
     The file is replaced whole or not at all. A model that holds something outside the format,
     such as a function, raises a TypeError that names the attribute.
+
+    Parameters
+    ----------
+    model : estimator or Stream
+        What to save.
+    path : str or path-like
+        The file to write.
     """
     if not isinstance(model, Saveable):
         raise TypeError(
@@ -45,6 +52,16 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Return the estimator or stream that `save` wrote to `path`. No code in the file is run.
 
     A truncated, corrupt, foreign or newer file raises a ValueError.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file to read.
+
+    Returns
+    -------
+    model : estimator or Stream
+        The saved object, ready to predict or to go on learning.
     """
     name = os.fspath(path)
     with open(name, "rb") as file:

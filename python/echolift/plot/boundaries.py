@@ -38,8 +38,25 @@ def decision_boundary(
 ) -> Any:
     """Draw the regions of a fitted classifier or clusterer around the two columns of `X`.
 
-    The rows are coloured by `y`, or by their predictions. With `centers`, the model's `centers_`
-    or `cluster_centers_` are marked. The model is asked about `resolution` squared points.
+    Parameters
+    ----------
+    model : estimator
+        A fitted model whose `predict` gives labels.
+    X : array-like of shape (n_samples, 2)
+        The points to draw, which also set the range of the axes.
+    y : array-like of shape (n_samples,), default=None
+        The labels that colour the points. None uses the predictions.
+    centers : bool, default=True
+        Whether to mark the model's `centers_` or `cluster_centers_`.
+    resolution : int, default=300
+        The number of grid points per axis at which the model predicts.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes drawn on.
     """
     rows = as_block(as_numeric(X, "X"))
     if rows.shape[1] != 2:

@@ -30,9 +30,31 @@ def forecast(
 ) -> Any:
     """Draw the end of a series, its forecast and the band between `lower` and `upper`.
 
-    `actual` is what then happened, and `level` names the band. `n_history` rows are shown: by
-    default five horizons, and at least 60. Each of the first 16 columns gets axes of its own, so
-    with several columns `ax` and the result are arrays of axes.
+    Each of the first 16 columns gets axes of its own.
+
+    Parameters
+    ----------
+    history : array-like, Series, DataFrame or None
+        The rows before the forecast.
+    forecast : array-like, Series or DataFrame
+        The forecast, with one row per step ahead.
+    lower : array-like, default=None
+        The band's lower bound, in the shape of `forecast`.
+    upper : array-like, default=None
+        The band's upper bound. Give both bounds or neither.
+    actual : array-like, default=None
+        What then happened, in the shape of `forecast`.
+    level : float, default=None
+        The band's nominal coverage, such as 0.9, for the legend.
+    n_history : int, default=None
+        The rows of history to show. None is five horizons, and at least 60.
+    ax : matplotlib.axes.Axes or array of them, default=None
+        The axes to draw on, one per column. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes or ndarray of them
+        The axes drawn on: an array if there are several columns.
     """
     if (lower is None) != (upper is None):
         raise ValueError("a band needs both lower and upper")
@@ -88,7 +110,19 @@ def forecast(
 def backtest(result: Backtest, *, metric: str = "rmse", ax: Any = None) -> Any:
     """Draw a backtest's error at each step ahead, beside the naive baselines'.
 
-    `metric` is "rmse", "mse" or "mae".
+    Parameters
+    ----------
+    result : Backtest
+        What `echolift.backtest` returned.
+    metric : {"rmse", "mse", "mae"}, default="rmse"
+        The error to draw.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes drawn on.
     """
     if not isinstance(result, Backtest):
         raise ValueError(f"result must come from echolift.backtest; got a {type(result).__name__}")
@@ -110,7 +144,24 @@ def backtest(result: Backtest, *, metric: str = "rmse", ax: Any = None) -> Any:
 
 
 def states(states: Any, *, n_units: int = 8, kind: str = "lines", ax: Any = None) -> Any:
-    """Draw the result of `transform`: the first `n_units` as lines, or all as an image."""
+    """Draw a reservoir's states over time.
+
+    Parameters
+    ----------
+    states : array-like of shape (n_steps, n_units)
+        What `transform` returned.
+    n_units : int, default=8
+        The number of units to draw as lines.
+    kind : {"lines", "image"}, default="lines"
+        The first `n_units` as lines, or all units as an image.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes drawn on.
+    """
     check_choice("kind", kind, ["lines", "image"])
     n_units = check_int("n_units", n_units, at_least=1)
     values = np.asarray(states)

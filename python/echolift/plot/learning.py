@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+from sklearn.utils.validation import check_is_fitted
+
 from ..neural import LearningCurve
 from ._axes import axes
 
@@ -10,8 +12,21 @@ __all__ = ["loss_curve", "overlaps", "plateau"]
 
 
 def loss_curve(model: Any, ax: Any = None) -> Any:
-    """Draw a trained network's loss by epoch, and its validation loss if it stopped early."""
-    model._require_fitted()
+    """Draw a trained network's loss by epoch, and its validation loss if it stopped early.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted model with a `loss_curve_`, such as an `MLPClassifier`.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes drawn on.
+    """
+    check_is_fitted(model)
     ax = axes(ax)
     training, validation = model.loss_curve_, getattr(model, "validation_loss_curve_", [])
     ax.plot(range(1, len(training) + 1), training, label="training")
@@ -28,6 +43,18 @@ def plateau(curve: LearningCurve, ax: Any = None) -> Any:
     """Draw the generalisation error of `student_teacher`, with the plateau that theory predicts.
 
     The prediction is for a small learning rate and a student as large as its teacher.
+
+    Parameters
+    ----------
+    curve : LearningCurve
+        What `student_teacher` returned.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes drawn on.
     """
     ax = axes(ax)
     ax.plot(curve.time, curve.error, label="simulation")
@@ -43,7 +70,20 @@ def plateau(curve: LearningCurve, ax: Any = None) -> Any:
 
 
 def overlaps(curve: LearningCurve, ax: Any = None) -> Any:
-    """Draw each student unit's overlaps with the teacher's units, which part as it specialises."""
+    """Draw each student unit's overlaps with the teacher's units, which part as it specialises.
+
+    Parameters
+    ----------
+    curve : LearningCurve
+        What `student_teacher` returned.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes drawn on.
+    """
     ax = axes(ax)
     for unit in range(curve.teacher_overlaps.shape[1]):
         lines = ax.plot(curve.time, curve.teacher_overlaps[:, unit], color=f"C{unit}")

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from .._utils.extras import import_extra
 from .._utils.typing import Array
@@ -26,7 +27,9 @@ def _plane(model: PrototypeLearner, columns: Any) -> tuple[Array, list[str]]:
         # Two rows of zeros leave the axes as they are, and ensure that there are two.
         spokes = np.vstack([centers - centers.mean(axis=0), np.zeros((2, d))])
         directions = np.linalg.svd(spokes, full_matrices=False)[2][:2].T
-        return directions / model._frame.scale[:, None], ["principal axis 1", "principal axis 2"]
+        if getattr(model, "standardized_", False):
+            directions = directions / model.scaler_.scale[:, None]
+        return directions, ["principal axis 1", "principal axis 2"]
     names = list(getattr(model, "feature_names_in_", (f"x{j}" for j in range(d))))
     if columns is None:
         return np.eye(d, 2), [*names, ""][:2]
@@ -38,14 +41,30 @@ def _plane(model: PrototypeLearner, columns: Any) -> tuple[Array, list[str]]:
 
 
 def graph(model: Any, X: Any = None, y: Any = None, *, columns: Any = None, ax: Any = None) -> Any:
-    """Draw a prototype learner's units and edges over the rows `X`, coloured by the labels `y`.
+    """Draw a prototype learner's units and edges over the data.
 
-    `columns` picks two columns, by number or name. Without it, data of more than two is drawn on
-    the principal plane of the units. At most 20,000 rows are drawn.
+    Parameters
+    ----------
+    model : estimator
+        A fitted map, LVQ classifier, neural gas or growing network.
+    X : array-like of shape (n_samples, n_features), default=None
+        The rows to draw behind the units. At most 20,000 are drawn.
+    y : array-like of shape (n_samples,), default=None
+        The labels or values that colour the rows.
+    columns : pair of int or str, default=None
+        The two columns to draw. With None, data of more than two is drawn on the principal plane of
+        the units.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes drawn on.
     """
     if not isinstance(model, PrototypeLearner):
         raise ValueError(f"model must be a map, LVQ or a growing network; got {model!r}")
-    model._require_fitted()
+    check_is_fitted(model)
     plane, names = _plane(model, columns)
     units, points, labels = model.cluster_centers_ @ plane, None, None
     if X is not None:
@@ -82,10 +101,22 @@ def u_matrix(model: Any, *, ax: Any = None) -> Any:
     """Draw a map with each cell shaded by its mean distance to its neighbours.
 
     Clusters are light, and the gaps between them are dark. A classifier's cells show their class.
+
+    Parameters
+    ----------
+    model : SOM or SOMClassifier
+        A fitted map.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes drawn on.
     """
     if not isinstance(model, MapLearner):
         raise ValueError(f"model must be a SOM or a SOMClassifier; got {model!r}")
-    model._require_fitted()
+    check_is_fitted(model)
     sides = 6 if model.lattice_.topology == "hexagonal" else 4
     angles = (2 * np.arange(sides) + 1) * math.pi / sides
     corners = np.column_stack([np.cos(angles), np.sin(angles)]) / (2 * math.cos(math.pi / sides))

@@ -18,7 +18,22 @@ __all__ = ["eigenvalues", "forgetting_curve", "sweep"]
 
 
 def forgetting_curve(capacity: MemoryCapacity, *, label: str | None = None, ax: Any = None) -> Any:
-    """Draw a result of `memory_capacity` against the delay. Reuse `ax` to compare several."""
+    """Draw a result of `memory_capacity` against the delay. Reuse `ax` to compare several.
+
+    Parameters
+    ----------
+    capacity : MemoryCapacity
+        What `memory_capacity` returned.
+    label : str, default=None
+        A name for the legend.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes drawn on.
+    """
     if not isinstance(capacity, MemoryCapacity):
         raise ValueError(
             f"capacity must be a result of memory_capacity; got a {type(capacity).__name__}"
@@ -32,7 +47,22 @@ def forgetting_curve(capacity: MemoryCapacity, *, label: str | None = None, ax: 
 
 
 def eigenvalues(reservoir: Any, *, label: str | None = None, ax: Any = None) -> Any:
-    """Draw the eigenvalues of a Reservoir's weights, or of a square matrix, and the unit circle."""
+    """Draw the eigenvalues of a Reservoir's weights, or of a square matrix, and the unit circle.
+
+    Parameters
+    ----------
+    reservoir : Reservoir, or dense or sparse matrix of shape (n_units, n_units)
+        The reservoir, fitted or not, or its weights.
+    label : str, default=None
+        A name for the legend.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes drawn on.
+    """
     if isinstance(reservoir, Reservoir):
         reservoir = fitted(reservoir, None).weights_
     W = check_square(reservoir, "reservoir")
@@ -55,6 +85,24 @@ def sweep(
     """Draw column `y` of a sweep against `x`, with one line for each value of `by`.
 
     A line is the median of the rows that share a point, and its band spans their middle half.
+
+    Parameters
+    ----------
+    table : DataFrame
+        What `echolift.sweep` returned.
+    x : str
+        The column along the horizontal axis.
+    y : str, default="memory_capacity"
+        The column along the vertical axis.
+    by : str, default=None
+        The column whose values get one line each. None draws one line.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes drawn on.
     """
     for name, column in {"x": x, "y": y, **({} if by is None else {"by": by})}.items():
         check_choice(name, column, list(table.columns))

@@ -13,8 +13,21 @@ __all__ = ["raster"]
 def raster(liquid: Any, X: Any, *, ax: Any = None) -> Any:
     """Mark each spike that the sequence `X` causes, by time and neuron.
 
-    `liquid` is a fitted LiquidStateMachine, or a model whose `reservoir_` is one. Input spikes
-    are drawn below the neurons.
+    Input spikes are drawn below the neurons.
+
+    Parameters
+    ----------
+    liquid : LiquidStateMachine or estimator
+        A fitted liquid, or a model whose `reservoir_` is one.
+    X : array-like of shape (n_steps, n_features)
+        One input sequence.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes drawn on.
     """
     liquid = getattr(liquid, "reservoir_", liquid)
     if not isinstance(liquid, LiquidStateMachine):

@@ -196,12 +196,38 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphLearner)
 
     @all_or_nothing
     def fit(self: Learner, X: Any, y: Any = None) -> Learner:
-        """Learn from nothing, on `n_steps` rows in shuffled passes. `y` is ignored."""
+        """Place new units, learning from `n_steps` rows in shuffled passes.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : None, default=None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         return self._fit(check_rows(self, X, reset=True), None)
 
     @all_or_nothing
     def partial_fit(self: Learner, X: Any, y: Any = None) -> Learner:
-        """Learn from each row once, in the order given. `y` is ignored."""
+        """Learn from each row once, in the order given.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : None, default=None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         resume = self.__sklearn_is_fitted__()
         return self._partial_fit(check_rows(self, X, reset=not resume), None, resume=resume)
 
@@ -217,15 +243,50 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphLearner)
         return np.where(good, widths, np.median(widths[good]) if good.any() else self._spread or 1)
 
     def predict(self, X: Any) -> Array:
-        """Return the index of the nearest unit to each row."""
+        """Return the index of the nearest unit to each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Row numbers of `cluster_centers_`.
+        """
         return nearest_centers(self._rows(X), self.network_.centers)[0]
 
     def fit_predict(self, X: Any, y: Any = None) -> Array:
-        """Fit, and return the index of the nearest unit to each row."""
+        """Fit, and return the index of the nearest unit to each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : None, default=None
+            Ignored.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Row numbers of `cluster_centers_`.
+        """
         return self.fit(X).predict(X)
 
     def transform(self, X: Any) -> Array:
-        """Return the distance from each row to each unit."""
+        """Return the distance from each row to each unit.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_samples, n_units)
+            Euclidean distances.
+        """
         squared = squared_distances(self._rows(X), self.network_.centers)
         return np.sqrt(squared, out=squared)
 
@@ -237,11 +298,35 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphLearner)
         )
 
     def quantization_error(self, X: Any) -> float:
-        """Return the mean distance from a row to its nearest unit."""
+        """Return the mean distance from a row to its nearest unit.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+
+        Returns
+        -------
+        error : float
+            In the units of `X`.
+        """
         return self._mean(X, lambda rows: np.sqrt(nearest_centers(rows, self.network_.centers)[1]))
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Return minus the quantisation error."""
+        """Return minus the quantisation error.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : None, default=None
+            Ignored.
+
+        Returns
+        -------
+        score : float
+            At most 0; higher is better.
+        """
         return -self.quantization_error(X)
 
     def _adjacent(self, first: Array, second: Array) -> Array:
@@ -249,7 +334,18 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphLearner)
         return np.isin(np.minimum(first, second) * k + np.maximum(first, second), a * k + b)
 
     def topographic_error(self, X: Any) -> float:
-        """Return the share of rows whose two nearest units are not neighbours."""
+        """Return the share of rows whose two nearest units are not neighbours.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+
+        Returns
+        -------
+        error : float
+            From 0 to 1; lower is better.
+        """
         self._require_fitted()
         units = self.network_.units()
 
@@ -289,7 +385,7 @@ class PrototypeClassifier(ScoreClassifier, Supervised):
 
     @abstractmethod
     def _class_scores(self, rows: Array) -> Array:
-        """Return one score a class for each scaled row."""
+        """Return one score per class for each scaled row."""
 
     def _targets(self, codes: Array) -> Any:
         return OneHot(codes, len(self.classes_))
@@ -305,7 +401,20 @@ class PrototypeClassifier(ScoreClassifier, Supervised):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any) -> "PrototypeClassifier":
-        """Learn from nothing, on `n_steps` rows in shuffled passes."""
+        """Place new units, learning from `n_steps` rows in shuffled passes.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : array-like of shape (n_samples,)
+            The class labels.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         rows = check_rows(self, X, reset=True)
         codes = encode_labels(self, y, rows.shape[0])
         self._fit(rows, self._targets(codes))
@@ -314,7 +423,22 @@ class PrototypeClassifier(ScoreClassifier, Supervised):
 
     @all_or_nothing
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> "PrototypeClassifier":
-        """Learn from each row once, in order. The first call needs `classes` if `y` lacks any."""
+        """Learn from each row once, in the order given.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : array-like of shape (n_samples,)
+            The class labels.
+        classes : array-like of shape (n_classes,), default=None
+            All class labels. The first call needs them if its `y` lacks any.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         resume = self.__sklearn_is_fitted__()
         rows = check_rows(self, X, reset=not resume)
         codes = encode_labels(self, y, rows.shape[0], classes=classes, resume=resume)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._core import prototypes as core
+from .._utils.docstrings import documented_like
 from .._utils.params import check_real
 from .._utils.typing import Array, Seed
 from .base import GraphLearner, Quantizer, Rule
@@ -29,7 +30,7 @@ class GrowingLearner(GraphLearner):
         return check_count("max_units", self.max_units, at_least=self._first_units())
 
     def _limit(self, n_rows: int | None) -> int:
-        """Return the units to grow to. More than one a row would describe nothing."""
+        """Return the units to grow to. More than one per row would describe nothing."""
         most = self._most_units()
         return most if n_rows is None else min(most, max(n_rows, self._first_units()))
 
@@ -94,28 +95,49 @@ class GrowingNeuralGas(GrowingQuantizer):
 
     Parameters
     ----------
-    max_units : int
+    max_units : int, default=100
         Growth stops here, and in `fit` at the number of rows.
-    insert_every : int
-    winner_rate, neighbor_rate : float or (first, last)
-        The share of the way to the row that they move. A pair changes geometrically over `n_steps`.
-    max_age : float
+    insert_every : int, default=100
+        The number of rows between insertions.
+    winner_rate : float or (float, float), default=(0.2, 0.05)
+        The share of the way to the row that the nearest unit moves. A pair (first, last) changes
+        geometrically over `n_steps`.
+    neighbor_rate : float or (float, float), default=(0.006, 0.002)
+        The same for the winner's neighbours.
+    max_age : float, default=50
         An edge goes when its ends have won more rows than this since it was last renewed.
-    utility_ratio : float or None
+    utility_ratio : float or None, default=1000.0
         A unit's utility is the error that its rows would gain without it. Before each insertion,
         the least useful unit goes if the largest error is this many times more. None keeps it.
-    error_decay : float, optional
+    error_decay : float, default=None
         The factor on all errors and utilities after each row. None is 1 - 1 / (10 max_units).
-    n_steps : int, optional
+    n_steps : int, default=None
         The rows that `fit` presents. None is three times what growth takes, and at least one pass.
-    random_state : int, generator or None
-    verbose : bool
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the random draws. An integer gives the same result at every call.
+    verbose : bool, default=False
+        Whether to show a progress bar.
 
     Attributes
     ----------
-    cluster_centers_ : array of shape (n_units, n_features)
-    edges_ : array of shape (n_edges, 2)
-    components_, widths_, errors_ : arrays of shape (n_units,)
+    cluster_centers_ : ndarray of shape (n_units, n_features)
+        The units' centres, in the units of `X`.
+    edges_ : ndarray of shape (n_edges, 2)
+        The pairs of joined units, lower index first.
+    components_ : ndarray of shape (n_units,)
+        The connected component of each unit.
+    widths_ : ndarray of shape (n_units,)
+        The mean length of each unit's edges.
+    errors_ : ndarray of shape (n_units,)
+        The decayed sum of each unit's squared errors.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> X, y = el.datasets.double_moon(300, random_state=0)
+    >>> gas = el.GrowingNeuralGas(max_units=20, random_state=0).fit(X)
+    >>> gas.quantization_error(X) < 2
+    True
     """
 
     def __init__(
@@ -147,6 +169,7 @@ class GrowingNeuralGas(GrowingQuantizer):
         return self._grow(n_rows, "gas", self.max_age, self.utility_ratio)
 
 
+@documented_like(GrowingNeuralGas)
 class GrowingCellStructures(GrowingQuantizer):
     """Growing cell structures (Fritzke): a mesh of simplices of one dimension.
 
@@ -155,8 +178,18 @@ class GrowingCellStructures(GrowingQuantizer):
     with fewer than `dimension - 1` common neighbours, which can part the mesh. If that would strand
     a useful unit, the nearest neighbour takes over the edges instead.
 
-    `dimension` is 1 for chains, 2 for triangles and 3 for tetrahedra. The other parameters and the
-    attributes are those of `GrowingNeuralGas`. Edges do not age.
+    Parameters
+    ----------
+    dimension : int, default=2
+        1 for chains, 2 for triangles and 3 for tetrahedra.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> X, y = el.datasets.double_moon(300, random_state=0)
+    >>> mesh = el.GrowingCellStructures(max_units=20, dimension=2, random_state=0).fit(X)
+    >>> mesh.quantization_error(X) < 2
+    True
     """
 
     def __init__(
@@ -191,6 +224,7 @@ class GrowingCellStructures(GrowingQuantizer):
         return self._grow(n_rows, "cells", 1, self.utility_ratio)
 
 
+@documented_like(GrowingNeuralGas)
 class DynamicCellStructures(GrowingQuantizer):
     """Dynamic cell structures (Bruske and Sommer): every edge fades with every row.
 
@@ -198,9 +232,19 @@ class DynamicCellStructures(GrowingQuantizer):
     edges, and are removed. A new unit divides the edge from the unit with the largest error to its
     worst neighbour in the ratio of their errors.
 
-    `max_age` is the number of rows that an edge outlives its renewal: for a strength that decays by
-    alpha and is cut at theta, log(theta) / log(alpha). None is 30 for each of `max_units`. The
-    other parameters and the attributes are those of `GrowingNeuralGas`.
+    Parameters
+    ----------
+    max_age : float, default=None
+        The number of rows that an edge outlives its renewal: for a strength that decays by alpha
+        and is cut at theta, log(theta) / log(alpha). None is 30 times `max_units`.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> X, y = el.datasets.double_moon(300, random_state=0)
+    >>> cells = el.DynamicCellStructures(max_units=20, random_state=0).fit(X)
+    >>> cells.quantization_error(X) < 2
+    True
     """
 
     def __init__(

@@ -33,27 +33,44 @@ class LVQClassifier(PrototypeClassifier):
 
     Parameters
     ----------
-    prototypes_per_class : int
+    prototypes_per_class : int, default=10
         A class with fewer distinct rows has fewer, until `partial_fit` brings more.
-    rule : {"glvq", "lvq1", "lvq2.1"}
-    learning_rate : float or (first, last), optional
-        A pair changes geometrically over `n_steps`. None is (0.2, 0.01) for GLVQ, and otherwise
-        (0.03, 0.001).
-    window : float
+    rule : {"glvq", "lvq1", "lvq2.1"}, default="glvq"
+        The learning rule, as above.
+    learning_rate : float or (float, float), default=None
+        A pair (first, last) changes geometrically over `n_steps`. None is (0.2, 0.01) for GLVQ, and
+        otherwise (0.03, 0.001).
+    window : float, default=0.2
         LVQ2.1 learns where the ratio of the two distances is above (1 - window) / (1 + window).
-    steepness : float
+    steepness : float, default=5.0
         The larger it is, the more GLVQ attends only to rows near a border.
-    n_steps : int, optional
-        The rows that `fit` presents. None is 500 a prototype, and at least one pass.
-    standardize : bool
-    random_state : int, generator or None
-    verbose : bool
+    n_steps : int, default=None
+        The rows that `fit` presents. None is 500 per prototype, and at least one pass.
+    standardize : bool, default=True
+        Whether to scale each column of `X` to zero mean and unit variance.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the random draws. An integer gives the same result at every call.
+    verbose : bool, default=False
+        Whether to show a progress bar.
 
     Attributes
     ----------
-    cluster_centers_ : array of shape (n_prototypes, n_features)
-    prototype_labels_ : array of shape (n_prototypes,)
-    classes_
+    cluster_centers_ : ndarray of shape (n_prototypes, n_features)
+        The prototypes, in the units of `X`.
+    prototype_labels_ : ndarray of shape (n_prototypes,)
+        The class of each prototype.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted class labels.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> X, y = el.datasets.double_moon(300, random_state=0)
+    >>> model = el.LVQClassifier(prototypes_per_class=3, random_state=0).fit(X, y)
+    >>> model.prototype_labels_
+    array([0, 0, 0, 1, 1, 1])
+    >>> model.score(X, y) > 0.95
+    True
     """
 
     def __init__(

@@ -20,20 +20,39 @@ class NeuralGas(Quantizer):
 
     Parameters
     ----------
-    n_units : int
-    learning_rate, reach, max_age : float or (first, last)
-        A pair changes geometrically over `n_steps`. By default, for N units, `reach` goes from
-        0.2 N to 0.01, and `max_age` from 0.1 N to 2 N, but is at least 20.
-    n_steps : int, optional
-        The rows that `fit` presents. None is 200 a unit, and at least one pass.
-    random_state : int, generator or None
-    verbose : bool
+    n_units : int, default=100
+        The number of units, N.
+    learning_rate : float or (float, float), default=(0.3, 0.05)
+        The share of the way to the row that the nearest unit moves. A pair (first, last) changes
+        geometrically over `n_steps`.
+    reach : float or (float, float), default=None
+        The number of ranks over which the step falls by a factor of e. None is (0.2 N, 0.01).
+    max_age : float or (float, float), default=None
+        The wins of its ends that an edge outlives. None goes from 0.1 N to 2 N, but is at least 20.
+    n_steps : int, default=None
+        The rows that `fit` presents. None is 200 per unit, and at least one pass.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the random draws. An integer gives the same result at every call.
+    verbose : bool, default=False
+        Whether to show a progress bar.
 
     Attributes
     ----------
-    cluster_centers_ : array of shape (n_units, n_features)
-    edges_ : array of shape (n_edges, 2)
-    components_, widths_
+    cluster_centers_ : ndarray of shape (n_units, n_features)
+        The units' centres, in the units of `X`.
+    edges_ : ndarray of shape (n_edges, 2)
+        The pairs of joined units, lower index first.
+    components_ : ndarray of shape (n_units,)
+        The connected component of each unit.
+    widths_ : ndarray of shape (n_units,)
+        The mean length of each unit's edges.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> X, y = el.datasets.double_moon(300, random_state=0)
+    >>> el.NeuralGas(n_units=20, random_state=0).fit(X).cluster_centers_.shape
+    (20, 2)
     """
 
     def __init__(

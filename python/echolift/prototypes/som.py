@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from .._core import prototypes as core
+from .._utils.docstrings import documented_like
 from .._utils.params import check_choice, draw_seed
 from .._utils.runtime import progress_bar, row_slices
 from .._utils.typing import Array, Seed
@@ -140,24 +141,47 @@ class SOM(MapLearner, Quantizer):
 
     Parameters
     ----------
-    shape : (rows, columns)
-    topology : {"rectangular", "hexagonal"}
-    algorithm : {"online", "batch"}
+    shape : (int, int), default=(10, 10)
+        The rows and columns of the grid.
+    topology : {"rectangular", "hexagonal"}, default="rectangular"
+        Whether an inner unit has four neighbours or six.
+    algorithm : {"online", "batch"}, default="online"
         The rule of `fit`. `partial_fit` is always online.
-    learning_rate, radius : float or (first, last)
-        A pair changes geometrically over `n_steps`. The default radius goes from a third of the
-        longer side to 0.4.
-    init : "pca", "random" or array of shape (rows * columns, n_features)
-    n_steps : int, optional
-        The rows that `fit` presents. None is 250 a unit and at least one pass, or 30 batch passes.
-    random_state : int, generator or None
-    verbose : bool
+    learning_rate : float or (float, float), default=(0.5, 0.02)
+        The share of the way to the row that the winner moves. A pair (first, last) changes
+        geometrically over `n_steps`.
+    radius : float or (float, float), default=None
+        The neighbourhood's sigma, in grid steps. None goes from a third of the longer side to 0.4.
+    init : {"pca", "random"} or array-like of shape (n_units, n_features), default="pca"
+        The first centres: on the principal plane, at random rows, or as given.
+    n_steps : int, default=None
+        The rows that `fit` presents. None is 250 per unit and at least one pass, or 30 batch
+        passes.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the random draws. An integer gives the same result at every call.
+    verbose : bool, default=False
+        Whether to show a progress bar.
 
     Attributes
     ----------
-    cluster_centers_ : array of shape (rows * columns, n_features), row by row
-    edges_ : array of shape (n_edges, 2), the neighbours on the grid
-    positions_, u_matrix_, widths_
+    cluster_centers_ : ndarray of shape (n_units, n_features)
+        The units' centres, row by row of the grid.
+    edges_ : ndarray of shape (n_edges, 2)
+        The pairs of neighbours on the grid.
+    positions_ : ndarray of shape (n_units, 2)
+        The horizontal and vertical place of each unit.
+    u_matrix_ : ndarray of the grid's shape
+        The mean distance from each unit to its neighbours.
+    widths_ : ndarray of shape (n_units,)
+        The mean length of each unit's edges.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> X, y = el.datasets.double_moon(300, random_state=0)
+    >>> som = el.SOM((4, 6), random_state=0).fit(X)
+    >>> som.u_matrix_.shape, som.transform(X).shape
+    ((4, 6), (300, 24))
     """
 
     def __init__(
@@ -192,6 +216,7 @@ class SOM(MapLearner, Quantizer):
         self._require_values(0)
 
 
+@documented_like(SOM)
 class SOMClassifier(MapLearner, PrototypeClassifier):
     """A self-organising map whose units vote. The labels have no part in placing the units.
 
@@ -199,12 +224,32 @@ class SOMClassifier(MapLearner, PrototypeClassifier):
     so that a unit with no rows has a class too. In `partial_fit` the shares follow the labels as
     the centres follow the rows.
 
-    The parameters are those of `SOM`, and `standardize`.
+    Parameters
+    ----------
+    standardize : bool, default=True
+        Whether to scale each column of `X` to zero mean and unit variance.
 
     Attributes
     ----------
-    unit_proba_ : array of shape (n_units, n_classes)
-    classes_, cluster_centers_, edges_, positions_, u_matrix_
+    unit_proba_ : ndarray of shape (n_units, n_classes)
+        The probability of each class at each unit.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted class labels.
+    cluster_centers_ : ndarray of shape (n_units, n_features)
+        The units' centres, row by row of the grid.
+    edges_ : ndarray of shape (n_edges, 2)
+        The pairs of neighbours on the grid.
+    positions_ : ndarray of shape (n_units, 2)
+        The horizontal and vertical place of each unit.
+    u_matrix_ : ndarray of the grid's shape
+        The mean distance from each unit to its neighbours.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> X, y = el.datasets.double_moon(300, random_state=0)
+    >>> el.SOMClassifier((6, 6), random_state=0).fit(X, y).score(X, y) > 0.95
+    True
     """
 
     _first_sharpness = 1.0

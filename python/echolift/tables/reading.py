@@ -21,16 +21,24 @@ _TOTAL = re.compile(r"\s*(grand |sub)?(totals?|sum|mean|average)\W*", re.I)
 
 @dataclass(frozen=True)
 class SeriesFile:
-    """A series and how it was read."""
+    """A series and how it was read.
+
+    Attributes
+    ----------
+    frame : DataFrame
+        Float columns, oldest row first.
+    time : tuple of str
+        The columns that the index was made from; none for a RangeIndex.
+    ignored : tuple of str
+        Named columns left out because they hold text, row numbers or nothing.
+    resolution : str or None
+        How finely dates are spelled ("month", "day", "minute", "second"), for `write_table`.
+    """
 
     frame: pd.DataFrame
-    """Float columns, oldest row first."""
     time: tuple[str, ...] = ()
-    """The columns that the index was made from; none for a RangeIndex."""
     ignored: tuple[str, ...] = ()
-    """Named columns left out because they hold text, row numbers or nothing."""
     resolution: str | None = None
-    """How finely dates are spelled ("month", "day", "minute", "second"), for `write_table`."""
 
 
 def read_series(
@@ -44,11 +52,34 @@ def read_series(
     date_order: str | None = None,
     encoding: str = "utf-8-sig",
 ) -> SeriesFile:
-    """Read a path, or standard input for "-".
+    """Read a series from a CSV, TSV or .npy file.
 
-    `time` names the time column or columns ("Date,Time" or a list), or is "none". `columns`
-    names the numeric columns wanted, in order; by default all are read. What is left as None is
-    worked out from the file, and a ValueError says so where the file is ambiguous.
+    What is left as None is worked out from the file, and a ValueError says so where the file is
+    ambiguous.
+
+    Parameters
+    ----------
+    source : str or path-like
+        The file, or "-" for standard input.
+    time : str or sequence of str, default=None
+        The time column or columns ("Date,Time" or a list), or "none" to take rows as they come.
+    columns : str or sequence of str, default=None
+        The numeric columns wanted, in order. None reads them all.
+    sep : str, default=None
+        The character between fields, or "tab" or "space".
+    decimal : {".", ","}, default=None
+        The decimal mark.
+    na_values : str or sequence of str or float, default=()
+        What marks a missing value, beside empty cells, "NA", "NaN" and the like.
+    date_order : {"dmy", "mdy", "ymd"}, default=None
+        The order of day, month and year in dates such as 01/02/2024.
+    encoding : str, default="utf-8-sig"
+        The encoding of the text.
+
+    Returns
+    -------
+    series : SeriesFile
+        The values, as its `frame`, and how they were read.
     """
     sep = _SEPARATORS.get(sep, sep) if sep else None
     if sep is not None and (len(sep) != 1 or sep in '"\r\n' or not sep.isascii()):

@@ -31,20 +31,36 @@ _MAX_GROWTH = 20
 
 @dataclass(frozen=True)
 class Step(Saveable):
-    """The distance between rows. `Step(**dataclasses.asdict(step))` survives JSON."""
+    """The distance between rows. `Step(**dataclasses.asdict(step))` survives JSON.
+
+    Parameters
+    ----------
+    unit : {"number", "nanosecond", "month", "business day", "half month", "period"}
+        What `size` counts.
+    size : int or float, default=1
+        The units per row.
+    day : int, default=None
+        The day of the month; 31 is always the last.
+    freq : str, default=None
+        The pandas frequency of periods, half months and first or last business days.
+    local : bool, default=False
+        Whether the step follows the wall clock when a zone changes its offset.
+    """
 
     unit: str
-    """One of "number", "nanosecond", "month", "business day", "half month" and "period"."""
     size: int | float = 1
     day: int | None = None
-    """The day of the month; 31 is always the last."""
     freq: str | None = None
-    """The pandas frequency of periods, half months and first or last business days."""
     local: bool = False
-    """Whether the step follows the wall clock when a zone changes its offset."""
 
     def describe(self) -> str:
-        """Return the step in words: "1 hour", "15 minutes", "1 quarter"."""
+        """Return the step in words.
+
+        Returns
+        -------
+        text : str
+            Such as "1 hour", "15 minutes" or "1 quarter".
+        """
         unit, size = self._plain()
         if unit == "number":
             unit = "step" if size == 1 else "unit"
@@ -57,7 +73,13 @@ class Step(Saveable):
         return f"{size:.10g} {unit}{'' if size == 1 else 's'}"
 
     def seasonal_periods(self) -> tuple[int, ...]:
-        """Return the usual cycles in rows, shortest first: (24, 168) for hours."""
+        """Return the lengths of the usual cycles at this step.
+
+        Returns
+        -------
+        periods : tuple of int
+            The rows per cycle, shortest first: (24, 168) for hours.
+        """
         unit, size = self._plain()
         cycles = {"month": [12], "half month": [24], "business day": [5, 261]}.get(unit, [])
         if unit == "nanosecond":
@@ -84,6 +106,16 @@ def find_step(index: "pd.Index[Any]") -> Step:
     """Return the step of an index in any order, or raise ValueError if it has none.
 
     Stamps may be absent, and an interval may be off by a quarter of a step.
+
+    Parameters
+    ----------
+    index : pandas.Index
+        Dates, periods, durations or numbers, in any order and without repeats.
+
+    Returns
+    -------
+    step : Step
+        The distance between rows.
     """
     index = _checked(index).sort_values()
     step = _guess(index)
@@ -92,7 +124,20 @@ def find_step(index: "pd.Index[Any]") -> Step:
 
 
 def regularize(data: Data, step: Step | None = None) -> Data:
-    """Return `data` oldest first on the grid of `step`, with NaN rows for absent stamps."""
+    """Return `data` oldest first on the grid of `step`, with NaN rows for absent stamps.
+
+    Parameters
+    ----------
+    data : Series or DataFrame
+        Rows with an index of dates, periods, durations or numbers.
+    step : Step, default=None
+        The distance between rows. None finds it from the index.
+
+    Returns
+    -------
+    data : Series or DataFrame
+        The evenly spaced rows. This may share memory with the argument.
+    """
     _checked(data.index)
     data = data.sort_index()
     index = data.index
@@ -122,6 +167,20 @@ def future_index(index: "pd.Index[Any]", horizon: int, step: Step | None = None)
     """Return the `horizon` labels after the latest of `index`, with its name, type and zone.
 
     Given a `step`, the last label alone is enough.
+
+    Parameters
+    ----------
+    index : pandas.Index
+        Dates, periods, durations or numbers, in any order and without repeats.
+    horizon : int
+        The number of labels.
+    step : Step, default=None
+        The distance between rows. None finds it from the index.
+
+    Returns
+    -------
+    labels : pandas.Index
+        The next `horizon` labels, in order.
     """
     if horizon < 0:
         raise ValueError(f"horizon must not be negative, not {horizon}")

@@ -20,10 +20,17 @@ def write_table(
     *,
     resolution: str | None = None,
 ) -> None:
-    """Write `frame` as UTF-8 CSV to `path`, atomically, or to standard output for None or "-".
+    """Write a table as UTF-8 CSV, with its index first.
 
-    The index comes first. Dates are written in ISO form to `resolution` ("month", "day",
-    "minute" or "second"), or finer where that would lose something.
+    Parameters
+    ----------
+    frame : DataFrame
+        The table.
+    path : str or path-like, default=None
+        The file, which is replaced whole or not at all. None or "-" is standard output.
+    resolution : {"month", "day", "minute", "second"}, default=None
+        How finely to write dates, in ISO form. None is "day". They are written more finely where
+        that would lose something.
     """
     if resolution is not None and resolution not in _UNITS:
         raise ValueError(f"resolution must be one of {', '.join(_UNITS)}, not {resolution!r}")

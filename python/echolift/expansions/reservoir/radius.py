@@ -25,6 +25,16 @@ def spectral_radius(W: Any) -> float:
     """Return the largest modulus among the eigenvalues of a dense or sparse square matrix.
 
     Warns, and gives an estimate, if a very large matrix has no gap below its largest modulus.
+
+    Parameters
+    ----------
+    W : dense or sparse matrix of shape (n, n)
+        A real matrix, such as a reservoir's `weights_`.
+
+    Returns
+    -------
+    radius : float
+        The long-run growth per step of the powers of `W`.
     """
     matrix = _balanced(sparse.csr_array(check_square(W, "W")))
     # The eigenvalues are those of the strongly connected parts. Links between parts add none, but

@@ -26,25 +26,41 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     Parameters
     ----------
-    n_clusters : int
-    init : "k-means++", "random" or array of shape (n_clusters, n_features)
-    n_init : int
+    n_clusters : int, default=8
+        The number of centres.
+    init : {"k-means++", "random"} or array-like, default="k-means++"
+        The first centres: by greedy k-means++, at random distinct rows, or an array of shape
+        (n_clusters, n_features).
+    n_init : int, default=1
         Starts to try. The one that ends with the least inertia is kept.
-    max_iter : int
-    tol : float
+    max_iter : int, default=300
+        The most steps from one start.
+    tol : float, default=1e-4
         Stop when the squared moves of the centres sum to this share of the mean column variance.
-    random_state : int, generator or None
-    verbose : bool
-        Show a progress bar.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the random draws. An integer gives the same result at every call.
+    verbose : bool, default=False
+        Whether to show a progress bar.
 
     Attributes
     ----------
-    cluster_centers_ : array of shape (n_clusters, n_features)
-    labels_, inertia_
-        The nearest centres, and the weighted sum of squared distances to them, of the latest rows.
-    counts_ : array of shape (n_clusters,)
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        The centres.
+    labels_ : ndarray of shape (n_samples,)
+        The nearest centre to each of the latest rows.
+    inertia_ : float
+        The weighted sum of squared distances from those rows to their centres.
+    counts_ : ndarray of shape (n_clusters,)
         The weight of all the rows that each centre has taken.
     n_iter_ : int
+        The number of steps taken.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> model = el.KMeans(2, random_state=0).fit([[0.0], [1.0], [10.0], [11.0]])
+    >>> sorted(model.cluster_centers_.ravel().round(3).tolist())
+    [0.5, 10.5]
     """
 
     _shapes = {"cluster_centers_": ("k", "d"), "counts_": ("k",), "n_features_in_": "d"}
@@ -90,7 +106,22 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "KMeans":
-        """Find the centres. `y` is ignored."""
+        """Find the centres.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : None, default=None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. None weights all rows equally.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         n_init = check_int("n_init", self.n_init, at_least=1)
         max_iter = check_int("max_iter", self.max_iter, at_least=1)
         tol = check_real("tol", self.tol, at_least=0)
@@ -116,7 +147,22 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     @all_or_nothing
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "KMeans":
-        """Take one mini-batch step: each centre becomes the mean of all the rows it has taken."""
+        """Take one mini-batch step: each centre becomes the mean of all the rows it has taken.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : None, default=None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. None weights all rows equally.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         resume = self.__sklearn_is_fitted__()
         rows = check_rows(self, X, reset=not resume)
         weights = check_weights(sample_weight, rows.shape[0])
@@ -135,17 +181,54 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         return check_rows(self, X, reset=False)
 
     def predict(self, X: Any) -> Array:
-        """Return the index of the nearest centre to each row."""
+        """Return the index of the nearest centre to each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Row numbers of `cluster_centers_`.
+        """
         return nearest_centers(self._rows(X), self.cluster_centers_)[0]
 
     def transform(self, X: Any) -> Array:
-        """Return the distance from each row to each centre."""
+        """Return the distance from each row to each centre.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_samples, n_clusters)
+            Euclidean distances.
+        """
         rows = self._rows(X)
         squared = squared_distances(rows, self.cluster_centers_)
         return np.sqrt(squared, out=squared).astype(working_dtype(rows), copy=False)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Return minus the weighted sum of squared distances to the nearest centres."""
+        """Return minus the weighted sum of squared distances to the nearest centres.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : None, default=None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. None weights all rows equally.
+
+        Returns
+        -------
+        score : float
+            At most 0; higher is better.
+        """
         squared = nearest_centers(self._rows(X), self.cluster_centers_)[1]
         weights = check_weights(sample_weight, len(squared))
         return -float((squared if weights is None else squared * weights).sum())

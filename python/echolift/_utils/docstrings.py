@@ -1,0 +1,43 @@
+"""Lets sibling classes describe a parameter once, while `help` shows it for each of them."""
+
+import inspect
+import re
+from collections.abc import Callable
+from typing import TypeVar
+
+Class = TypeVar("Class", bound=type)
+
+
+def sections(docstring: str | None) -> dict[str, str]:
+    """Return the sections of a numpydoc docstring by title. The opening text has the title ""."""
+    parts = re.split(r"^(\w[\w ]*)\n-{3,}\n", inspect.cleandoc(docstring or ""), flags=re.M)
+    return dict(zip(["", *parts[1::2]], (part.strip("\n") for part in parts[::2]), strict=True))
+
+
+def entries(section: str) -> dict[str, str]:
+    """Return what follows each name in a section such as Parameters: its type and its meaning."""
+    found = re.findall(r"^([\w*][\w*, ]*?)( :.*(?:\n+ +.*)*)", section, flags=re.M)
+    return {name.strip("* "): text for names, text in found for name in names.split(",")}
+
+
+def documented_like(sibling: type) -> Callable[[Class], Class]:
+    """Return a class decorator that completes a docstring from that of `sibling`.
+
+    Each parameter that the class does not describe gets the sibling's entry. A docstring that has
+    no Attributes section gets the sibling's.
+    """
+
+    def complete(cls: Class) -> Class:
+        own, other = sections(cls.__doc__), sections(sibling.__doc__)
+        known = entries(other.get("Parameters", "")) | entries(own.pop("Parameters", ""))
+        names = inspect.signature(cls).parameters
+        merged = {
+            "Parameters": "\n".join(name + known[name] for name in names if name in known),
+            "Attributes": other.get("Attributes", ""),
+        }
+        opening = own.pop("")
+        titled = (f"{k}\n{'-' * len(k)}\n{text}" for k, text in (merged | own).items() if text)
+        cls.__doc__ = "\n\n".join([opening, *titled])
+        return cls
+
+    return complete
