@@ -69,10 +69,12 @@ def centre(
 
     problem: Problem
     if gram:
-        inner = matrix[1:, 1:] + matrix[1:, 1:].T
-        np.fill_diagonal(inner, squares[1:])
-        inner -= np.outer(sums, means)
-        problem = GramProblem(inner[:n, :n], inner[:n, n:], inner.diagonal()[n:], sizes)
+        upper = matrix[1 : n + 1, 1 : n + 1]
+        XX = upper + upper.T
+        np.fill_diagonal(XX, squares[1 : n + 1])
+        XX -= np.outer(sums[:n], means[:n])
+        XY = matrix[1 : n + 1, n + 1 :] - np.outer(sums[:n], means[n:])
+        problem = GramProblem(XX, XY, squares[n + 1 :] - sums[n:] * means[n:], sizes)
         problem = problem.changed(scale, prior)
     elif statistics.form == "factor":
         # The first row of R holds the means, and the rest is the factor of the centred rows.

@@ -151,8 +151,8 @@ class RidgePath:
     def by_column(self) -> "ColumnSolver":
         """Return a solver for many trials of one alpha per column, or per group of columns."""
         normal = self.centred.problem.normal()
-        # Copies let go of the products of the targets with each other, which may be far larger.
-        normal = GramProblem(normal.XX.copy(), normal.XY.copy(), normal.total.copy(), normal.sizes)
+        # In LAPACK's order, which saves a transposition in every solve.
+        normal = replace(normal, XY=np.asfortranarray(normal.XY))
         return ColumnSolver(replace(self.centred, problem=normal))
 
     def scores(self, alphas: Array, *, blend: bool = True) -> Array:
@@ -283,15 +283,25 @@ class ColumnSolver:
             As from `RidgePath.solve`, or None if the alphas are lost in rounding.
         """
         centred, normal = self.centred, self.centred.problem.normal()
-        used = np.flatnonzero(np.isfinite(alphas))
-        solution = np.zeros_like(normal.XY)
-        if len(used):
-            gram = normal.XX.copy() if len(used) == len(alphas) else normal.XX[np.ix_(used, used)]
-            gram.flat[:: len(gram) + 1] += alphas[used]
-            # One call, in place: a search makes hundreds of these solves.
-            solve = partial(lapack.dposv, gram.T, normal.XY[used], lower=1, overwrite_a=1)
-            _, solution[used], failed = interruptible(solve, flops=len(gram) ** 3 / 3)
-            if failed:
-                return None
+        used = np.isfinite(alphas)
+        if used.all():
+            solution = _solve_shifted(normal.XX.copy(), normal.XY, alphas)
+        else:
+            part = _solve_shifted(normal.XX[used].compress(used, 1), normal.XY[used], alphas[used])
+            if (solution := part) is not None:
+                solution = np.zeros_like(normal.XY)
+                solution[used] = part
+        if solution is None:
+            return None
         weights = centred.weights(solution)
         return weights, centred.target_means - centred.feature_means @ weights
+
+
+def _solve_shifted(gram: Array, products: Array, alphas: Array) -> Array | None:
+    """Factor and solve in one call that overwrites `gram`: a search makes hundreds of these."""
+    if not len(gram):
+        return products
+    gram.flat[:: len(gram) + 1] += alphas
+    solve = partial(lapack.dposv, gram.T, products, lower=1, overwrite_a=1)
+    _, solution, failed = interruptible(solve, flops=len(gram) ** 3 / 3)
+    return None if failed else solution
