@@ -15,24 +15,28 @@ Batch<T> with_noise(Batch<T> batch, const NoiseTuple& noise) {
 }
 
 template <class T>
+ReservoirSettings<T> settings(const std::string& activation, T leak, T noise, py::handle host) {
+  return {activation_named(activation), leak, noise,
+          optional_callback<std::function<void(VectorView<T>)>>(host)};
+}
+
+template <class T>
 void bind_reservoir(py::module_& m) {
   m.def(
       "sparse_reservoir",
       [](ConstVectorView<Index> starts, ConstVectorView<Index> columns, ConstVectorView<T> values,
          ConstMatrixView<T> input_weights, ConstVectorView<T> bias, const std::string& activation,
-         T leak, T noise) -> SharedDynamics<T> {
-        return std::make_shared<Reservoir<T>>(
-            SparseRows<T>{starts, columns, values}, input_weights, bias,
-            ReservoirSettings<T>{activation_named(activation), leak, noise});
+         T leak, T noise, py::handle host) -> SharedDynamics<T> {
+        return std::make_shared<Reservoir<T>>(SparseRows<T>{starts, columns, values}, input_weights,
+                                              bias, settings(activation, leak, noise, host));
       },
       ReleaseGil());
   m.def(
       "dense_reservoir",
       [](ConstMatrixView<T> weights, ConstMatrixView<T> input_weights, ConstVectorView<T> bias,
-         const std::string& activation, T leak, T noise) -> SharedDynamics<T> {
-        return std::make_shared<Reservoir<T>>(
-            weights, input_weights, bias,
-            ReservoirSettings<T>{activation_named(activation), leak, noise});
+         const std::string& activation, T leak, T noise, py::handle host) -> SharedDynamics<T> {
+        return std::make_shared<Reservoir<T>>(weights, input_weights, bias,
+                                              settings(activation, leak, noise, host));
       },
       ReleaseGil());
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <tuple>
 
+#include "callback.hpp"
 #include "common.hpp"
 #include "echolift/models/temporal/batch.hpp"
 #include "echolift/models/temporal/sinks.hpp"
@@ -37,13 +38,14 @@ FeatureLayout to_layout(const Dynamics<T>& dynamics, const LayoutTuple& layout) 
 /// echolift._engine.passes.Projection
 template <class T>
 using ProjectionTuple =
-    std::tuple<LayoutTuple, ConstMatrixView<T>, ConstVectorView<T>, std::string>;
+    std::tuple<LayoutTuple, ConstMatrixView<T>, ConstVectorView<T>, std::string, py::handle>;
 
 template <class T>
 LinearReadout<T> to_readout(const Dynamics<T>& dynamics, const ProjectionTuple<T>& projection) {
-  const auto& [layout, weights, intercept, activation] = projection;
+  const auto& [layout, weights, intercept, activation, host] = projection;
   const LinearReadout<T> readout{to_layout(dynamics, layout), weights, intercept,
-                                 activation_named(activation)};
+                                 activation_named(activation),
+                                 optional_callback<HostReadout<T>>(host)};
   require(readout.is_consistent(), "the readout's weights have a wrong shape");
   return readout;
 }

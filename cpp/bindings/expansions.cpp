@@ -1,6 +1,7 @@
 #include <array>
 
 #include "dynamics.hpp"
+#include "echolift/models/expansions/hosted.hpp"
 #include "echolift/models/expansions/layered.hpp"
 #include "echolift/models/expansions/liquid.hpp"
 #include "echolift/models/expansions/nvar.hpp"
@@ -16,6 +17,11 @@ template <class T>
 SharedDynamics<T> nvar(Index n_inputs, Index n_lags, Index stride,
                        const std::vector<Index>& degrees) {
   return std::make_shared<Nvar<T>>(n_inputs, n_lags, stride, degrees);
+}
+
+template <class T>
+SharedDynamics<T> hosted(Index n_inputs, Index n_features, Index state_size, py::function run) {
+  return std::make_shared<Hosted<T>>(n_inputs, n_features, state_size, Callback(run));
 }
 
 template <class T>
@@ -83,6 +89,8 @@ Index bpdc_learn(const Dynamics<double>& dynamics, std::tuple<double, double, bo
 const Topic topic("expansions", [](py::module_& m) {
   m.def("nvar", nvar<double>, ReleaseGil());
   m.def("nvar32", nvar<float>, ReleaseGil());
+  m.def("hosted", hosted<double>);
+  m.def("hosted32", hosted<float>);
   m.def("layered", layered<double>);
   m.def("layered", layered<float>);
   m.def("liquid", liquid, ReleaseGil());

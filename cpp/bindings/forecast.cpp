@@ -12,7 +12,8 @@ void bind(py::module_& m) {
       [](const Dynamics<T>& dynamics, std::tuple<Index, Index, Index, Index> windows,
          ConstMatrixView<double> values, ConstMatrixView<double> exog,
          ConstVectorView<Index> origins, ConstMatrixView<T> states, ConstMatrixView<T> weights,
-         ConstVectorView<T> intercept, MatrixView<double> out, Progress& progress) {
+         ConstVectorView<T> intercept, py::handle host, MatrixView<double> out,
+         Progress& progress) {
         const auto [lags, level_rows, exog_lags, span] = windows;
         const ForecastTask<T> task{{lags, level_rows, exog_lags, span},
                                    values,
@@ -21,7 +22,8 @@ void bind(py::module_& m) {
                                    states,
                                    weights,
                                    intercept,
-                                   out};
+                                   out,
+                                   optional_callback<HostReadout<T>>(host)};
         echolift::forecast(dynamics, task, progress);
       },
       ReleaseGil());

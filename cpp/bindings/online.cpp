@@ -1,6 +1,7 @@
 // RLS and LMS. A learner works on the arrays it was given, which its caller keeps alive.
 #include <memory>
 
+#include "callback.hpp"
 #include "common.hpp"
 #include "echolift/models/readouts/lms.hpp"
 #include "echolift/models/readouts/rls.hpp"
@@ -49,8 +50,9 @@ const Topic topic("online", [](py::module_& m) {
       .def("learn", &learn);
   m.def("rls", &rls);
   m.def("lms", &lms);
-  m.def("fixed", [](Rows coef, Values intercept) -> Learner {
-    return std::make_unique<FixedReadout>(coef, intercept);
+  m.def("fixed", [](Rows coef, Values intercept, py::handle host) -> Learner {
+    return std::make_unique<FixedReadout>(coef, intercept,
+                                          optional_callback<FixedReadout::Host>(host));
   });
   m.attr("largest") = OnlineLearner::kLargest;
 });

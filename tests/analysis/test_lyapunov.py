@@ -42,7 +42,7 @@ def test_an_expansion_that_runs_only_in_float32(rng, monkeypatch):
     X = rng.normal(size=(1500, 2))
     reservoir = Reservoir(40, dtype="float32", random_state=0).fit(X)
     expected = lyapunov_exponent(reservoir, X, k=4)
-    monkeypatch.setattr("echolift.analysis.lyapunov._in_float64", lambda expansion: expansion)
+    monkeypatch.setattr(Reservoir, "for_perturbations", lambda self, open_loop: self)
     np.testing.assert_allclose(lyapunov_exponent(reservoir, X, k=4), expected, atol=2e-3)
 
 

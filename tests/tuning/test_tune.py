@@ -12,7 +12,7 @@ from echolift import LMS, NVAR, RLS, ESNClassifier, ESNRegressor, Reservoir, Rid
 from echolift._core import dynamics
 from echolift._engine.blocks import expanded_blocks
 from echolift._utils.validation import as_block
-from echolift.readouts.ridge.path import RidgePath
+from echolift.readouts.ridge import RidgePath
 
 optuna = pytest.importorskip("optuna")
 

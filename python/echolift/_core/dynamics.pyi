@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,18 @@ def sparse_reservoir(
     activation: str,
     leak: float,
     noise: float,
+    host_activation: Callable[[Array], None] | None,
     /,
 ) -> Dynamics: ...
 def dense_reservoir(
-    weights: Array, input_weights: Array, bias: Array, activation: str, leak: float, noise: float, /
+    weights: Array,
+    input_weights: Array,
+    bias: Array,
+    activation: str,
+    leak: float,
+    noise: float,
+    host_activation: Callable[[Array], None] | None,
+    /,
 ) -> Dynamics: ...
 def features(
     dynamics: Dynamics,

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from echolift._core.dynamics import Dynamics
 from echolift._utils.typing import Array, Report
@@ -35,3 +35,9 @@ def bpdc_learn(
     report: Report,
     /,
 ) -> int: ...
+def hosted(
+    n_inputs: int, n_features: int, state_size: int, run: Callable[[Array, Array, Array], None], /
+) -> Dynamics: ...
+def hosted32(
+    n_inputs: int, n_features: int, state_size: int, run: Callable[[Array, Array, Array], None], /
+) -> Dynamics: ...

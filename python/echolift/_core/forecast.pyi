@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 from echolift._core.dynamics import Dynamics
 from echolift._utils.typing import Array, Report
 
@@ -10,6 +12,7 @@ def forecast(
     states: Array,
     weights: Array,
     intercept: Array,
+    host: Callable[[Array, Array, Array], None] | None,
     out: Array,
     report: Report,
     /,

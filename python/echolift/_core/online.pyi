@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 from echolift._utils.typing import Array, Report
 
 largest: float
@@ -38,4 +40,6 @@ def lms(
     counters: Array,
     /,
 ) -> Learner: ...
-def fixed(coef: Array, intercept: Array, /) -> Learner: ...
+def fixed(
+    coef: Array, intercept: Array, host: Callable[[Array, Array], None] | None, /
+) -> Learner: ...

@@ -1,15 +1,43 @@
-"""What the search needs to know about a kind of model."""
+"""Folds: where data are cut for validation, and what a search needs to know of a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
+import numpy as np
+from sklearn.model_selection import StratifiedKFold
+
 from .._utils.typing import Array
-from ..tuning.space import default_space
+
+
+def fold_edges(first: float, stop: float, n_folds: int) -> Array:
+    """Return where each of some equal, consecutive folds starts, and then `stop`.
+
+    Each is predicted from all that lies before it. Whole numbers in give whole numbers out.
+    """
+    edges = np.linspace(first, stop, n_folds + 1)
+    return edges if isinstance(stop, float) else edges.astype(np.intp)
+
+
+def fold_splits(
+    n_rows: int, n_folds: int, classes: Array | None = None
+) -> list[tuple[Array, Array]]:
+    """Return the training and test rows of each fold, for rows that are already shuffled."""
+    if classes is not None:
+        return list(StratifiedKFold(n_folds).split(classes, classes))
+    folds = np.arange(n_rows) % n_folds
+    return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
+
+
+def thinned(count: int, most: int) -> Array:
+    """Return at most `most` sorted indices, evenly spread but in step with no season."""
+    if count <= most:
+        return np.arange(count)
+    edges = np.arange(most + 1) * count // most
+    return edges[:-1] + (np.random.default_rng(0).random(most) * np.diff(edges)).astype(np.intp)
 
 
 class Folds(ABC):
-    """Checked data, cut into folds. A subclass refuses bad data in its constructor."""
+    """Checked data, cut into folds. A model makes its own in `__echolift_folds__`."""
 
     metric: str
     # Whether `errors` can try every alpha of a ridge readout at once.
@@ -21,7 +49,7 @@ class Folds(ABC):
 
     @abstractmethod
     def errors(self, model: Any, alphas: Array | None) -> dict[str, Array]:
-        """Return "error" and any other measures, each with a value an alpha, or one for None.
+        """Return "error" and any other measures, each with one value per alpha, or one for None.
 
         `model` is an unfitted copy, and may be changed.
         """
@@ -30,6 +58,11 @@ class Folds(ABC):
     def refit(self, model: Any) -> Any:
         """Fit the model on all the data."""
 
-    def space(self, estimator: Any, params: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the default space, given the user's estimator and its pinned-down parameters."""
-        return default_space(params)
+    def choices(self, estimator: Any) -> dict[str, list[Any]]:
+        """Return what a default search tries beside the reservoir's settings."""
+        return {}
+
+
+def refuse_forecast_options(horizon: int | None, exog: Any) -> None:
+    if horizon is not None or exog is not None:
+        raise ValueError("horizon and exog are only for an ESNForecaster")

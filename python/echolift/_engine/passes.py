@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from .._core import dynamics as core
-from .._utils.runtime import Progress, row_slices
+from .._core import runtime
+from .._utils.params import check_choice
+from .._utils.runtime import Progress, block_rows, row_slices
 from .._utils.typing import Array
 from .._utils.validation import as_block, require_finite
+
+STARTS = ("zero", "last")
 
 
 class Layout(NamedTuple):
@@ -24,13 +28,45 @@ class Layout(NamedTuple):
         return n_features * (1 + self.squared) + self.n_direct
 
 
+class HostReadout(NamedTuple):
+    """A readout that is not linear, as compiled loops call it."""
+
+    layout: Layout
+    predict: Callable[[Array], Array]  # from finite rows of features to rows of outputs
+
+    def __call__(self, features: Array, direct: Array, out: Array) -> None:
+        """Each argument has one column per lane."""
+        rows = np.vstack([features, *[features**2] * self.layout.squared, direct]).T
+        out[:] = self.predict(rows).T if np.isfinite(rows).all() else np.nan
+
+
 class Projection(NamedTuple):
-    """A linear readout for compiled loops, in the dtype of the dynamics."""
+    """A readout for compiled loops, in the dtype of the dynamics."""
 
     layout: Layout
     weights: Array  # (n_outputs, width)
     intercept: Array
     activation: str = "identity"
+    host: HostReadout | None = None  # if given, the weights have no columns
+
+
+class Loop(NamedTuple):
+    """A trained model at the end of training, as `__echolift_loop__` gives it for analysis."""
+
+    expansion: Any
+    feedback_weights: Array | None
+    projection: Projection  # in float64
+    state: Array
+    output: Array
+
+
+class Rows(Protocol):
+    """Sequences laid end to end."""
+
+    offsets: Array
+    n_columns: int
+
+    def rows(self, start: int, stop: int, dtype: Any = ...) -> Array: ...
 
 
 class Batch(NamedTuple):
@@ -55,7 +91,7 @@ class Window(NamedTuple):
         return int(self.offsets[-1])
 
 
-def windows(offsets: Array, max_rows: int, *, last_alone: bool = False) -> Iterator[Window]:
+def _windows(offsets: Array, max_rows: int, *, last_alone: bool = False) -> Iterator[Window]:
     """Cut the rows of all sequences into windows of equal size, at most `max_rows`."""
     total = int(offsets[-1])
     size = -(-total // -(-total // max_rows))
@@ -65,7 +101,7 @@ def windows(offsets: Array, max_rows: int, *, last_alone: bool = False) -> Itera
         yield Window(rows, as_block(within, np.intp), int(first), rows.start - int(offsets[first]))
 
 
-def per_sequence(window: Window, initial: Array | None, carried: Array) -> Array:
+def _per_sequence(window: Window, initial: Array | None, carried: Array) -> Array:
     """Return what each sequence in the window starts from, as far as that is not zero.
 
     `initial` covers the first sequences, and `carried` is where the previous window stopped.
@@ -77,6 +113,14 @@ def per_sequence(window: Window, initial: Array | None, carried: Array) -> Array
     if window.step:
         values[0] = carried
     return values
+
+
+def read_windows(
+    inputs: Rows, max_rows: int, dtype: Any = np.float64, *, last_alone: bool = False
+) -> Iterator[tuple[Window, Array]]:
+    """Yield each window with its rows. This is the one loop over windows."""
+    for window in _windows(inputs.offsets, max_rows, last_alone=last_alone):
+        yield window, inputs.rows(window.rows.start, window.rows.stop, dtype)
 
 
 def check_initial_state(state: Any, n_sequences: int, dynamics: core.Dynamics) -> Array | None:
@@ -99,6 +143,19 @@ def check_initial_state(state: Any, n_sequences: int, dynamics: core.Dynamics) -
     return np.broadcast_to(values, (n_sequences, size))
 
 
+def choose_start(
+    choice: Any, last: Array, n_sequences: int, dynamics: core.Dynamics
+) -> tuple[Array | None, bool]:
+    """Return the states for "zero", "last" or an array, and whether they continue training."""
+    warm = isinstance(choice, str) and check_choice("initial_state", choice, STARTS) == "last"
+    return check_initial_state(last if warm else choice, n_sequences, dynamics), warm
+
+
+def feedback_route(n_given: int, dynamics: core.Dynamics, n_outputs: int) -> Array:
+    """Return, per input of the dynamics, a given column or -1 - the column of an output."""
+    return np.r_[np.arange(n_given), -1 - np.arange(dynamics.n_inputs - n_given) % n_outputs]
+
+
 class Pass:
     """Carries the state from each window to the next. `state` is the latest."""
 
@@ -119,9 +176,55 @@ class Pass:
         other.state = self.state
         return other
 
+    def over(
+        self, inputs: Rows, max_rows: int, *, last_alone: bool = False
+    ) -> Iterator[tuple[Window, Array]]:
+        """Yield each window with its inputs. The caller must run one before taking the next."""
+        if self._initial is not None and len(self._initial) > 1:
+            # Each sequence in a window has a state of its own.
+            length = int(inputs.offsets[-1]) // (len(inputs.offsets) - 1)
+            max_rows = min(max_rows, block_rows(self.dynamics.state_size) * length)
+        return read_windows(inputs, max_rows, self.dynamics.dtype, last_alone=last_alone)
+
+    def all_features(self, inputs: Rows) -> Array:
+        """Return the features of every row."""
+        out = np.empty((inputs.offsets[-1], self.dynamics.n_features), self.dynamics.dtype)
+        for window, rows in self.over(inputs, block_rows(inputs.n_columns)):
+            self.features(window, rows, out[window.rows])
+        return out
+
+    def all_outputs(
+        self, inputs: Rows, projection: Projection, out: Array, last: Array | None = None
+    ) -> None:
+        """Write the readout's finite outputs for every row.
+
+        Inputs of the dynamics that `inputs` lacks are the outputs of the step before, which start
+        as `last`, or as zero.
+        """
+        n_outputs, host = out.shape[1], projection.host
+        route = feedback_route(inputs.n_columns, self.dynamics, n_outputs)
+        closed = len(route) > inputs.n_columns
+        shape = (len(inputs.offsets) - 1, n_outputs)
+        previous = None if last is None else np.broadcast_to(last, shape)
+        width = projection.layout.width(self.dynamics.n_features) if host else 0
+        for window, rows in self.over(inputs, block_rows(inputs.n_columns + n_outputs + width)):
+            start, part = window.rows.start, out[window.rows]
+            if host and not closed:  # One call per window is far cheaper than one per step.
+                features = np.empty((window.size, width), out.dtype)
+                self.features(window, rows, features, projection.layout)
+                part[:] = host.predict(features)
+                runtime.activate(projection.activation, part.reshape(-1))
+            else:
+                fed = (route, _per_sequence(window, previous, out[start - 1])) if closed else None
+                with self._progress.part(window.size) as report:
+                    batch = self.batch(window, rows)
+                    core.outputs(self.dynamics, batch, projection, fed, part, report)
+            if not np.isfinite(part).all():
+                raise overflow_error("outputs", start + first_bad_row(part))
+
     def batch(self, window: Window, inputs: Array, n_finals: int = 1) -> Batch:
         """Return the window's batch. Running it updates `state`."""
-        starts = per_sequence(window, self._initial, self.state)
+        starts = _per_sequence(window, self._initial, self.state)
         finals = np.empty((n_finals, len(self.state)), self.state.dtype)
         self.state = finals[-1]
         return Batch(inputs, window.offsets, starts, finals)
@@ -149,24 +252,6 @@ class Pass:
         if not np.isfinite(batch.finals).all():
             row = first_bad_row(out) if chosen is None else window.size - 1
             raise overflow_error("states", window.rows.start + row)
-
-    def outputs(
-        self,
-        window: Window,
-        inputs: Array,
-        out: Array,
-        projection: Projection,
-        feedback: tuple[Array, Array] | None = None,
-    ) -> None:
-        """Write the readout's outputs, which the caller must check.
-
-        `feedback` closes the loop. It has, for each input of the dynamics, a column of `inputs` or
-        -1 - an output's column; and the outputs from before each sequence's first row.
-        """
-        with self._progress.part(window.size) as report:
-            core.outputs(
-                self.dynamics, self.batch(window, inputs), projection, feedback, out, report
-            )
 
 
 def first_bad_row(values: Array) -> int:

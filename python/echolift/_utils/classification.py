@@ -8,7 +8,7 @@ import numpy as np
 from pandas import isna
 from pandas.api.types import infer_dtype
 from scipy.optimize import brentq
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
@@ -17,6 +17,7 @@ from .columns import unwrap
 from .typing import Array
 from .validation import require_finite
 
+CALIBRATION_SAMPLE = 1000
 _SHARPNESS_RANGE = (0.1, 100.0)
 # Labels that scikit-learn refuses in an array of objects, though they are all of one type.
 _PLAIN_KINDS = ("integer", "boolean", "bytes")
@@ -117,6 +118,24 @@ def fit_sharpness(scores: Array, codes: Array, weights: Array | None = None) -> 
     if slope(low) >= 0:
         return low
     return high if slope(high) <= 0 else float(brentq(slope, low, high))
+
+
+def held_out_measures(scores: Array, codes: Array) -> dict[str, Array]:
+    """Return the calibrated log loss and the accuracy of each setting's (row, class) scores.
+
+    The settings are the middle axis of `scores`, and its rows are in random order.
+    """
+
+    def log_loss(part: Array) -> float:
+        if not np.isfinite(part).all():
+            return np.inf
+        sharpness = fit_sharpness(part[:CALIBRATION_SAMPLE], codes[:CALIBRATION_SAMPLE])
+        return -float(log_softmax(sharpness * part, axis=1)[np.arange(len(part)), codes].mean())
+
+    return {
+        "error": np.array([log_loss(part) for part in scores.swapaxes(0, 1)]),
+        "accuracy": (scores.argmax(axis=2) == codes[:, None]).mean(axis=0),
+    }
 
 
 class ScoreClassifier(ClassifierMixin, ABC):

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar, cast
 
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -51,6 +51,34 @@ class Estimator(Saveable, BaseEstimator):
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first")
+
+
+class Adapter:
+    """Holds an outside `estimator`, and shows the fitted attributes of its copy as its own."""
+
+    estimator: Any
+    estimator_: Any
+
+    def __getattr__(self, name: str) -> Any:
+        # An adapter is given arrays, whatever it passes on.
+        fitted = name.endswith("_") and not name.startswith("_") and name != "feature_names_in_"
+        if fitted and "estimator_" in vars(self):
+            return getattr(self.estimator_, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def __sklearn_clone__(self) -> Any:
+        # The estimator is never changed, and need not be one that scikit-learn can clone.
+        return type(self)(**BaseEstimator.get_params(self, deep=False))
+
+
+def seeded_copy(estimator: Any, seed: int) -> Any:
+    """Return an unfitted copy of an outside estimator, with `seed` wherever it has none."""
+    own = clone(estimator, safe=False)
+    if own is not estimator and hasattr(own, "get_params"):  # A frozen one is its own clone.
+        params = own.get_params()
+        names = [n for n in params if n.split("__")[-1] == "random_state" and params[n] is None]
+        own.set_params(**{name: seed + i for i, name in enumerate(names)})
+    return own
 
 
 def all_or_nothing(method: Method) -> Method:

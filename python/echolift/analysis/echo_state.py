@@ -16,7 +16,6 @@ from .._utils.runtime import block_rows, progress_bar, row_slices
 from .._utils.typing import Array, Seed
 from .._utils.validation import as_block
 from ..base import Expansion
-from ..expansions import NVAR, DeepReservoir
 from ..expansions.reservoir import Reservoir, spectral_radius
 from ..expansions.reservoir.matrices import check_square
 from .norms import rescaled_norm, spectral_norm
@@ -115,14 +114,14 @@ def echo_state_report(
 
 def _bounds(expansion: Expansion) -> tuple[float | None, dict[str, float]]:
     """Return the radius and the bounds. A leak only slows a contraction, so most ignore it."""
-    if isinstance(expansion, DeepReservoir):
+    if parts := expansion.parts():
         # No layer feeds an earlier one, so the whole forgets if each does.
-        layers = (_bounds(layer)[1].values() for layer in expansion.reservoirs_)
+        layers = (_bounds(layer)[1].values() for layer in parts)
         return None, {"worst_layer": max(min(bounds, default=np.inf) for bounds in layers)}
-    if not isinstance(expansion, Reservoir):
-        return None, {"finite_memory": 0.0} if isinstance(expansion, NVAR) else {}
-    activation, leak, _ = expansion._step_settings()
-    W = expansion.weights_.astype(np.float64)
+    if (recurrence := expansion.recurrence()) is None:
+        return None, {"finite_memory": 0.0} if expansion.traits().finite_memory else {}
+    weights, activation, leak = recurrence
+    W = weights.astype(np.float64)
     norms = {"spectral_norm": spectral_norm(W), "absolute_radius": spectral_radius(abs(W))}
     # Each of those two is the norm under some rescaling, or a limit of such norms.
     norms["rescaled_norm"] = min(rescaled_norm(W), *norms.values())
@@ -146,7 +145,7 @@ def _advance(dynamics: core.Dynamics, starts: Array, inputs: Array) -> tuple[Arr
 def _starts(expansion: Expansion, dynamics: core.Dynamics, rng: np.random.Generator) -> Array:
     """Return rest, and other states far from it."""
     starts = np.zeros((_STARTS, dynamics.state_size), dynamics.dtype)
-    if isinstance(expansion, Reservoir):
+    if expansion.traits().state_is_features:
         starts[:] = rng.uniform(-1, 1, starts.shape)
     else:
         # Not every array is a valid state of every expansion, but one that it reaches is.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,16 +9,12 @@ import numpy as np
 
 from .._core import dynamics as core
 from .._core import lyapunov as twins
-from .._engine.passes import Projection, overflow_error
+from .._engine.passes import Loop, Projection, feedback_route, overflow_error
 from .._engine.sequences import Sequences, check_sequences
 from .._utils.params import check_int, check_real
 from .._utils.runtime import Progress, block_rows, progress_bar, require_memory, row_slices
 from .._utils.typing import Array, Seed
-from .._utils.validation import as_block
 from ..base import Expansion
-from ..expansions import NVAR, DeepReservoir, LiquidStateMachine
-from ..expansions.reservoir import Reservoir
-from ..models.esn import ESNRegressor
 from .subjects import driven
 
 _FREE_STEPS = 100_000
@@ -35,7 +30,7 @@ class _System:
 
 
 def lyapunov_exponent(
-    reservoir: Expansion | ESNRegressor,
+    reservoir: Any,
     X: Any = None,
     *,
     k: int | None = None,
@@ -70,7 +65,7 @@ def lyapunov_exponent(
     dt = check_real("dt", dt, above=0)
     if X is not None and n_steps is not None:
         raise ValueError(f"n_steps is for a free run, without X; got n_steps={n_steps!r} and X")
-    if isinstance(reservoir, ESNRegressor):
+    if hasattr(reservoir, "__echolift_loop__"):
         system, inputs = _trained(reservoir, X, n_steps)
     elif X is None:
         raise ValueError(
@@ -99,59 +94,30 @@ def lyapunov_exponent(
     return float(exponents[0]) if k is None else exponents
 
 
-def _in_float64(expansion: Expansion) -> Expansion:
-    """Return a copy with the same weights in which small differences keep more digits."""
-    if isinstance(expansion, LiquidStateMachine):
-        raise ValueError(
-            "a LiquidStateMachine fires on a grid of ticks, so small perturbations do not grow "
-            "smoothly and it has no Lyapunov exponent; use echo_state_report"
-        )
-    wide = copy.copy(expansion)
-    if isinstance(wide, DeepReservoir):
-        wide.reservoirs_ = [_in_float64(layer) for layer in wide.reservoirs_]
-    elif isinstance(wide, Reservoir):
-        wide.bias_ = wide.bias_.astype(np.float64)
-    elif isinstance(wide, NVAR):
-        wide.dtype_ = "float64"
-    return wide
-
-
 def _open_loop(expansion: Expansion) -> _System:
-    expansion = _in_float64(expansion)
-    if isinstance(expansion, Reservoir) and expansion.activation == "identity":
-        # The input has no effect on a linear reservoir's exponents, and without it the state stays
-        # at zero where an unstable one's would overflow.
-        expansion.input_weights_ = np.zeros_like(expansion.input_weights_)
-        expansion.bias_ = np.zeros_like(expansion.bias_)
-    dynamics = expansion.compile()
+    dynamics = expansion.for_perturbations(open_loop=True).compile()
     return _System(dynamics, np.zeros(dynamics.state_size))
 
 
-def _trained(model: ESNRegressor, X: Any, n_steps: int | None) -> tuple[_System, Sequences]:
-    model._require_trained()
-    target = model.position_.target
-    start = np.r_[model.state_, target]
+def _trained(model: Any, X: Any, n_steps: int | None) -> tuple[_System, Sequences]:
+    loop: Loop = model.__echolift_loop__()
+    start, n_outputs = np.r_[loop.state, loop.output], len(loop.output)
     if X is not None:
         inputs = check_sequences(model, X, reset=False)
-        if model.feedback_weights_ is None:
-            return _open_loop(model.reservoir_), inputs
+        if loop.feedback_weights is None:
+            return _open_loop(loop.expansion), inputs
         start = np.zeros_like(start)
-    elif len(target) != model.n_features_in_:
+    elif n_outputs != model.n_features_in_:
         raise ValueError(
-            f"a free run turns outputs into inputs, but the model has {len(target)} outputs and "
+            f"a free run turns outputs into inputs, but the model has {n_outputs} outputs and "
             f"{model.n_features_in_} inputs; give X"
         )
     else:
         steps = _FREE_STEPS if n_steps is None else check_int("n_steps", n_steps, at_least=1)
         inputs = Sequences([np.empty((steps, 0))])
-    dynamics = _in_float64(model.reservoir_).compile(model.feedback_weights_)
-    weights, intercept = (
-        as_block(part, dynamics.dtype) for part in model.readout_.linear_weights()
-    )
-    projection = model._projection()._replace(weights=weights, intercept=intercept)
-    n_fed = dynamics.n_inputs - inputs.n_columns
-    route = np.r_[np.arange(inputs.n_columns), -1 - np.arange(n_fed) % len(target)]
-    return _System(dynamics, start, (projection, route)), inputs
+    dynamics = loop.expansion.for_perturbations(open_loop=False).compile(loop.feedback_weights)
+    route = feedback_route(inputs.n_columns, dynamics, n_outputs)
+    return _System(dynamics, start, (loop.projection, route)), inputs
 
 
 class _Orbits:

@@ -11,7 +11,8 @@ import numpy as np
 from .._core import dynamics as core
 from .._core import recall
 from .._core.runtime import max_threads
-from .._engine.passes import Pass, windows
+from .._engine.passes import Pass
+from .._engine.sequences import Sequences
 from .._utils.params import check_int, check_real, make_rng
 from .._utils.runtime import (
     Progress,
@@ -137,9 +138,9 @@ class _Recall:
 
     def _features(self, stop: int) -> Iterator[tuple[slice, Array]]:
         start, self._row = self._row, stop
-        for window in windows(np.array([0, stop - start]), len(self._buffer)):
+        drive = Sequences([self._signal[start:stop] * self._amplitude])
+        for window, inputs in self._run.over(drive, len(self._buffer)):
             rows = slice(start + window.rows.start, start + window.rows.stop)
-            inputs = as_block(self._signal[rows] * self._amplitude, self._buffer.dtype)
             features = self._buffer[: window.size]
             self._run.features(window._replace(rows=rows, step=rows.start), inputs, features)
             yield rows, features

@@ -6,18 +6,17 @@ import numpy as np
 
 from .._engine.sequences import Sequences, check_sequences
 from .._utils.typing import Array, Seed
-from ..base import Expansion, new_expansion
-from ..expansions.deep import input_layers
-from ..expansions.reservoir import Reservoir
+from ..base import Expansion
+from ..expansions.outside import as_expansion, new_expansion
 
 
 def require_expansion(reservoir: object) -> Expansion:
-    if not isinstance(reservoir, Expansion):
+    if not hasattr(reservoir, "transform") and not hasattr(reservoir, "step"):
         raise ValueError(
             f"reservoir must be a Reservoir or the like; got a {type(reservoir).__name__}. Pass a "
             "model's reservoir_, or Reservoir(weights=W) for a matrix"
         )
-    return reservoir
+    return as_expansion(reservoir)
 
 
 def fitted(reservoir: object, seed: Seed, X: Any = None) -> Expansion:
@@ -25,8 +24,11 @@ def fitted(reservoir: object, seed: Seed, X: Any = None) -> Expansion:
     expansion = require_expansion(reservoir)
     if expansion.__sklearn_is_fitted__():
         return expansion
-    expansion = new_expansion(expansion, Reservoir(), seed)
-    return expansion.fit(np.zeros((1, _implied_inputs(expansion))) if X is None else X)
+    expansion = new_expansion(expansion, None, seed)
+    if X is None:
+        expansion.prepare(expansion.traits().n_inputs)
+        return expansion
+    return expansion.fit(X)
 
 
 def count_features(reservoir: object) -> int:
@@ -34,7 +36,7 @@ def count_features(reservoir: object) -> int:
     expansion = require_expansion(reservoir)
     if expansion.__sklearn_is_fitted__():
         return expansion.n_features_out_
-    return expansion.count_features(_implied_inputs(expansion))
+    return expansion.count_features(expansion.traits().n_inputs)
 
 
 def driven(reservoir: object, X: Any, seed: Seed) -> tuple[Expansion, Sequences]:
@@ -48,14 +50,3 @@ def driven(reservoir: object, X: Any, seed: Seed) -> tuple[Expansion, Sequences]
 
 def dense(weights: Any) -> Array:
     return weights if isinstance(weights, np.ndarray) else weights.toarray()
-
-
-def _implied_inputs(expansion: Expansion) -> int:
-    return max(map(_inputs_of_layer, input_layers(expansion)))
-
-
-def _inputs_of_layer(layer: Expansion) -> int:
-    weights: Any = getattr(layer, "input_weights", None)
-    if weights is not None:
-        return int(np.shape(weights)[1]) if np.ndim(weights) == 2 else 1
-    return int(np.size(getattr(layer, "input_scaling", 1)))

@@ -13,7 +13,7 @@ from .._utils.params import check_int, draw_seed, make_rng
 from .._utils.runtime import progress_bar
 from .._utils.typing import Seed
 from ..base import Expansion
-from ..expansions.deep import unseeded
+from ..expansions.outside import unseeded
 from ..expansions.reservoir.topologies import NoLoopError
 from .lyapunov import lyapunov_exponent
 from .memory import memory_capacity

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import copy
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +13,13 @@ from sklearn.base import clone
 
 from .._core import dynamics as core
 from .._core import expansions as compiled
+from .._engine.passes import Pass
+from .._engine.sequences import Sequences
 from .._utils.params import check_bool, check_choice, draw_seed
+from .._utils.runtime import require_memory
 from .._utils.typing import Array, Seed
-from ..base import Expansion, new_expansion
+from ..base import Examples, Expansion, Traits
+from .outside import as_expansion, new_expansion
 
 _PREFIX = "reservoirs__"
 
@@ -26,8 +32,8 @@ class DeepReservoir(Expansion):
 
     Parameters
     ----------
-    reservoirs : list of Reservoir, NVAR, LiquidStateMachine or DeepReservoir
-        The layers, lowest first, all of one dtype.
+    reservoirs : list of expansions or scikit-learn transformers
+        The layers, lowest first, all of one dtype. Those that run in Python are float64.
     mode : {"stacked", "parallel"}
     input_to_all : bool
         Whether stacked layers also see the input, after the features from below.
@@ -45,7 +51,7 @@ class DeepReservoir(Expansion):
 
     def __init__(
         self,
-        reservoirs: list[Expansion],
+        reservoirs: list[Any],
         *,
         mode: str = "stacked",
         input_to_all: bool = False,
@@ -66,7 +72,8 @@ class DeepReservoir(Expansion):
         if deep and _is_layers(self.reservoirs):
             for i, layer in enumerate(self.reservoirs):
                 params[f"{_PREFIX}{i}"] = layer
-                params |= {f"{_PREFIX}{i}__{k}": v for k, v in layer.get_params().items()}
+                own = layer.get_params() if hasattr(layer, "get_params") else {}
+                params |= {f"{_PREFIX}{i}__{k}": v for k, v in own.items()}
         return params
 
     def set_params(self, **params: Any) -> DeepReservoir:
@@ -75,17 +82,18 @@ class DeepReservoir(Expansion):
         super().set_params(**params)
         if not nested:
             return self
-        layers = list(self._layers())
+        self._layers()
+        layers = list(self.reservoirs)
         # A whole layer is set before its parameters, and all layers before a single one.
         for key in sorted(nested, key=_precedence):
             place, _, name = key.removeprefix(_PREFIX).partition("__")
             if not place.isdecimal():
                 change = {key.removeprefix(_PREFIX): nested[key]}
-                layers = [copy.copy(layer).set_params(**change) for layer in layers]
+                layers = [clone(layer).set_params(**change) for layer in layers]
             elif (i := int(place)) >= len(layers):
                 raise ValueError(f"{key} names layer {i}, but there are {len(layers)} layers")
             elif name:
-                layers[i] = copy.copy(layers[i]).set_params(**{name: nested[key]})
+                layers[i] = clone(layers[i]).set_params(**{name: nested[key]})
             else:
                 layers[i] = nested[key]
         self.reservoirs = layers
@@ -97,7 +105,7 @@ class DeepReservoir(Expansion):
                 "reservoirs must be a list of one or more Reservoir or the like; "
                 f"got reservoirs={self.reservoirs!r}"
             )
-        return self.reservoirs
+        return [as_expansion(layer, "reservoirs") for layer in self.reservoirs]
 
     def _wiring(self) -> tuple[bool, bool, bool]:
         """Tell whether layers see the one below, all see the input, and all give out features."""
@@ -120,16 +128,67 @@ class DeepReservoir(Expansion):
         counts = [count for _, count in self._sizes(n_inputs)]
         return sum(counts) if self.features == "all" else counts[-1]
 
-    def build(self, n_inputs: int, rng: np.random.Generator) -> None:
+    def traits(self) -> Traits:
+        layers = [layer.traits() for layer in self._layers()]
+        fed = layers[: 1 if self._wiring()[0] else None]  # by the input and nothing else
+        return Traits(
+            noisy=any(layer.noisy for layer in layers),
+            learns_from_data=any(layer.learns_from_data for layer in layers),
+            takes_spikes=any(layer.takes_spikes for layer in fed),
+            n_inputs=max(layer.n_inputs for layer in fed),
+        )
+
+    def parts(self) -> list[Expansion]:
+        return self.reservoirs_
+
+    def for_perturbations(self, *, open_loop: bool) -> Expansion:
+        wide = copy.copy(self)
+        wide.reservoirs_ = [layer.for_perturbations(open_loop=False) for layer in self.reservoirs_]
+        return wide
+
+    def _draw(
+        self, n_inputs: int, rng: np.random.Generator, examples: Callable[[], Examples] | None
+    ) -> int:
         self.stacked_, self.all_fed_, self.all_shown_ = self._wiring()
-        self.reservoirs_ = [new_expansion(layer, layer, draw_seed(rng)) for layer in self._layers()]
-        sized = zip(self.reservoirs_, self._sizes(n_inputs), strict=True)
-        # The largest goes first, so that one that cannot fit is refused before others are drawn.
-        for layer, (width, _) in sorted(sized, key=lambda pair: -math.prod(pair[1])):
-            layer.prepare(width)
+        self.reservoirs_: list[Expansion] = [
+            new_expansion(layer, None, draw_seed(rng)) for layer in self._layers()
+        ]
+        layers, drawn = self.reservoirs_, set()
+        if not self.traits().learns_from_data:
+            # The largest goes first, so that one that cannot fit is refused before any is drawn.
+            sizes = self._sizes(n_inputs)
+            for i in sorted(range(len(layers)), key=lambda i: -math.prod(sizes[i])):
+                layers[i].prepare(sizes[i][0])
+                drawn.add((i, sizes[i][0]))
+        # A layer that runs in Python knows its width only once it is built.
+        width = n_inputs
+        for i, layer in enumerate(layers):
+            if (i, width) not in drawn:
+                layer.prepare(width, examples and partial(self._examples_for, i, examples))
+            width = layer.n_features_out_ * self.stacked_ + n_inputs * self.all_fed_
         dtypes = [layer.compile().dtype.name for layer in self.reservoirs_]
         if len(set(dtypes)) > 1:
             raise ValueError(f"all the reservoirs need the same dtype; got {', '.join(dtypes)}")
+        return sum(layer.n_features_out_ for layer in layers[0 if self.all_shown_ else -1 :])
+
+    def _examples_for(self, place: int, examples: Callable[[], Examples]) -> Examples:
+        """Return what the layer at `place` sees of the examples, given the layers below it."""
+        given = examples()
+        if not (self.stacked_ and place):
+            return given
+        inputs = seen = given.inputs
+        for layer in self.reservoirs_[:place]:
+            require_memory(
+                16 * inputs.n_rows * layer.n_features_out_,
+                f"keeping {layer.n_features_out_:,} features of {inputs.n_rows:,} steps for a "
+                "transformer",
+                "fit on fewer rows",
+            )
+            rows = Pass(layer.compile()).all_features(seen)
+            if self.all_fed_:
+                rows = np.hstack([rows, inputs.rows(0, inputs.n_rows)])
+            seen = Sequences(np.split(rows, inputs.offsets[1:-1]), "list")
+        return Examples(seen, given.targets)
 
     def _feedback_shares(self) -> list[int]:
         """Outputs are fed back to the layers that see the input, if they can take them."""
@@ -153,7 +212,7 @@ class DeepReservoir(Expansion):
                 layer.compile(shares[i]),
                 self.stacked_ and i > 0,
                 self.all_shown_ or i == last,
-                is_noisy(layer),
+                layer.traits().noisy,
             )
             for i, layer in enumerate(self.reservoirs_)
         ]
@@ -172,33 +231,10 @@ def _is_layers(value: object) -> bool:
     return (
         isinstance(value, list | tuple)
         and len(value) > 0
-        and all(isinstance(layer, Expansion) for layer in value)
+        and all(hasattr(layer, "transform") or hasattr(layer, "step") for layer in value)
     )
 
 
 def _precedence(key: str) -> int:
     place, _, name = key.removeprefix(_PREFIX).partition("__")
     return 1 if not place.isdecimal() else 2 if name else 0
-
-
-def is_noisy(expansion: Expansion) -> bool:
-    """Tell whether a fitted expansion's states differ between training and prediction."""
-    if isinstance(expansion, DeepReservoir):
-        return any(map(is_noisy, expansion.reservoirs_))
-    return bool(getattr(expansion, "noise", 0))
-
-
-def input_layers(expansion: object) -> list[Any]:
-    """Return the parts that read the input and nothing else: the expansion itself, if not deep."""
-    if not isinstance(expansion, DeepReservoir):
-        return [expansion]
-    stacked, _, _ = expansion._wiring()
-    return [
-        part for top in expansion._layers()[: 1 if stacked else None] for part in input_layers(top)
-    ]
-
-
-def unseeded(expansion: Expansion) -> Expansion:
-    """Return an unfitted copy without any seed, so that one new seed redraws every layer."""
-    seeds = [name for name in expansion.get_params() if name.split("__")[-1] == "random_state"]
-    return clone(expansion).set_params(**dict.fromkeys(seeds))

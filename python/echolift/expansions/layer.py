@@ -46,6 +46,12 @@ class LayerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
     def _n_features_out(self) -> int:
         return self._n_units
 
+    @property
+    def n_features_out_(self) -> int:
+        """The number of features."""
+        self._require_fitted()
+        return self._n_features_out
+
     def transform(self, X: Any) -> Array:
         """Return the features of each row, in float64."""
         self._require_fitted()

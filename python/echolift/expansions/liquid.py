@@ -14,7 +14,7 @@ from .._utils.params import check_bool, check_choice, check_int, check_real
 from .._utils.runtime import block_rows, progress_bar, require_memory, row_slices
 from .._utils.typing import Array, Seed
 from .._utils.validation import as_block, check_rows
-from ..base import Expansion
+from ..base import Expansion, Traits
 from . import circuit
 
 MAX_NEURONS = 2**31  # so that a pair of them can be numbered in 64 bits
@@ -269,6 +269,18 @@ class LiquidStateMachine(Expansion):
 
     def feedback_units(self) -> int:
         return self.n_features_out_
+
+    def traits(self) -> Traits:
+        return Traits(
+            takes_spikes=self.encoding == "spikes",
+            n_inputs=int(np.size(getattr(self, "input_scaling", 1))),
+        )
+
+    def for_perturbations(self, *, open_loop: bool) -> Expansion:
+        raise ValueError(
+            "a LiquidStateMachine fires on a grid of ticks, so small perturbations do not grow "
+            "smoothly and it has no Lyapunov exponent; use echo_state_report"
+        )
 
     def _check_state(self) -> None:
         check_choice("encoding_", self.encoding_, _ROW_DURATIONS)

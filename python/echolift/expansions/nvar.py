@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
 from collections import Counter
@@ -15,7 +16,7 @@ from .._core import expansions as compiled
 from .._utils.params import check_dtype, check_int
 from .._utils.runtime import TooLargeError, require_memory
 from .._utils.typing import Array
-from ..base import Expansion
+from ..base import Expansion, Traits
 
 MAX_DEGREE = 32
 # A run holds each value in a cache line of lanes, on each thread and where segments meet.
@@ -91,6 +92,14 @@ class NVAR(Expansion):
     def compile(self, feedback_weights: Array | None = None) -> core.Dynamics:
         build = compiled.nvar if self.dtype_ == "float64" else compiled.nvar32
         return build(self.n_features_in_, self.n_lags_, self.stride_, self.degrees_)
+
+    def traits(self) -> Traits:
+        return Traits(finite_memory=True)
+
+    def for_perturbations(self, *, open_loop: bool) -> Expansion:
+        wide = copy.copy(self)
+        wide.dtype_ = "float64"
+        return wide
 
     def _check_state(self) -> None:
         shape = (self.n_features_in_, self.n_lags_, self.stride_, self.degrees_)

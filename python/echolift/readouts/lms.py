@@ -41,6 +41,7 @@ class LMS(OnlineReadout):
     n_samples_seen_ : int
     """
 
+    follows_gradient = True
     _arrays = ("_counters",)
     _shapes = {"_counters": (2,)}
 
@@ -60,12 +61,12 @@ class LMS(OnlineReadout):
         self.verbose = verbose
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any) -> "LMS":
+    def fit(self, X: Any, y: Any) -> "LMS":  # type: ignore[override]
         """Start from zero weights, and make one pass over the rows."""
         self._fit_rows(X, y, None, resume=False)
         return self
 
-    def partial_fit(self, X: Any, y: Any) -> "LMS":
+    def partial_fit(self, X: Any, y: Any) -> "LMS":  # type: ignore[override]
         """Learn from more rows. If one is refused, none is learnt."""
         self.learn(X, y)
         return self

@@ -13,7 +13,7 @@ from .._utils.params import check_bool
 from .._utils.runtime import progress_bar
 from .._utils.typing import Array
 from .._utils.validation import as_block, check_rows, check_targets
-from ..base import Readout
+from ..base import LiveReadout, Readout
 
 _LINE = 8  # float64 values in a cache line
 
@@ -29,8 +29,8 @@ def aligned_zeros(*shape: int) -> Array:
 class OnlineReadout(Readout):
     """A readout with a compiled learner, which updates the arrays named in `_arrays` in place."""
 
+    learns_online = True
     _arrays: ClassVar[tuple[str, ...]]
-    _batch_rows: ClassVar[int] = 1  # that the learner gains from having at once
     _counters: Array  # the first counts the rows learnt
     verbose: bool
 
@@ -97,13 +97,28 @@ class OnlineReadout(Readout):
         rows = check_rows(self, X, reset=not resume)
         targets = check_targets(self, y, rows.shape[0])
         blocks = expanded_blocks(rows, targets, None, rows.shape[1], as_block)
-        if resume and blocks.n_targets != (fitted := len(self.linear_weights()[1])):
-            raise ValueError(
-                f"y has {blocks.n_targets} columns, but the model was fitted with {fitted}"
-            )
+        if resume:
+            self._require_targets(blocks.n_targets)
         predictions = np.empty((blocks.n_rows, blocks.n_targets))
         self.learn_blocks(blocks, resume=resume, predictions=predictions)
         return predictions if self.coef_.ndim == 2 else predictions[:, 0]
+
+    def check_params(self) -> None:
+        check_bool("verbose", self.verbose)
+        state = self._fresh_state(1, 1)
+        self._learner(state, batched=False)
+
+    def begin(self, n_features: int, target_shape: tuple[int, ...]) -> None:
+        """Take zero weights, from which a stream can teach."""
+        self._adopt(self._fresh_state(n_features, math.prod(target_shape)), target_shape)
+
+    def go_live(self) -> LiveReadout:
+        arrays = self._copied_state()
+        self._adopt(arrays, self.target_shape)
+        return LiveReadout(arrays, self._learner(arrays, batched=True))
+
+    def _check_learnt(self, blocks: Blocks) -> None:
+        pass  # The learner stops at the row that would spoil the weights.
 
     def _fresh_state(self, n_features: int, n_targets: int) -> list[Array]:
         arrays = self._new_arrays(n_features, n_targets)
@@ -142,13 +157,12 @@ class OnlineReadout(Readout):
                 with progress.part(count) as report:
                     done = learner.learn(as_block(features), targets, weights, out, report)
                 if done < count:
-                    raise self._refusal(
-                        first + done, features=features[done], targets=targets[done]
-                    )
+                    raise self.refusal(first + done, features=features[done], targets=targets[done])
                 first += count
         self._adopt(state, target_shape)
 
-    def _refusal(self, row: int, **sample: Array) -> ValueError:
+    def refusal(self, row: int, **sample: Array) -> ValueError:
+        """Say why the learner would not take a row with these values."""
         for name, values in sample.items():
             sizes = np.abs(values, dtype=np.float64)
             if not (sizes / online.largest).sum() <= 1:

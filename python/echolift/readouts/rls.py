@@ -62,7 +62,7 @@ class RLS(OnlineReadout):
     """
 
     _arrays = ("_means", "_tiles", "_diagonal", "_pending", "_counters")
-    _batch_rows = 32
+    batch_rows = 32
     _means: Array
     _tiles: Array
     _diagonal: Array
@@ -123,7 +123,10 @@ class RLS(OnlineReadout):
             check_bool("fit_intercept", fit_intercept),
         )
 
-    def check_size(self, n_rows: int, n_features: int) -> None:
+    def candidate_alphas(self) -> Array | None:
+        return np.array([self._settings()[0]])
+
+    def check_size(self, n_rows: int, n_features: int, n_targets: int = 1) -> None:
         # One triangle, and the copy that lets a failed batch leave the model as it was.
         require_memory(
             8 * n_features**2,

@@ -17,16 +17,8 @@ from .._utils.extras import import_extra
 from .._utils.params import check_bool, check_int, check_real, draw_seed, make_rng
 from .._utils.runtime import progress_bar
 from .._utils.typing import Array, Seed
-from ..models.esn import ESNRegressor
-from ..models.esn.classifier.estimator import ESNClassifier
-from ..models.esn.classifier.validation import ClassificationFolds
-from ..models.esn.validation import RegressionFolds
-from ..models.forecasting import ESNForecaster
-from ..models.forecasting.esn.validation import ForecastFolds
-from ..readouts.ridge import Ridge
-from ..readouts.ridge.estimator import _check_alphas
-from ..readouts.ridge.path import DEFAULT_ALPHAS
-from .space import Space
+from ..readouts.ridge import DEFAULT_ALPHAS, Ridge, check_alphas
+from .space import Space, default_space
 
 _ALPHA = "readout__alpha"
 
@@ -75,7 +67,7 @@ def tune(
 
     Parameters
     ----------
-    estimator : ESNRegressor, ESNClassifier or ESNForecaster
+    estimator : ESNRegressor, ESNClassifier, ESNForecaster, or an RBF or ELM model
         It is left as it is. The first trial takes its own settings.
     X, y : what its `fit` takes; a forecaster's series may be either
     n_trials : int
@@ -111,7 +103,7 @@ def tune(
     pinned |= folds.defaults(_variant(estimator, pinned | {"verbose": False}))
     base = _variant(estimator, pinned | {"verbose": False})
     if space is None:
-        space = folds.space(estimator, base.get_params())
+        space = default_space(base.get_params()) | folds.choices(estimator)
     if not isinstance(space, Mapping):
         raise ValueError(f"space must be a dict from parameters to ranges; got space={space!r}")
     if base.readout is None and any(str(name).startswith("readout__") for name in space):
@@ -148,21 +140,12 @@ def tune(
 def _folds_for(
     estimator: Any, X: Any, y: Any, n_folds: int, horizon: int | None, exog: Any
 ) -> Folds:
-    if isinstance(estimator, ESNForecaster):
-        if X is not None and y is not None:
-            raise ValueError("a forecaster takes one series, y; pass its inputs as exog")
-        series = X if y is None else y
-        return ForecastFolds(series, exog, horizon, check_int("n_folds", n_folds, at_least=1))
-    if horizon is not None or exog is not None:
-        raise ValueError("horizon and exog are only for an ESNForecaster")
-    if isinstance(estimator, ESNRegressor):
-        return RegressionFolds(estimator, X, y, check_int("n_folds", n_folds, at_least=1))
-    if isinstance(estimator, ESNClassifier):
-        return ClassificationFolds(estimator, X, y, check_int("n_folds", n_folds, at_least=2))
-    raise ValueError(
-        "estimator must be an ESNRegressor, ESNClassifier or ESNForecaster; "
-        f"got estimator={estimator!r}"
-    )
+    if not hasattr(estimator, "__echolift_folds__") or isinstance(estimator, type):
+        raise ValueError(
+            "estimator must be an ESNRegressor, ESNClassifier or ESNForecaster, or an RBF or ELM "
+            f"model; got estimator={estimator!r}"
+        )
+    return estimator.__echolift_folds__(X, y, n_folds, horizon, exog)
 
 
 def _variant(model: Any, params: Mapping[str, Any]) -> Any:
@@ -172,17 +155,21 @@ def _variant(model: Any, params: Mapping[str, Any]) -> Any:
 
 def _alphas_for(model: Any, alphas: Any, space: Mapping[str, Any], folds: Folds) -> Array | None:
     """Return the alphas that each trial tries, or None if the readout is to be left alone."""
-    is_ridge = model.readout is None or isinstance(model.readout, Ridge)
-    if not (folds.has_path and is_ridge) or _ALPHA in space or "readout" in space:
+    readout = Ridge() if model.readout is None else model.readout
+    if (
+        not (folds.has_path and getattr(readout, "has_path", False))
+        or _ALPHA in space
+        or "readout" in space
+    ):
         if alphas is not None:
             raise ValueError(
-                "alphas needs an ESNRegressor or ESNClassifier with a Ridge readout, and a space "
+                "alphas needs a regressor or classifier with a Ridge readout, and a space "
                 f"without {_ALPHA!r} or 'readout'"
             )
         return None
     if alphas is not None:
-        return _check_alphas(alphas, "alphas")
-    own = None if model.readout is None else model.readout._alphas()
+        return check_alphas(alphas, "alphas")
+    own = readout.candidate_alphas()
     return own if own is not None and len(own) > 1 else DEFAULT_ALPHAS
 
 

@@ -301,7 +301,7 @@ def test_mistakes_are_named(data):
 def test_the_example_shows_that_forgetting_tracks_the_channel(tmp_path, monkeypatch, capsys):
     pytest.importorskip("matplotlib").use("agg")
     monkeypatch.setattr(sys, "argv", ["", str(tmp_path / "errors.png")])
-    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "channel_equalisation.py"))
+    runpy.run_path(str(Path(__file__).parents[3] / "examples" / "channel_equalisation.py"))
     tracking, fixed, _ = (float(w[:-1]) for w in capsys.readouterr().out.split() if "%" in w)
     assert tracking < 2 < 10 < fixed
     assert (tmp_path / "errors.png").stat().st_size

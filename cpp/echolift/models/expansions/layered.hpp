@@ -36,6 +36,7 @@ class Layered final : public Dynamics<T> {
       this->work += part.work;
       this->has_lanes &= part.has_lanes;
       this->may_forget &= part.may_forget;
+      this->one_thread |= part.one_thread;
     }
     require(this->n_features > 0, "no layer shows its features");
   }
@@ -73,6 +74,12 @@ class Layered final : public Dynamics<T> {
         state += m_.layers_[i].dynamics->state_size;
       }
     }
+    void expect(const T* inputs, Index count, Index stride) override {
+      for (Index i = 0; i < size_of(parts_); ++i) {
+        if (!m_.layers_[i].stacked) parts_[i]->expect(inputs, count, stride);
+      }
+    }
+
     const T* step(const T* inputs) override {
       T* out = features_.data();
       for (Index i = 0; i < size_of(parts_); ++i) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 #include <numeric>
 #include <variant>
@@ -25,6 +26,8 @@ struct ReservoirSettings {
   Activation activation = Activation::tanh;
   T leak = 1;
   T noise = 0;  // training noise is uniform on [-noise, noise)
+  /// If set, the host applies this to the units' drives in place, before `activation`.
+  std::function<void(VectorView<T>)> host_activation = {};
 };
 
 template <class T>
@@ -123,7 +126,9 @@ class Reservoir final : public Dynamics<T> {
     require(input_weights.rows() == bias.size(), "the input weights need one row a unit");
     this->n_features = this->state_size = bias.size();
     this->n_inputs = input_weights.cols();
-    this->has_lanes = true;
+    this->one_thread = bool(settings.host_activation);
+    this->has_lanes = !this->one_thread;
+    this->may_forget = !this->one_thread;
     std::iota(units_.begin(), units_.end(), 0);
   }
 
@@ -191,8 +196,9 @@ class Reservoir final : public Dynamics<T> {
     };
     // Threads within one trajectory pay only when a step takes far longer than their barrier.
     constexpr Index kWorkWorthSharing = 200'000;
-    if (lanes > 1 || this->work < kWorkWorthSharing) {
+    if (lanes > 1 || this->one_thread || this->work < kWorkWorthSharing) {
       multiply(0, slices, lanes, z, next);
+      if (this->one_thread) settings_.host_activation({next, this->n_features});
       return finish(0, slices);
     }
     parallel_ranges(slices, threads_for(double(this->work)), [&](Index first, Index last) {

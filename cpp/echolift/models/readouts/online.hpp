@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <optional>
 #include <utility>
 
@@ -75,8 +76,16 @@ class OnlineLearner {
 /// Weights that were fitted some other way. They predict, and refuse any sample that would teach.
 class FixedReadout final : public OnlineLearner {
  public:
-  FixedReadout(MatrixView<double> coef, VectorView<double> intercept)
-      : OnlineLearner(coef, intercept) {}
+  /// Predicts in place of the weights, which then only give the sizes.
+  using Host = std::function<void(ConstVectorView<double> features, VectorView<double> out)>;
+
+  FixedReadout(MatrixView<double> coef, VectorView<double> intercept, Host host = {})
+      : OnlineLearner(coef, intercept), host_(std::move(host)) {}
+
+  void predict(const double* features, double* out) override {
+    if (!host_) return OnlineLearner::predict(features, out);
+    host_({features, n_features()}, {out, n_targets()});
+  }
 
   Index learn(const OnlineSample* samples, Index count) override {
     for (Index i = 0; i < count; ++i) {
@@ -85,6 +94,9 @@ class FixedReadout final : public OnlineLearner {
     }
     return count;
   }
+
+ private:
+  Host host_;
 };
 
 /// Learns from the rows in order, and writes each one's prediction from before its own update.

@@ -42,6 +42,9 @@ class LaneRunner {
         ++busy;
       }
       if (busy == 0) return;
+      if (lanes_ == 1 && !batch_.feedback) {
+        cursor_->expect(row_of(batch_.inputs, rows_[0]), steps, batch_.inputs.cols());
+      }
       for (Index i = 0; i < steps; ++i) step(part);
       progress.advance(seams_.is_first_round() ? steps * busy : 0);
       for (int lane = 0; lane < lanes_; ++lane) {
@@ -129,7 +132,8 @@ inline std::vector<std::vector<Segment*>> deal(std::vector<Segment*> round, Inde
 template <class T>
 void drive(const Dynamics<T>& dynamics, Batch<T> batch, const Sink<T>& sink, Progress& progress) {
   batch.check(dynamics);
-  const Index threads = threads_for(double(batch.inputs.rows()) * double(dynamics.work) / 4);
+  const double work = double(batch.inputs.rows()) * double(dynamics.work) / 4;
+  const Index threads = dynamics.one_thread || sink.one_thread ? 1 : threads_for(work);
   const bool splits = dynamics.may_forget && sink.overwrites && !batch.feedback;
   Seams<T> seams(batch, splits ? threads * (dynamics.has_lanes ? simd::kLine<T> : 1) : 1);
   for (auto round = seams.next_round(); !round.empty(); round = seams.next_round()) {

@@ -10,7 +10,7 @@
 namespace echolift {
 
 /// The working state of one trajectory, or of simd::kLine<T> of them in SIMD lanes. Inputs and
-/// features are stored [value][lane]. A new cursor is at rest, and no method allocates.
+/// features are stored [value][lane]. A new cursor is at rest. Only hosted ones allocate later.
 template <class T>
 class Cursor {
  public:
@@ -22,6 +22,11 @@ class Cursor {
   virtual void save(int lane, T* state) const = 0;
   /// Advances every lane. The features stay valid until the next step or load.
   virtual const T* step(const T* inputs) = 0;
+  /// Announces the inputs of the next `count` steps of a single lane, `stride` values apart, so
+  /// that a cursor may do them in one go. The state is not read or set before those steps are
+  /// taken.
+  virtual void expect(const T* /*inputs*/, Index /*count*/, Index /*stride*/) {}
+
   /// Adds the training noise that `key` determines to one lane's state, and so to its features.
   virtual void jitter(int /*lane*/, std::uint64_t /*key*/) {}
 
@@ -40,7 +45,8 @@ class Dynamics {
   Index n_inputs = 0, n_features = 0, state_size = 0;
   Index work = 0;  // multiply-adds a step
   bool has_lanes = false;
-  bool may_forget = true;  // false if two starts never meet, so that splitting a series is futile
+  bool may_forget = true;   // false if two starts never meet, so that splitting a series is futile
+  bool one_thread = false;  // true if steps call the host, whose code may not be safe on threads
 };
 
 }  // namespace echolift

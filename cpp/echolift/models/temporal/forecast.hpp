@@ -31,6 +31,7 @@ struct ForecastTask {
   ConstMatrixView<T> weights;
   ConstVectorView<T> intercept;
   MatrixView<double> out;  // one row an origin: [step][column]
+  HostReadout<T> host = {};
 
   Index horizon() const { return out.cols() / values.cols(); }
   Index n_direct() const {
@@ -52,7 +53,7 @@ struct ForecastTask {
     require(states.rows() == origins.size() && states.cols() == dynamics.state_size,
             "the states have a wrong shape");
     require(intercept.size() == span * width && weights.rows() == intercept.size() &&
-                weights.cols() == dynamics.n_features + n_direct(),
+                (host || weights.cols() == dynamics.n_features + n_direct()),
             "the readout's weights have a wrong shape");
     require(out.rows() == origins.size() && out.cols() > 0 && out.cols() % width == 0,
             "the output has a wrong shape");
@@ -68,7 +69,11 @@ class Forecaster {
   Forecaster(const Dynamics<T>& dynamics, const ForecastTask<T>& task, bool wide)
       : task_(task),
         windows_(task.windows),
-        readout_{{dynamics.n_features, false, task.n_direct()}, task.weights, task.intercept},
+        readout_{{dynamics.n_features, false, task.n_direct()},
+                 task.weights,
+                 task.intercept,
+                 Activation::identity,
+                 task.host},
         cursor_(dynamics.cursor(wide)),
         lanes_(cursor_->lanes),
         row_(task.values.cols() * lanes_),
@@ -202,7 +207,8 @@ void forecast(const Dynamics<T>& dynamics, const ForecastTask<T>& task, Progress
   const double blocks = double(ceil_div(task.horizon(), task.windows.span));
   const double work = blocks * double(task.weights.size()) +
                       ((blocks - 1) * double(task.windows.span) + 1) * double(dynamics.work);
-  const Index parts = std::min<Index>(groups, threads_for(double(n) * work / 4));
+  const Index threads = dynamics.one_thread || task.host ? 1 : threads_for(double(n) * work / 4);
+  const Index parts = std::min(groups, threads);
   parallel_ranges(groups, parts, [&](Index begin, Index end) {
     detail::Forecaster<T>(dynamics, task, wide)
         .run(begin * lanes, std::min(end * lanes, n), progress);
@@ -230,6 +236,10 @@ class StatesOf final : public Dynamics<T> {
 
     void load(int lane, const T* state) override { inner_->load(lane, state); }
     void save(int lane, T* state) const override { inner_->save(lane, state); }
+    void expect(const T* inputs, Index count, Index stride) override {
+      if (one_.empty()) inner_->expect(inputs, count, stride);  // A state is read at every step.
+    }
+
     const T* step(const T* inputs) override {
       inner_->step(inputs);
       for (int lane = 0; lane < this->lanes; ++lane) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 
 #include "echolift/core/activation.hpp"
 #include "echolift/kernels/lanes.hpp"
@@ -32,6 +33,7 @@ class Sink {
   /// Whether a row may be taken again, replacing the earlier result. If not, no sequence is split,
   /// and each one's rows arrive once, in order, on one thread.
   bool overwrites = true;
+  bool one_thread = false;  // as for Dynamics
 };
 
 /// What a readout sees: [x, x squared if `squared`, the first `n_direct` inputs].
@@ -93,23 +95,31 @@ class FeatureRows final : public Sink<T> {
   const Index* places_;
 };
 
-/// y = f(weights features + intercept).
+/// A readout that the host computes. Each argument has one row per value and one column per lane.
+template <class T>
+using HostReadout =
+    std::function<void(ConstMatrixView<T> features, ConstMatrixView<T> direct, MatrixView<T> out)>;
+
+/// y = f(weights features + intercept), or y = f(host(features)), for which no weights are needed.
 template <class T>
 struct LinearReadout {
   FeatureLayout layout;
   ConstMatrixView<T> weights;
   ConstVectorView<T> intercept;
   Activation activation = Activation::identity;
+  HostReadout<T> host = {};
 
   Index n_outputs() const { return intercept.size(); }
   bool is_consistent() const {
-    return weights.rows() == n_outputs() && weights.cols() == layout.width();
+    return weights.rows() == n_outputs() && (host || weights.cols() == layout.width());
   }
 
   /// Writes out[output][lane].
   void apply(int lanes, const T* features, const T* inputs, T* out) const {
     const Index n = layout.n_features;
-    for (Index m = 0; m < n_outputs(); ++m) {
+    if (host)
+      host({features, n, lanes}, {inputs, layout.n_direct, lanes}, {out, n_outputs(), lanes});
+    for (Index m = 0; !host && m < n_outputs(); ++m) {
       const T *w = row_of(weights, m), *direct = w + layout.direct_begin();
       if (lanes == 1) {
         using V = ConstVectorView<T>;
@@ -136,6 +146,7 @@ class OutputRows final : public Sink<T> {
     require(readout.is_consistent(), "the readout's weights have a wrong shape");
     require(out.cols() == readout.n_outputs(), "the output needs one column a target");
     this->scratch_size = readout.n_outputs();
+    this->one_thread = bool(readout.host);
   }
 
   void take(const LaneStep<T>& step) const override {

@@ -80,9 +80,14 @@ class Stream {
     const Index interval = Progress::interval(work_ + (labels ? learner_.work() : 0));
     for (Index row = 0, reported = 0; row < rows;) {
       Index count = labels ? std::min({rows - row, spare, learner_.batch()}) : 1;
-      const StreamResult result =
-          run_batch(s_.clock[0] + row, inputs + row * n_inputs(),
-                    labels ? labels + row * m : nullptr, count, out + row * m);
+      StreamResult result;
+      try {
+        result = run_batch(s_.clock[0] + row, inputs + row * n_inputs(),
+                           labels ? labels + row * m : nullptr, count, out + row * m);
+      } catch (...) {  // from a part that the host computes
+        reload();
+        throw;
+      }
       if (result.fault != StreamFault::none) {
         features_at(s_.clock[0] + row + result.row).setZero();
         reload();

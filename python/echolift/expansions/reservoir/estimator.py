@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import copy
+from collections.abc import Callable
 from typing import Any
 
+import joblib
 import numpy as np
 
 from ..._core import dynamics as core
@@ -11,11 +14,12 @@ from ..._utils.params import check_choice, check_dtype, check_int, check_real
 from ..._utils.runtime import require_memory
 from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_numeric, require_finite
-from ...base import Expansion
+from ...base import Expansion, Recurrence, Traits
 from .matrices import check_square, compile_reservoir
 from .topologies import TOPOLOGIES, Wiring, draw
 
 ACTIVATIONS = ("tanh", "identity", "relu", "sigmoid")
+_WIRING = ("n_units", "density", "distribution", "random_state")
 # Past these drives, an activation's slope is below 1% of its peak.
 _FLAT_BEYOND = {"tanh": 3.0, "sigmoid": 6.0}
 
@@ -36,7 +40,8 @@ class Reservoir(Expansion):
         The scale of b, without which a tanh reservoir computes only odd functions.
     density : float in (0, 1] or None
         The share of W that is not zero. None gives each unit 10 links.
-    activation : {"tanh", "identity", "relu", "sigmoid"}
+    activation : {"tanh", "identity", "relu", "sigmoid"} or a function
+        A function maps the units' drives, a 1-D array, to as many values. It runs once per step.
     topology : {"random", "yildiz", "orthogonal", "ring", "delay_line"}
         How W is wired. For "yildiz", `spectral_radius` is that of |W|; for "ring" and
         "delay_line" it is each link's weight, and `density` is ignored.
@@ -73,7 +78,7 @@ class Reservoir(Expansion):
         input_scaling: Any = 0.3,
         bias_scaling: float = 0.5,
         density: float | None = None,
-        activation: str = "tanh",
+        activation: str | Callable[[Array], Array] = "tanh",
         topology: str = "random",
         distribution: str = "uniform",
         noise: float = 0.0,
@@ -106,9 +111,12 @@ class Reservoir(Expansion):
             return int(np.shape(self.weights)[0])
         return check_int("n_units", self.n_units, at_least=1)
 
-    def _step_settings(self) -> tuple[str, float, float]:
+    def _step_settings(self) -> tuple[str | Callable[[Array], Array], float, float]:
+        activation = self.activation
         return (
-            check_choice("activation", self.activation, ACTIVATIONS),
+            activation
+            if callable(activation)
+            else check_choice("activation", activation, ACTIVATIONS),
             check_real("leak_rate", self.leak_rate, above=0, at_most=1),
             check_real("noise", self.noise, at_least=0),
         )
@@ -160,13 +168,45 @@ class Reservoir(Expansion):
             inputs = np.hstack([inputs, feedback_weights])
         return compile_reservoir(self.weights_, inputs, self.bias_, *self._step_settings())
 
+    def traits(self) -> Traits:
+        given = self.input_weights
+        n_inputs = np.size(self.input_scaling) if given is None else (*np.shape(given), 1, 1)[1]
+        return Traits(noisy=bool(self.noise), state_is_features=True, n_inputs=int(n_inputs))
+
+    def recurrence(self) -> Recurrence | None:
+        activation, leak, _ = self._step_settings()
+        return None if callable(activation) else Recurrence(self.weights_, activation, leak)
+
+    def for_perturbations(self, *, open_loop: bool) -> Expansion:
+        wide = copy.copy(self)
+        wide.bias_ = self.bias_.astype(np.float64)
+        if open_loop and self.activation == "identity":
+            # The input has no effect on a linear reservoir's exponents, and without it the state
+            # stays at zero where an unstable one's would overflow.
+            wide.input_weights_ = np.zeros_like(self.input_weights_)
+            wide.bias_ = np.zeros_like(wide.bias_)
+        return wide
+
+    def share_draws(self, cache: dict[str, Any]) -> None:
+        # Rescaling W saves finding its radius. Other topologies need not be proportional to it.
+        if self.weights is not None or self.topology != "random":
+            return
+        radius = check_real("spectral_radius", self.spectral_radius, at_least=0)
+        wiring = {name: getattr(self, name) for name in _WIRING}
+        if (key := joblib.hash(wiring)) not in cache:
+            unit = Reservoir(spectral_radius=1, **wiring)
+            unit.prepare(1)
+            cache.clear()
+            cache[key] = unit.weights_
+        self.weights = cache[key] * radius
+
     def feedback_units(self) -> int:
         return self.n_features_out_
 
     def saturation(self, inputs: Array) -> float:
         with np.errstate(over="ignore", invalid="ignore"):
             drive = np.einsum("td,nd->tn", inputs, self.input_weights_[:200]) + self.bias_[:200]
-        return float(np.mean(np.abs(drive) > _FLAT_BEYOND.get(self.activation, np.inf)))
+        return float(np.mean(np.abs(drive) > _FLAT_BEYOND.get(str(self.activation), np.inf)))
 
 
 def _check_given(values: Any, name: str, shape: tuple[int, ...], dtype: Any) -> Array:

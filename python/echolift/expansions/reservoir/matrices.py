@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, TypeAlias, cast
 
 import numpy as np
 from scipy import sparse
 
 from ..._core import dynamics as core
+from ..._engine.contracts import checked_result
 from ..._utils.typing import Array
 from ..._utils.validation import as_block, as_numeric, require_finite
 
@@ -42,17 +44,28 @@ def check_square(weights: Any, name: str, dtype: Any = np.float64) -> Weights:
     return matrix
 
 
+def _in_place(activation: Callable[[Array], Array]) -> Callable[[Array], None]:
+    source = f"Reservoir.activation, {getattr(activation, '__name__', activation)},"
+
+    def apply(drives: Array) -> None:
+        if np.isfinite(drives).all():  # If not, the run has diverged, which its owner reports.
+            drives[:] = checked_result(activation(drives), drives.shape, source)
+
+    return apply
+
+
 def compile_reservoir(
     weights: Weights,
     input_weights: Array,
     bias: Array,
-    activation: str,
+    activation: str | Callable[[Array], Array],
     leak: float = 1.0,
     noise: float = 0.0,
 ) -> core.Dynamics:
     """Return the dynamics in the dtype of `bias`, on the faster of the dense and sparse paths."""
     dtype = bias.dtype
-    rest = (as_block(input_weights, dtype), as_block(bias, dtype), activation, leak, noise)
+    name, host = ("identity", _in_place(activation)) if callable(activation) else (activation, None)
+    rest = (as_block(input_weights, dtype), as_block(bias, dtype), name, leak, noise, host)
     is_sparse = sparse.issparse(weights)
     if (weights.nnz if is_sparse else np.count_nonzero(weights)) > DENSE_ABOVE * len(bias) ** 2:
         return core.dense_reservoir(

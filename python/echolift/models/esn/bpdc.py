@@ -9,17 +9,17 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from ..._core import dynamics as core
 from ..._core import expansions as compiled
-from ..._engine.passes import Pass, check_initial_state, windows
+from ..._engine.passes import STARTS, Pass, choose_start, read_windows
 from ..._engine.sequences import Sequences, check_sequences, check_step_targets, score_steps
 from ..._utils.estimator import Estimator, all_or_nothing
 from ..._utils.params import check_bool, check_choice, check_real
 from ..._utils.runtime import block_rows, progress_bar, require_memory
 from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_block
-from ...base import new_expansion
+from ...expansions.outside import new_expansion
 from ...expansions.reservoir import Reservoir
 from ...expansions.reservoir.matrices import compile_reservoir
-from .regressor import with_default_parts
+from ..parts import with_default_parts
 
 
 def _default_reservoir() -> Reservoir:
@@ -149,7 +149,7 @@ class BPDC(MultiOutputMixin, RegressorMixin, Estimator):
     def _start(self, X: Any, y: Any) -> tuple[Sequences, Sequences]:
         """Check everything, and set up an untrained model for this data."""
         self._rule()
-        check_choice("initial_state", self.initial_state, ["zero", "last"])
+        check_choice("initial_state", self.initial_state, STARTS)
         scaling = check_real("feedback_scaling", self.feedback_scaling, at_least=0)
         reservoir = new_expansion(self.reservoir, _default_reservoir(), self.random_state)
         if not isinstance(reservoir, Reservoir):
@@ -184,9 +184,11 @@ class BPDC(MultiOutputMixin, RegressorMixin, Estimator):
 
     def _dynamics(self) -> core.Dynamics:
         reservoir = self.reservoir_
-        activation, dt, _ = reservoir._step_settings()
+        if (recurrence := reservoir.recurrence()) is None:
+            raise ValueError("BPDC needs the slope of the activation, so it takes only named ones")
+        weights, activation, dt = recurrence
         inputs = np.hstack([self.feedback_weights_, reservoir.input_weights_])
-        hidden = compile_reservoir(reservoir.weights_, inputs, reservoir.bias_, "identity")
+        hidden = compile_reservoir(weights, inputs, reservoir.bias_, "identity")
         return compiled.bpdc_network(hidden, as_block(self.output_weights_), activation, dt)
 
     def _learn(self, inputs: Sequences, targets: Sequences) -> Any:
@@ -196,10 +198,10 @@ class BPDC(MultiOutputMixin, RegressorMixin, Estimator):
         )
         out = np.empty((inputs.n_rows, len(errors)))
         with progress_bar(self.verbose, inputs.n_rows, "BPDC") as progress:
-            for window in windows(inputs.offsets, block_rows(inputs.n_columns + len(errors))):
+            for window, given in read_windows(inputs, block_rows(inputs.n_columns + len(errors))):
                 start, stop = window.rows.start, window.rows.stop
                 continues = int(window.step > 0 or inputs.form == "single")
-                rows = inputs.rows(start, stop), targets.rows(start, stop)
+                rows = given, targets.rows(start, stop)
                 rest = *rows, window.offsets[continues:-1], out[window.rows]
                 with progress.part(window.size) as report:
                     done = compiled.bpdc_learn(network, rule, weights, state, errors, *rest, report)
@@ -212,20 +214,11 @@ class BPDC(MultiOutputMixin, RegressorMixin, Estimator):
         return inputs.like_input(self._shaped(out))
 
     def _predict(self, inputs: Sequences, initial_state: Any) -> Array:
-        state = self.initial_state if initial_state is None else initial_state
-        if isinstance(state, str):
-            warm = check_choice("initial_state", state, ["zero", "last"]) == "last"
-            state = self.state_ if warm else None
+        choice = self.initial_state if initial_state is None else initial_state
         network = self._dynamics()
-        out = np.empty((inputs.n_rows, network.n_features))
-        # Each sequence in a window has a state of its own.
-        most = block_rows(network.state_size) * (inputs.n_rows // len(inputs))
+        initial, _ = choose_start(choice, self.state_, len(inputs), network)
         with progress_bar(self.verbose, inputs.n_rows, "predict") as progress:
-            run = Pass(network, check_initial_state(state, len(inputs), network), progress)
-            for window in windows(inputs.offsets, min(most, block_rows(inputs.n_columns))):
-                rows = inputs.rows(window.rows.start, window.rows.stop)
-                run.features(window, rows, out[window.rows])
-        return out
+            return Pass(network, initial, progress).all_features(inputs)
 
     def _shaped(self, outputs: Array) -> Array:
         return outputs[:, 0] if self.flat_ else outputs

@@ -15,8 +15,8 @@ from ..._utils.params import check_int
 from ..._utils.typing import Array
 from ..._utils.validation import as_block, as_numeric, check_columns, require_finite
 from ...base import Readout
-from ...readouts.online import OnlineReadout
-from . import ESNRegressor
+from .network import EchoStateNetwork
+from .trainer import NetworkTrainer
 from .training import before_activation
 from .trajectory import Runner, Trajectory
 
@@ -37,8 +37,10 @@ class Stream(Saveable):
         How many steps late the labels arrive.
     """
 
-    def __init__(self, model: ESNRegressor, *, initial_state: Any = None, delay: int = 0) -> None:
-        if not isinstance(model, ESNRegressor):
+    def __init__(
+        self, model: EchoStateNetwork, *, initial_state: Any = None, delay: int = 0
+    ) -> None:
+        if not isinstance(model, EchoStateNetwork):
             raise TypeError(f"model must be an ESNRegressor; got a {type(model).__name__}")
         self._delay = check_int("delay", delay)
         start = model.initial_state if initial_state is None else initial_state
@@ -186,10 +188,9 @@ class Stream(Saveable):
 
     def _begin(self, target_shape: tuple[int, ...]) -> None:
         model = self._model
-        if isinstance(model.readout_, OnlineReadout) and not model.readout_.__sklearn_is_fitted__():
-            width = model._layout().width(model.reservoir_.n_features_out_)
-            fresh = model.readout_._fresh_state(width, len(model.position_.target))
-            model.readout_._adopt(fresh, target_shape)
+        readout: Any = model.readout_
+        if readout.learns_online and not readout.__sklearn_is_fitted__():
+            readout.begin(NetworkTrainer(model).n_features, target_shape)
         model._require_trained()
         self._trajectory = Trajectory.start(model, self._initial_state, self._delay)
         self._running()
@@ -197,7 +198,7 @@ class Stream(Saveable):
     @all_or_nothing
     def _learn_first(self, X: Any, y: Any) -> Array:
         self._model = _own_copy(self._model)
-        self._begin(self._model._start(X, y)[1].row_shape)
+        self._begin(NetworkTrainer(self._model).start(X, y)[1].row_shape)
         return self.learn(X, y)
 
     def _started(self) -> Trajectory:
@@ -213,12 +214,12 @@ class Stream(Saveable):
         return self._runner
 
     def _require_learner(self, readout: object) -> None:
-        if not isinstance(readout, OnlineReadout):
+        if not getattr(readout, "learns_online", False):
             error = ValueError if self._trajectory else NotFittedError
             raise error(
-                "a stream learns only with an RLS or LMS readout, as Ridge would solve its whole "
+                "a stream learns only with an RLS or LMS readout, as others would solve the whole "
                 "system again after each row. Use ESNRegressor(readout=RLS(alpha)), which reaches "
-                "the same weights; with Ridge, fit the model first and use step or run"
+                "Ridge's weights, or fit the model first and use step or run"
             )
 
     def _check_row(self, values: Any, name: str, size: int) -> Array:
@@ -248,7 +249,7 @@ class Stream(Saveable):
     def _check_state(self) -> None:
         check_int("delay", self._delay)
         model, trajectory = self._model, self._trajectory
-        if not isinstance(model, ESNRegressor):
+        if not isinstance(model, EchoStateNetwork):
             raise ValueError("the model of a stream must be an ESNRegressor")
         if trajectory is None:
             return
@@ -272,10 +273,10 @@ class Stream(Saveable):
 _SAVED = ("_model", "_trajectory", "_initial_state", "_delay")
 
 
-def _own_copy(model: ESNRegressor) -> ESNRegressor:
+def _own_copy(model: EchoStateNetwork) -> EchoStateNetwork:
     """Copy a model, sharing the statistics of a Ridge, which are large and never change."""
     readout = getattr(model, "readout_", None)
-    shared = {} if isinstance(readout, OnlineReadout) else {id(readout): copy.copy(readout)}
+    shared = {} if getattr(readout, "learns_online", False) else {id(readout): copy.copy(readout)}
     return copy.deepcopy(model, shared)
 
 

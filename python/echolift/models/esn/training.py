@@ -11,7 +11,7 @@ from scipy.special import logit
 
 from ..._core import dynamics as core
 from ..._engine.blocks import Block, Blocks
-from ..._engine.passes import Layout, Pass, Window, windows
+from ..._engine.passes import Layout, Pass, Window, read_windows
 from ..._engine.sequences import Sequences
 from ..._utils.estimator import Saveable
 from ..._utils.runtime import Progress, block_rows
@@ -38,14 +38,6 @@ def before_activation(targets: Array, activation: str, first_row: int = 0) -> Ar
     return inverse(targets)  # type: ignore[operator]
 
 
-def require_longer_than_washout(lengths: Array, washout: int, *, many: bool) -> None:
-    if lengths.min() <= washout:
-        name = f"X[{lengths.argmin()}]" if many else "X"
-        raise ValueError(
-            f"washout={washout} leaves nothing to learn from {name}, which has {lengths.min()} rows"
-        )
-
-
 def hold_last(targets: Array, offsets: Array, before: Array) -> tuple[Array, Array]:
     """Return the latest known target before each row, and after the last row.
 
@@ -68,6 +60,9 @@ class Position(Saveable):
     sequence: int = 0
     step: int = 0  # within that sequence
     features: Array | None = None  # of the last row, if it lacked a target
+
+    def at_rest(self) -> Position:
+        return Position(np.zeros_like(self.state), np.zeros_like(self.target))
 
     def agrees_with(self, other: Position) -> bool:
         """Tell whether the two differ only by rounding, as at a proved seam."""
@@ -111,8 +106,7 @@ class Training:
 
     def blocks(self) -> Blocks:
         count = 0
-        for window in windows(self.targets.offsets, self.most_rows):
-            targets = self.targets.rows(window.rows.start, window.rows.stop)
+        for window, targets in read_windows(self.targets, self.most_rows):
             count += int(self._teaches(window, targets).sum())
         return Blocks(self.read, count, self.width, self.targets.row_shape)
 
@@ -126,8 +120,10 @@ class Training:
                 rows = slice(used[0], None) if used[0] + len(used) == window.size else used
                 yield Block(features[rows], targets[rows])
 
-    def skip(self) -> Position:
-        """Run to the end without keeping any features."""
+    def reach_end(self) -> Position:
+        """Return `end`, running there without keeping any features unless a pass has already."""
+        if self.end is not None:
+            return self.end
         nothing = np.empty((0, self.width), self.dynamics.dtype)
         for run, (window, inputs, _, _, noise) in self.stretches(self.most_rows):
             run.features(window, inputs, nothing, self.layout, noise, np.zeros(window.size, bool))
@@ -141,8 +137,7 @@ class Training:
         run = Pass(self.dynamics, self.start.state[None], self.progress)
         n_rows, features = self.inputs.n_rows, None
         unlabelled = bool(np.isnan(self.targets.rows(n_rows - 1, n_rows)).any())
-        for window in windows(self.inputs.offsets, max_rows, last_alone=unlabelled):
-            inputs = self.inputs.rows(window.rows.start, window.rows.stop, dtype)
+        for window, inputs in run.over(self.inputs, max_rows, last_alone=unlabelled):
             targets = self.targets.rows(window.rows.start, window.rows.stop)
             continues = window.step or not window.sequence
             taught, target = hold_last(targets, window.offsets, target * bool(continues))

@@ -6,23 +6,17 @@ import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..._core import online
 from ..._core import stream as core
-from ..._engine.passes import Pass, check_initial_state, first_bad_row, overflow_error, windows
+from ..._engine.passes import Pass, choose_start, overflow_error
 from ..._engine.sequences import Sequences
 from ..._utils.estimator import Saveable
-from ..._utils.params import check_choice
 from ..._utils.runtime import Progress, block_rows, progress_bar, require_memory, row_slices
 from ..._utils.typing import Array
-from ..._utils.validation import as_block
-from ...readouts.online import OnlineReadout
-
-if TYPE_CHECKING:
-    from . import ESNRegressor
+from .network import EchoStateNetwork
 
 # Shorter runs are over before a run in parallel over time has warmed up.
 _LEAST_PARALLEL_ROWS = 2000
@@ -38,21 +32,19 @@ class Trajectory(Saveable):
     clock: Array
 
     @classmethod
-    def start(cls, model: ESNRegressor, initial_state: Any, delay: int) -> Trajectory:
+    def start(cls, model: EchoStateNetwork, initial_state: Any, delay: int) -> Trajectory:
         """Begin where `model.predict` would."""
-        if isinstance(initial_state, str):
-            check_choice("initial_state", initial_state, ["zero", "last"])
         position = model.position_
         state, fed_back = np.zeros_like(position.state), np.zeros_like(position.target)
         washout = model.washout
-        if isinstance(initial_state, str) and initial_state == "last":
+        given, warm = choose_start(initial_state, position.state, 1, model._dynamics())
+        if warm:
             state[:], fed_back[:] = position.state, position.target
             washout = max(washout - position.step, 0)
-        elif (given := check_initial_state(initial_state, 1, model._dynamics())) is not None:
+        elif given is not None:
             state[:], washout = given[0], 0
         readout = model.readout_
-        spare = readout._batch_rows if isinstance(readout, OnlineReadout) else 1
-        shape = (delay + 1 + spare, readout.n_features_in_)
+        shape = (delay + 1 + readout.batch_rows, readout.n_features_in_)
         require_memory(16 * shape[0] * shape[1], f"delay={delay:,}", "use a shorter delay")
         return cls(state, fed_back, np.zeros(shape), np.array([0, min(washout, 2**61)], np.intp))
 
@@ -63,23 +55,17 @@ class Trajectory(Saveable):
 class Runner:
     """Runs a model along a trajectory, and changes the arrays of both in place."""
 
-    def __init__(self, model: ESNRegressor, trajectory: Trajectory, delay: int) -> None:
+    def __init__(self, model: EchoStateNetwork, trajectory: Trajectory, delay: int) -> None:
         self._model, self._trajectory, self._delay = model, trajectory, delay
         # Loaded arrays may be read-only, or shared with another object.
         for name, values in vars(trajectory).items():
             setattr(trajectory, name, np.array(values, order="C"))
         readout = model.readout_ = copy.copy(model.readout_)
         # The engine points into the learnt arrays, the learner and the dynamics.
-        if isinstance(readout, OnlineReadout):
-            self._learnt = readout._copied_state()
-            readout._adopt(self._learnt, readout.coef_.shape[:-1])
-            self._learner = readout._learner(self._learnt, batched=True)
-        else:
-            self._learnt = [as_block(values).copy() for values in readout.linear_weights()]
-            self._learner = online.fixed(*self._learnt)
+        self._learnt, self._learner = readout.go_live()
         self._coef, self._intercept = self._learnt[:2]
         self._dynamics = model._dynamics()
-        self.flat = readout.coef_.ndim == 1
+        self.flat = not readout.target_shape
         self.engine = core.engine(
             self._dynamics,
             self._learner,
@@ -93,8 +79,8 @@ class Runner:
 
     def publish(self) -> None:
         """Bring the weights of the model's readout up to date."""
-        shape = () if self.flat else self._intercept.shape
-        self._model.readout_.set_weights(self._coef.copy(), self._intercept.copy(), shape)
+        if (readout := self._model.readout_).learns_online:
+            readout.set_weights(self._coef.copy(), self._intercept.copy(), readout.target_shape)
 
     @contextmanager
     def _undone_on_failure(self, arrays: list[Array]) -> Iterator[None]:
@@ -135,16 +121,14 @@ class Runner:
     def _run_in_parallel(self, inputs: Sequences, out: Array, progress: Progress) -> int:
         """Do the rows whose features no late label can ask for, and return their number."""
         count = inputs.n_rows - self._delay - 1
-        if count < _LEAST_PARALLEL_ROWS:
+        if count < (_LEAST_PARALLEL_ROWS if self._model.readout_.is_linear else 1):
             return 0
         self.publish()
-        projection, trajectory = self._model._projection(), self._trajectory
+        projection, trajectory = self._model._projection(out.dtype), self._trajectory
         run = Pass(self._dynamics, trajectory.state[None], progress)
-        for window in windows(np.array([0, count]), block_rows(inputs.n_columns + out.shape[1])):
-            start, part = window.rows.start, out[window.rows]
-            run.outputs(window, inputs.rows(start, window.rows.stop, out.dtype), part, projection)
-            if not np.isfinite(part).all():
-                raise overflow_error("states or outputs", start + first_bad_row(part))
+        head = copy.copy(inputs)
+        head.offsets = np.array([0, count])
+        run.all_outputs(head, projection, out[:count])
         trajectory.state[:] = run.state
         trajectory.clock[0] += count
         self.engine.reload()
@@ -152,6 +136,5 @@ class Runner:
 
     def refusal(self, row: int, label: Array) -> ValueError:
         """Say why the readout would not learn this label."""
-        readout = self._model.readout_
-        assert isinstance(readout, OnlineReadout)
-        return readout._refusal(row, targets=label)
+        readout: Any = self._model.readout_
+        return readout.refusal(row, targets=label)

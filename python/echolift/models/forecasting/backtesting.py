@@ -10,19 +10,17 @@ import pandas as pd
 from sklearn.base import clone
 
 from ..._utils.params import check_bool, check_int, check_real
-from ..._utils.runtime import progress_bar, require_memory
+from ..._utils.runtime import require_memory
+from .base import Forecaster, TooShortError
 from .baselines import best_season
-from .esn.forecaster import ESNForecaster
-from .esn.network import TrackNetwork
-from .esn.options import TooShortError, check_season
-from .esn.prediction import predict
 from .marks import has_learnt
 from .results import Backtest
+from .seasons import check_season
 from .series import Series, is_many, read_panel, require_values
 
 
 def backtest(
-    forecaster: ESNForecaster,
+    forecaster: Forecaster,
     y: Any,
     *,
     horizon: int,
@@ -49,7 +47,7 @@ def backtest(
         Whether to fit a copy of `forecaster` on the rows before `start`. None does so unless it is
         fitted already and has not learnt the rows to be forecast.
     """
-    if not isinstance(forecaster, ESNForecaster):
+    if not isinstance(forecaster, Forecaster):
         raise ValueError(f"forecaster must be an ESNForecaster; got forecaster={forecaster!r}")
     horizon = check_int("horizon", horizon, at_least=1)
     stride = check_int("stride", stride, at_least=1)
@@ -82,17 +80,8 @@ def backtest(
             forecaster = clone(forecaster)._fit(past, many, horizon)
         except TooShortError as error:
             raise TooShortError(f"before start={start!r}, {error}") from None
-        encoder, calibration = forecaster.encoder_, forecaster.calibration_
-    else:
-        forecaster._require_fitted()
-        encoder, calibration = forecaster._for_series(past, "y before start")
-    network = TrackNetwork(forecaster.reservoir_, encoder.tracks(panel))
-    with progress_bar(
-        forecaster.verbose, count * network.tracks.per_series, "backtest", "origin"
-    ) as progress:
-        arrays = predict(
-            network, forecaster._weights(), calibration, origins, horizon, level, progress
-        )
+    forecaster._require_fitted()
+    arrays = forecaster._from_origins(panel, origins, horizon, level, own=refit)
     season = best_season(past, horizon, check_season(forecaster.season))
     return Backtest(forecaster, panel, origins, arrays, season, level)
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ..._engine.folds import thinned
 from ..._utils.typing import Array
-from .esn.holdout import thinned
-from .esn.scaling import filled
+from .gaps import filled
 from .seasons import Cycles
 from .series import Series
 

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from ..._utils.typing import Array
+from .base import Forecaster
 from .series import Series
-
-if TYPE_CHECKING:
-    from .esn.forecaster import ESNForecaster
 
 MARK_ROWS = 16
 _MOST_MARKS, _MOST_MARKED_COLUMNS = 128, 1024  # of one series; over all series
@@ -28,7 +24,7 @@ def middle_marks(values: Array, n_series: int) -> tuple[Array, Array]:
     return marks[telling], places[telling]
 
 
-def has_learnt(model: ESNForecaster, panel: list[Series], starts: list[int]) -> bool:
+def has_learnt(model: Forecaster, panel: list[Series], starts: list[int]) -> bool:
     """Tell whether the model's marks place what it learnt past the start of any series."""
     if panel[0].values.shape[1] != model.n_features_in_:
         return False

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..._utils.runtime import block_rows, row_slices
 from ..._utils.typing import Array
+from .base import Forecaster
 from .baselines import Naive
 from .series import Series
-
-if TYPE_CHECKING:
-    from .esn.forecaster import ESNForecaster
 
 _SCORES = ["mse", "mae", "naive_mse", "naive_mae", "seasonal_mse", "seasonal_mae", "coverage"]
 
@@ -39,7 +37,7 @@ class Backtest:
 
     def __init__(
         self,
-        forecaster: ESNForecaster,
+        forecaster: Forecaster,
         panel: list[Series],
         origins: list[Array],
         forecasts: list[Array],

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import fft
 
+from ..._utils.params import check_int
 from ..._utils.typing import Array
 from .series import Series
 
@@ -79,3 +80,8 @@ class Cycles:
                 self.periods = sorted([*self.periods, found])
                 self.evident = sorted([*self.evident, found])
         self.repeating = [p for p in self.evident if changes[p] > 0.25 or p == season]
+
+
+def check_season(season: object) -> int | None:
+    auto = isinstance(season, str) and season == "auto"
+    return None if auto else check_int("season", season, at_least=1)

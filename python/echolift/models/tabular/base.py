@@ -5,26 +5,35 @@ import inspect
 import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin, clone, is_classifier
+from sklearn.base import MultiOutputMixin, RegressorMixin, is_classifier
 
 from ..._engine.blocks import Block, Blocks
+from ..._engine.folds import Folds, refuse_forecast_options
 from ..._utils.classification import OneHot, ScoreClassifier, encode_labels, fit_sharpness
 from ..._utils.estimator import Estimator, all_or_nothing
 from ..._utils.params import check_bool, check_int, draw_seed, make_rng
-from ..._utils.runtime import block_rows, progress_bar, require_memory, row_slices
+from ..._utils.runtime import block_rows, progress_bar, row_slices
 from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array, Seed
-from ..._utils.validation import as_block, as_columns, check_rows, check_targets, check_weights
-from ...base import Readout, new_readout
+from ..._utils.validation import (
+    as_block,
+    as_columns,
+    check_rows,
+    check_targets,
+    check_weights,
+    is_stored,
+)
+from ...base import Readout
 from ...expansions.layer import LayerFeatures
 from ...prototypes.kmeans.seeding import sample_indices, take_rows
-from ...readouts import LMS
+from ...readouts.outside import new_readout
 from ...readouts.ridge import Ridge
 from .breadth import TRIAL_ROWS, best_breadth, draw_sample
+from .validation import RowFolds
 
 Model = TypeVar("Model", bound="LayerModel")
 
@@ -34,13 +43,6 @@ WARM_UP_ROWS = 2000
 # A batch must be this share of the kept rows to cause a new start before they have doubled.
 _RESTART_SHARE = 1 / 32
 _CALIBRATION_ROWS = 200
-
-
-def _check_readout(readout: Readout) -> None:
-    """Have the readout refuse its own bad parameters, before they can steer the search."""
-    probe = clone(readout)
-    probe.set_params(**{"verbose": False} if hasattr(probe, "verbose") else {})
-    probe.fit(np.zeros((2, 1)), np.zeros(2))
 
 
 class LayerModel(Estimator, ABC):
@@ -55,7 +57,7 @@ class LayerModel(Estimator, ABC):
         "kept_weights_": ("kept",),
     }
 
-    readout: Readout | None
+    readout: Any
     standardize: bool
     random_state: Seed
     verbose: bool
@@ -101,15 +103,19 @@ class LayerModel(Estimator, ABC):
             return check_int("random_state", self.random_state)
         return draw_seed(make_rng(self.random_state))
 
-    def _start(self, X: Any, y: Array, weights: Array | None, seed: int) -> None:
+    def _start(
+        self, X: Any, y: Array, weights: Array | None, seed: int, *, incremental: bool = False
+    ) -> None:
         """Place the layer by these rows, and make a readout that has learnt nothing."""
-        self.readout_ = new_readout(self.readout, self._default_readout())
-        if self.readout is not None:
-            _check_readout(self.readout_)
-        if not isinstance(self.readout_, LMS):
-            k = self._most_units(X.shape[0])
-            what = f"a {type(self.readout_).__name__} readout on {k:,} units"
-            require_memory(16 * k * min(k, X.shape[0]), what, "use fewer units, or LMS")
+        self.readout_ = new_readout(
+            self.readout,
+            self._default_readout(),
+            classes=getattr(self, "classes_", None),
+            incremental=incremental,
+            seed=seed,
+        )
+        self.readout_.check_params()
+        self.readout_.check_size(X.shape[0], self._most_units(X.shape[0]))
         self.scaler_ = ColumnScaler(X.shape[1])
         if check_bool("standardize", self.standardize):
             self.scaler_ = self.scaler_.updated(X, weights)
@@ -155,11 +161,12 @@ class LayerModel(Estimator, ABC):
 
     def _fit(self: Model, X: Any, y: Array, sample_weight: Any) -> Model:
         weights = check_weights(sample_weight, X.shape[0])
-        self._start(X, y, weights, self._seed())
-        blocks = self._blocks(X, y, weights)
+        trainer = LayerTrainer(self)
+        trainer.start(X, y, weights)
+        blocks = trainer.blocks(X, y, weights)
         row_cost = blocks.n_features * (250 + 3 * X.shape[1] + 20 * blocks.n_targets)
         self.readout_.fit_blocks(replace(blocks, row_cost=row_cost))
-        self._finish_fit(X, y, weights)
+        trainer.finish(X, y, weights)
         return self
 
     def _finish_fit(self, X: Any, y: Array, weights: Array | None) -> None:
@@ -182,7 +189,7 @@ class LayerModel(Estimator, ABC):
         )
         enough = max(WARM_UP_ROWS, 2 * self._most_units(2**62))
         if n >= enough:
-            self._start(X, y, weights, seed)
+            self._start(X, y, weights, seed, incremental=True)
             for batch in [*kept, (X, y, weights)]:
                 self._teach(*batch)
             self._keep(None, None, None)
@@ -195,7 +202,7 @@ class LayerModel(Estimator, ABC):
         doubled = total.bit_length() > (total - n).bit_length()
         if doubled or n >= _RESTART_SHARE * total or total >= enough:
             uneven = shares if (shares != 1).any() else None
-            self._start(rows, targets, uneven, seed)
+            self._start(rows, targets, uneven, seed, incremental=True)
             self._teach(rows, targets, uneven)
         else:
             self._teach(X, y, weights)
@@ -211,11 +218,18 @@ class LayerModel(Estimator, ABC):
     def _outputs(self, X: Any, features: LayerFeatures | None = None) -> Array:
         """Return the readout's (n_samples, n_targets) outputs for checked rows."""
         layer, scaler = (features or self.features_)._layer(), self.scaler_
-        coef, intercept = map(as_block, self.readout_.linear_weights())
-        out = np.empty((X.shape[0], len(coef)))
-        for rows in row_slices(len(out), block_rows(X.shape[1])):
+        readout = self.readout_
+        out = np.empty((X.shape[0], readout.n_targets))
+        width = X.shape[1] + (0 if readout.is_linear else layer.n_features)
+        for rows in row_slices(len(out), block_rows(width)):
             scaled = as_block(X[rows]), scaler.mean, scaler.scale, rows.start
-            layer.predict(*scaled, coef, intercept, out[rows], None)
+            if readout.is_linear:
+                coef, intercept = map(as_block, readout.linear_weights())
+                layer.predict(*scaled, coef, intercept, out[rows], None)
+            else:
+                hidden = np.empty((len(scaled[0]), layer.n_features))
+                layer.expand(*scaled, hidden, None)
+                out[rows] = readout.predict_block(hidden)
         if not (finite := np.isfinite(out)).all():
             raise ValueError(f"the prediction overflows at row {finite.all(axis=1).argmin()} of X")
         return out
@@ -227,6 +241,45 @@ class LayerModel(Estimator, ABC):
     def _check_state(self) -> None:
         if (found := self.readout_.n_features_in_) != (made := self.features_._n_features_out):
             raise ValueError(f"readout_ takes {found} features, but features_ makes {made}")
+
+    def __echolift_trainer__(self) -> "LayerTrainer":
+        return LayerTrainer(self)
+
+    def __echolift_folds__(
+        self, X: Any, y: Any, n_folds: int, horizon: int | None, exog: Any
+    ) -> Folds:
+        refuse_forecast_options(horizon, exog)
+        return RowFolds(self, X, y, check_int("n_folds", n_folds, at_least=2))
+
+
+@dataclass(frozen=True)
+class LayerTrainer:
+    """A `RowTrainer`. It sets the attributes of `model`."""
+
+    model: LayerModel
+    has_state: ClassVar[bool] = False
+
+    @property
+    def readout(self) -> Readout:
+        return self.model.readout_
+
+    @property
+    def n_features(self) -> int:
+        return self.model.features_.n_features_out_
+
+    def targets(self, y: Any, n_rows: int) -> Array:
+        if is_classifier(self.model):
+            return encode_labels(self.model, np.asarray(y) if is_stored(y) else y, n_rows)
+        return check_targets(self.model, y, n_rows)
+
+    def start(self, X: Any, y: Array, weights: Array | None) -> None:
+        self.model._start(X, y, weights, self.model._seed())
+
+    def blocks(self, X: Any, y: Array, weights: Array | None, first_row: int = 0) -> Blocks:
+        return self.model._blocks(X, y, weights, first_row)
+
+    def finish(self, X: Any, y: Array, weights: Array | None) -> None:
+        self.model._finish_fit(X, y, weights)
 
 
 class LayerRegressor(MultiOutputMixin, RegressorMixin, LayerModel):
@@ -249,7 +302,7 @@ class LayerRegressor(MultiOutputMixin, RegressorMixin, LayerModel):
     def predict(self, X: Any) -> Array:
         """Return the output for each row, shaped like the `y` of the fit."""
         out = self._checked_outputs(X)
-        return out if self.readout_.coef_.ndim == 2 else out[:, 0]
+        return out if self.readout_.target_shape else out[:, 0]
 
 
 class LayerClassifier(ScoreClassifier, LayerModel):
@@ -262,13 +315,16 @@ class LayerClassifier(ScoreClassifier, LayerModel):
         return OneHot(y, len(self.classes_))
 
     def _calibrate(self, X: Any, y: Array, weights: Array | None, *, resume: bool) -> None:
+        if self.readout_.gives_log_odds:
+            self.sharpness_: float = 1.0
+            return
         if resume and len(y) < _CALIBRATION_ROWS:
             return
         picks = sample_indices(len(y), weights, TRIAL_ROWS, make_rng(0))
         scores = self._outputs(take_rows(X, picks))
         found = fit_sharpness(scores, y[picks], None if weights is None else weights[picks])
         known = self.sharpness_ if resume else found
-        self.sharpness_: float = known + (found - known) * len(y) / self.n_samples_seen_
+        self.sharpness_ = known + (found - known) * len(y) / self.n_samples_seen_
 
     @all_or_nothing
     def fit(self: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
@@ -288,5 +344,5 @@ class LayerClassifier(ScoreClassifier, LayerModel):
 
     def _check_state(self) -> None:
         super()._check_state()
-        if (found := len(self.readout_.linear_weights()[1])) != len(self.classes_):
+        if (found := self.readout_.n_targets) != len(self.classes_):
             raise ValueError(f"readout_ has {found} outputs for {len(self.classes_)} classes")

@@ -113,9 +113,7 @@ def best_breadth(
         hidden = expand(features._layer(2.0**doublings, units), sample.rows)
         if isinstance(readout, LMS):
             return _delta_rule_trial(hidden, sample, readout)
-        return left_out_trial(
-            hidden, sample, None if isinstance(a := readout.get_params()["alpha"], str) else a
-        )
+        return left_out_trial(hidden, sample, readout.candidate_alphas())
 
     best = 0.0
     for step in (-1, 1, -0.5, 0.5):

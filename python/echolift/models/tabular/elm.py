@@ -6,7 +6,6 @@ import numpy as np
 
 from ..._utils.params import check_int
 from ..._utils.typing import Array, Seed
-from ...base import Readout
 from ...expansions.elm import ELMFeatures
 from .base import LayerClassifier, LayerModel, LayerRegressor
 
@@ -22,7 +21,7 @@ class _ELM(LayerModel):
         activation: str = "tanh",
         input_scaling: float | str = "auto",
         include_input: bool = False,
-        readout: Readout | None = None,
+        readout: Any = None,
         standardize: bool = True,
         random_state: Seed = None,
         verbose: bool = False,

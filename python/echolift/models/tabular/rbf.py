@@ -11,7 +11,6 @@ from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_columns
 from ...base import Readout
 from ...expansions.rbf.features import RBFFeatures
-from ...readouts import LMS
 from ...readouts.ridge import Ridge
 from .base import LayerClassifier, LayerModel, LayerRegressor
 from .breadth import TRIAL_ROWS, draw_sample
@@ -36,7 +35,7 @@ class _RBF(LayerModel):
         kernel: str = "gaussian",
         normalize: bool = False,
         refine_steps: int = 0,
-        readout: Readout | None = None,
+        readout: Any = None,
         standardize: bool = True,
         random_state: Seed = None,
         verbose: bool = False,
@@ -75,8 +74,8 @@ class _RBF(LayerModel):
 
     def _place(self, X: Any, y: Array, weights: Array | None, rng: np.random.Generator) -> None:
         steps = check_int("refine_steps", self.refine_steps)
-        alpha = self.readout_.get_params().get("alpha", "auto")
-        exact = self._takes_all() and isinstance(alpha, int | float) and alpha <= 1e-9
+        alphas = self.readout_.candidate_alphas()
+        exact = self._takes_all() and alphas is not None and len(alphas) == 1 and alphas[0] <= 1e-9
         features, targets = self.features_, self._targets(y)
         features._place(X, y, weights, self.scaler_, exact=exact)
         if isinstance(self.width, str) and self.width == "auto":
@@ -89,7 +88,7 @@ class _RBF(LayerModel):
             limit = max(TRIAL_ROWS, block_rows(max(features._n_units, X.shape[1])))
             sample = draw_sample(X, targets, weights, self.scaler_, limit, rng)
             with progress_bar(self.verbose, steps, "refining", "step") as progress:
-                refine(features, sample, alpha, steps, progress)
+                refine(features, sample, "auto" if alphas is None else alphas, steps, progress)
 
     def _follow(self, X: Any, y: Array, weights: Array | None) -> None:
         old, new = self.features_, copy.copy(self.features_)
@@ -97,7 +96,7 @@ class _RBF(LayerModel):
         new._follow(X, y, weights, self.scaler_, forgetting, resize=False)
         if new.centers_ is old.centers_:
             return
-        if forgetting == 1 and not isinstance(self.readout_, LMS):
+        if forgetting == 1 and not self.readout_.follows_gradient:
             self._hold_back(old, new, X, y)
         self.features_ = new
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import LinAlgWarning
 from sklearn.base import clone
 
+from ...._engine.folds import fold_splits
 from ...._utils.typing import Array
 from ....base import Expansion, Readout
 from ....expansions.reservoir import Reservoir
@@ -14,7 +15,6 @@ from ....readouts.ridge import Ridge
 from .pooling import Pooler
 
 CHOICE_SAMPLE = 400
-CALIBRATION_SAMPLE = 1000
 _LEAK_RATES = (1.0, 0.3, 0.1, 0.03, 0.01, 0.003, 0.001)
 _FOLDS = 5
 
@@ -69,16 +69,17 @@ def held_out_scores(readout: Readout, features: Array, targets: Array, n_trained
     With more features than rows a readout fits every label, and its own scores would call for
     complete confidence.
     """
-    if n_trained > 10 * features.shape[1] or len(features) == 1:
+    if n_trained > 10 * features.shape[1] or len(features) == 1 or readout.gives_log_odds:
         return readout.predict(features)
     model = clone(readout)
-    if isinstance(readout, Ridge):
+    if readout.has_path:
         model.set_params(alpha=readout.alpha_)
     scores = np.empty_like(targets)
-    folds = np.arange(len(features)) % _FOLDS
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", LinAlgWarning)
-        for fold in np.unique(folds):
-            out = folds == fold
-            scores[out] = model.fit(features[~out], targets[~out]).predict(features[out])
+        for train, test in fold_splits(len(features), _FOLDS):
+            try:
+                scores[test] = model.fit(features[train], targets[train]).predict(features[test])
+            except ValueError:  # An outside estimator may need more rows or classes than these.
+                scores[test] = readout.predict(features[test])
     return scores

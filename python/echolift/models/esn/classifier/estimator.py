@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ...._engine.blocks import Block, Blocks
-from ...._utils.classification import OneHot, ScoreClassifier, encode_labels, fit_sharpness
+from ...._engine.folds import Folds, refuse_forecast_options
+from ...._engine.sequences import Sequences
+from ...._utils.classification import (
+    CALIBRATION_SAMPLE,
+    OneHot,
+    ScoreClassifier,
+    encode_labels,
+    fit_sharpness,
+)
 from ...._utils.estimator import Estimator, all_or_nothing
 from ...._utils.params import check_bool, check_choice, check_int, draw_seed
 from ...._utils.runtime import (
@@ -20,13 +29,14 @@ from ...._utils.runtime import (
     row_slices,
 )
 from ...._utils.typing import Array, Seed
-from ....base import Expansion, Readout, new_expansion, new_readout
-from ....expansions.deep import input_layers, unseeded
-from ....readouts.ridge import Ridge
-from ..regressor import with_default_parts
+from ....base import Examples, Expansion, Readout
+from ....expansions.outside import as_expansion, new_expansion, unseeded
+from ....readouts.outside import new_readout
+from ...parts import with_default_parts
 from . import choices
 from .inputs import channel_scaling, read_sequences
 from .pooling import POOLINGS, Pooler, require_no_overflow
+from .validation import ClassificationFolds
 
 
 class ESNClassifier(ScoreClassifier, Estimator):
@@ -37,9 +47,9 @@ class ESNClassifier(ScoreClassifier, Estimator):
 
     Parameters
     ----------
-    reservoir : Reservoir or another temporal expansion
+    reservoir : an Expansion or a scikit-learn transformer
         None is a `Reservoir` whose leak rate is chosen on the training sequences.
-    readout : Ridge, RLS or LMS; None is `Ridge()`
+    readout : a Readout, or a scikit-learn classifier or regressor; None is `Ridge()`
     pooling : {"auto", "mean", "last", "combined"}
         What the readout sees of a sequence: its mean state, its last state, or both. "auto"
         chooses on the training sequences.
@@ -75,8 +85,8 @@ class ESNClassifier(ScoreClassifier, Estimator):
 
     def __init__(
         self,
-        reservoir: Expansion | None = None,
-        readout: Readout | None = None,
+        reservoir: Any = None,
+        readout: Any = None,
         *,
         pooling: str = "auto",
         n_estimators: int = 1,
@@ -108,14 +118,14 @@ class ESNClassifier(ScoreClassifier, Estimator):
     def fit(self, X: Any, y: Any) -> ESNClassifier:
         """Draw the reservoirs and fit their readouts, from nothing."""
         pooler, targets = self._read(X, y)
-        candidates, poolings = self._candidates(pooler)
+        candidates, poolings = self._candidates(pooler, targets)
         order = choices.training_order(len(pooler.lengths))
         n_runs = len(candidates) if len(candidates) * len(poolings) > 1 else 0
         steps = n_runs * pooler.lengths[order[: choices.CHOICE_SAMPLE]].sum()
         steps += self.n_estimators * pooler.sequences.n_rows
         with progress_bar(self.verbose, int(steps), "fit", "step") as pooler.progress:
             first, self.pooling_ = self._choose(candidates, poolings, pooler, targets)
-            self.reservoirs_: list[Expansion] = list(self._members(first))
+            self.reservoirs_: list[Expansion] = list(self._members(first, pooler, targets))
             readouts, scalings, scores = zip(
                 *(self._fit_member(member, pooler, targets, order) for member in self.reservoirs_),
                 strict=True,
@@ -123,7 +133,8 @@ class ESNClassifier(ScoreClassifier, Estimator):
         self.readouts_: list[Readout] = list(readouts)
         self.feature_offsets_, self.feature_scales_ = map(np.array, zip(*scalings, strict=True))
         mean = np.mean(scores, axis=0)
-        self.sharpness_ = fit_sharpness(mean, targets.codes[order[: len(mean)]])
+        codes = targets.codes[order[: len(mean)]]
+        self.sharpness_ = 1.0 if self.readout_.gives_log_odds else fit_sharpness(mean, codes)
         return self
 
     def _read(self, X: Any, y: Any) -> tuple[Pooler, OneHot]:
@@ -138,11 +149,21 @@ class ESNClassifier(ScoreClassifier, Estimator):
         pooler = Pooler(sequences, self.input_offset_, self.input_scale_, Progress())
         return pooler, OneHot(codes, len(self.classes_))
 
-    def _standardizes(self) -> bool:
-        encodings = [getattr(layer, "encoding", None) for layer in input_layers(self.reservoir)]
-        return check_bool("standardize", self.standardize) and "spikes" not in encodings
+    def _new_readout(self, seed: int) -> Readout:
+        return new_readout(self.readout, classes=self.classes_, seed=seed)
 
-    def _candidates(self, pooler: Pooler) -> tuple[list[Expansion], list[str]]:
+    def _examples(self, pooler: Pooler, targets: OneHot) -> Examples:
+        """Return the steps as an expansion sees them, each with its sequence's class."""
+        sequences = pooler.sequences
+        rows = (sequences.rows(0, sequences.n_rows) - pooler.offset) / pooler.scale
+        steps = Sequences(np.split(rows, sequences.offsets[1:-1]), "list")
+        return Examples(steps, targets.codes.repeat(pooler.lengths))
+
+    def _standardizes(self) -> bool:
+        spikes = self.reservoir is not None and as_expansion(self.reservoir).traits().takes_spikes
+        return check_bool("standardize", self.standardize) and not spikes
+
+    def _candidates(self, pooler: Pooler, targets: OneHot) -> tuple[list[Expansion], list[str]]:
         """Check the parameters, and return the fitted expansions and the poolings they allow."""
         pooling = check_choice("pooling", self.pooling, ["auto", *POOLINGS])
         poolings = list(POOLINGS) if pooling == "auto" else [pooling]
@@ -156,16 +177,16 @@ class ESNClassifier(ScoreClassifier, Estimator):
             )
         n = len(pooler.lengths)
         width = first.count_features(self.n_channels_) * max(len(POOLINGS[p]) for p in poolings)
-        readout = new_readout(self.readout, Ridge())
+        readout = self._new_readout(0)
         readout.check_size(n, width)
         if count > 1:
-            kept = min(n, width) if isinstance(readout, Ridge) else 1
+            kept = min(n, width) if readout.has_path else 1
             require_memory(
                 count * (8 * width * (kept + 16) + 4096),
                 f"n_estimators={count:,}",
                 "use fewer, or smaller reservoirs",
             )
-        first.prepare(self.n_channels_)
+        first.prepare(self.n_channels_, partial(self._examples, pooler, targets))
         if self.reservoir is not None:
             return [first], poolings
         rates = choices.leak_rates(pooler.lengths)
@@ -183,13 +204,13 @@ class ESNClassifier(ScoreClassifier, Estimator):
         sample = choices.training_order(len(pooler.lengths))[: choices.CHOICE_SAMPLE]
         return choices.choose(candidates, poolings, pooler, sample, targets[sample])
 
-    def _members(self, first: Expansion) -> Iterator[Expansion]:
+    def _members(self, first: Expansion, pooler: Pooler, targets: OneHot) -> Iterator[Expansion]:
         """Yield the ensemble's expansions, which differ from the first only in their seeds."""
         yield first
         rng = np.random.default_rng(first.seed_)
         for _ in range(self.n_estimators - 1):
             member = unseeded(first).set_params(random_state=draw_seed(rng))
-            member.prepare(self.n_channels_)
+            member.prepare(self.n_channels_, partial(self._examples, pooler, targets))
             yield member
 
     def _fit_member(
@@ -198,7 +219,7 @@ class ESNClassifier(ScoreClassifier, Estimator):
         """Return the readout, its features' scaling, and held-out scores of the first sequences."""
         dynamics = expansion.compile()
         size = block_rows(max(4 * dynamics.n_features, targets.shape[1]))
-        head = order[: min(choices.CALIBRATION_SAMPLE, 4 * size)]
+        head = order[: min(CALIBRATION_SAMPLE, 4 * size)]
         pools = pooler.pool(dynamics, head, (expansion.seed_, 0))
         scaling = pools.scaling(self.pooling_)
         first = Block(pools.standardised(self.pooling_, scaling), targets[head])
@@ -210,7 +231,7 @@ class ESNClassifier(ScoreClassifier, Estimator):
                 pools = pooler.pool(dynamics, chosen, (expansion.seed_, start))
                 yield Block(pools.standardised(self.pooling_, scaling), targets[chosen])
 
-        readout = new_readout(self.readout, Ridge())
+        readout = self._new_readout(expansion.seed_)
         readout.fit_blocks(Blocks(read, len(order), len(scaling[0]), targets.shape[1:]))
         scores = choices.held_out_scores(readout, first.features, first.targets, len(order))
         return readout, scaling, scores
@@ -229,13 +250,13 @@ class ESNClassifier(ScoreClassifier, Estimator):
         ):
             pooler = Pooler(sequences, self.input_offset_, self.input_scale_, progress)
             for expansion, readout, scaling in members:
-                dynamics, (coef, intercept) = expansion.compile(), readout.linear_weights()
+                dynamics = expansion.compile()
                 for rows in row_slices(len(scores), block_rows(4 * dynamics.n_features)):
                     pools = pooler.pool(dynamics, everyone[rows])
                     features = pools.standardised(self.pooling_, scaling)
                     # BLAS threads would be left spinning against those of the next block.
                     with one_blas_thread():
-                        scores[rows] += features @ coef.T + intercept
+                        scores[rows] += readout.predict_block(features)
         require_no_overflow(scores, everyone, "scores")
         return scores / len(self.reservoirs_)
 
@@ -246,9 +267,15 @@ class ESNClassifier(ScoreClassifier, Estimator):
             raise ValueError(f"there must be {count} reservoirs and as many readouts")
         for expansion, readout in zip(self.reservoirs_, self.readouts_, strict=True):
             found = (expansion.n_features_in_, expansion.n_features_out_ * parts)
-            shape = readout.linear_weights()[0].shape
+            shape = (readout.n_targets, readout.n_features_in_)
             if found != (self.n_channels_, width) or shape != (len(self.classes_), width):
                 raise ValueError("the reservoirs and readouts do not suit the channels and classes")
+
+    def __echolift_folds__(
+        self, X: Any, y: Any, n_folds: int, horizon: int | None, exog: Any
+    ) -> Folds:
+        refuse_forecast_options(horizon, exog)
+        return ClassificationFolds(self, X, y, check_int("n_folds", n_folds, at_least=2))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

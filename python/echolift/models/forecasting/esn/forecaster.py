@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 from scipy.linalg import LinAlgWarning
 
-from ...._utils.estimator import Estimator, all_or_nothing
+from ...._engine.folds import Folds
+from ...._utils.estimator import all_or_nothing
 from ...._utils.params import check_bool, check_int, check_real
 from ...._utils.runtime import one_blas_thread, progress_bar, require_memory
 from ...._utils.typing import Array, Seed
 from ....base import Expansion, Readout
-from ....readouts.online import OnlineReadout
-from ...esn.regressor import with_default_parts
+from ...parts import with_default_parts
+from ..base import Forecaster
 from ..marks import MARK_ROWS, middle_marks
 from ..series import (
     Labels,
@@ -40,12 +41,13 @@ from .prediction import predict
 from .scaling import Scaling
 from .selection import ROUNDS, Choice, Options, Search, recent
 from .tracks import Encoder, Stretch, Tracks, fit_exog_scaler
+from .validation import ForecastFolds
 
 # The errors that calibrate intervals are at most about this many.
 _MOST_ERRORS = 1_000_000
 
 
-class ESNForecaster(Estimator):
+class ESNForecaster(Forecaster):
     """Forecasts raw series with a reservoir, lags and a linear readout.
 
     Scaling, level, trend, missing values and absent timestamps are handled. Whatever is left as
@@ -56,8 +58,9 @@ class ESNForecaster(Estimator):
 
     Parameters
     ----------
-    reservoir : Reservoir or another temporal expansion, None, or "none" for lags alone
-    readout : Ridge, RLS or LMS; None is `Ridge()`, with its alpha chosen on the held-out rows
+    reservoir : an Expansion or a scikit-learn transformer, None, or "none" for lags alone
+    readout : a Readout or a scikit-learn regressor
+        None is `Ridge()`, with its alpha chosen on the held-out rows.
     horizon : int or None
         The steps that the model is chosen and trained for. It can forecast further.
     strategy : {"auto", "recursive", "direct"}
@@ -98,8 +101,8 @@ class ESNForecaster(Estimator):
 
     def __init__(
         self,
-        reservoir: Expansion | str | None = None,
-        readout: Readout | None = None,
+        reservoir: Any = None,
+        readout: Any = None,
         *,
         horizon: int | None = None,
         strategy: str = "auto",
@@ -163,7 +166,7 @@ class ESNForecaster(Estimator):
         With `learn`, the readout learns from them too. None does so for RLS and LMS only.
         """
         self._require_fitted()
-        online = isinstance(self.readout_, OnlineReadout)
+        online = self.readout_.learns_online
         learn = online if learn is None else check_bool("learn", learn)
         if isinstance(y, numbers.Real):
             y, exog = [y], None if exog is None else np.reshape(exog, (1, -1))
@@ -251,7 +254,7 @@ class ESNForecaster(Estimator):
         with progress_bar(self.verbose, len(origins), "fit") as progress, warnings.catch_warnings():
             if self.readout is None:  # The user chose no alpha, and the solver's way out is sound.
                 warnings.simplefilter("ignore", LinAlgWarning)
-            online = isinstance(self.readout_, OnlineReadout)
+            online = self.readout_.learns_online
             read = network.blocks_by_time if online else network.blocks
             blocks = read(origins, self.gain_, progress)
             self.readout_.fit_blocks(blocks, resume=self.readout_.__sklearn_is_fitted__())
@@ -267,11 +270,7 @@ class ESNForecaster(Estimator):
         self.n_rows_learnt_ = n_rows
 
     def _weights(self) -> Weights:
-        coef, intercept = self.readout_.linear_weights()
-        n_states = self.reservoir_.n_features_out_
-        return Weights(
-            coef * np.where(np.arange(coef.shape[1]) < n_states, self.gain_, 1), intercept
-        )
+        return Weights.of(self.readout_, self.reservoir_.n_features_out_, self.gain_)
 
     def _for_series(self, panel: list[Series], name: str) -> tuple[Encoder, Calibration]:
         """Return what to use on series that are given from their start."""
@@ -290,6 +289,24 @@ class ESNForecaster(Estimator):
                 *(np.repeat(a, count, axis=0) for a in vars(encoder.scaling).values())
             )
         return replace(encoder, scaling=scaling), self.calibration_.pooled(count)
+
+    def _from_origins(
+        self,
+        panel: list[Series],
+        origins: list[Array],
+        horizon: int,
+        level: float | None,
+        *,
+        own: bool,
+    ) -> list[Array]:
+        encoder, calibration = self.encoder_, self.calibration_
+        if not own:
+            past = [series[: rows[0]] for series, rows in zip(panel, origins, strict=True)]
+            encoder, calibration = self._for_series(past, "y before start")
+        network = TrackNetwork(self.reservoir_, encoder.tracks(panel))
+        count = sum(map(len, origins)) * network.tracks.per_series
+        with progress_bar(self.verbose, count, "backtest", "origin") as progress:
+            return predict(network, self._weights(), calibration, origins, horizon, level, progress)
 
     def _forecast(self, horizon: int, history: Any, exog: Any, level: float | None) -> list[Any]:
         """Return the forecast, and then its bounds if there is a `level`."""
@@ -324,7 +341,10 @@ class ESNForecaster(Estimator):
         design, dynamics = self.encoder_.design, self.reservoir_.compile()
         width, n_series = design.width(self.n_features_in_), len(self.encoder_.scaling.scale)
         n_features = dynamics.n_features + design.n_direct(self.n_features_in_, self.n_exog_)
-        if self.readout_.linear_weights()[0].shape != (design.span * width, n_features):
+        if (self.readout_.n_targets, self.readout_.n_features_in_) != (
+            design.span * width,
+            n_features,
+        ):
             raise ValueError(
                 "the readout's weights do not suit the lags, the span and the reservoir"
             )
@@ -336,6 +356,14 @@ class ESNForecaster(Estimator):
                 or np.shape(ending.states) != (self.n_features_in_ // width, dynamics.state_size)  # type: ignore[arg-type]
             ):
                 raise ValueError("the last rows or their states have a wrong shape")
+
+    def __echolift_folds__(
+        self, X: Any, y: Any, n_folds: int, horizon: int | None, exog: Any
+    ) -> Folds:
+        if X is not None and y is not None:
+            raise ValueError("a forecaster takes one series, y; pass its inputs as exog")
+        series = X if y is None else y
+        return ForecastFolds(series, exog, horizon, check_int("n_folds", n_folds, at_least=1))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

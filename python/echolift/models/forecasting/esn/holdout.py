@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...._engine.blocks import Block, Blocks
+from ...._engine.folds import fold_edges, thinned
 from ...._utils.runtime import block_rows
 from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array
@@ -39,21 +40,13 @@ class Penalty(NamedTuple):
         return 1.0 if self.lags == self.states else float(np.sqrt(self.lags / self.states))
 
 
-def thinned(count: int, most: int) -> Array:
-    """Return at most `most` sorted indices, evenly spread but in step with no season."""
-    if count <= most:
-        return np.arange(count)
-    edges = np.arange(most + 1) * count // most
-    return edges[:-1] + (np.random.default_rng(0).random(most) * np.diff(edges)).astype(np.intp)
-
-
 def fold_cuts(series: Series, earliest: int) -> Array:
     """Return where each fold starts, and then the end. Folds have equal shares of known rows."""
     known = np.flatnonzero(~np.isnan(series.values).all(axis=1))
     if not len(known):
         return np.full(N_FOLDS + 1, len(series))
     first = max(FIRST_CUT * len(known), np.searchsorted(known, known[0] + earliest))
-    places = np.linspace(min(first, len(known)), len(known), N_FOLDS + 1).astype(int)
+    places = fold_edges(min(first, len(known)), len(known), N_FOLDS)
     return np.maximum(np.append(known, known[-1] + 1)[places], 1)
 
 
@@ -208,12 +201,11 @@ class Trial:
 
     def learn(self, readout: Readout, gain: float) -> list[Weights]:
         """Return each fold's weights, as the user's own readout finds them."""
-        readout, gains = copy.copy(readout), self._per_column(gain, 1)
+        gains, n_states = self._per_column(gain, 1), self.holdout.network.dynamics.n_features
         weights = []
         for start, end in zip([0, *self._ends], self._ends, strict=False):
             if end > start:
-                first = start if getattr(readout, "can_resume", True) else 0
+                first, readout = start * readout.can_resume, copy.copy(readout)
                 readout.fit_blocks(self._blocks(first, end, gains), resume=first > 0)
-            coef, intercept = readout.linear_weights()
-            weights.append(Weights(coef * gains, intercept))
+            weights.append(Weights.of(readout, n_states, gain))
         return weights

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,18 +10,28 @@ import numpy as np
 from ...._core import dynamics as driving
 from ...._core import forecast as core
 from ...._engine.blocks import Block, Blocks
-from ...._engine.passes import Batch, Layout, Pass, first_bad_row, overflow_error, windows
+from ...._engine.passes import Batch, HostReadout, Layout, Pass, first_bad_row, overflow_error
 from ...._utils.runtime import Progress, block_rows, row_slices
 from ...._utils.typing import Array
 from ...._utils.validation import as_block
-from ....base import Expansion
-from ....expansions.reservoir import Reservoir
+from ....base import Expansion, Readout
 from .tracks import Stretch, Tracks, ranges
 
 
 class Weights(NamedTuple):
     coef: Array  # (outputs, features)
     intercept: Array
+    predict: Callable[[Array], Array] | None = None  # of a readout that is not linear
+
+    @classmethod
+    def of(cls, readout: Readout, n_states: int, gain: float) -> Weights:
+        """Return those of a readout that has learnt the first features multiplied by `gain`."""
+        gains = np.where(np.arange(readout.n_features_in_) < n_states, gain, 1)
+        if readout.is_linear:
+            coef, intercept = readout.linear_weights()
+            return cls(coef * gains, intercept)
+        zeros = np.zeros((readout.n_targets, len(gains)))
+        return cls(zeros, zeros[:, 0], lambda rows: readout.predict_block(rows * gains))
 
 
 class TrackNetwork:
@@ -29,7 +39,7 @@ class TrackNetwork:
         self.tracks = tracks
         self.dynamics = reservoir.compile()
         self._seed = reservoir.seed_
-        plain = isinstance(reservoir, Reservoir)  # whose features are its state
+        plain = reservoir.traits().state_is_features
         self._recorder = self.dynamics if plain else core.states_of(self.dynamics)
         n_direct = tracks.design.n_direct(tracks.width, tracks.exog.shape[1])
         self.n_features = self.dynamics.n_features + n_direct
@@ -46,13 +56,12 @@ class TrackNetwork:
         size = block_rows(max(source.n_features, source.state_size, 4 * source.n_inputs))
         buffer = np.empty((min(size, len(rows)), source.n_features), source.dtype)
         run = Pass(source, tracks.starts)
-        for window in windows(tracks.offsets, size):
+        for window, inputs in run.over(tracks, size):
             first, last = np.searchsorted(rows, [window.rows.start, window.rows.stop])
             if first == len(rows):
                 return
             step = window.step + int(tracks.clocks[window.sequence])
             key = None if noise is None else (noise, window.sequence, step)
-            inputs = tracks.inputs(np.arange(window.rows.start, window.rows.stop), source.dtype)
             chosen = np.zeros(window.size, bool)
             chosen[rows[first:last] - window.rows.start] = True
             picked = buffer[: last - first]
@@ -136,9 +145,12 @@ class TrackNetwork:
         places = as_block(tracks.places(origins), np.intp)
         out = np.empty((len(origins), horizon, tracks.width))
         with np.errstate(over="ignore"):
-            coef, intercept = (np.array(array, dtype, order="C") for array in weights)
+            coef, intercept = (np.array(array, dtype, order="C") for array in weights[:2])
         if self._anchor is not None:
             coef[:, self._lags] += self._anchor
+        host = None
+        if (predict := weights.predict) is not None:
+            host = HostReadout(Layout(), lambda rows: predict(rows) + rows @ coef.T)
         core.forecast(
             self.dynamics,
             (design.lags, design.level_rows, design.exog_lags, design.span),
@@ -148,6 +160,7 @@ class TrackNetwork:
             states,
             coef,
             intercept,
+            host,
             out.reshape(len(origins), horizon * tracks.width),
             None,
         )

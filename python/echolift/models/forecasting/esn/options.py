@@ -2,41 +2,32 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ...._utils.params import check_bool, check_choice, check_int, draw_seed, make_rng
-from ....base import Expansion, new_expansion, new_readout
+from ....base import Expansion
+from ....expansions.outside import new_expansion
 from ....expansions.reservoir import Reservoir
-from ....readouts.ridge import Ridge
-from ..seasons import Cycles
+from ....readouts.outside import new_readout
+from ..base import TooShortError
+from ..seasons import Cycles, check_season
 from ..series import Series
 from .design import TRENDS, Design
 from .holdout import LEAST_TAUGHT, N_FOLDS
 from .selection import Options
-
-if TYPE_CHECKING:
-    from .forecaster import ESNForecaster
 
 LEAST_ROWS = 10
 _DIRECT_ROWS = 500
 _MOST_LAGS, _MOST_SPAN, _MOST_JOINT_COLUMNS = 750, 512, 16
 
 
-class TooShortError(ValueError):
-    """A series with fewer rows than the settings need."""
-
-
 def _is_auto(value: object) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
-def check_season(season: object) -> int | None:
-    return None if _is_auto(season) else check_int("season", season, at_least=1)
-
-
-def list_options(model: ESNForecaster, panel: list[Series], horizon: int | None) -> Options:
+def list_options(model: Any, panel: list[Series], horizon: int | None) -> Options:
     """Return the options for this data. `horizon` is None if the user gave none."""
     strategy = check_choice("strategy", model.strategy, ["auto", "recursive", "direct"])
     trend = check_choice("trend", model.trend, ["auto", *TRENDS])
@@ -99,7 +90,7 @@ def list_options(model: ESNForecaster, panel: list[Series], horizon: int | None)
     reservoirs, use_states = _reservoirs(model, n_rows * n_columns * len(panel))
     if not use_states and lags == 0 and not n_exog:
         raise ValueError("reservoir='none' and lags=0 leave the readout nothing to see")
-    readout = new_readout(model.readout, Ridge())
+    readout = new_readout(model.readout, seed=getattr(reservoirs[0], "random_state", 0))
     return Options(start, values, reservoirs, readout, use_states, target)
 
 
@@ -160,7 +151,7 @@ def default_reservoir(n_units: int) -> Reservoir:
     return Reservoir(n_units, leak_rate=0.3)
 
 
-def _reservoirs(model: ESNForecaster, n_values: int) -> tuple[list[Expansion], bool]:
+def _reservoirs(model: Any, n_values: int) -> tuple[list[Expansion], bool]:
     """Return the reservoirs to try, and whether the readout sees their features."""
     seed = model.random_state
     seed = int(seed) if isinstance(seed, np.integer) else seed

@@ -10,6 +10,7 @@ from ...._core import forecast as core
 from ...._utils.estimator import Saveable
 from ...._utils.typing import Array
 from ...._utils.validation import as_block
+from ..gaps import filled
 from .design import Design
 
 # Squares of scaled values must stay finite, in float32 too.
@@ -20,19 +21,6 @@ def trailing_means(values: Array, window: int) -> Array:
     """Return the mean of the `window` rows before each row."""
     out = np.empty(values.shape)
     core.trailing_means(as_block(values), window, out)
-    return out
-
-
-def filled(values: Array, context: Array | int, season: int) -> Array:
-    """Return `context` and then `values`, with each gap filled from the rows before it.
-
-    A number of rows stands for that many copies of each column's first value.
-    """
-    if isinstance(context, int):
-        first = values[np.argmax(~np.isnan(values), axis=0), np.arange(values.shape[1])]
-        context = np.tile(np.nan_to_num(first), (context, 1))
-    out = as_block(np.concatenate([context, values]))
-    core.fill_gaps(out, len(context), season)
     return out
 
 

@@ -8,15 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
+from ...._engine.contracts import ContractError
+from ...._engine.folds import thinned
+from ...._engine.sequences import Sequences
 from ...._utils.runtime import Progress, require_memory
 from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array
-from ....base import Expansion, Readout
-from ....readouts.ridge import Ridge
+from ....base import Examples, Expansion, Readout
 from ..series import Series
 from .design import Design
-from .holdout import LEAST_TAUGHT, Holdout, Penalty, Trial, fold_cuts, thinned
+from .holdout import LEAST_TAUGHT, Holdout, Penalty, Trial, fold_cuts
 from .penalties import Fitted, search_penalty, try_penalty
+from .scaling import Scaling
+from .tracks import Encoder
 
 # These bound the cost of a choice, whatever the size of the data.
 _MOST_ROWS = 30_000  # of one series
@@ -106,7 +110,7 @@ class Search:
         self.units = np.array([_deviations(series.values) for series in self.panel])
         self.exog_scaler = exog_scaler
         self.horizon = int(np.clip(np.ptp(self.cuts, axis=1).max(), 1, options.horizon))
-        self._reservoirs: dict[tuple[int, int], Expansion] = {}
+        self._reservoirs: dict[tuple[int, Design | int], Expansion] = {}
         self._failure: ValueError | None = None
 
     def run(self, progress: Progress) -> Choice:
@@ -159,7 +163,8 @@ class Search:
         n_columns, n_exog = self.panel[0].values.shape[1], self.panel[0].exog.shape[1]
         design = candidate.design
         n_inputs = design.width(n_columns) + n_exog
-        key = (candidate.reservoir, n_inputs)
+        learns = self.options.reservoirs[candidate.reservoir].traits().learns_from_data
+        key = (candidate.reservoir, design if learns else n_inputs)
         reservoir = self._reservoirs.get(key) or clone(self.options.reservoirs[key[0]])
         n_features = reservoir.count_features(n_inputs) + design.n_direct(n_columns, n_exog)
         n_rows = sum(series.values.size for series in self.panel) // design.width(n_columns)
@@ -171,15 +176,23 @@ class Search:
             "use fewer units or lags, or strategy='recursive'",
         )
         if key not in self._reservoirs:
-            reservoir.prepare(n_inputs)
+            reservoir.prepare(n_inputs, lambda: self._examples(design))
             self._reservoirs[key] = reservoir
         return reservoir
 
+    def _examples(self, design: Design) -> Examples:
+        """Return what the reservoir takes in before the first fold."""
+        past = [series[:cut] for series, cut in zip(self.panel, self.cuts[:, 0], strict=True)]
+        scaling = Scaling.fit([series.values for series in past], design)
+        tracks = Encoder(design, scaling, self.exog_scaler).tracks(past)
+        rows = tracks.rows(0, tracks.offsets[-1])
+        return Examples(Sequences(np.split(rows, tracks.offsets[1:-1]), "list"))
+
     def _searches_alpha(self) -> bool:
         readout = self.options.readout
-        if not isinstance(readout, Ridge) or not readout.fit_intercept:
+        if not readout.has_path or not readout.fit_intercept:
             return False
-        alphas = readout._alphas()
+        alphas = readout.candidate_alphas()
         return alphas is None or len(alphas) > 1
 
     def _try(self, candidate: Candidate, hint: Penalty | None) -> Choice | None:
@@ -204,6 +217,8 @@ class Search:
             if not trial.can_learn:
                 return None
             fitted = self._fit(trial, hint)
+        except ContractError:
+            raise
         except ValueError as error:
             self._failure = self._failure or error
             return None
@@ -219,8 +234,7 @@ class Search:
                 Penalty(1, 1 if use_states else np.inf),
                 weights,
             )
-        assert isinstance(readout, Ridge)
-        if (alphas := readout._alphas()) is None:
+        if (alphas := readout.candidate_alphas()) is None:
             return search_penalty(trial, hint, use_states=use_states)
         penalties = (Penalty(a, a if use_states else np.inf) for a in alphas / trial.n_rows)
         results = filter(None, (try_penalty(trial, penalty) for penalty in penalties))
@@ -231,9 +245,8 @@ class Search:
         readout: Readout = clone(self.options.readout)
         if not self._searches_alpha():
             return readout
-        assert isinstance(readout, Ridge)
         alpha = choice.fitted.penalty.lags * choice.n_rows
-        if (alphas := readout._alphas()) is not None:
+        if (alphas := readout.candidate_alphas()) is not None:
             alpha = alphas[np.abs(alphas - alpha).argmin()]
         else:
             alpha = max(alpha, 1e-12 * n_rows)  # Less would be lost in rounding.

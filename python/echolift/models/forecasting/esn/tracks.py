@@ -7,6 +7,7 @@ joint. An origin is the number of the first row to forecast, counted over all tr
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,9 +16,10 @@ from ...._utils.estimator import Saveable
 from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array
 from ...._utils.validation import as_block
+from ..gaps import filled
 from ..series import Series
 from .design import Design
-from .scaling import Scaling, filled, require_moderate, trailing_means
+from .scaling import Scaling, require_moderate, trailing_means
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,7 @@ class Tracks:
         self.per_series = count = n_columns // self.width
         self.values = end_to_end([s.values for s in stretches], self.width)
         self.exog = np.concatenate([np.tile(s.exog, (count, 1)) for s in stretches])
+        self.n_columns = self.width + self.exog.shape[1]  # that the reservoir takes
         self.levels = trailing_means(self.values, design.level_rows)
         self.lengths = np.repeat([len(s.known) for s in stretches], count)
         self.offsets = np.concatenate([[0], np.cumsum(self.lengths)])
@@ -131,6 +134,9 @@ class Tracks:
 
     def scaling_at(self, rows: Array) -> Scaling:
         return self.scaling.by_track(self.width, self.track_of(rows))
+
+    def rows(self, start: int, stop: int, dtype: Any = np.float64) -> Array:
+        return self.inputs(np.arange(start, stop), dtype)
 
     def inputs(self, rows: Array, dtype: np.dtype[np.floating]) -> Array:
         """Return what the reservoir takes in its step for each row."""

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ...._engine.folds import Folds
+from ...._engine.folds import Folds, fold_edges
 from ...._utils.params import check_int
 from ...._utils.typing import Array
-from .. import ESNForecaster, backtest
+from ..backtesting import backtest
 from ..series import Series, is_many, read_panel
 from .selection import _deviations
 
@@ -27,12 +27,12 @@ class ForecastFolds(Folds):
         self.horizon = None if horizon is None else check_int("horizon", horizon, at_least=1)
         self.many = is_many(y)
         self.panel = read_panel(y, exog, "y")
-        self.shares = list(pairwise(np.linspace(0.5, 1, n_folds + 1).tolist()))
+        self.shares = list(pairwise(fold_edges(0.5, 1.0, n_folds).tolist()))
         # Otherwise the column with the largest units would decide alone.
         self.normalised = len(self.panel) * self.panel[0].values.shape[1] > 1
         self.metric = "normalised " * self.normalised + "mean squared error"
 
-    def defaults(self, model: ESNForecaster) -> dict[str, Any]:
+    def defaults(self, model: Any) -> dict[str, Any]:
         """Choose the design once. It is most of a fit's cost, and says little of the reservoir."""
         given = {} if self.horizon is None else {"horizon": self.horizon}
         fitted = self.refit(clone(model).set_params(**given))
@@ -53,10 +53,10 @@ class ForecastFolds(Folds):
                 pinned[f"reservoir__{name}"] = getattr(fitted.reservoir_, name)
         return {"horizon": self.horizon, **pinned}
 
-    def refit(self, model: ESNForecaster) -> ESNForecaster:
+    def refit(self, model: Any) -> Any:
         return model.fit(*self.data)
 
-    def errors(self, model: ESNForecaster, alphas: Array | None) -> dict[str, Array]:
+    def errors(self, model: Any, alphas: Array | None) -> dict[str, Array]:
         assert self.horizon is not None
         longest = max(map(len, self.panel))
         scores = []

@@ -1,0 +1,66 @@
+"""Shuffled folds for the models of tables."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+
+from ..._engine.folds import Folds, fold_splits
+from ..._utils.classification import held_out_measures
+from ..._utils.runtime import require_memory
+from ..._utils.typing import Array
+from ..._utils.validation import as_columns, check_rows
+
+
+class RowFolds(Folds):
+    """Each fold places its own layer, so that nothing of the held-out rows leaks into it."""
+
+    def __init__(self, model: Any, X: Any, y: Any, n_folds: int) -> None:
+        self.data, reader = (X, y), clone(model)
+        rows = check_rows(reader, X, reset=True)
+        n = rows.shape[0]
+        targets = reader.__echolift_trainer__().targets(y, n)
+        if n < 2 * n_folds:
+            raise ValueError(f"n_folds={n_folds} needs at least {2 * n_folds} rows; X has {n}")
+        require_memory(24 * n * rows.shape[1], f"tuning on {n:,} rows", "tune on a sample of them")
+        order = np.random.default_rng(0).permutation(n)
+        self.rows, self.targets = np.asarray(rows)[order], np.asarray(targets)[order]
+        self.classes = reader.classes_ if is_classifier(model) else None
+        self.metric = "mean squared error" if self.classes is None else "log loss"
+        self.splits = fold_splits(n, n_folds, None if self.classes is None else self.targets)
+
+    def defaults(self, model: Any) -> dict[str, Any]:
+        return {}
+
+    def refit(self, model: Any) -> Any:
+        return model.fit(*self.data)
+
+    def errors(self, model: Any, alphas: Array | None) -> dict[str, Array]:
+        if self.classes is not None:
+            model.classes_ = self.classes
+        model.n_features_in_ = self.rows.shape[1]
+        n_outputs = model._targets(
+            as_columns(self.targets) if self.classes is None else self.targets
+        ).shape[1]
+        outputs = np.empty((len(self.rows), 1 if alphas is None else len(alphas), n_outputs))
+        for train, test in self.splits:
+            outputs[test] = self._held_out(model, alphas, train, test)
+        if self.classes is not None:
+            return held_out_measures(outputs, self.targets)
+        misses = outputs - as_columns(self.targets)[:, None]
+        return {"error": np.square(misses).mean(axis=(0, 2))}
+
+    def _held_out(self, model: Any, alphas: Array | None, train: Array, test: Array) -> Array:
+        """Return the (row, alpha, output) results for the test rows."""
+        X, y = self.rows[train], self.targets[train]
+        if alphas is None:
+            return model._fit(X, y, None)._outputs(self.rows[test])[:, None]
+        trainer = model.__echolift_trainer__()
+        trainer.start(X, y, None)
+        blocks = trainer.blocks(X, y, None)
+        path = trainer.readout.new_path(blocks.n_features, blocks.n_targets, alphas)
+        weights, intercepts = path.extended(blocks).solve_each(alphas)
+        new = trainer.blocks(self.rows[test], self.targets[test], None)
+        return (
+            np.concatenate([np.tensordot(b.features, weights, 1) for b in new.read()]) + intercepts
+        )
