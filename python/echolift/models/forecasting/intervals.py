@@ -1,0 +1,94 @@
+"""The law of forecast errors, from which bounds, quantiles and sample paths all follow.
+
+A quantile is addressed by its normal score: the level q has the score ndtri(q). Scores are mapped
+to errors by a rising table, so quantiles never cross and need not be symmetric.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from ..._utils.estimator import Saveable
+from ..._utils.typing import Array
+
+# Past the last of these, errors are too few to count, and their tails are extrapolated.
+SCORES = np.linspace(-2.75, 2.75, 23)
+
+
+@dataclass(frozen=True)
+class ErrorShape(Saveable):
+    """The distribution of errors that have been divided by their expected size."""
+
+    quantiles: Array  # at SCORES
+    persistence: float  # the share of their variance that carries over from step to step
+
+    _shapes = {"quantiles": (len(SCORES),)}
+
+    @classmethod
+    def normal(cls) -> ErrorShape:
+        """Return that of a random walk's errors, divided by their standard deviation."""
+        return cls(SCORES.copy(), 1.0)
+
+    def updated(self, errors: Array, n_independent: float, weight: float) -> ErrorShape:
+        """Move towards (origin, step) errors, in which NaN is unknown.
+
+        They count as `n_independent` unrelated errors, and this shape as `weight` of them. A tail
+        has fewer errors than the middle, so it moves less.
+        """
+        known = errors[~np.isnan(errors)]
+        if not len(known):
+            return self
+        levels = special.ndtr(SCORES)
+        support = n_independent * 2 * np.minimum(levels, 1 - levels)
+        trust = support / (support + weight)
+        quantiles = self.quantiles + trust * (np.quantile(known, levels) - self.quantiles)
+        seen = _persistence(errors, self.persistence)
+        persistence = self.persistence + trust.max() * (seen - self.persistence)
+        return ErrorShape(np.sort(quantiles), float(persistence))
+
+    def at(self, scores: Array | float) -> Array:
+        """Return the errors at these normal scores."""
+        table, reach = self.quantiles, 4 * (SCORES[1] - SCORES[0])
+        below = np.minimum(scores - SCORES[0], 0) * (table[4] - table[0]) / reach
+        above = np.maximum(scores - SCORES[-1], 0) * (table[-1] - table[-5]) / reach
+        return np.interp(scores, SCORES, table) + below + above
+
+
+def _persistence(errors: Array, default: float) -> float:
+    """Compare how alike neighbouring steps' errors are with how alike a random walk's would be."""
+    before, after = np.tanh(errors[:, :-1] / 2), np.tanh(errors[:, 1:] / 2)
+    pairs = ~np.isnan(before + after)
+    if pairs.sum() < 2 or not (size := np.mean((before**2 + after**2)[pairs]) / 2):
+        return default
+    steps = np.nonzero(pairs)[1] + 1
+    alike = np.mean((before * after)[pairs]) / size
+    return float(np.clip(alike / np.sqrt(steps / (steps + 1)).mean(), 0, 1))
+
+
+class Forecasts(NamedTuple):
+    """Forecasts from some origins, in the user's units."""
+
+    point: Array  # (origin, step, column)
+    # The values at normal scores, which broadcast against `point`. It rises with the score.
+    at: Callable[[Array | float], Array]
+    persistence: float
+
+    def quantile(self, level: float) -> Array:
+        return self.at(float(special.ndtri(level)))
+
+    def bounds(self, level: float) -> tuple[Array, Array]:
+        """Return the central interval, widened if need be to hold the point forecast."""
+        lower, upper = self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
+        return np.minimum(lower, self.point), np.maximum(upper, self.point)
+
+    def paths(self, n_paths: int, rng: np.random.Generator) -> Array:
+        """Return (path, origin, step, column) draws, whose quantiles at each step are these."""
+        shape = (n_paths, *self.point.shape)
+        walk = rng.normal(size=shape).cumsum(axis=2) / np.sqrt(1 + np.arange(shape[2]))[:, None]
+        share = self.persistence
+        return self.at(np.sqrt(share) * walk + np.sqrt(1 - share) * rng.normal(size=shape))
