@@ -2,8 +2,8 @@
 
 from .alphas import DEFAULT_ALPHAS, alpha_grid, check_alphas
 from .estimator import Ridge
+from .path import ColumnSolver, RidgePath
 from .problem import solve_factored
-from .ridge_path import ColumnSolver, RidgePath
 
 __all__ = [
     "DEFAULT_ALPHAS",

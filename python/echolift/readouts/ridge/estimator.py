@@ -14,7 +14,7 @@ from ..._utils.typing import Array
 from ...base import Readout
 from .alphas import check_alphas, check_factors
 from .iterative import is_faster, is_long_enough, solve_iteratively
-from .ridge_path import RidgePath
+from .path import RidgePath
 from .robust import fit_robustly
 from .statistics import Statistics
 

@@ -18,7 +18,7 @@ from ..._utils.runtime import block_rows
 from ..._utils.typing import Array
 from ..._utils.validation import as_block
 from .huber import ClippedSums, HuberProblem, HuberSolution, half_gradient
-from .ridge_path import RidgePath
+from .path import RidgePath
 
 _NORMAL_MEDIAN = 0.6744897501960817  # of |r|, for a standard normal r
 _SAMPLE_ROWS = 1000, 50_000
