@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 
 import echolift
-from echolift import ELMRegressor, ESNForecaster, ESNRegressor, Reservoir, Ridge
+from echolift import ELMRegressor, ESNForecaster, ESNRegressor, Reservoir, Ridge, distributed
 from echolift._engine.blocks import expanded_blocks
 from echolift._utils import runtime
 from echolift.readouts.ridge import RidgePath
@@ -204,3 +204,17 @@ def test_a_huber_fit_can_be_saved(rng, tmp_path):
     loaded = echolift.load(tmp_path / "model")
     assert_array_equal(loaded.predict(X), model.predict(X))
     assert_array_equal(loaded.delta_, model.delta_)
+
+
+@pytest.mark.parametrize("options", [{"loss": "huber"}, {"criterion": "loo"}])
+def test_a_model_refuses_more_rows_and_dask(rng, options):
+    u = rng.uniform(-1, 1, (300, 1))
+    y = np.roll(u[:, 0], 1) + 0.1 * rng.normal(size=300)
+    model = ESNRegressor(Reservoir(10, random_state=0), readout=Ridge(**options)).fit(u, y)
+    before = model.predict(u)
+    with pytest.raises(ValueError, match=next(iter(options))):
+        model.partial_fit(u, y)
+    assert_array_equal(model.predict(u), before)
+    array = pytest.importorskip("dask.array")
+    with pytest.raises(ValueError, match=next(iter(options))):
+        distributed.fit(model, array.from_array(u, 150), array.from_array(y, 150))

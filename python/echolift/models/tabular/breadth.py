@@ -13,7 +13,6 @@ from ..._utils.validation import as_block
 from ...base import Readout
 from ...expansions.layer import LayerFeatures, expand
 from ...prototypes.kmeans.seeding import distinct_points, sample_indices, take_rows
-from ...readouts import LMS
 from ...readouts.ridge import RidgePath, alpha_grid
 
 # Together these bound the cost of a trial, whatever the size of the data and of the layer.
@@ -76,7 +75,7 @@ def left_out_trial(hidden: Array, sample: Sample, alphas: Array | None) -> Bread
     return BreadthError(float(errors.min()), float(alphas[errors.argmin()]))
 
 
-def _delta_rule_trial(hidden: Array, sample: Sample, readout: LMS) -> BreadthError:
+def _delta_rule_trial(hidden: Array, sample: Sample, readout: Readout) -> BreadthError:
     """The delta rule is limited by its speed more than by the features, so it is tried itself."""
     try:
         guesses = clone(readout).set_params(verbose=False).learn(hidden, sample.targets)
@@ -103,7 +102,7 @@ def best_breadth(
         return 1.0, None
     sample = sample._replace(targets=(sample.targets - low) / np.where(spans > 0, spans, 1))
     units = sample_indices(features._n_units, None, _TRIAL_UNITS, rng)
-    if not isinstance(readout, LMS):
+    if not readout.follows_gradient:
         # A row's copy would give its target away, so copies are left out together.
         joined, weights = distinct_points(np.hstack(sample[:2]), sample.weights)
         sample = Sample(joined[:, : -len(spans)], joined[:, -len(spans) :], weights)
@@ -111,7 +110,7 @@ def best_breadth(
     @functools.cache
     def trial(doublings: float) -> BreadthError:
         hidden = expand(features._layer(2.0**doublings, units), sample.rows)
-        if isinstance(readout, LMS):
+        if readout.follows_gradient:
             return _delta_rule_trial(hidden, sample, readout)
         return left_out_trial(hidden, sample, readout.candidate_alphas())
 

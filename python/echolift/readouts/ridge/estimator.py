@@ -22,7 +22,6 @@ MAX_FEATURES = 250_000
 # "auto" takes QR where it costs little, and where the normal equations would lose alpha.
 _QR_FEATURES = 32
 _QR_ALPHA = 1e-9
-_check_alphas = check_alphas
 
 
 class Ridge(Readout):
@@ -430,13 +429,3 @@ class Ridge(Readout):
         self.solver_, self.alpha_ = "cg", result.alpha
         self.n_iter_, self.residual_ = result.passes, result.excess
         self.statistics_, self.delta_ = None, None
-
-    def _alphas(self) -> Array | None:
-        return self.candidate_alphas()
-
-    def _gather(self, blocks: Blocks) -> Statistics:
-        return self._gathered(blocks, None).statistics
-
-    def _solve(self, statistics: Statistics, target_shape: tuple[int, ...]) -> None:
-        precise = self._direct_solver(statistics.n_features) == "qr"
-        self.fit_path(self._path_of(statistics, precise=precise), target_shape)
