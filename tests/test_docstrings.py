@@ -12,14 +12,10 @@ from public_api import exports, is_ours, members, parameters
 
 # Modules whose docstrings are not complete yet.
 EXEMPT = (
-    "echolift._utils",
-    "echolift.analysis",
+    "echolift.analysis.memory",
     "echolift.base",
-    "echolift.distributed",
-    "echolift.expansions",
-    "echolift.models",
-    "echolift.readouts",
-    "echolift.tuning",
+    "echolift.models.forecasting",
+    "echolift.readouts.ridge",
 )
 
 

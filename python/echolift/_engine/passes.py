@@ -124,7 +124,7 @@ def read_windows(
 
 
 def check_initial_state(state: Any, n_sequences: int, dynamics: core.Dynamics) -> Array | None:
-    """Return one state a sequence, or None for rest."""
+    """Return one state per sequence, or None for rest."""
     size = dynamics.state_size
     if state is None or (isinstance(state, str) and state == "zero"):
         return None

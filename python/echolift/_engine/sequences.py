@@ -60,7 +60,7 @@ class Sequences:
         return as_columns(np.concatenate(pieces), dtype)
 
     def like_input(self, rows: Array) -> Any:
-        """Return one result a row in the form that the user gave."""
+        """Return one result per row in the form that the user gave."""
         if self.form == "list":
             return np.split(rows, self.offsets[1:-1])
         if self.form == "array":
@@ -163,7 +163,7 @@ def check_sequences(estimator: Any, X: Any, *, reset: bool, dtype: Any = None) -
 
 
 def check_step_targets(estimator: Any, y: Any, inputs: Sequences) -> Sequences:
-    """Read one target a step, which may be NaN, for each of the sequences."""
+    """Read one target per step, which may be NaN, for each of the sequences."""
     if inputs.form == "single" or y is None:
         return Sequences([check_targets(estimator, y, inputs.n_rows, allow_nan=True)])
     y = collect_parts(y)
@@ -174,7 +174,7 @@ def check_step_targets(estimator: Any, y: Any, inputs: Sequences) -> Sequences:
         y = _along_first_axis(y)
     if getattr(y, "ndim", 1) == 0 or len(y) != len(inputs) or len(np.shape(y[0])) not in (1, 2):
         raise ValueError(
-            f"X holds {len(inputs)} sequences, so y must hold as many, with one row a step"
+            f"X holds {len(inputs)} sequences, so y must hold as many, with one row per step"
         )
     targets = Sequences(check_parts(y, "y", targets=True), inputs.form)
     require_same_lengths(inputs, targets)

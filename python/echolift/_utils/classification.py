@@ -107,8 +107,9 @@ def fit_sharpness(scores: Array, codes: Array, weights: Array | None = None) -> 
     """
     n_classes = scores.shape[1]
     weights = np.ones(len(codes)) if weights is None else weights
-    doubt = n_classes / (weights.sum() + n_classes)
-    wanted = (1 - doubt) * scores[np.arange(len(codes)), codes] + doubt * scores.mean(axis=1)
+    smoothing = n_classes / (weights.sum() + n_classes)
+    own = scores[np.arange(len(codes)), codes]
+    wanted = (1 - smoothing) * own + smoothing * scores.mean(axis=1)
 
     def slope(factor: float) -> float:
         expected = (softmax(factor * scores, axis=1) * scores).sum(axis=1)
@@ -139,7 +140,7 @@ def held_out_measures(scores: Array, codes: Array) -> dict[str, Array]:
 
 
 class ScoreClassifier(ClassifierMixin, ABC):
-    """A classifier with one score a class. A subclass supplies `_scores`.
+    """A classifier with one score per class. A subclass supplies `_scores`.
 
     Least-squares scores need a `sharpness_` from `fit_sharpness`. Logits need none.
     """
@@ -151,12 +152,34 @@ class ScoreClassifier(ClassifierMixin, ABC):
         """Check that the model is fitted and `X` is valid; return (n_samples, n_classes) scores."""
 
     def decision_function(self, X: Any) -> Array:
-        """Return a score for each class or, with two classes, the second's lead over the first."""
+        """Return a score for each class or, with two classes, the second's lead over the first.
+
+        Parameters
+        ----------
+        X : array-like
+            The samples, in a form that `fit` takes.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples, n_classes) or (n_samples,)
+            The columns are in the order of `classes_`.
+        """
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def predict(self, X: Any) -> Array:
-        """Return the class with the highest score."""
+        """Return the class with the highest score.
+
+        Parameters
+        ----------
+        X : array-like
+            The samples, in a form that `fit` takes.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Values of `classes_`.
+        """
         best = self._scores(X).argmax(axis=1)
         return self.classes_[best]
 
@@ -180,5 +203,16 @@ class ScoreClassifier(ClassifierMixin, ABC):
         return float(super().score(X, unwrap(y), sample_weight))
 
     def predict_proba(self, X: Any) -> Array:
-        """Return the probability of each class, in the order of `classes_`."""
+        """Return the probability of each class, in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : array-like
+            The samples, in a form that `fit` takes.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            Each row sums to 1.
+        """
         return softmax(self._scores(X) * getattr(self, "sharpness_", 1.0), axis=1)

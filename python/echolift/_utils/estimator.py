@@ -35,6 +35,11 @@ class Saveable:
         """Raise ValueError if loaded, fitted attributes disagree in a way `_shapes` cannot say."""
 
 
+def check_state(loaded: Saveable) -> None:
+    """Run a loaded object's own check of its attributes."""
+    loaded._check_state()
+
+
 class Estimator(Saveable, BaseEstimator):
     """A scikit-learn estimator that can be saved."""
 

@@ -35,10 +35,10 @@ class EchoStateReport:
     Attributes
     ----------
     spectral_radius : float or None
-        Of W, if the expansion has one such matrix. Below 1 it proves nothing by itself.
+        That of W, if the expansion has one such matrix. Below 1 it proves nothing by itself.
     bounds : dict
         For each sufficient condition, the number that must be below 1.
-    distances : array or None
+    distances : ndarray or None
         At each step of the input, the largest gap in any feature between runs from different
         starts.
     converged_at : int or None
@@ -88,13 +88,20 @@ def echo_state_report(
 
     Parameters
     ----------
-    reservoir : a temporal expansion, fitted or not, or a square matrix
-        A matrix stands for a tanh reservoir with those weights and no bias.
-    X : the input, as one sequence or many, or None to test only the conditions
-        The starts must converge within every sequence.
-    random_state : int, generator or None
+    reservoir : Expansion or square matrix
+        A temporal expansion, fitted or not. A matrix stands for a tanh reservoir with those weights
+        and no bias.
+    X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array, default=None
+        The input. The starts must converge within every sequence. None tests only the conditions.
+    random_state : int, Generator, RandomState or None, default=None
         Seeds the starts, and an unfitted reservoir that has no seed of its own.
-    verbose : bool
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    report : EchoStateReport
+        The conditions that hold, and whether different starts converged.
     """
     if isinstance(reservoir, list | tuple) or hasattr(reservoir, "shape"):
         reservoir = Reservoir(weights=check_square(reservoir, "reservoir"), bias_scaling=0)

@@ -46,20 +46,28 @@ def lyapunov_exponent(
 
     Parameters
     ----------
-    reservoir : a temporal expansion, fitted or not, or a trained ESNRegressor
-    X : the input, as one sequence or many, each from rest
-        Without it, a trained model runs freely from the end of training, as in `generate`.
-    k : int or None
-        None gives the largest exponent as a float, and a number the `k` largest as an array.
-    n_steps : int or None
+    reservoir : Expansion or ESNRegressor
+        A temporal expansion, fitted or not, or a trained model.
+    X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array, default=None
+        The input, with each sequence starting from rest. Without it, a trained model runs freely
+        from the end of training, as in `generate`.
+    k : int, default=None
+        The number of exponents. None is the largest alone.
+    n_steps : int, default=None
         The length of a free run. None is 100,000.
-    washout : int or None
+    washout : int, default=None
         The steps at the start of each sequence that do not count. None is a tenth of them.
-    dt : float
+    dt : float, default=1.0
         The time between steps. The result is per unit of time.
-    random_state : int, generator or None
+    random_state : int, Generator, RandomState or None, default=None
         Seeds an unfitted reservoir that has no seed of its own.
-    verbose : bool
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    exponent : float or ndarray of shape (k,)
+        The largest exponent or, given `k`, the `k` largest.
     """
     count = 1 if k is None else check_int("k", k, at_least=1)
     dt = check_real("dt", dt, above=0)

@@ -21,17 +21,26 @@ _HEAD_ROWS = 1000
 
 
 def fit(model: Model, X: Any, y: Any, *, client: Any = None) -> Model:
-    """Fit `model` from nothing on Dask, and return it. A failure leaves it as it was.
+    """Fit `model` on Dask, in place of any earlier fit. A failure leaves it as it was.
 
     Each task reduces a piece of the data to sufficient statistics, which merge in a tree. The
     result equals `model.fit(X, y)` up to rounding.
 
     Parameters
     ----------
-    model : Ridge, or an ESN, RBF or ELM model whose readout is Ridge
-    X, y : arrays, usually Dask's, or lists of sequences
-    client : distributed.Client or None
+    model : estimator
+        A `Ridge`, or an ESN, RBF or ELM model whose readout is one.
+    X : array or list of sequences
+        The inputs, usually as a Dask array.
+    y : array or list of sequences
+        The targets or labels.
+    client : distributed.Client, default=None
         None uses Dask's current scheduler, which is the latest client if there is one.
+
+    Returns
+    -------
+    model : estimator
+        The same model, fitted.
     """
     dask = import_extra("dask", "dask")
     compute = functools.partial(dask.compute, scheduler=client)

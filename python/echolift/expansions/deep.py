@@ -34,19 +34,31 @@ class DeepReservoir(Expansion):
     ----------
     reservoirs : list of expansions or scikit-learn transformers
         The layers, lowest first, all of one dtype. Those that run in Python are float64.
-    mode : {"stacked", "parallel"}
-    input_to_all : bool
+    mode : {"stacked", "parallel"}, default="stacked"
+        Whether each layer is driven by the one below, or by the input.
+    input_to_all : bool, default=False
         Whether stacked layers also see the input, after the features from below.
-    features : {"all", "last"}
+    features : {"all", "last"}, default="all"
         Whose features to give out. "last" is for stacks.
-    random_state : int, generator or None
+    random_state : int, Generator, RandomState or None, default=None
         Gives a different seed to each layer that has none of its own.
-    verbose : bool
-        Show a progress bar in `transform`.
+    verbose : bool, default=False
+        Whether `transform` shows a progress bar.
 
     Attributes
     ----------
-    reservoirs_ : the fitted layers
+    reservoirs_ : list of Expansion
+        The fitted layers.
+    n_features_out_ : int
+        The number of features.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> X, y = el.datasets.narma(1000, order=2, random_state=0)
+    >>> layers = [el.Reservoir(30), el.Reservoir(20, leak_rate=0.3)]
+    >>> el.DeepReservoir(layers, random_state=0).fit_transform(X).shape
+    (1000, 50)
     """
 
     def __init__(
@@ -67,7 +79,18 @@ class DeepReservoir(Expansion):
         self.verbose = verbose
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the parameters, and if `deep` those of the layers."""
+        """Return the parameters.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Whether to include the layers and their parameters.
+
+        Returns
+        -------
+        params : dict
+            The values by name, such as `reservoirs__0__leak_rate`.
+        """
         params = super().get_params(deep=False)
         if deep and _is_layers(self.reservoirs):
             for i, layer in enumerate(self.reservoirs):
@@ -77,7 +100,19 @@ class DeepReservoir(Expansion):
         return params
 
     def set_params(self, **params: Any) -> DeepReservoir:
-        """Set parameters. The list of layers, and those that change, are replaced by copies."""
+        """Set parameters. The list of layers, and those that change, are replaced by copies.
+
+        Parameters
+        ----------
+        **params : dict
+            The new values, by name. `reservoirs__0__leak_rate` reaches one layer, and
+            `reservoirs__leak_rate` all of them.
+
+        Returns
+        -------
+        self : object
+            The estimator.
+        """
         nested = {key: params.pop(key) for key in list(params) if key.startswith(_PREFIX)}
         super().set_params(**params)
         if not nested:

@@ -22,19 +22,32 @@ class ELMFeatures(LayerFeatures):
 
     Parameters
     ----------
-    n_units : int
-    activation : {"tanh", "sigmoid", "relu", "identity"}
-    input_scaling : float or "auto"
+    n_units : int, default=500
+        The number of hidden units.
+    activation : {"tanh", "sigmoid", "relu", "identity"}, default="tanh"
+        The function f.
+    input_scaling : float or "auto", default="auto"
         The standard deviation of `w . x` for standardised rows. Here "auto" is 1.
-    include_input : bool
-        Append the inputs to the features, as direct links to the readout.
-    random_state : int, generator or None
+    include_input : bool, default=False
+        Whether to append the inputs to the features, as direct links to the readout.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the random draws. An integer gives the same result at every call.
 
     Attributes
     ----------
-    input_weights_ : array of shape (n_units, n_features)
-    bias_ : array of shape (n_units,)
+    input_weights_ : ndarray of shape (n_units, n_features)
+        The weights W.
+    bias_ : ndarray of shape (n_units,)
+        The biases b.
     input_scaling_ : float
+        The scale in use.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> X, _ = el.datasets.xor()
+    >>> el.ELMFeatures(10, random_state=0).fit_transform(X).shape
+    (4, 10)
     """
 
     _shapes = {"input_weights_": ("k", "d"), "bias_": ("k",), "n_features_in_": "d"}
@@ -54,7 +67,8 @@ class ELMFeatures(LayerFeatures):
         self.include_input = include_input
         self.random_state = random_state
 
-    def _draw(self) -> None:
+    def draw(self) -> None:
+        """Draw the weights for `n_features_in_` columns. Models call this in place of `fit`."""
         k, d = check_int("n_units", self.n_units, at_least=1), self.n_features_in_
         require_memory(24 * k * (d + 8), f"n_units={k} on {d:,} columns", "use fewer units")
         check_choice("activation", self.activation, ACTIVATIONS)
@@ -72,13 +86,39 @@ class ELMFeatures(LayerFeatures):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> "ELMFeatures":
-        """Draw weights for the number of columns of `X`."""
+        """Draw weights for the number of columns of `X`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : None, default=None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         check_rows(self, X, reset=True)
-        self._draw()
+        self.draw()
         return self
 
     def partial_fit(self, X: Any, y: Any = None) -> "ELMFeatures":
-        """Draw the weights on the first call. Later calls only check `X`."""
+        """Draw the weights on the first call. Later calls only check `X`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : None, default=None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         if not self.__sklearn_is_fitted__():
             return self.fit(X)
         check_rows(self, X, reset=False)
@@ -98,7 +138,7 @@ class ELMFeatures(LayerFeatures):
         ratio = _bias_spread(self.input_scaling_ / factor) / _bias_spread(self.input_scaling_)
         return self.input_weights_ / factor, self.bias_ * ratio
 
-    def _broaden(self, factor: float) -> None:
+    def broaden(self, factor: float) -> None:
         self.input_weights_, self.bias_ = self._broader(factor)
         self.input_scaling_ /= factor
 

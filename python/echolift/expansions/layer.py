@@ -34,8 +34,14 @@ class LayerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         """Return the compiled layer of the chosen units, each made `factor` times as broad."""
 
     @abstractmethod
-    def _broaden(self, factor: float) -> None:
-        """Make every unit `factor` times as broad."""
+    def broaden(self, factor: float) -> None:
+        """Make every unit broader. Models call this when they tune the layer.
+
+        Parameters
+        ----------
+        factor : float
+            How many times as broad.
+        """
 
     @property
     @abstractmethod
@@ -53,6 +59,17 @@ class LayerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         return self._n_features_out
 
     def transform(self, X: Any) -> Array:
-        """Return the features of each row, in float64."""
+        """Return the features of each row, in float64.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+
+        Returns
+        -------
+        features : ndarray of shape (n_samples, n_features_out_)
+            One column per unit.
+        """
         self._require_fitted()
         return expand(self._layer(), check_rows(self, X, reset=False))

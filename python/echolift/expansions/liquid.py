@@ -39,42 +39,69 @@ class LiquidStateMachine(Expansion):
 
     Parameters
     ----------
-    grid : tuple of up to three ints
+    grid : tuple of up to three ints, default=(15, 3, 3)
         There is a neuron at each point.
-    encoding : {"spikes", "current"}
+    encoding : {"spikes", "current"}, default="spikes"
         Whether X counts the input spikes in each row, or holds real values of about unit size,
         which are injected as currents through weights of both signs.
-    row_duration : float or None
+    row_duration : float, default=None
         The time that one row lasts. None is 1 for spikes and 10 for currents.
-    dt : float
-        The tick of the simulation, shortened if need be to divide a row.
-    input_scaling, weight_scaling, delay_scaling : float
-        Factors on the published input weights, recurrent weights and delays.
-    input_density : float in (0, 1]
+    dt : float, default=0.1
+        The time step of the simulation, shortened if need be to divide a row.
+    input_scaling : float, default=1.0
+        A factor on the published input weights.
+    weight_scaling : float, default=1.0
+        A factor on the published recurrent weights.
+    delay_scaling : float, default=1.0
+        A factor on the published synaptic delays.
+    input_density : float in (0, 1], default=0.3
         The share of the neurons that each input reaches.
-    reach : float
+    reach : float, default=2.0
         The chance of a synapse falls as `exp(-(distance / reach)^2)`.
-    inhibitory_fraction : float in [0, 1]
-    dynamic_synapses : bool
+    inhibitory_fraction : float in [0, 1], default=0.2
+        The share of the neurons that are inhibitory.
+    dynamic_synapses : bool, default=True
         Whether synapses depress and facilitate. If not, every spike acts like the first.
-    variability : float in [0, 2]
+    variability : float in [0, 2], default=0.5
         The relative standard deviation of the weights and of the synapses' U, D and F.
-    background_current : float
-        Above 15, neurons fire without input.
-    membrane_tau, filter_tau : float
-        The time constants of the potential and of the features.
-    refractory : (float, float)
+    background_current : float, default=13.5
+        The constant current into each neuron. Above 15, neurons fire without input.
+    membrane_tau : float, default=30.0
+        The time constant of the potential.
+    filter_tau : float, default=30.0
+        The time constant of the features.
+    refractory : (float, float), default=(3.0, 2.0)
         How long an excitatory and an inhibitory neuron stay at reset.
-    random_state : int, generator or None
-    verbose : bool
-        Show a progress bar in `transform` and `spikes`.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the random draws. An integer gives the same result at every call.
+    verbose : bool, default=False
+        Whether `transform` and `spikes` show a progress bar.
 
     Attributes
     ----------
-    inhibitory_ : (n_neurons,) bool, with the neurons in the grid's C order
-    input_weights_ : (n_neurons, n_inputs)
-    sources_, targets_, weights_, delays_, use_, depression_, facilitation_ : one value a synapse
+    inhibitory_ : ndarray of bool, of shape (n_neurons,)
+        Which neurons are inhibitory, in the grid's C order.
+    input_weights_ : ndarray of shape (n_neurons, n_inputs)
+        The weights from the inputs.
+    sources_, targets_ : ndarray of shape (n_synapses,)
+        The neurons that each synapse joins.
+    weights_, delays_ : ndarray of shape (n_synapses,)
+        Each synapse's weight and delay.
+    use_, depression_, facilitation_ : ndarray of shape (n_synapses,)
+        Each synapse's U, D and F.
     row_duration_ : float
+        The time that one row lasts.
+
+    References
+    ----------
+    Maass, Natschlaeger and Markram (2002).
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> X, _ = el.datasets.jittered_spikes(1, duration=100, random_state=0)
+    >>> el.LiquidStateMachine(random_state=0).fit_transform(X[0]).shape
+    (100, 135)
     """
 
     _shapes = {
@@ -133,7 +160,22 @@ class LiquidStateMachine(Expansion):
         self.verbose = verbose
 
     def spikes(self, X: Any, initial_state: Any = None) -> Spikes:
-        """Return the `times` and `neurons` of the spikes that one sequence causes."""
+        """Return the spikes that one sequence causes, in order of time.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_steps, n_inputs)
+            The input sequence.
+        initial_state : array-like of shape (state_size,), default=None
+            Where the liquid starts. None is rest.
+
+        Returns
+        -------
+        times : ndarray of shape (n_spikes,)
+            The time of each spike, in ms from the start.
+        neurons : ndarray of shape (n_spikes,)
+            The neuron that fired. The two arrays form a named tuple.
+        """
         self._require_fitted()
         inputs = check_rows(self, X, reset=False)
         dynamics = self.compile()

@@ -32,15 +32,28 @@ class NVAR(Expansion):
 
     Parameters
     ----------
-    n_lags : int
+    n_lags : int, default=2
         The number of rows that the features see, the current one included.
-    degree : int, or a list of them
+    degree : int or list of int, default=2
         The highest degree, or the degrees to keep: `[1, 3]` suits an odd-symmetric system.
-    stride : int
+    stride : int, default=1
         The steps from one of those rows to the next.
-    dtype : {"float64", "float32"}
-    verbose : bool
-        Show a progress bar in `transform`.
+    dtype : {"float64", "float32"}, default="float64"
+        The precision of the features.
+    verbose : bool, default=False
+        Whether `transform` shows a progress bar.
+
+    Attributes
+    ----------
+    n_features_out_ : int
+        The number of features.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> el.NVAR(n_lags=2, degree=2).fit_transform([[2.0], [3.0]])
+    array([[2., 0., 4., 0., 0.],
+           [3., 2., 9., 6., 4.]])
     """
 
     def __init__(
@@ -59,7 +72,18 @@ class NVAR(Expansion):
         self.verbose = verbose
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Return names such as "x0[t] x1[t-1]^2", with which a readout's weights can be read."""
+        """Return names such as "x0[t] x1[t-1]^2", with which a readout's weights can be read.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            The names of the inputs. None takes those seen in `fit`, or "x0", "x1" and so on.
+
+        Returns
+        -------
+        names : ndarray of str, of shape (n_features_out_,)
+            One name per feature.
+        """
         columns = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         times = ["t", *(f"t-{lag * self.stride_}" for lag in range(1, self.n_lags_))]
         variables = [f"{column}[{time}]" for time in times for column in columns]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.estimator import SAVEABLE, Estimator, Saveable
+from .._utils.estimator import SAVEABLE, Estimator, Saveable, check_state
 from .codecs import is_sparse
 
 VERSION = 1
@@ -58,7 +58,7 @@ def restore(name: str, state: dict[str, Any], version: int) -> Saveable:
     # An object that is not an estimator has no unfitted stage.
     if not isinstance(value, Estimator) or value.__sklearn_is_fitted__():
         _check_shapes(value)
-        value._check_state()
+        check_state(value)
     return value
 
 

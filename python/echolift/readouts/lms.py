@@ -26,7 +26,7 @@ class LMS(OnlineReadout):
         below 2. Plain, it must be below about 2 / mean(x' x).
     normalized : bool, default=True
         Whether to divide each step by x' x.
-    rate_offset : float, optional
+    rate_offset : float, default=None
         If given, the row that follows t others has the rate `learning_rate / (rate_offset + t)`,
         which converges on a fixed law but stops tracking a changing one.
     fit_intercept : bool, default=True
@@ -36,9 +36,21 @@ class LMS(OnlineReadout):
 
     Attributes
     ----------
-    coef_ : array of shape (n_features,) or (n_targets, n_features)
-    intercept_ : float or array of shape (n_targets,)
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+        The weights.
+    intercept_ : float or ndarray of shape (n_targets,)
+        The constant term.
     n_samples_seen_ : int
+        The number of rows learnt.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import echolift as el
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> y = X @ [2.0, -1.0]
+    >>> el.LMS().fit(X, y).coef_.round(2)
+    array([ 2., -1.])
     """
 
     follows_gradient = True
@@ -62,12 +74,38 @@ class LMS(OnlineReadout):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any) -> "LMS":  # type: ignore[override]
-        """Start from zero weights, and make one pass over the rows."""
+        """Start from zero weights, and make one pass over the rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         self._fit_rows(X, y, None, resume=False)
         return self
 
     def partial_fit(self, X: Any, y: Any) -> "LMS":  # type: ignore[override]
-        """Learn from more rows. If one is refused, none is learnt."""
+        """Learn from more rows. If one is refused, none is learnt.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         self.learn(X, y)
         return self
 

@@ -59,6 +59,18 @@ class OnlineReadout(Readout):
         """Learn from the rows in order, and return each one's prediction from before its update.
 
         An unfitted model starts from zero weights. If a row is refused, none is learnt.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+
+        Returns
+        -------
+        predictions : ndarray of shape (n_samples,) or (n_samples, n_targets)
+            What the model predicted for each row before it saw that row's target.
         """
         prediction = self._learn_one(X, y)
         return self._learn_many(X, y) if prediction is None else prediction
@@ -109,7 +121,15 @@ class OnlineReadout(Readout):
         self._learner(state, batched=False)
 
     def begin(self, n_features: int, target_shape: tuple[int, ...]) -> None:
-        """Take zero weights, from which a stream can teach."""
+        """Take zero weights, which a stream can then train.
+
+        Parameters
+        ----------
+        n_features : int
+            The number of features.
+        target_shape : tuple
+            The shape of one row of `y`.
+        """
         self._adopt(self._fresh_state(n_features, math.prod(target_shape)), target_shape)
 
     def go_live(self) -> LiveReadout:
@@ -162,7 +182,20 @@ class OnlineReadout(Readout):
         self._adopt(state, target_shape)
 
     def refusal(self, row: int, **sample: Array) -> ValueError:
-        """Say why the learner would not take a row with these values."""
+        """Say why the learner would not take a row.
+
+        Parameters
+        ----------
+        row : int
+            The row's number.
+        **sample : dict of ndarray
+            The row's values, under the names that the message should use.
+
+        Returns
+        -------
+        error : ValueError
+            The error to raise.
+        """
         for name, values in sample.items():
             sizes = np.abs(values, dtype=np.float64)
             if not (sizes / online.largest).sum() <= 1:

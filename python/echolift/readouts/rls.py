@@ -46,8 +46,8 @@ class RLS(OnlineReadout):
     alpha : float, default=0.01
         The ridge penalty: P starts as I / alpha. With forgetting, it also sets the bound on P.
     forgetting : float in (0, 1], default=1.0
-        A row counts this much less with each later row, so the model remembers about
-        1 / (1 - forgetting) of them. With 1 the result is that of `Ridge(alpha)`.
+        A row counts this much less with each later row, so the model remembers about 1 / (1 -
+        forgetting) of them. With 1 the result is that of `Ridge(alpha)`.
     fit_intercept : bool, default=True
         Whether to learn an intercept, which is not penalised.
     verbose : bool, default=False
@@ -55,10 +55,23 @@ class RLS(OnlineReadout):
 
     Attributes
     ----------
-    coef_ : array of shape (n_features,) or (n_targets, n_features)
-    intercept_ : float or array of shape (n_targets,)
-    P_ : array of shape (n_features, n_features)
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+        The weights.
+    intercept_ : float or ndarray of shape (n_targets,)
+        The constant term.
     n_samples_seen_ : int
+        The number of rows learnt.
+    P_ : ndarray of shape (n_features, n_features)
+        The inverse of the penalised, weighted scatter of the features.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import echolift as el
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> y = X @ [2.0, -1.0]
+    >>> el.RLS().fit(X[:100], y[:100]).partial_fit(X[100:], y[100:]).coef_.round(2)
+    array([ 2., -1.])
     """
 
     _arrays = ("_means", "_tiles", "_diagonal", "_pending", "_counters")
@@ -83,16 +96,44 @@ class RLS(OnlineReadout):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "RLS":
-        """Start from nothing, and learn from the rows in order."""
+        """Start from zero weights, and learn from the rows in order.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. None weights all rows equally.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         self._fit_rows(X, y, sample_weight, resume=False)
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> "RLS":
-        """Learn from more rows. If one is refused, none is learnt."""
+        """Learn from more rows. If one is refused, none is learnt.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. None weights all rows equally.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         if sample_weight is not None or self._learn_one(X, y) is None:
-            all_or_nothing(RLS._fit_rows)(
-                self, X, y, sample_weight, resume=self.__sklearn_is_fitted__()
-            )
+            super().partial_fit(X, y, sample_weight)
         return self
 
     @property

@@ -35,9 +35,10 @@ class TuneResult:
         Its error on the folds, which is optimistic, being the least of many.
     metric : str
         What the errors measure.
-    best_estimator : the best model, fitted on all the data
+    best_estimator : estimator
+        The best model, fitted on all the data.
     trials : DataFrame
-        A row a trial: its parameters, `error`, `seconds`, and the `failure` if it had one.
+        One row per trial: its parameters, `error`, `seconds`, and the `failure` if it had one.
     """
 
     best_params: dict[str, Any]
@@ -69,24 +70,37 @@ def tune(
     ----------
     estimator : ESNRegressor, ESNClassifier, ESNForecaster, or an RBF or ELM model
         It is left as it is. The first trial takes its own settings.
-    X, y : what its `fit` takes; a forecaster's series may be either
-    n_trials : int
-    space : dict or None
+    X : array-like, default=None
+        The inputs, as the estimator's `fit` takes them.
+    y : array-like, default=None
+        The targets or labels. A forecaster's series may be given as either `X` or `y`.
+    n_trials : int, default=50
+        The most settings to try.
+    space : dict, default=None
         From names that `set_params` takes to `(low, high)`, `(low, high, "log")`, a list of choices
         or an Optuna distribution. None searches the radius, the leak and the two scalings.
-    alphas : list of floats or None
+    alphas : sequence of float, default=None
         Every trial tries them all, if the readout is a `Ridge`. None is the readout's own list, or
-        else two a decade from 1e-9 to 1e4.
-    n_folds : int
-    horizon, exog : for a forecaster, the steps to score (None is its own horizon) and its inputs
-    timeout : float or None
-        The seconds after which no further trial starts.
-    sampler : Optuna sampler or None
+        else two per decade from 1e-9 to 1e4.
+    n_folds : int, default=3
+        The number of held-out folds.
+    horizon : int, default=None
+        For a forecaster, the steps ahead to score. None is its own horizon.
+    exog : array-like, default=None
+        For a forecaster, the inputs that are known ahead.
+    timeout : float, default=None
+        The seconds after which no further trial starts. None sets no limit.
+    sampler : optuna.samplers.BaseSampler, default=None
         None is a `TPESampler` seeded from `random_state`.
-    random_state : int, generator or None
+    random_state : int, Generator, RandomState or None, default=None
         Seeds the search, and an estimator that has no seed. All trials share their random weights.
-    verbose : bool
-        Show a progress bar.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    result : TuneResult
+        The best settings, the refitted model and a table of the trials.
     """
     optuna = import_extra("optuna", "tune")
     n_trials = check_int("n_trials", n_trials, at_least=1)

@@ -34,7 +34,7 @@ from .widths import NARROWEST, check_width, choose_widths
 KERNELS = ("gaussian", "multiquadric", "inverse_multiquadric")
 DEFAULT_CENTERS = 500
 # Centres need only cover the data, so a sample and a few steps of k-means are as good as more.
-_ROWS_A_CENTER = 100
+_ROWS_PER_CENTER = 100
 _LEAST_ROWS = 20_000
 _KMEANS_STEPS = 30
 _FORGOTTEN = 0.01
@@ -55,6 +55,11 @@ def _train_further(learner: Any, rows: Array, y: Any, weights: Array | None) -> 
         _train(learner, "partial_fit", rows, y, weights)
 
 
+def check_n_centers(n_centers: int | None) -> int:
+    """Return the number of centres that this parameter asks for."""
+    return DEFAULT_CENTERS if n_centers is None else check_int("n_centers", n_centers, at_least=1)
+
+
 class RBFFeatures(LayerFeatures):
     """Radial basis functions of the distance r from each row to each centre.
 
@@ -64,26 +69,41 @@ class RBFFeatures(LayerFeatures):
 
     Parameters
     ----------
-    n_centers : int or None
+    n_centers : int, default=None
         For "kmeans" and "random". None is 500, or the number of distinct rows if that is less.
-    centers : "kmeans", "random", "all", array of shape (n_centers, n_features) or estimator
-        "all" takes every distinct row. An estimator is cloned and fitted, and gives its
-        `cluster_centers_`.
-    width : "auto", "dmax", "nearest", "graph", float or array of shape (n_centers,)
-        Sigma. "auto" lies between the spacing of the centres and the spread of the data. "dmax" is
-        the largest distance between centres over sqrt(2 n_centers). "nearest" is each centre's
-        distance to its two nearest neighbours. "graph" takes the `widths_` of the estimator.
-    kernel : {"gaussian", "multiquadric", "inverse_multiquadric"}
-    normalize : bool
-        Divide each row's activations by their sum.
-    random_state : int, generator or None
+    centers : {"kmeans", "random", "all"}, array-like or estimator, default="kmeans"
+        "all" takes every distinct row. An array has one row per centre. An estimator is cloned and
+        fitted, and gives its `cluster_centers_`.
+    width : {"auto", "dmax", "nearest", "graph"}, float or array-like, default="auto"
+        Sigma, for all centres or for each. "auto" lies between the spacing of the centres and the
+        spread of the data. "dmax" is the largest distance between centres over sqrt(2 n_centers).
+        "nearest" is each centre's distance to its two nearest neighbours. "graph" takes the
+        `widths_` of the estimator.
+    kernel : {"gaussian", "multiquadric", "inverse_multiquadric"}, default="gaussian"
+        The function of the distance.
+    normalize : bool, default=False
+        Whether to divide each row's activations by their sum.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the random draws. An integer gives the same result at every call.
 
     Attributes
     ----------
-    centers_ : array of shape (n_centers, n_features)
-    widths_ : array of shape (n_centers,)
-    counts_ : the weight of the rows behind each k-means centre, or None
-    learner_ : the fitted clone of an estimator given as `centers`, or None
+    centers_ : ndarray of shape (n_centers, n_features)
+        The centres.
+    widths_ : ndarray of shape (n_centers,)
+        The sigma of each centre.
+    counts_ : ndarray of shape (n_centers,) or None
+        The weight of the rows behind each k-means centre.
+    learner_ : estimator or None
+        The fitted clone of an estimator given as `centers`.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> features = el.RBFFeatures(centers=[[0.0], [1.0]], width=1.0)
+    >>> features.fit_transform([[0.0], [2.0]]).round(3)
+    array([[1.   , 0.607],
+           [0.135, 0.607]])
     """
 
     _shapes = {"centers_": ("k", "d"), "widths_": ("k",), "counts_": ("k",), "n_features_in_": "d"}
@@ -110,11 +130,6 @@ class RBFFeatures(LayerFeatures):
             return check_choice("centers", self.centers, ("kmeans", "random", "all"))
         return "learner" if hasattr(self.centers, "fit") else "given"
 
-    def _wanted(self) -> int:
-        if self.n_centers is None:
-            return DEFAULT_CENTERS
-        return check_int("n_centers", self.n_centers, at_least=1)
-
     def _learnt_centers(self) -> Array:
         if not hasattr(self.learner_, "cluster_centers_"):
             raise ValueError(f"centers={self.centers!r} has no cluster_centers_ when it is fitted")
@@ -122,18 +137,29 @@ class RBFFeatures(LayerFeatures):
         require_finite(centers, "cluster_centers_")
         return centers
 
-    def _place(
+    def place(
         self, X: Any, y: Any, weights: Array | None, scaler: ColumnScaler, *, exact: bool = True
     ) -> None:
-        """Find the centres and widths, in the units that `scaler` gives to the rows.
+        """Find the centres and widths. Models call this in place of `fit`.
 
-        `exact` says that the readout may have no penalty, so "all" needs a well-conditioned layer.
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_features)
+            Rows that have been checked.
+        y : ndarray of shape (n_samples,) or None
+            Only a supervised learner of centres uses it.
+        weights : ndarray of shape (n_samples,) or None
+            The weight of each row.
+        scaler : ColumnScaler
+            Takes the rows to the units of the centres and widths.
+        exact : bool, default=True
+            Whether the readout may have no penalty, so that "all" needs a well-conditioned layer.
         """
-        source, k, width = self._source(), self._wanted(), check_width(self.width)
+        source, k, width = self._source(), check_n_centers(self.n_centers), check_width(self.width)
         check_choice("kernel", self.kernel, KERNELS)
         check_bool("normalize", self.normalize)
         (n, d), rng = X.shape, make_rng(self.random_state)
-        limit = max(min(max(_ROWS_A_CENTER * k, _LEAST_ROWS), block_rows(d)), 4 * k)
+        limit = max(min(max(_ROWS_PER_CENTER * k, _LEAST_ROWS), block_rows(d)), 4 * k)
         if source == "all":
             require_memory(8 * n * (n + 3 * d), f"centers='all' on {n:,} rows", "use 'kmeans'")
         picks = sample_indices(n, weights, n if source == "all" else limit, rng)
@@ -171,7 +197,8 @@ class RBFFeatures(LayerFeatures):
             width, centers, points, self.learner_, interpolate=exact and source == "all"
         )
 
-    def _warn_if_short(self) -> None:
+    def warn_if_short(self) -> None:
+        """Warn if there were too few distinct rows for `n_centers`."""
         if self._source() in ("kmeans", "random") and self._n_units < (self.n_centers or 0):
             warnings.warn(
                 f"n_centers={self.n_centers}, but X has only {self._n_units} distinct rows, "
@@ -179,7 +206,7 @@ class RBFFeatures(LayerFeatures):
                 stacklevel=4,
             )
 
-    def _follow(
+    def follow(
         self,
         X: Any,
         y: Any,
@@ -191,7 +218,22 @@ class RBFFeatures(LayerFeatures):
     ) -> None:
         """Move the centres towards more rows, if they came from k-means or an online learner.
 
-        Without `resize` the units keep their number and order, as a readout needs.
+        Models call this in place of `partial_fit`.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_features)
+            Rows that have been checked.
+        y : ndarray of shape (n_samples,) or None
+            Only a supervised learner of centres uses it.
+        weights : ndarray of shape (n_samples,) or None
+            The weight of each row.
+        scaler : ColumnScaler
+            Takes the rows to the units of the centres and widths.
+        forgetting : float, default=1.0
+            The factor on the weight of earlier rows, per new row.
+        resize : bool, default=True
+            Whether the units may change in number and order, which a readout cannot follow.
         """
         batches: Iterator[Any] = (
             (
@@ -233,31 +275,59 @@ class RBFFeatures(LayerFeatures):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "RBFFeatures":
-        """Find the centres and widths. Only a supervised learner of centres uses `y`."""
+        """Find the centres and widths.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : array-like of shape (n_samples,), default=None
+            Only a supervised learner of centres uses it.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. None weights all rows equally.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         rows = check_rows(self, X, reset=True)
-        self._place(
+        self.place(
             rows, y, check_weights(sample_weight, rows.shape[0]), ColumnScaler(rows.shape[1])
         )
-        self._warn_if_short()
+        self.warn_if_short()
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "RBFFeatures":
-        """Fit on the first call. Later calls move centres that are learnt, and leave others."""
+        """Fit on the first call. Later calls move centres that are learnt, and leave others.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : array-like of shape (n_samples,), default=None
+            Only a supervised learner of centres uses it.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. None weights all rows equally.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
         rows = check_rows(self, X, reset=False)
         weights = check_weights(sample_weight, rows.shape[0])
         labels = None if y is None else np.asarray(y)
-        all_or_nothing(RBFFeatures._follow)(
-            self, rows, labels, weights, ColumnScaler(rows.shape[1])
-        )
+        all_or_nothing(RBFFeatures.follow)(self, rows, labels, weights, ColumnScaler(rows.shape[1]))
         return self
 
     @property
     def _n_units(self) -> int:
         return len(self.centers_)
 
-    def _broaden(self, factor: float) -> None:
+    def broaden(self, factor: float) -> None:
         self.widths_ = self.widths_ * factor
 
     def _layer(self, factor: float = 1.0, units: slice | Array = slice(None)) -> hidden_layer.Layer:

@@ -25,7 +25,7 @@ def check_width(width: Any) -> str | Array:
         return np.array(check_real("width", width, at_least=NARROWEST))
     widths = as_block(as_numeric(width, "width", ensure_2d=False))
     if widths.ndim != 1 or not (np.isfinite(widths) & (widths >= NARROWEST)).all():
-        raise ValueError(f"width must hold one positive number a centre; got width={width!r}")
+        raise ValueError(f"width must hold one positive number per centre; got width={width!r}")
     return widths
 
 
@@ -47,7 +47,7 @@ def _survey(centers: Array) -> tuple[Array, float]:
 def choose_widths(
     width: str | Array, centers: Array, points: Points, learner: Any, *, interpolate: bool
 ) -> Array:
-    """Return one width a centre. `points` is a sample of the data."""
+    """Return one width per centre. `points` is a sample of the data."""
     k = len(centers)
     if not isinstance(width, str):
         if width.shape not in ((), (k,)):

@@ -29,36 +29,59 @@ class Reservoir(Expansion):
 
     Parameters
     ----------
-    n_units : int
-    spectral_radius : float
-        Of W. Nearer to 1, the memory is longer.
-    leak_rate : float in (0, 1]
-        `a`. Lower it for inputs that change slowly.
-    input_scaling : float, or one for each input
+    n_units : int, default=500
+        The number of units.
+    spectral_radius : float, default=0.9
+        The spectral radius of W. Nearer to 1, the memory is longer.
+    leak_rate : float in (0, 1], default=1.0
+        The rate `a`. Lower it for inputs that change slowly.
+    input_scaling : float or array-like of shape (n_inputs,), default=0.3
         The scale of W_in. The default suits standardised inputs.
-    bias_scaling : float
+    bias_scaling : float, default=0.5
         The scale of b, without which a tanh reservoir computes only odd functions.
-    density : float in (0, 1] or None
-        The share of W that is not zero. None gives each unit 10 links.
-    activation : {"tanh", "identity", "relu", "sigmoid"} or a function
-        A function maps the units' drives, a 1-D array, to as many values. It runs once per step.
-    topology : {"random", "yildiz", "orthogonal", "ring", "delay_line"}
-        How W is wired. For "yildiz", `spectral_radius` is that of |W|; for "ring" and
-        "delay_line" it is each link's weight, and `density` is ignored.
-    distribution : {"uniform", "gaussian"}
-        Of the weights before scaling: uniform on (-1, 1), or standard normal.
-    noise : float
+    density : float in (0, 1], default=None
+        The share of W that is not zero. None is 10 links per unit.
+    activation : {"tanh", "identity", "relu", "sigmoid"} or callable, default="tanh"
+        The function f. A callable maps the units' drives, a 1-D array, to as many values. It runs
+        once per step.
+    topology : {"random", "yildiz", "orthogonal", "ring", "delay_line"}, default="random"
+        How W is wired. For "yildiz", `spectral_radius` is that of |W|; for "ring" and "delay_line"
+        it is each link's weight, and `density` is ignored.
+    distribution : {"uniform", "gaussian"}, default="uniform"
+        The law of the weights before scaling: uniform on (-1, 1), or standard normal.
+    noise : float, default=0.0
         While a model trains, and only then, uniform noise of this size is added to the state.
-    weights, input_weights, bias : (N, N) dense or sparse, (N, D) and (N,)
-        Used as given, in place of the drawn ones. `weights` also sets the number of units.
-    dtype : {"float64", "float32"}
-    random_state : int, generator or None
-    verbose : bool
-        Show a progress bar in `transform`.
+    weights : dense or sparse matrix of shape (n_units, n_units), default=None
+        W, used as given. It also sets the number of units. None draws it.
+    input_weights : array-like of shape (n_units, n_inputs), default=None
+        W_in, used as given. None draws it.
+    bias : array-like of shape (n_units,), default=None
+        b, used as given. None draws it.
+    dtype : {"float64", "float32"}, default="float64"
+        The precision of the weights and states.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the random draws. An integer gives the same result at every call.
+    verbose : bool, default=False
+        Whether `transform` shows a progress bar.
 
     Attributes
     ----------
-    weights_, input_weights_, bias_
+    weights_ : sparse array or ndarray of shape (n_units, n_units)
+        The recurrent weights W.
+    input_weights_ : ndarray of shape (n_units, n_inputs)
+        The input weights W_in.
+    bias_ : ndarray of shape (n_units,)
+        The biases b.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> X, y = el.datasets.narma(1000, order=2, random_state=0)
+    >>> reservoir = el.Reservoir(50, spectral_radius=0.8, random_state=0)
+    >>> reservoir.fit_transform(X).shape
+    (1000, 50)
+    >>> round(el.spectral_radius(reservoir.weights_), 3)
+    0.8
     """
 
     _shapes = {

@@ -42,27 +42,49 @@ class BPDC(MultiOutputMixin, RegressorMixin, Estimator):
 
     Parameters
     ----------
-    reservoir : Reservoir; None is `Reservoir(200, bias_scaling=0.1)`
-        Gives the hidden units' weights, f and dt.
-    learning_rate : float in (0, 2)
-    epsilon : float
+    reservoir : Reservoir, default=None
+        Gives the hidden units' weights, f and dt. None is `Reservoir(200, bias_scaling=0.1)`.
+    learning_rate : float in (0, 2), default=0.2
+        The size of each update.
+    epsilon : float, default=0.002
         Limits the step when the network is quiet.
-    feedback_scaling : float
+    feedback_scaling : float, default=0.0
         The scale of the fixed weights from the outputs to the hidden units.
-    include_input, fit_intercept : bool
-        Whether the outputs have weights from u and from the constant.
-    initial_state : {"zero", "last"}
+    include_input : bool, default=True
+        Whether the outputs have weights from u.
+    fit_intercept : bool, default=True
+        Whether they have weights from the constant.
+    initial_state : {"zero", "last"}, default="zero"
         Where `predict` starts by default.
-    random_state : int, generator or None
+    random_state : int, Generator, RandomState or None, default=None
         Seeds a reservoir that has no seed of its own.
-    verbose : bool
+    verbose : bool, default=False
+        Whether to show a progress bar.
 
     Attributes
     ----------
-    reservoir_ : the fitted reservoir
-    output_weights_ : (n_targets, n_units + n_targets + n_inputs + 1), in the order of z
-    feedback_weights_ : (n_units, n_targets)
-    state_, errors_ : x and e at the end of training
+    reservoir_ : Reservoir
+        The fitted reservoir.
+    output_weights_ : ndarray of shape (n_targets, n_units + n_targets + n_inputs + 1)
+        The learnt weights, in the order of z.
+    feedback_weights_ : ndarray of shape (n_units, n_targets)
+        The fixed weights from the outputs to the hidden units.
+    state_, errors_ : ndarray
+        x and e at the end of training.
+
+    References
+    ----------
+    Steil (2004), the backpropagation-decorrelation rule.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import echolift as el
+    >>> t = 0.2 * np.arange(2000)
+    >>> X, y = np.sin(t)[:, None], np.cos(t)
+    >>> outputs = el.BPDC(el.Reservoir(50), random_state=0).learn(X, y)
+    >>> float(np.abs(outputs - y)[-100:].mean()) < 0.1
+    True
     """
 
     _shapes = {
@@ -99,12 +121,36 @@ class BPDC(MultiOutputMixin, RegressorMixin, Estimator):
         self.verbose = verbose
 
     def set_params(self, **params: Any) -> BPDC:
-        """Set parameters; `reservoir__leak_rate` and the like also work on the default one."""
+        """Set parameters; `reservoir__leak_rate` and the like also work on the default one.
+
+        Parameters
+        ----------
+        **params : dict
+            The new values, by name. A part's parameter is named like `reservoir__n_units`.
+
+        Returns
+        -------
+        self : object
+            The estimator.
+        """
         return super().set_params(**with_default_parts(self, params, _default_reservoir))
 
     @all_or_nothing
     def fit(self, X: Any, y: Any) -> BPDC:
-        """Start from zero output weights, and make one pass over the rows."""
+        """Start from zero output weights, and make one pass over the rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array
+            One sequence or many. Rows are time.
+        y : array-like of shape (n_steps,) or (n_steps, n_targets), or one per sequence
+            The target at each step. A row with a NaN teaches nothing.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         inputs, targets = self._start(X, y)
         if all(np.isnan(part).all() for part in targets.parts):
             raise ValueError("y is NaN in every row")
@@ -112,13 +158,39 @@ class BPDC(MultiOutputMixin, RegressorMixin, Estimator):
         return self
 
     def partial_fit(self, X: Any, y: Any) -> BPDC:
-        """Learn more. A 2-D `X` goes on from the last row; many sequences each start from zero."""
+        """Learn more. A 2-D `X` goes on from the last row; many sequences each start from zero.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array
+            One sequence or many. Rows are time.
+        y : array-like of shape (n_steps,) or (n_steps, n_targets), or one per sequence
+            The target at each step. A row with a NaN teaches nothing.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         self.learn(X, y)
         return self
 
     @all_or_nothing
     def learn(self, X: Any, y: Any) -> Any:
-        """Like `partial_fit`, but return each row's output from before its target was seen."""
+        """Like `partial_fit`, but return each row's output from before its target was seen.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array
+            One sequence or many. Rows are time.
+        y : array-like of shape (n_steps,) or (n_steps, n_targets), or one per sequence
+            The target at each step. A row with a NaN teaches nothing.
+
+        Returns
+        -------
+        y : ndarray of shape (n_steps,) or (n_steps, n_targets), or one per sequence
+            The outputs, in the form of `X`.
+        """
         if not self.__sklearn_is_fitted__():
             return self._learn(*self._start(X, y))
         inputs = check_sequences(self, X, reset=False)
@@ -131,17 +203,42 @@ class BPDC(MultiOutputMixin, RegressorMixin, Estimator):
         return self._learn(inputs, targets)
 
     def predict(self, X: Any, initial_state: Any = None) -> Any:
-        """Return the outputs with the weights held fixed, in the form of `X`.
+        """Return the outputs with the weights held fixed.
 
-        `initial_state` is "zero", "last" for the end of training, or an array. None takes the
-        constructor's choice.
+        Parameters
+        ----------
+        X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array
+            One sequence or many. Rows are time.
+        initial_state : {"zero", "last"} or array-like, default=None
+            Where to start: at rest, at the end of training, or in a given state. None takes the
+            constructor's choice.
+
+        Returns
+        -------
+        y : ndarray of shape (n_steps,) or (n_steps, n_targets), or one per sequence
+            The outputs, in the form of `X`.
         """
         self._require_fitted()
         inputs = check_sequences(self, X, reset=False)
         return inputs.like_input(self._shaped(self._predict(inputs, initial_state)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return R-squared over all the steps that have a target."""
+        """Return R-squared over all the steps that have a target.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array
+            One sequence or many. Rows are time.
+        y : array-like of shape (n_steps,) or (n_steps, n_targets), or one per sequence
+            The target at each step. A row with a NaN teaches nothing.
+        sample_weight : array-like of shape (n_steps,), default=None
+            The weight of each step. None weights all steps equally.
+
+        Returns
+        -------
+        score : float
+            At most 1; the mean over the targets.
+        """
         self._require_fitted()
         inputs = check_sequences(self, X, reset=False)
         return score_steps(self, inputs, y, self._predict(inputs, None), sample_weight)

@@ -32,30 +32,47 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
 
     Parameters
     ----------
-    reservoir : an Expansion or a scikit-learn transformer; None is `Reservoir()`
-    readout : a Readout or a scikit-learn regressor; None is `Ridge()`
-    washout : int
+    reservoir : Expansion or scikit-learn transformer, default=None
+        What turns the input into states. None is `Reservoir()`.
+    readout : Readout or scikit-learn regressor, default=None
+        What learns the targets from the states. None is `Ridge()`.
+    washout : int, default=0
         The steps at the start of each training sequence that only warm the state up.
-    include_input : bool
+    include_input : bool, default=True
         Whether the readout sees the input too.
-    square_states : bool
+    square_states : bool, default=False
         Whether it sees the squared states too: [x; x^2; u].
-    feedback_scaling : float
+    feedback_scaling : float, default=0.0
         The scale of the weights from y(t-1) into the reservoir. Training feeds the true targets
         back, and prediction its own outputs.
-    output_activation : {"identity", "tanh", "sigmoid"}
-    initial_state : {"zero", "last"}
+    output_activation : {"identity", "tanh", "sigmoid"}, default="identity"
+        The function f_out.
+    initial_state : {"zero", "last"}, default="zero"
         Where `predict` starts by default. "last" goes on from the end of training, as
         cross-validation with `TimeSeriesSplit` needs.
-    random_state : int, generator or None
+    random_state : int, Generator, RandomState or None, default=None
         Seeds a reservoir that has no seed of its own.
-    verbose : bool
+    verbose : bool, default=False
+        Whether to show a progress bar.
 
     Attributes
     ----------
-    reservoir_, readout_ : the fitted parts
-    state_ : the state at the end of training
-    feedback_weights_ : (n_units, n_targets), or None
+    reservoir_ : Expansion
+        The fitted reservoir.
+    readout_ : Readout
+        The fitted readout.
+    state_ : ndarray of shape (state_size,)
+        The state at the end of training.
+    feedback_weights_ : ndarray of shape (n_units, n_targets) or None
+        The weights from the outputs into the reservoir, if there is feedback.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> X, y = el.datasets.narma(1000, order=2, random_state=0)
+    >>> model = el.ESNRegressor(el.Reservoir(50), washout=20, initial_state="last", random_state=0)
+    >>> model.fit(X[:800], y[:800]).score(X[800:], y[800:]) > 0.9
+    True
     """
 
     def __init__(
@@ -84,12 +101,36 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         self.verbose = verbose
 
     def set_params(self, **params: Any) -> ESNRegressor:
-        """Set parameters; `reservoir__leak_rate` and the like also work on the default parts."""
+        """Set parameters; `reservoir__leak_rate` and the like also work on the default parts.
+
+        Parameters
+        ----------
+        **params : dict
+            The new values, by name. A part's parameter is named like `reservoir__n_units`.
+
+        Returns
+        -------
+        self : object
+            The estimator.
+        """
         return super().set_params(**with_default_parts(self, params))
 
     @all_or_nothing
     def fit(self, X: Any, y: Any) -> ESNRegressor:
-        """Draw the reservoir and fit the readout, from nothing."""
+        """Draw a new reservoir, and fit the readout.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array
+            One sequence or many. Rows are time.
+        y : array-like of shape (n_steps,) or (n_steps, n_targets), or one per sequence
+            The target at each step. A row with a NaN teaches nothing.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         trainer = NetworkTrainer(self)
         inputs, targets = trainer.start(X, y)
         trainer.require_lengths(np.diff(inputs.offsets), many=inputs.form != "single")
@@ -100,7 +141,20 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
 
     @all_or_nothing
     def partial_fit(self, X: Any, y: Any) -> ESNRegressor:
-        """Learn more. A 2-D `X` goes on from the last row; many sequences each start from zero."""
+        """Learn more. A 2-D `X` goes on from the last row; many sequences each start from zero.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array
+            One sequence or many. Rows are time.
+        y : array-like of shape (n_steps,) or (n_steps, n_targets), or one per sequence
+            The target at each step. A row with a NaN teaches nothing.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         trainer = NetworkTrainer(self)
         if not self.__sklearn_is_fitted__():
             inputs, targets = trainer.start(X, y, incremental=True)
@@ -111,10 +165,20 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         return self
 
     def predict(self, X: Any, initial_state: Any = None) -> Any:
-        """Return the output at every step, in the form of `X`.
+        """Return the output at every step.
 
-        `initial_state` is "zero", "last" for the end of training, or an array. None takes the
-        constructor's choice.
+        Parameters
+        ----------
+        X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array
+            One sequence or many. Rows are time.
+        initial_state : {"zero", "last"} or array-like, default=None
+            Where to start: at rest, at the end of training, or in a given state. None takes the
+            constructor's choice.
+
+        Returns
+        -------
+        y : ndarray of shape (n_steps,) or (n_steps, n_targets), or one per sequence
+            The outputs, in the form of `X`.
         """
         self._require_trained()
         inputs = check_sequences(self, X, reset=False, dtype=self.state_.dtype)
@@ -124,7 +188,19 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         """Run freely from the end of training, with each output as the next input.
 
         The first input is the last training target, or its prediction if it is NaN, so the result
-        is what follows `y`. Given a `history`, a 2-D series, the network continues that instead.
+        is what follows `y`.
+
+        Parameters
+        ----------
+        n_steps : int
+            The number of steps to generate.
+        history : array-like of shape (n_rows, n_inputs), default=None
+            A series to continue, in place of the training data.
+
+        Returns
+        -------
+        y : ndarray of shape (n_steps,) or (n_steps, n_targets)
+            The outputs of the free run.
         """
         self._require_trained()
         n_steps = check_int("n_steps", n_steps, at_least=1)
@@ -140,14 +216,40 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         return self._run(no_inputs, self._dynamics(), start.state[None], self._last_output(start))
 
     def stream(self, initial_state: Any = None, *, delay: int = 0) -> Stream:
-        """Return a `Stream`, which runs and learns a step at a time on its own copy of the model.
+        """Return a `Stream`, which runs and learns step by step on its own copy of the model.
 
-        It starts where `predict` would. Its labels arrive `delay` steps late.
+        Parameters
+        ----------
+        initial_state : {"zero", "last"} or array-like, default=None
+            Where to start: at rest, at the end of training, or in a given state. None takes the
+            constructor's choice.
+        delay : int, default=0
+            How many steps late the labels arrive.
+
+        Returns
+        -------
+        stream : Stream
+            It starts where `predict` would.
         """
         return Stream(self, initial_state=initial_state, delay=delay)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return R-squared over all the steps that have a target."""
+        """Return R-squared over all the steps that have a target.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array
+            One sequence or many. Rows are time.
+        y : array-like of shape (n_steps,) or (n_steps, n_targets), or one per sequence
+            The target at each step. A row with a NaN teaches nothing.
+        sample_weight : array-like of shape (n_steps,), default=None
+            The weight of each step. None weights all steps equally.
+
+        Returns
+        -------
+        score : float
+            At most 1; the mean over the targets.
+        """
         self._require_trained()
         inputs = check_sequences(self, X, reset=False, dtype=self.state_.dtype)
         return score_steps(self, inputs, y, self._predict(inputs, None), sample_weight)

@@ -31,10 +31,28 @@ class Stream(Saveable):
     ----------
     model : ESNRegressor
         If it is not fitted, the first call must be `learn`, which starts from zero weights.
-    initial_state : "zero", "last", an array or None
-        As in `ESNRegressor.predict`.
-    delay : int
+    initial_state : {"zero", "last"} or array-like, default=None
+        Where to start, as in `ESNRegressor.predict`.
+    delay : int, default=0
         How many steps late the labels arrive.
+
+    Attributes
+    ----------
+    state_ : ndarray of shape (state_size,)
+        A copy of the reservoir's state.
+    readout_ : Readout
+        A copy of the readout, with all that the stream has taught it.
+    n_steps_ : int
+        The steps taken since the start, or since `reset`.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> X, y = el.datasets.narma(1000, order=2, random_state=0)
+    >>> stream = el.ESNRegressor(el.Reservoir(50), el.RLS(1e-6), random_state=0).stream()
+    >>> predictions = stream.learn(X[:-1], y[:-1])
+    >>> bool(abs(stream.step(X[-1]) - y[-1]) < 0.05)
+    True
     """
 
     def __init__(
@@ -79,9 +97,17 @@ class Stream(Saveable):
             return copy.deepcopy(self._model.readout_)
 
     def step(self, u: Any) -> Any:
-        """Take one step, and return what one row of `predict` would be.
+        """Take one step.
 
-        `u` has a value for each input, and may be a number if there is one input.
+        Parameters
+        ----------
+        u : array-like of shape (n_inputs,)
+            One row of the signal. It may be a number if there is one input.
+
+        Returns
+        -------
+        y : float or ndarray of shape (n_targets,)
+            What one row of `predict` would be.
         """
         with self._lock:
             runner = self._runner or self._running()
@@ -95,15 +121,36 @@ class Stream(Saveable):
             return out[0] if runner.flat else out
 
     def run(self, X: Any) -> Array:
-        """Take a step for each row of `X`, and return the outputs."""
+        """Take one step per row of `X`, without learning.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_steps, n_inputs)
+            The next rows of the signal.
+
+        Returns
+        -------
+        y : ndarray of shape (n_steps,) or (n_steps, n_targets)
+            The outputs.
+        """
         with self._lock:
             return self._running().run(self._check_inputs(X), None)
 
     def learn(self, X: Any, y: Any) -> Array:
         """For each row, take a step, predict, and only then learn its label.
 
-        `y[t]` is the label that arrives with `X[t]`, so it belongs to the step `delay` earlier. A
-        label with a NaN teaches nothing. Returns the predictions for the rows of `X`.
+        Parameters
+        ----------
+        X : array-like of shape (n_steps, n_inputs)
+            The next rows of the signal.
+        y : array-like of shape (n_steps,) or (n_steps, n_targets)
+            `y[t]` is the label that arrives with `X[t]`, so it belongs to the step `delay` earlier.
+            A label with a NaN teaches nothing.
+
+        Returns
+        -------
+        predictions : ndarray of shape (n_steps,) or (n_steps, n_targets)
+            The predictions for the rows of `X`.
         """
         with self._lock:
             if self._trajectory is None:
@@ -124,9 +171,14 @@ class Stream(Saveable):
             return runner.run(inputs, labels)
 
     def teach(self, y: Any, age: int = 0) -> None:
-        """Learn the label of the latest step, or of the one `age` steps before, with no new step.
+        """Learn the label of a past step, with no new step. This serves labels of varying delay.
 
-        This serves labels whose lateness varies. `age` may be at most `delay`.
+        Parameters
+        ----------
+        y : float or array-like of shape (n_targets,)
+            The label.
+        age : int, default=0
+            How many steps before the latest one it belongs: at most `delay`.
         """
         with self._lock:
             runner = self._runner or self._running()
@@ -147,6 +199,16 @@ class Stream(Saveable):
         """Go back to the state that the stream began in, or to `initial_state`.
 
         The readout keeps what it has learnt. Steps that were waiting for a label are dropped.
+
+        Parameters
+        ----------
+        initial_state : {"zero", "last"} or array-like, default=None
+            Where to start again. None is where the stream began.
+
+        Returns
+        -------
+        self : Stream
+            The stream.
         """
         with self._lock:
             if self._trajectory is None and initial_state is None:
@@ -160,7 +222,13 @@ class Stream(Saveable):
             return self
 
     def copy(self) -> Stream:
-        """Return an independent stream that goes on from the same point."""
+        """Return an independent stream that goes on from the same point.
+
+        Returns
+        -------
+        stream : Stream
+            The copy, with its own state and readout.
+        """
         with self._lock:
             state = self.__getstate__()
             state["_model"] = _own_copy(self._model)

@@ -93,7 +93,7 @@ class LayerModel(Estimator, ABC):
         factor, alpha = best_breadth(
             self.features_, sample, self.readout_, rng, labels=is_classifier(self)
         )
-        self.features_._broaden(factor)
+        self.features_.broaden(factor)
         n_used = X.shape[0] if weights is None else np.count_nonzero(weights)
         if self.readout is None and alpha is not None and len(sample.rows) == n_used:
             self.readout_.set_params(alpha=alpha)
@@ -239,7 +239,7 @@ class LayerModel(Estimator, ABC):
         return self._outputs(check_rows(self, X, reset=False))
 
     def _check_state(self) -> None:
-        if (found := self.readout_.n_features_in_) != (made := self.features_._n_features_out):
+        if (found := self.readout_.n_features_in_) != (made := self.features_.n_features_out_):
             raise ValueError(f"readout_ takes {found} features, but features_ makes {made}")
 
     def __echolift_trainer__(self) -> "LayerTrainer":
@@ -287,20 +287,61 @@ class LayerRegressor(MultiOutputMixin, RegressorMixin, LayerModel):
 
     @all_or_nothing
     def fit(self: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
-        """Place the units and fit the readout, from nothing."""
+        """Place new units, and fit the readout.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. None weights all rows equally.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         rows = check_rows(self, X, reset=True)
         return self._fit(rows, check_targets(self, y, rows.shape[0]), sample_weight)
 
     @all_or_nothing
     def partial_fit(self: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
-        """Learn from more rows."""
+        """Learn from more rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. None weights all rows equally.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         resume = self.__sklearn_is_fitted__()
         rows = check_rows(self, X, reset=not resume)
         targets = check_targets(self, y, rows.shape[0])
         return self._partial_fit(rows, targets, sample_weight, resume=resume)
 
     def predict(self, X: Any) -> Array:
-        """Return the output for each row, shaped like the `y` of the fit."""
+        """Return the output for each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The predictions, with as many dimensions as the targets in `fit`.
+        """
         out = self._checked_outputs(X)
         return out if self.readout_.target_shape else out[:, 0]
 
@@ -328,7 +369,22 @@ class LayerClassifier(ScoreClassifier, LayerModel):
 
     @all_or_nothing
     def fit(self: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
-        """Place the units and fit the readout, from nothing."""
+        """Place new units, and fit the readout.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : array-like of shape (n_samples,)
+            The class labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. None weights all rows equally.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         rows = check_rows(self, X, reset=True)
         return self._fit(rows, encode_labels(self, y, rows.shape[0]), sample_weight)
 
@@ -336,7 +392,24 @@ class LayerClassifier(ScoreClassifier, LayerModel):
     def partial_fit(
         self: Model, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
     ) -> Model:
-        """Learn from more rows. The first call needs `classes` if its `y` lacks any of them."""
+        """Learn from more rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : array-like of shape (n_samples,)
+            The class labels.
+        classes : array-like of shape (n_classes,), default=None
+            All class labels. The first call needs them if its `y` lacks any.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. None weights all rows equally.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         resume = self.__sklearn_is_fitted__()
         rows = check_rows(self, X, reset=not resume)
         codes = encode_labels(self, y, rows.shape[0], classes=classes, resume=resume)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._utils.docstrings import documented_like
 from ..._utils.params import check_int
 from ..._utils.typing import Array, Seed
 from ...expansions.elm import ELMFeatures
@@ -39,39 +40,62 @@ class _ELM(LayerModel):
         return check_int("n_units", self.n_units, at_least=1)
 
     def _place(self, X: Any, y: Array, weights: Array | None, rng: np.random.Generator) -> None:
-        self.features_._draw()
+        self.features_.draw()
         if self.input_scaling == "auto" and self.standardize:
             self._tune(X, y, weights, rng)
 
 
+@documented_like(ELMFeatures)
 class ELMRegressor(_ELM, LayerRegressor):
-    """An extreme learning machine for one or many outputs.
+    """An extreme learning machine, `W_out f(W x + b) + c`, for one or many outputs.
 
     Parameters
     ----------
-    n_units, activation, include_input, random_state
-        As in `ELMFeatures`.
-    input_scaling : float or "auto"
-        "auto" is chosen by cross-validation on the training rows, or is 1 without `standardize`.
-    readout : Ridge, RLS, LMS or None
+    input_scaling : float or "auto", default="auto"
+        The standard deviation of `w . x` for standardised rows. "auto" is chosen by
+        cross-validation on the training rows, or is 1 without `standardize`.
+    readout : Readout or scikit-learn estimator, default=None
         None is `Ridge()`.
-    standardize : bool
-        Give each column zero mean and unit variance first.
-    verbose : bool
-        Show a progress bar.
+    standardize : bool, default=True
+        Whether to scale each column of `X` to zero mean and unit variance.
+    verbose : bool, default=False
+        Whether to show a progress bar.
 
     Attributes
     ----------
-    features_ : the fitted `ELMFeatures`, which takes standardised rows
-    readout_ : the fitted readout
+    features_ : ELMFeatures
+        The fitted layer, which takes standardised rows.
+    readout_ : Readout
+        The fitted readout.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import echolift as el
+    >>> X = np.linspace(-3, 3, 100)[:, None]
+    >>> y = np.sin(X[:, 0])
+    >>> el.ELMRegressor(20, random_state=0).fit(X, y).score(X, y) > 0.99
+    True
     """
 
 
+@documented_like(ELMRegressor)
 class ELMClassifier(_ELM, LayerClassifier):
-    """An extreme learning machine with one output a class. Parameters as in `ELMRegressor`.
+    """An extreme learning machine with one output per class.
 
     Attributes
     ----------
-    classes_ : array of shape (n_classes,)
-    features_, readout_ : as in `ELMRegressor`
+    classes_ : ndarray of shape (n_classes,)
+        The sorted class labels.
+    features_ : ELMFeatures
+        The fitted layer, which takes standardised rows.
+    readout_ : Readout
+        The fitted readout.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> X, y = el.datasets.double_moon(300, random_state=0)
+    >>> el.ELMClassifier(30, random_state=0).fit(X, y).score(X, y) > 0.95
+    True
     """

@@ -8,6 +8,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin, is_classifier
 from ..._core import hidden_layer
 from ..._core import prototypes as core
 from ..._engine.blocks import expanded_blocks
+from ..._utils.docstrings import documented_like
 from ..._utils.estimator import all_or_nothing
 from ..._utils.params import check_bool, check_choice, check_real
 from ..._utils.runtime import block_rows
@@ -17,7 +18,7 @@ from ..._utils.validation import as_block, check_rows, check_targets
 from ...expansions.layer import expand
 from ...expansions.rbf import RBFFeatures
 from ...prototypes.base import PrototypeClassifier, Rule, Supervised
-from ...prototypes.growth import STRUCTURES, GrowingLearner
+from ...prototypes.growth import STRUCTURES, GrowingLearner, GrowingNeuralGas
 from ...prototypes.kmeans.seeding import distinct_points
 from ...prototypes.network import UnitNetwork
 from ...prototypes.presentation import SMALLEST, Scheduled, rate_schedule
@@ -147,17 +148,7 @@ class GrowingRBF(GrowingLearner, Supervised):
             raise ValueError(f"the units need positive widths, and weights for {count} outputs")
 
 
-class GrowingRBFClassifier(GrowingRBF, PrototypeClassifier):
-    """A `GrowingRBFRegressor` on one-hot targets, with the same parameters and attributes."""
-
-    def _class_scores(self, rows: Array) -> Array:
-        return self._outputs(rows)
-
-    def _check_state(self) -> None:
-        super()._check_state()
-        self._check_outputs(len(self.classes_))
-
-
+@documented_like(GrowingNeuralGas)
 class GrowingRBFRegressor(MultiOutputMixin, RegressorMixin, GrowingRBF):
     """A network of normalised Gaussians that inserts units where the output error is (Fritzke).
 
@@ -167,32 +158,74 @@ class GrowingRBFRegressor(MultiOutputMixin, RegressorMixin, GrowingRBF):
 
     Parameters
     ----------
-    max_units : int
-    structure : {"cells", "gas", "dynamic"}
+    max_units : int, default=150
+        Growth stops here, and in `fit` at the number of rows.
+    structure : {"cells", "gas", "dynamic"}, default="cells"
         The graph: that of `GrowingCellStructures`, `GrowingNeuralGas` or `DynamicCellStructures`.
-    overlap : float
+    overlap : float, default=0.5
         A unit's sigma, as a share of the mean length of its edges.
-    learning_rate : float or (first, last)
-        The share of a row's output error that the delta rule removes.
-    refit : bool
-        End `fit` by solving for the output weights with `Ridge`, at the breadth of units that suits
+    learning_rate : float or (float, float), default=(0.3, 0.1)
+        The share of a row's output error that the delta rule removes. A pair (first, last) changes
+        geometrically over `n_steps`.
+    refit : bool, default=True
+        Whether to end `fit` by solving for the output weights with `Ridge`, at the widths that suit
         it. A later `partial_fit` goes on from the delta rule's own weights and widths.
-    insert_every, winner_rate, neighbor_rate, max_age, utility_ratio, error_decay, n_steps
-        As in the class of the same structure.
-    standardize : bool
-    random_state : int, generator or None
-    verbose : bool
+    insert_every : int, default=200
+        The number of rows between insertions.
+    winner_rate : float or (float, float), default=(0.1, 0.005)
+        The share of the way to the row that the nearest unit moves.
+    neighbor_rate : float or (float, float), default=(0.006, 0.0001)
+        The same for the winner's neighbours.
+    max_age : float, default=None
+        When an unused edge goes, as in the class of the same structure. None is that class's
+        default.
+    utility_ratio : float, default=None
+        Before each insertion, the least useful unit goes if the largest error is this many times
+        its utility. None keeps it.
+    standardize : bool, default=True
+        Whether to scale each column of `X` to zero mean and unit variance.
 
     Attributes
     ----------
-    cluster_centers_ : array of shape (n_units, n_features)
-    coef_ : array of shape (n_outputs, n_units)
-    edges_, components_, widths_, errors_
+    cluster_centers_ : ndarray of shape (n_units, n_features)
+        The units' centres, in the units of `X`.
+    coef_ : ndarray of shape (n_outputs, n_units)
+        The output weights.
+    widths_ : ndarray of shape (n_units,)
+        The sigma of each unit, in standard deviations if `standardize`.
+    edges_ : ndarray of shape (n_edges, 2)
+        The pairs of joined units, lower index first.
+    components_ : ndarray of shape (n_units,)
+        The connected component of each unit.
+    errors_ : ndarray of shape (n_units,)
+        The decayed sum of each unit's squared output errors.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import echolift as el
+    >>> X = np.linspace(-3, 3, 100)[:, None]
+    >>> y = np.sin(X[:, 0])
+    >>> el.GrowingRBFRegressor(max_units=15, random_state=0).fit(X, y).score(X, y) > 0.95
+    True
     """
 
     @all_or_nothing
     def fit(self, X: Any, y: Any) -> "GrowingRBFRegressor":
-        """Learn from nothing, on `n_steps` rows in shuffled passes."""
+        """Place new units, learning from `n_steps` rows in shuffled passes.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         rows = check_rows(self, X, reset=True)
         targets = check_targets(self, y, rows.shape[0])
         self.target_shape_ = tuple(targets.shape[1:])
@@ -200,7 +233,20 @@ class GrowingRBFRegressor(MultiOutputMixin, RegressorMixin, GrowingRBF):
 
     @all_or_nothing
     def partial_fit(self, X: Any, y: Any) -> "GrowingRBFRegressor":
-        """Learn from each row once, in the order given."""
+        """Learn from each row once, in the order given.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         resume = self.__sklearn_is_fitted__()
         rows = check_rows(self, X, reset=not resume)
         targets = check_targets(self, y, rows.shape[0])
@@ -217,10 +263,41 @@ class GrowingRBFRegressor(MultiOutputMixin, RegressorMixin, GrowingRBF):
         return int(np.prod(self.target_shape_))
 
     def predict(self, X: Any) -> Array:
-        """Return the output for each row, shaped like the `y` of the fit."""
+        """Return the output for each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The input rows.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The predictions, with as many dimensions as the targets in `fit`.
+        """
         out = self._map_rows(self._rows(X), self._n_outputs, self._outputs)
         return out.reshape(len(out), *self.target_shape_)
 
     def _check_state(self) -> None:
         super()._check_state()
         self._check_outputs(self._n_outputs)
+
+
+@documented_like(GrowingRBFRegressor)
+class GrowingRBFClassifier(GrowingRBF, PrototypeClassifier):
+    """A `GrowingRBFRegressor` on one-hot targets, with one output per class in `classes_`.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> X, y = el.datasets.double_moon(300, random_state=0)
+    >>> el.GrowingRBFClassifier(max_units=20, random_state=0).fit(X, y).score(X, y) > 0.95
+    True
+    """
+
+    def _class_scores(self, rows: Array) -> Array:
+        return self._outputs(rows)
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        self._check_outputs(len(self.classes_))

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ..._utils.docstrings import documented_like
 from ..._utils.params import check_int, check_real
 from ..._utils.runtime import block_rows, progress_bar
 from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_columns
 from ...base import Readout
-from ...expansions.rbf.features import RBFFeatures
+from ...expansions.rbf.features import RBFFeatures, check_n_centers
 from ...readouts.ridge import Ridge
 from .base import LayerClassifier, LayerModel, LayerRegressor
 from .breadth import TRIAL_ROWS, draw_sample
@@ -70,14 +71,14 @@ class _RBF(LayerModel):
         return Ridge(0.0) if self._takes_all() else Ridge()
 
     def _most_units(self, n_rows: int) -> int:
-        return min(RBFFeatures(self.n_centers)._wanted(), n_rows)
+        return min(check_n_centers(self.n_centers), n_rows)
 
     def _place(self, X: Any, y: Array, weights: Array | None, rng: np.random.Generator) -> None:
         steps = check_int("refine_steps", self.refine_steps)
         alphas = self.readout_.candidate_alphas()
         exact = self._takes_all() and alphas is not None and len(alphas) == 1 and alphas[0] <= 1e-9
         features, targets = self.features_, self._targets(y)
-        features._place(X, y, weights, self.scaler_, exact=exact)
+        features.place(X, y, weights, self.scaler_, exact=exact)
         if isinstance(self.width, str) and self.width == "auto":
             if exact:
                 sample = draw_sample(X, targets, weights, self.scaler_, X.shape[0], rng)
@@ -85,7 +86,7 @@ class _RBF(LayerModel):
             else:
                 self._tune(X, y, weights, rng)
         if steps:
-            limit = max(TRIAL_ROWS, block_rows(max(features._n_units, X.shape[1])))
+            limit = max(TRIAL_ROWS, block_rows(max(features.n_features_out_, X.shape[1])))
             sample = draw_sample(X, targets, weights, self.scaler_, limit, rng)
             with progress_bar(self.verbose, steps, "refining", "step") as progress:
                 refine(features, sample, "auto" if alphas is None else alphas, steps, progress)
@@ -93,7 +94,7 @@ class _RBF(LayerModel):
     def _follow(self, X: Any, y: Array, weights: Array | None) -> None:
         old, new = self.features_, copy.copy(self.features_)
         forgetting = check_real("forgetting", getattr(self.readout_, "forgetting", 1), at_most=1)
-        new._follow(X, y, weights, self.scaler_, forgetting, resize=False)
+        new.follow(X, y, weights, self.scaler_, forgetting, resize=False)
         if new.centers_ is old.centers_:
             return
         if forgetting == 1 and not self.readout_.follows_gradient:
@@ -108,7 +109,7 @@ class _RBF(LayerModel):
         so the shift that those sums lag behind stays a fixed part of the error.
         """
         count = min(X.shape[0], _PROBE_ROWS)
-        probes = np.vstack([X[:count], self.centers_[:: 1 + old._n_units // _PROBE_ROWS]])
+        probes = np.vstack([X[:count], self.centers_[:: 1 + old.n_features_out_ // _PROBE_ROWS]])
         before = self._outputs(probes)
         error = np.abs(before[:count] - as_columns(self._targets(y)[:count])).mean()
         allowed = _DISTURBANCE * error * X.shape[0] / (X.shape[0] + self.n_samples_seen_)
@@ -123,42 +124,73 @@ class _RBF(LayerModel):
 
     def _finish_fit(self, X: Any, y: Array, weights: Array | None) -> None:
         super()._finish_fit(X, y, weights)
-        self.features_._warn_if_short()
+        self.features_.warn_if_short()
 
 
+@documented_like(RBFFeatures)
 class RBFRegressor(_RBF, LayerRegressor):
     """A radial basis function network for one or many outputs.
 
     Parameters
     ----------
-    n_centers, centers, kernel, normalize, random_state
-        As in `RBFFeatures`. An array of centres is in the units of `X`.
-    width : "auto", "dmax", "nearest", "graph", float or array of shape (n_centers,)
-        As in `RBFFeatures`, but "auto" is then scaled by cross-validation on the training rows.
-        Numbers are in standard deviations if `standardize`.
-    refine_steps : int
+    centers : {"kmeans", "random", "all"}, array-like or estimator, default="kmeans"
+        "all" takes every distinct row. An array has one row per centre, in the units of `X`. An
+        estimator is cloned and fitted, and gives its `cluster_centers_`.
+    width : {"auto", "dmax", "nearest", "graph"}, float or array-like, default="auto"
+        Sigma, as in `RBFFeatures`, but "auto" is then scaled by cross-validation on the training
+        rows. Numbers are in standard deviations if `standardize`.
+    refine_steps : int, default=0
         Steps of gradient descent (L-BFGS) on the centres and widths, against the training error.
-    readout : Ridge, RLS, LMS or None
+    readout : Readout or scikit-learn estimator, default=None
         None is `Ridge()`, or `Ridge(0)` with `centers="all"`, which then interpolates exactly.
-    standardize : bool
-        Give each column zero mean and unit variance first.
-    verbose : bool
-        Show a progress bar.
+    standardize : bool, default=True
+        Whether to scale each column of `X` to zero mean and unit variance.
+    verbose : bool, default=False
+        Whether to show a progress bar.
 
     Attributes
     ----------
-    centers_ : array of shape (n_centers, n_features)
-    widths_ : array of shape (n_centers,)
-    features_ : the fitted `RBFFeatures`, which takes standardised rows
-    readout_ : the fitted readout
+    centers_ : ndarray of shape (n_centers, n_features)
+        The centres, in the units of `X`.
+    widths_ : ndarray of shape (n_centers,)
+        The sigma of each centre, in standard deviations if `standardize`.
+    features_ : RBFFeatures
+        The fitted layer, which takes standardised rows.
+    readout_ : Readout
+        The fitted readout.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import echolift as el
+    >>> X = np.linspace(-3, 3, 100)[:, None]
+    >>> y = np.sin(X[:, 0])
+    >>> el.RBFRegressor(10, random_state=0).fit(X, y).score(X, y) > 0.99
+    True
     """
 
 
+@documented_like(RBFRegressor)
 class RBFClassifier(_RBF, LayerClassifier):
-    """A radial basis function network with one output a class. Parameters as in `RBFRegressor`.
+    """A radial basis function network with one output per class.
 
     Attributes
     ----------
-    classes_ : array of shape (n_classes,)
-    centers_, widths_, features_, readout_ : as in `RBFRegressor`
+    classes_ : ndarray of shape (n_classes,)
+        The sorted class labels.
+    centers_ : ndarray of shape (n_centers, n_features)
+        The centres, in the units of `X`.
+    widths_ : ndarray of shape (n_centers,)
+        The sigma of each centre, in standard deviations if `standardize`.
+    features_ : RBFFeatures
+        The fitted layer, which takes standardised rows.
+    readout_ : Readout
+        The fitted readout.
+
+    Examples
+    --------
+    >>> import echolift as el
+    >>> X, y = el.datasets.double_moon(300, random_state=0)
+    >>> el.RBFClassifier(20, random_state=0).fit(X, y).score(X, y) > 0.95
+    True
     """

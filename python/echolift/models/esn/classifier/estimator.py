@@ -42,32 +42,51 @@ from .validation import ClassificationFolds
 class ESNClassifier(ScoreClassifier, Estimator):
     """Gives each sequence one label, from a reservoir's pooled states and a linear readout.
 
-    `X` is a list of (n_steps, n_channels) or 1-D arrays of any lengths, a 3-D array
-    (n_sequences, n_steps, n_channels), or a 2-D array with one univariate sequence a row.
+    `X` is a list of (n_steps, n_channels) or 1-D arrays of any lengths, a 3-D array (n_sequences,
+    n_steps, n_channels), or a 2-D array with one univariate sequence per row.
 
     Parameters
     ----------
-    reservoir : an Expansion or a scikit-learn transformer
+    reservoir : Expansion or scikit-learn transformer, default=None
         None is a `Reservoir` whose leak rate is chosen on the training sequences.
-    readout : a Readout, or a scikit-learn classifier or regressor; None is `Ridge()`
-    pooling : {"auto", "mean", "last", "combined"}
-        What the readout sees of a sequence: its mean state, its last state, or both. "auto"
-        chooses on the training sequences.
-    n_estimators : int
+    readout : Readout, or scikit-learn classifier or regressor, default=None
+        What learns the classes from the pooled states. None is `Ridge()`.
+    pooling : {"auto", "mean", "last", "combined"}, default="auto"
+        What the readout sees of a sequence: its mean state, its last state, or both. "auto" chooses
+        on the training sequences.
+    n_estimators : int, default=1
         The number of reservoirs, each with its own weights and readout. Their scores are averaged.
-    standardize : bool
+    standardize : bool, default=True
         Whether to standardise each channel. Spike trains are left as they are either way.
-    random_state : int, generator or None
+    random_state : int, Generator, RandomState or None, default=None
         Seeds a reservoir that has no seed of its own.
-    verbose : bool
+    verbose : bool, default=False
+        Whether to show a progress bar.
 
     Attributes
     ----------
-    classes_, n_channels_
-    pooling_ : the pooling in use
-    reservoirs_, readouts_ : the fitted parts; `reservoir_` and `readout_` are the first of each
-    input_offset_, input_scale_ : (n_channels,); reservoirs see `(X - offset) / scale`
-    feature_offsets_, feature_scales_ : (n_estimators, n_pooled); the same for each readout
+    classes_ : ndarray of shape (n_classes,)
+        The sorted class labels.
+    n_channels_ : int
+        The number of channels.
+    pooling_ : str
+        The pooling in use.
+    reservoirs_, readouts_ : list
+        The fitted parts. `reservoir_` and `readout_` are the first of each.
+    input_offset_, input_scale_ : ndarray of shape (n_channels,)
+        The reservoirs see `(X - input_offset_) / input_scale_`.
+    feature_offsets_, feature_scales_ : ndarray of shape (n_estimators, n_pooled)
+        The same for each readout's pooled features.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import echolift as el
+    >>> y = np.arange(40) % 2
+    >>> X = [np.sin((0.3 + label) * np.arange(30 + i)) for i, label in enumerate(y)]
+    >>> model = el.ESNClassifier(el.Reservoir(30), random_state=0).fit(X[:30], y[:30])
+    >>> model.score(X[30:], y[30:])
+    1.0
     """
 
     n_channels_: int
@@ -104,19 +123,45 @@ class ESNClassifier(ScoreClassifier, Estimator):
 
     @property
     def reservoir_(self) -> Expansion:
+        """The first fitted reservoir."""
         return self.reservoirs_[0]
 
     @property
     def readout_(self) -> Readout:
+        """The first fitted readout."""
         return self.readouts_[0]
 
     def set_params(self, **params: Any) -> ESNClassifier:
-        """Set parameters; `reservoir__leak_rate` and the like start from `Reservoir()` if None."""
+        """Set parameters; `reservoir__leak_rate` and the like start from `Reservoir()` if None.
+
+        Parameters
+        ----------
+        **params : dict
+            The new values, by name. A part's parameter is named like `reservoir__n_units`.
+
+        Returns
+        -------
+        self : object
+            The estimator.
+        """
         return super().set_params(**with_default_parts(self, params))
 
     @all_or_nothing
     def fit(self, X: Any, y: Any) -> ESNClassifier:
-        """Draw the reservoirs and fit their readouts, from nothing."""
+        """Draw new reservoirs, and fit their readouts.
+
+        Parameters
+        ----------
+        X : list of arrays, 3-D array or 2-D array
+            The sequences, in one of the forms that the class describes.
+        y : array-like of shape (n_sequences,)
+            The class of each sequence.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         pooler, targets = self._read(X, y)
         candidates, poolings = self._candidates(pooler, targets)
         order = choices.training_order(len(pooler.lengths))

@@ -15,7 +15,7 @@ _MOST_SPIKES = 8  # in one step of one channel
 
 
 def read_sequences(model: Any, X: Any, *, reset: bool) -> Sequences:
-    """Return one sequence a sample. `reset` records `n_features_in_` and `n_channels_`.
+    """Return one sequence per sample. `reset` records `n_features_in_` and `n_channels_`.
 
     scikit-learn takes the columns of a table for its features, so after a table `n_features_in_`
     counts steps, and after anything else channels.
@@ -69,7 +69,7 @@ def _read_table(model: Any, X: Any, *, reset: bool) -> Sequences:
         model.n_channels_ = 1
     elif model.n_channels_ > 1:
         raise ValueError(
-            f"a 2-D X is one univariate sequence a row, but the model was fitted on "
+            f"a 2-D X is one univariate sequence per row, but the model was fitted on "
             f"{model.n_channels_} channels; pass a single sequence as [X]"
         )
     if reset or model.n_features_in_ > 1:
