@@ -14,7 +14,7 @@ import pandas as pd
 
 from .typing import Array
 
-_NEVER_FRAMES = (np.ndarray, list, tuple, float, int, type(None))
+NEVER_FRAMES = (np.ndarray, list, tuple, float, int, np.generic, type(None))
 _PANDAS = (pd.DataFrame, pd.Series)
 _MOST_NAMES_SHOWN = 12
 
@@ -31,7 +31,7 @@ def is_dask_frame(data: Any) -> bool:
 
 def _wrapped(data: Any) -> Any:
     """Return the Narwhals view of a frame or series that is not pandas' or Dask's, or None."""
-    if isinstance(data, _NEVER_FRAMES + _PANDAS) or is_dask_frame(data):
+    if isinstance(data, NEVER_FRAMES + _PANDAS) or is_dask_frame(data):
         return None
     if _is_a(data, "pyarrow", "RecordBatch"):
         data = sys.modules["pyarrow"].Table.from_batches([data])
@@ -41,7 +41,7 @@ def _wrapped(data: Any) -> Any:
 
 def collect(data: Any) -> Any:
     """Return a lazy frame computed, and anything else as it is."""
-    if isinstance(data, _NEVER_FRAMES):
+    if isinstance(data, NEVER_FRAMES):
         return data
     if is_dask_frame(data):
         return data.compute()
@@ -56,7 +56,7 @@ def n_axes(data: Any) -> int:
 
 def column_labels(data: Any) -> list[Any] | None:
     """Return the labels of a frame's columns without computing it, or None if it is no frame."""
-    if isinstance(data, _NEVER_FRAMES):
+    if isinstance(data, NEVER_FRAMES):
         return None
     if isinstance(data, _PANDAS) or is_dask_frame(data):
         return list(data.columns) if data.ndim == 2 else None

@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.utils.validation import check_array, validate_data
 
 from .columns import (
+    NEVER_FRAMES,
     as_named_row,
     collect,
     column_labels,
@@ -51,7 +52,8 @@ def as_numeric(data: Any, name: str, *, ensure_2d: bool = True, estimator: Any =
     """Return `data` as a dense array of numbers in its own dtype and order, NaN or not."""
     if type(data) is np.ndarray and data.ndim == 2 and data.size and data.dtype.kind == "f":
         return data
-    data = unwrap_numbers(collect(data), name)
+    if not isinstance(data, NEVER_FRAMES):
+        data = unwrap_numbers(collect(data), name)
     if is_stored(data) and len(data.shape) in ((2,) if ensure_2d else (1, 2)):
         return data
     if isinstance(data, np.matrix):
@@ -152,6 +154,8 @@ def record_targets(estimator: Any, y: Any) -> None:
 
 def check_named_row(estimator: Any, values: Any, name: str, *, targets: bool) -> Any:
     """Return one row of inputs or of targets, with any names that it has checked or matched."""
+    if isinstance(values, NEVER_FRAMES):
+        return values
     known = getattr(estimator, "target_names_in_", None) if targets else input_names(estimator)
     row = as_named_row(values, known)
     if targets:
@@ -189,7 +193,7 @@ def check_targets(
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None"
         )
-    if type(y) is not np.ndarray:
+    if not isinstance(y, NEVER_FRAMES):
         record_targets(estimator, y)
         y = match_targets(estimator, y, name)
     values = as_numeric(y, name, ensure_2d=False, estimator=estimator)
