@@ -78,7 +78,7 @@ void bind(py::module_& m, const char* name) {
          ConstMatrixView<double> vectors, MatrixView<double> out, Progress& progress) {
         Batch<T> batch = with_noise(to_batch(rows), noise);
         batch.waypoints.emplace(Waypoints<T>{known_rows, known_states});
-        require(targets.rows() == batch.inputs.rows(), "the targets need one row a step");
+        require(targets.rows() == batch.inputs.rows(), "the targets need one row per step");
         GramProduct product(vectors, shift);
         const GramProductSink<T> sink(to_layout(dynamics, layout), targets, weights, product);
         drive(dynamics, batch, sink, progress);
@@ -92,7 +92,7 @@ void bind(py::module_& m, const char* name) {
          std::optional<std::tuple<ConstVectorView<Index>, ConstMatrixView<T>>> feedback,
          MatrixView<T> out, Progress& progress) {
         Batch<T> batch = to_batch(rows);
-        require(out.rows() == batch.inputs.rows(), "the output needs one row a step");
+        require(out.rows() == batch.inputs.rows(), "the output needs one row per step");
         if (feedback) {
           const auto& [route, previous] = *feedback;
           batch.feedback.emplace(

@@ -17,8 +17,8 @@ class Progress {
  public:
   Progress() = default;
 
-  /// `report` gets the count so far, about ten times a second and only on the constructing thread.
-  /// If it throws, every thread throws the same exception from its next advance().
+  /// `report` gets the count so far, about ten times per second and only on the constructing
+  /// thread. If it throws, every thread throws the same exception from its next advance().
   explicit Progress(std::function<void(Index)> report) : report_(std::move(report)) {}
 
   /// Samples to do between calls of advance(), when each costs `work` multiply-adds.

@@ -12,8 +12,8 @@
 namespace echolift::kernels {
 
 /// Rows of A = [W, W_in], in slices of one cache line of rows. Within a slice the rows are
-/// interleaved and equally long: first `lengths[s]` weights a row that have a column, then one for
-/// each of the columns [dense_begin, dense_end). A dense W has only the second kind.
+/// interleaved and equally long: first `lengths[s]` weights per row that have a column, then one
+/// for each of the columns [dense_begin, dense_end). A dense W has only the second kind.
 template <class T, class I>
 struct Slices {
   Index count;

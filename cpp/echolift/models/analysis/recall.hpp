@@ -1,4 +1,4 @@
-// Fitting and scoring one readout a delay, for the memory capacity. The targets are read straight
+// Fitting and scoring one readout per delay, for the memory capacity. The targets are read straight
 // from the signal, and stay out of the QR, whose cost would grow with the square of their number.
 #pragma once
 
@@ -43,7 +43,7 @@ struct RecallRows {
 };
 
 /// Adds the rows to triangular factors and to the products of features and targets. Both hold one
-/// matrix a thread, stacked.
+/// matrix per thread, stacked.
 inline void learn_recall(const RecallRows& rows, MatrixView<double> factors,
                          MatrixView<double> products, Progress& progress) {
   const Index width = rows.width(), n_targets = rows.n_targets(), parts = factors.rows() / width;

@@ -79,7 +79,7 @@ class HiddenLayer {
         batch_(units.size() > 32768 ? 8 * kRows : kRows) {}
 
   /// Writes finite features for `count` rows, a multiple of kRows, which it may overwrite. `spare`
-  /// holds one value a row, and rows of `out` are stride_ apart.
+  /// holds one value per row, and rows of `out` are stride_ apart.
   virtual void fill(double* rows, Index count, double* spare, double* out) const = 0;
 
   /// Calls body(panel's first unit, panel, group's first row) for each tile of the batch.

@@ -18,7 +18,7 @@ struct LiquidNeurons {
   ConstMatrixView<double> input_weights;  // (neurons, inputs)
 };
 
-/// One entry a synapse, in order of source.
+/// One entry per synapse, in order of source.
 struct LiquidSynapses {
   ConstVectorView<Index> sources, targets, delays;
   ConstVectorView<double> weights, use, depression, facilitation;  // A, U, D and F

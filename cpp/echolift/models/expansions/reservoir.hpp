@@ -123,7 +123,7 @@ class Reservoir final : public Dynamics<T> {
         lengths_(padded_ / kLine),
         bias_(padded_) {
     require(bias.size() > 0 && bias.size() < (1 << 28), "the number of units is out of range");
-    require(input_weights.rows() == bias.size(), "the input weights need one row a unit");
+    require(input_weights.rows() == bias.size(), "the input weights need one row per unit");
     this->n_features = this->state_size = bias.size();
     this->n_inputs = input_weights.cols();
     this->one_thread = bool(settings.host_activation);

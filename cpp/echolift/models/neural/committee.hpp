@@ -63,7 +63,7 @@ class Machine {
 inline void machine_scores(Vote vote, ConstMatrixView<double> weights,
                            ConstMatrixView<double> inputs, VectorView<double> scores,
                            Progress& progress) {
-  require(scores.size() == inputs.rows(), "there must be one score a row");
+  require(scores.size() == inputs.rows(), "there must be one score per row");
   Machine machine(vote, weights, inputs.cols());
   for (Index i = 0; i < inputs.rows(); ++i) {
     scores[i] = machine.score(row_of(inputs, i));
@@ -76,7 +76,7 @@ inline MachineResult train_machine(const MachineSettings& s, MatrixView<double> 
                                    ConstMatrixView<double> inputs, ConstVectorView<double> targets,
                                    Progress& progress) {
   const Index n = inputs.rows();
-  require(n > 0 && targets.size() == n, "there must be one target a row");
+  require(n > 0 && targets.size() == n, "there must be one target per row");
   const bool soft = s.vote == Vote::soft;
   Machine machine(s.vote, weights, inputs.cols());
   MachineResult result;

@@ -19,7 +19,7 @@ inline Index hopfield_recall(ConstMatrixView<double> weights, MatrixView<double>
   require(energies.rows() == rows, "there must be one row of energies a state");
   // Fields are multiples of 1 / N too, so this tells a true zero from its rounding.
   const double tie = -0.5 / double(n);
-  std::atomic<Index> restless{0};
+  std::atomic<Index> unsettled{0};
   parallel_ranges(rows, threads_for(double(rows) * double(n * n)), [&](Index begin, Index end) {
     std::vector<Index> order(n);
     Eigen::RowVectorXd fields(n);
@@ -43,11 +43,11 @@ inline Index hopfield_recall(ConstMatrixView<double> weights, MatrixView<double>
         energies.row(row).tail(std::max<Index>(energies.cols() - sweep - 1, 0)).setConstant(energy);
         progress.advance(0);
       }
-      restless += changed;
+      unsettled += changed;
       progress.advance(1);
     }
   });
-  return restless;
+  return unsettled;
 }
 
 }  // namespace echolift::neural

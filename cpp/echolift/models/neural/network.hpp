@@ -13,7 +13,7 @@ namespace echolift::neural {
 /// For a network with several outputs, a single column of targets holds class numbers.
 struct Examples {
   ConstMatrixView<double> inputs, targets;
-  ConstVectorView<double> weights;  ///< one a row, with mean 1
+  ConstVectorView<double> weights;  ///< one per row, with mean 1
 
   Index rows() const { return inputs.rows(); }
 };

@@ -185,7 +185,7 @@ inline void learn_growing(Units& units, ConstMatrixView<double> X, const GrowthS
 
 /// Grows normalised Gaussian units where the squared output error is largest, while their output
 /// weights follow the normalised delta rule. After Growth's values, a unit has its width and then
-/// one weight a target.
+/// one weight per target.
 inline void learn_growing_rbf(Units& units, ConstMatrixView<double> X,
                               ConstMatrixView<double> targets, const GrowthSettings& settings,
                               Schedule output_rate, double overlap, Progress& progress) {

@@ -37,7 +37,7 @@ struct LloydSums {
 
 enum class LloydPass {
   whole,   ///< adds every row to the sums, and finds the inertia
-  changes  ///< moves the rows that change centre between sums, and reads only those in doubt
+  changes  ///< moves the rows that change centre between sums, and reads only unresolved ones
 };
 
 struct LloydStep {
@@ -82,23 +82,23 @@ class LloydPart {
   /// stopped.
   template <class T>
   Index changes(const T* X, Index at, Index end, NearestCenters::Search& search) {
-    doubtful_.resize(search.capacity());
-    Index* const doubtful = doubtful_.data();
+    unresolved_.resize(search.capacity());
+    Index* const unresolved = unresolved_.data();
     Index count = 0;
     for (const Index capacity = search.capacity(); at < end && count < capacity; ++at) {
       require(known(labels_[at]), "a pass of changes needs a label for every row");
       const double upper = upper_[at] += moves_.own[labels_[at]];
-      doubtful[count] = at;
+      unresolved[count] = at;
       count += !(upper < loosen(at));
     }
-    search.gather(X, doubtful, count);
+    search.gather(X, unresolved, count);
     for (Index i = 0; i < count; ++i) {
-      const Index row = doubtful[i];
+      const Index row = unresolved[i];
       upper_[row] = std::sqrt(search.squared_distance(i, labels_[row]));
       search.enqueue(i, !(upper_[row] < safe_distance(row)));
     }
     search.run([&](Index i, Label label, double bound) {
-      const Index row = doubtful[i];
+      const Index row = unresolved[i];
       if (label != labels_[row]) {
         add(search.row(i), labels_[row], -weight(row));
         add(search.row(i), label, weight(row));
@@ -158,7 +158,7 @@ class LloydPart {
   Label* labels_;
   double *upper_, *lower_;
   LloydMoves moves_;
-  std::vector<Index> doubtful_;
+  std::vector<Index> unresolved_;
 };
 
 }  // namespace detail

@@ -233,28 +233,28 @@ class NearestCenters {
       // distance r has |c| <= |x| + r. The constant term covers underflow.
       const Index additions = std::min(dims, kBlock) + dims / kBlock + 8;
       const float rounding = float(additions) * std::numeric_limits<float>::epsilon() / 2;
-      float doubts[kLanes];
+      float cutoffs[kLanes];
       for (int l = 0; l < kLanes; ++l) {
         const float second = lowest.second[l] + lengths[l], length = std::sqrt(lengths[l]);
         const float reach =
             length + std::min(length + std::sqrt(std::abs(second)), centers_.longest_);
         const float error = rounding * reach * reach + 1e-30f;
-        doubts[l] = lowest.first[l] + 2 * error;
+        cutoffs[l] = lowest.first[l] + 2 * error;
         labels_[l] = Label(lowest.row[l]);
         bounds_[l] = std::sqrt(std::max(second - error, 0.f)) * centers_.unit_;
       }
       for (Index l = 0; l < count; ++l) {
-        // Written so that a NaN from an overflow counts as doubt.
-        if (!(lowest.second[l] > doubts[l])) search_exactly(row(indices[l]), l, doubts[l]);
+        // Written so that a NaN from an overflow counts as a near tie.
+        if (!(lowest.second[l] > cutoffs[l])) search_exactly(row(indices[l]), l, cutoffs[l]);
       }
     }
 
-    /// Decides lane `l` among the centres whose scores may be at most `doubt`.
-    void search_exactly(const double* x, Index l, float doubt) {
+    /// Decides lane `l` among the centres whose scores may be at most `cutoff`.
+    void search_exactly(const double* x, Index l, float cutoff) {
       bool every = true;
       if (centers_.blocked()) {
         for (Index c = 0; c < centers_.count(); ++c) {
-          const bool far = scores_[c * kLanes + l] > doubt;
+          const bool far = scores_[c * kLanes + l] > cutoff;
           every &= !far;
           distances_[c] = far ? std::numeric_limits<double>::infinity()
                               : pairwise::padded_distance(x, centers_.center(c), centers_.stride_);

@@ -20,7 +20,7 @@ class DesignRows {
       : x_(x), y_(y), weights_(weights ? weights->data() : nullptr), shift_(shift) {
     require(y.rows() == x.rows() && (!weights || weights->size() == x.rows()),
             "features, targets and weights must have the same rows");
-    require(shift.size() == x.cols() + y.cols(), "the shift must have one value a column");
+    require(shift.size() == x.cols() + y.cols(), "the shift must have one value per column");
   }
 
   Index rows() const { return x_.rows(); }

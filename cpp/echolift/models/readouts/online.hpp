@@ -48,7 +48,7 @@ class OnlineLearner {
   /// The most samples that the next call of `learn` may be given.
   virtual Index batch() const { return kMaxBatch; }
 
-  /// Multiply-adds a sample.
+  /// Multiply-adds per sample.
   virtual Index work() const { return 3 * coef_.size(); }
 
   /// Returns the number of samples done. It stops at one that is not finite, is too large or makes
@@ -109,7 +109,7 @@ inline Index learn_rows(OnlineLearner& learner, ConstMatrixView<double> features
   require(features.cols() == learner.n_features(), "the features do not match the weights");
   require(targets.rows() == rows && targets.cols() == learner.n_targets(),
           "the targets do not match the features and the weights");
-  require(!weights || weights->size() == rows, "there must be one weight a row");
+  require(!weights || weights->size() == rows, "there must be one weight per row");
   require(!predictions || (predictions->rows() == rows && predictions->cols() == targets.cols()),
           "the predictions do not match the targets");
 

@@ -136,7 +136,7 @@ class RlsCovariance {
     fold();
     if (scale == 1) return;
     // A sweep over all coordinates ends before P has grown tenfold. Where that would take more than
-    // one coordinate a sample, and so dominate the cost, P may grow up to 10,000-fold.
+    // one coordinate per sample, and so dominate the cost, P may grow up to 10,000-fold.
     const double growth =
         std::clamp(-double(n_) * std::log(forgetting), std::log(1e1), std::log(1e4));
     const double end = counters_[kSweep] + double(n_) * std::min(1.0, std::log(scale) / growth);

@@ -22,7 +22,7 @@ template <class T>
 struct Feedback {
   /// For each input of the dynamics: a column of the batch's inputs, or -1 - an output's column.
   ConstVectorView<Index> route;
-  ConstMatrixView<T> outputs;   // which the sink fills, one row a row of the batch
+  ConstMatrixView<T> outputs;   // which the sink fills, one row per row of the batch
   ConstMatrixView<T> previous;  // the outputs before the first sequences' starts; zero for the rest
 };
 

@@ -43,7 +43,7 @@ class Dynamics {
   virtual std::unique_ptr<Cursor<T>> cursor(bool wide) const = 0;
 
   Index n_inputs = 0, n_features = 0, state_size = 0;
-  Index work = 0;  // multiply-adds a step
+  Index work = 0;  // multiply-adds per step
   bool has_lanes = false;
   bool may_forget = true;   // false if two starts never meet, so that splitting a series is futile
   bool one_thread = false;  // true if steps call the host, whose code may not be safe on threads

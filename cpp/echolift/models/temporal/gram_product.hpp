@@ -13,7 +13,7 @@ class GramProduct {
       : vectors_(vectors),
         shift_(shift),
         sums_(max_threads(), Matrix<double>::Zero(vectors.rows() + 1, vectors.cols())) {
-    require(vectors.cols() == 1 + shift.size(), "the vectors need one value a column of Z");
+    require(vectors.cols() == 1 + shift.size(), "the vectors need one value per column of Z");
   }
 
   template <class T>

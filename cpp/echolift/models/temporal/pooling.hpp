@@ -51,7 +51,7 @@ void pool_sequences(const Dynamics<T>& dynamics, const Batch<T>& batch, MatrixVi
                     MatrixView<double> lasts, Progress& progress) {
   require(sums.rows() == batch.n_sequences() && sums.cols() == dynamics.n_features &&
               lasts.rows() == sums.rows() && lasts.cols() == sums.cols(),
-          "the outputs need one row a sequence and one column a feature");
+          "the outputs need one row per sequence and one column per feature");
   drive(dynamics, batch, detail::PooledRows<T>(batch.offsets.data(), sums, lasts), progress);
 }
 

@@ -18,7 +18,7 @@ struct LaneStep {
   const T* inputs;
   const Index* rows;  // each lane's row in the batch, or -1 if the lane is idle
   const Index* sequences;
-  T* scratch;      // this thread's, of scratch_size values a lane
+  T* scratch;      // this thread's, of scratch_size values per lane
   Index part = 0;  // which of the max_threads() shares of the work this is
 };
 
@@ -77,7 +77,7 @@ class FeatureRows final : public Sink<T> {
   /// `places`, if given, has for each row of the batch its row in `out`, or -1 to leave it out.
   FeatureRows(FeatureLayout layout, MatrixView<T> out, const Index* places = nullptr)
       : layout_(layout), out_(out.data()), places_(places) {
-    require(out.cols() == layout.width(), "the output needs one column a feature");
+    require(out.cols() == layout.width(), "the output needs one column per feature");
   }
 
   void take(const LaneStep<T>& step) const override {
@@ -144,7 +144,7 @@ class OutputRows final : public Sink<T> {
   OutputRows(const LinearReadout<T>& readout, MatrixView<T> out)
       : readout_(readout), out_(out.data()) {
     require(readout.is_consistent(), "the readout's weights have a wrong shape");
-    require(out.cols() == readout.n_outputs(), "the output needs one column a target");
+    require(out.cols() == readout.n_outputs(), "the output needs one column per target");
     this->scratch_size = readout.n_outputs();
     this->one_thread = bool(readout.host);
   }
