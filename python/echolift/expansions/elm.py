@@ -25,7 +25,7 @@ class ELMFeatures(LayerFeatures):
     n_units : int, default=500
         The number of hidden units.
     activation : {"tanh", "sigmoid", "relu", "identity"}, default="tanh"
-        The function f.
+        The activation function of the hidden units.
     input_scaling : float or "auto", default="auto"
         The standard deviation of `w . x` for standardised rows. Here "auto" is 1.
     include_input : bool, default=False
