@@ -15,8 +15,6 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
-    MultiOutputMixin,
-    RegressorMixin,
     TransformerMixin,
 )
 
@@ -30,6 +28,7 @@ from ._engine.sequences import Sequences, check_sequences
 from ._engine.trainers import PlainTrainer
 from ._utils.estimator import Estimator, all_or_nothing
 from ._utils.params import draw_seed, make_rng
+from ._utils.regression import Regressor
 from ._utils.runtime import block_rows, progress_bar, require_memory, row_slices
 from ._utils.typing import Array
 from ._utils.validation import as_block, check_rows, check_targets, check_weights, require_finite
@@ -299,7 +298,7 @@ class LiveReadout(NamedTuple):
     learner: online.Learner
 
 
-class Readout(MultiOutputMixin, RegressorMixin, Estimator):
+class Readout(Regressor, Estimator):
     """The base of every linear model that learns from blocks of features.
 
     A subclass defines `learn_blocks`. As in scikit-learn, its constructor only stores parameters.

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._engine.trainers import RowTrainer, SequenceTrainer
 from .._utils.extras import import_extra
-from .._utils.validation import check_columns, require_finite
+from .._utils.validation import require_finite
 from ..readouts.ridge import RidgePath
 from . import tasks
 from .pieces import cut
@@ -87,7 +87,7 @@ def _fit_rows(model: Any, trainer: RowTrainer, X: Any, y: Any, compute: Compute)
     pieces = cut(X, y)
     if pieces.many:
         raise ValueError(f"{type(model).__name__} takes rows, not many sequences")
-    check_columns(model, X, pieces.X, reset=True)
+    pieces.record_columns(model)
     rows, y = pieces.X, trainer.targets(pieces.y, len(pieces.X))
     if y is not pieces.y:
         pieces = cut(rows, y)
@@ -107,7 +107,7 @@ def _fit_sequences(model: Any, trainer: SequenceTrainer, X: Any, y: Any, compute
     head = compute(*(values[:_HEAD_ROWS] for values in first))
     X_head, y_head = [[values] for values in head] if pieces.many else head
     _, targets = trainer.start(X_head, y_head, whole=False)
-    check_columns(model, X[0] if isinstance(X, list | tuple) else X, head[0], reset=True)
+    pieces.record_columns(model)
     trainer.require_lengths(np.array(pieces.lengths), many=pieces.many)
     trainer.readout.check_size(sum(pieces.lengths), trainer.n_features)
     shared = _shared(model)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._utils.columns import collect
 from .._utils.docstrings import documented_like
 from .._utils.params import check_choice
 from .._utils.typing import Array, Seed
@@ -99,6 +100,7 @@ class ConvNetClassifier(LayeredClassifier):
         return tags
 
     def _rows(self, X: Any, *, reset: bool) -> tuple[Array, tuple[int, ...]]:
+        X = collect(X)
         if isinstance(X, list | tuple) and len({np.shape(sample) for sample in X}) > 1:
             raise ValueError("the samples in X differ in shape; pad them, or use ESNClassifier")
         shape = X.shape if hasattr(X, "shape") else np.asarray(X).shape

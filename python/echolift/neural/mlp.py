@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from .._utils.docstrings import documented_like
+from .._utils.regression import Regressor
 from .._utils.scaling import ColumnScaler
 from .._utils.typing import Array, Seed
 from .._utils.validation import as_columns, check_targets
@@ -14,7 +14,7 @@ from .base import LayeredClassifier, LayeredNetwork, only_for_descent, require_n
 from .stack import Layers, TrainingRows
 
 
-class MLPRegressor(MultiOutputMixin, RegressorMixin, LayeredNetwork):
+class MLPRegressor(Regressor, LayeredNetwork):
     """A feed-forward network for one or many targets, trained by backpropagation.
 
     Parameters that scikit-learn's `MLPRegressor` also has mean the same here.

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._utils.columns import column_labels
 from .._utils.extras import import_extra
 from .._utils.params import check_int
 from .._utils.runtime import require_memory
@@ -92,8 +93,8 @@ def decision_boundary(
     if centers and (points := _centers_of(model)) is not None:
         marks.append(ax.scatter(*points.T, s=30, marker="x", color="k", lw=1, label="centres"))
     ax.set(xlim=extent[:2], ylim=extent[2:])
-    if hasattr(X, "columns"):
-        ax.set(xlabel=literal(X.columns[0]), ylabel=literal(X.columns[1]))
+    if (columns := column_labels(X)) is not None:
+        ax.set(xlabel=literal(columns[0]), ylabel=literal(columns[1]))
     if marks:
         # A label that starts with an underscore would be left out if it came from its artist.
         legend = ax.legend(marks, ["-"] * len(marks), loc="upper right")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._utils.columns import as_pandas, column_labels, match_columns
 from .._utils.extras import import_extra
 from .._utils.params import check_choice, check_int
 from ..models.forecasting import Backtest
@@ -15,6 +16,12 @@ from ._axes import axes, literal
 __all__ = ["backtest", "forecast", "states"]
 
 _MOST_PANELS = 16
+
+
+def _in_order_of(forecast: Any, values: Any, name: str) -> Any:
+    """Match the columns by name. A lone column may have any name, such as "lower"."""
+    labels = column_labels(forecast) or []
+    return match_columns(values, labels, name, "the forecast") if len(labels) > 1 else values
 
 
 def forecast(
@@ -58,10 +65,20 @@ def forecast(
     """
     if (lower is None) != (upper is None):
         raise ValueError("a band needs both lower and upper")
+    indexed = hasattr(forecast, "iloc") and (history is None or hasattr(history, "iloc"))
+    forecast = as_pandas(forecast, "forecast")
+    history, lower, upper, actual = (
+        _in_order_of(forecast, as_pandas(values, name), name)
+        for name, values in [
+            ("history", history),
+            ("lower", lower),
+            ("upper", upper),
+            ("actual", actual),
+        ]
+    )
     future = pd.DataFrame(forecast)
     past = future.iloc[:0] if history is None else pd.DataFrame(history)
-    dated = hasattr(forecast, "iloc") and (history is None or hasattr(history, "iloc"))
-    if dated:
+    if indexed:
         past = past.sort_index()
     else:
         past = past.reset_index(drop=True)

@@ -11,11 +11,12 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from ..._core import runtime
 from ..._engine.folds import Folds, refuse_forecast_options
 from ..._engine.sequences import Sequences, check_sequences, check_step_targets, score_steps
+from ..._utils.columns import match_columns
 from ..._utils.estimator import all_or_nothing
 from ..._utils.params import check_int
 from ..._utils.runtime import require_memory
 from ..._utils.typing import Array, Seed
-from ..._utils.validation import as_block, check_rows
+from ..._utils.validation import as_block, check_rows, input_names, require_outputs_as_inputs
 from ..parts import with_default_parts
 from .network import EchoStateNetwork
 from .stream import Stream
@@ -210,6 +211,7 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
                 f"generate turns outputs into inputs, but the model has {n_targets} outputs and "
                 f"{self.n_features_in_} inputs; use predict(X, initial_state='last') to give inputs"
             )
+        require_outputs_as_inputs(self)
         require_memory(8 * n_steps * n_targets, f"n_steps={n_steps:,}", "ask for fewer steps")
         no_inputs = Sequences([np.empty((n_steps, 0))])
         start = self.position_ if history is None else self._driven_by(history)
@@ -264,6 +266,7 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
 
     def _driven_by(self, history: Any) -> Position:
         """Return where training on `history` and its next values would end, without the noise."""
+        history = match_columns(history, input_names(self), "history")
         series = check_rows(self, history, reset=False, dtype=self.state_.dtype)
         if len(series) < 2:
             raise ValueError("history needs at least 2 rows")

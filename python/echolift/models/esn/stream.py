@@ -13,7 +13,7 @@ from ..._engine.sequences import Sequences, check_sequences, check_step_targets
 from ..._utils.estimator import Saveable, all_or_nothing
 from ..._utils.params import check_int
 from ..._utils.typing import Array
-from ..._utils.validation import as_block, as_numeric, check_columns, require_finite
+from ..._utils.validation import as_block, as_numeric, check_named_row, require_finite
 from ...base import Readout
 from .network import EchoStateNetwork
 from .trainer import NetworkTrainer
@@ -291,14 +291,9 @@ class Stream(Saveable):
             )
 
     def _check_row(self, values: Any, name: str, size: int) -> Array:
-        row = np.asarray(values)
+        row = np.asarray(check_named_row(self._model, values, name, targets=name == "y"))
         if row.size != size or row.shape not in [(), (size,), (1, size)]:
             raise ValueError(f"{name} must be one row of {size} values; got shape {row.shape}")
-        if name == "u" and hasattr(self._model, "feature_names_in_"):
-            if hasattr(values, "to_frame") and isinstance(values.index[0], str):
-                values = values.to_frame().T
-            if hasattr(values, "columns"):
-                check_columns(self._model, values, row.reshape(1, size), reset=False)
         return as_block(as_numeric(row.reshape(1, size), name))
 
     def _check_inputs(self, X: Any) -> Sequences:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from ..._utils.columns import collect
 from ..._utils.params import check_bool, check_int, check_real
 from ..._utils.runtime import require_memory
 from .base import Forecaster, TooShortError
@@ -55,6 +56,7 @@ def backtest(
         level = check_real("level", level, above=0, below=1)
     fitted, many = forecaster.__sklearn_is_fitted__(), is_many(y)
     refit = refit if refit is None else check_bool("refit", refit)
+    y = [collect(series) for series in y] if many else collect(y)
     panel = read_panel(y, exog, "y", forecaster.labels_ if fitted and not refit else None)
     starts = [
         _first_origin(start, given, series, horizon)

@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin, is_classifier
+from sklearn.base import is_classifier
 
 from ..._engine.blocks import Block, Blocks
 from ..._engine.folds import Folds, refuse_forecast_options
 from ..._utils.classification import OneHot, ScoreClassifier, encode_labels, fit_sharpness
 from ..._utils.estimator import Estimator, all_or_nothing
 from ..._utils.params import check_bool, check_int, draw_seed, make_rng
+from ..._utils.regression import Regressor
 from ..._utils.runtime import block_rows, progress_bar, row_slices
 from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array, Seed
@@ -282,7 +283,7 @@ class LayerTrainer:
         self.model._finish_fit(X, y, weights)
 
 
-class LayerRegressor(MultiOutputMixin, RegressorMixin, LayerModel):
+class LayerRegressor(Regressor, LayerModel):
     """The methods of a regressor."""
 
     @all_or_nothing

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin, is_classifier
+from sklearn.base import is_classifier
 
 from ..._core import hidden_layer
 from ..._core import prototypes as core
@@ -11,6 +11,7 @@ from ..._engine.blocks import expanded_blocks
 from ..._utils.docstrings import documented_like
 from ..._utils.estimator import all_or_nothing
 from ..._utils.params import check_bool, check_choice, check_real
+from ..._utils.regression import Regressor
 from ..._utils.runtime import block_rows
 from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array, Seed
@@ -149,7 +150,7 @@ class GrowingRBF(GrowingLearner, Supervised):
 
 
 @documented_like(GrowingNeuralGas)
-class GrowingRBFRegressor(MultiOutputMixin, RegressorMixin, GrowingRBF):
+class GrowingRBFRegressor(Regressor, GrowingRBF):
     """A network of normalised Gaussians that inserts units where the output error is (Fritzke).
 
     Each row moves its winner and the winner's neighbours, teaches the output weights by the

@@ -23,6 +23,7 @@ from ..marks import MARK_ROWS, middle_marks
 from ..series import (
     Labels,
     Series,
+    as_one_row,
     is_many,
     read_future_exog,
     read_history,
@@ -169,7 +170,7 @@ class ESNForecaster(Forecaster):
         online = self.readout_.learns_online
         learn = online if learn is None else check_bool("learn", learn)
         if isinstance(y, numbers.Real):
-            y, exog = [y], None if exog is None else np.reshape(exog, (1, -1))
+            y, exog = [y], None if exog is None else as_one_row(exog, self.labels_[0])
         parts = split(y, exog, "y")
         if len(parts) != len(self.endings_):
             raise ValueError(f"y holds {len(parts)} series, but the model has {len(self.endings_)}")
