@@ -10,12 +10,21 @@ from typing import Any
 import numpy as np
 
 from .._utils.estimator import SAVEABLE, Estimator, Saveable, check_state
+from ..models.forecasting.migration import upgrade_forecaster
 from .codecs import is_sparse
 
-VERSION = 1
+VERSION = 2
+
+
+def _from_version_1(name: str, state: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    return name, upgrade_forecaster(state) if name == "ESNForecaster" else state
+
+
 # When a fitted attribute is added, renamed or changes meaning, raise VERSION and add here, under
 # the old number, a function from an object's class name and state to those of the next version.
-MIGRATIONS: dict[int, Callable[[str, dict[str, Any]], tuple[str, dict[str, Any]]]] = {}
+MIGRATIONS: dict[int, Callable[[str, dict[str, Any]], tuple[str, dict[str, Any]]]] = {
+    1: _from_version_1
+}
 
 # Other fitted arrays may hold labels, gaps or infinite scores.
 _WEIGHTS = re.compile(r"(\w+_)?(coefs?|intercepts?|weights|bias|centers|widths)_|state_")

@@ -14,7 +14,6 @@ from ..._utils.params import check_bool, check_int, check_real
 from ..._utils.runtime import require_memory
 from .base import Forecaster, TooShortError
 from .baselines import best_season
-from .marks import has_learnt
 from .results import Backtest
 from .seasons import check_season
 from .series import Series, is_many, read_panel, require_values
@@ -75,7 +74,7 @@ def backtest(
 
     past = [series[:first] for series, first in zip(panel, starts, strict=True)]
     if refit is None:
-        refit = not fitted or has_learnt(forecaster, panel, starts)
+        refit = not fitted or forecaster.marks_.reach_past(panel, starts)
     require_values(past, "y", f" before start={start!r}")
     if refit:
         try:
@@ -83,7 +82,8 @@ def backtest(
         except TooShortError as error:
             raise TooShortError(f"before start={start!r}, {error}") from None
     forecaster._require_fitted()
-    arrays = forecaster._from_origins(panel, origins, horizon, level, own=refit)
+    forecasts = forecaster._backtest(panel, origins, horizon, own=refit)
+    arrays = [forecasts.point, *(forecasts.bounds(level) if level else ())]
     season = best_season(past, horizon, check_season(forecaster.season))
     return Backtest(forecaster, panel, origins, arrays, season, level)
 

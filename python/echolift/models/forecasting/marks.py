@@ -2,53 +2,90 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
+from ..._utils.estimator import Saveable
 from ..._utils.typing import Array
-from .base import Forecaster
+from .rows import Joined
 from .series import Series
 
 MARK_ROWS = 16
 _MOST_MARKS, _MOST_MARKED_COLUMNS = 128, 1024  # of one series; over all series
 
 
-def middle_marks(values: Array, n_series: int) -> tuple[Array, Array]:
-    """Return evenly spread runs as (mark, row, column), and the row where each begins."""
-    affordable = _MOST_MARKED_COLUMNS // (n_series * values.shape[1])
-    count = min(len(values) // MARK_ROWS, _MOST_MARKS, max(affordable, 2))
-    places = (2 * np.arange(count) + 1) * len(values) // max(2 * count, 1) - MARK_ROWS // 2
-    marks = values[places[:, None] + np.arange(MARK_ROWS)]
-    # A run of a few distinct values could turn up in any other series.
-    distinct = (np.diff(np.sort(marks, axis=1), axis=1) > 0).sum(axis=(1, 2))
-    telling = distinct >= MARK_ROWS // 4
-    return marks[telling], places[telling]
+@dataclass(frozen=True)
+class Marks(Saveable):
+    """The first run of every series, then the last run of every series, then those between."""
 
+    runs: Array  # (mark, row, column); rows past a run's length mean nothing
+    lengths: Array
+    owners: Array
+    places: Array  # the row of its series at which each run begins
 
-def has_learnt(model: Forecaster, panel: list[Series], starts: list[int]) -> bool:
-    """Tell whether the model's marks place what it learnt past the start of any series."""
-    if panel[0].values.shape[1] != model.n_features_in_:
-        return False
-    limits, firsts = np.array(starts), model.first_rows_
-    if len(panel) == len(firsts) and all(
-        np.array_equal(first, series.values[: len(first)], equal_nan=True)
-        for first, series in zip(firsts, panel, strict=True)
-    ):
-        # These are the model's own series, so runs that they share, such as zeros, mean nothing.
-        return bool((np.array(model.n_rows_learnt_) > limits).any())
-    finder = _Finder(panel)
-    for i, count in enumerate(model.n_rows_learnt_):
-        owners, rows = finder.find(firsts[i])
-        # These begin as the model's series did, so a repeating pattern cannot mislead about them.
-        aligned = owners[rows == 0]
-        if (count > limits[aligned]).any():
-            return True
-        marks = [(model.last_rows_[i], count - len(model.last_rows_[i]))]
-        marks += zip(model.middle_rows_[i], model.middle_places_[i], strict=True)
-        for mark, place in marks:
-            owners, rows = finder.find(mark)
-            if ((rows + count - place > limits[owners]) & ~np.isin(owners, aligned)).any():
+    _shapes = {"runs": ("marks", MARK_ROWS, "columns")} | dict.fromkeys(
+        ["lengths", "owners", "places"], ("marks",)
+    )
+
+    @classmethod
+    def of(cls, rows: Joined) -> Marks:
+        sizes = rows.lengths
+        series, short = np.arange(len(sizes)), np.minimum(sizes, MARK_ROWS)
+        affordable = _MOST_MARKED_COLUMNS // (len(sizes) * rows.values.shape[1])
+        counts = np.minimum(sizes // MARK_ROWS, min(_MOST_MARKS, max(affordable, 2)))
+        middle = series.repeat(counts)
+        ranks = np.arange(len(middle)) - (counts.cumsum() - counts)[middle]
+        spread = (2 * ranks + 1) * sizes[middle] // (2 * counts[middle]) - MARK_ROWS // 2
+        owners = np.concatenate([series, series, middle])
+        places = np.concatenate([0 * sizes, sizes - short, spread])
+        runs = _runs(rows, rows.offsets[owners] + places)
+        # A run of a few distinct values could turn up in any other series.
+        kept = (np.diff(np.sort(runs, axis=1), axis=1) > 0).sum(axis=(1, 2)) >= MARK_ROWS // 4
+        kept[: 2 * len(sizes)] = True
+        return cls(runs[kept], short[owners[kept]], owners[kept], places[kept])
+
+    def extended(self, rows: Joined, n_rows: Array) -> Marks:
+        """Return the marks after learning `rows`, which bring the series to `n_rows`."""
+        last, short = slice(len(n_rows), 2 * len(n_rows)), np.minimum(rows.lengths, MARK_ROWS)
+        runs, lengths, places = self.runs.copy(), self.lengths.copy(), self.places.copy()
+        runs[last] = _runs(rows, rows.offsets[1:] - short)
+        lengths[last], places[last] = short, n_rows - short
+        return replace(self, runs=runs, lengths=lengths, places=places)
+
+    def reach_past(self, panel: list[Series], starts: list[int]) -> bool:
+        """Tell whether the marks place what was learnt past the start of any of these series."""
+        if panel[0].values.shape[1] != self.runs.shape[2]:
+            return False
+        limits, n = np.array(starts), int(self.owners.max()) + 1
+        learnt = (self.places + self.lengths)[n : 2 * n]
+        if len(panel) == n and self._begin(Joined.of(panel)):
+            # These are the model's own series, so shared runs, such as zeros, mean nothing.
+            return bool((learnt > limits).any())
+        finder, aligned = _Finder(panel), []
+        for k, (i, place) in enumerate(zip(self.owners, self.places, strict=True)):
+            owners, rows = finder.find(self.runs[k, : self.lengths[k]])
+            if k < n:
+                # These begin as the model's series did, so a repeating pattern cannot mislead.
+                aligned.append(owners[rows == 0])
+                late = learnt[i] > limits[aligned[i]]
+            else:
+                late = (rows + learnt[i] - place > limits[owners]) & ~np.isin(owners, aligned[i])
+            if late.any():
                 return True
-    return False
+        return False
+
+    def _begin(self, rows: Joined) -> bool:
+        """Tell whether each series begins with its own first run."""
+        first = slice(len(rows.lengths))
+        inside = np.arange(MARK_ROWS) < self.lengths[first, None]
+        return bool((rows.lengths >= self.lengths[first]).all()) and np.array_equal(
+            _runs(rows, rows.offsets[:-1])[inside], self.runs[first][inside], equal_nan=True
+        )
+
+
+def _runs(rows: Joined, starts: Array) -> Array:
+    return rows.values.take(starts[:, None] + np.arange(MARK_ROWS), axis=0, mode="clip")
 
 
 class _Finder:

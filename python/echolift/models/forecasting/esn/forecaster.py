@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import numbers
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -12,28 +11,14 @@ import numpy as np
 from scipy.linalg import LinAlgWarning
 
 from ...._engine.folds import Folds
-from ...._utils.estimator import all_or_nothing
-from ...._utils.params import check_bool, check_int, check_real
-from ...._utils.runtime import one_blas_thread, progress_bar, require_memory
+from ...._utils.params import check_bool, check_int
+from ...._utils.runtime import one_blas_thread, progress_bar
 from ...._utils.typing import Array, Seed
 from ....base import Expansion, Readout
 from ...parts import with_default_parts
 from ..base import Forecaster
-from ..marks import MARK_ROWS, middle_marks
-from ..series import (
-    Labels,
-    Series,
-    as_one_row,
-    is_many,
-    read_future_exog,
-    read_history,
-    read_one,
-    read_panel,
-    require_values,
-    require_widths,
-    split,
-    split_exog,
-)
+from ..intervals import Forecasts
+from ..series import Series
 from .holdout import Holdout, fold_cuts
 from .intervals import Calibration, calibrate
 from .network import TrackNetwork, Weights
@@ -88,16 +73,11 @@ class ESNForecaster(Forecaster):
 
     readout_: Readout
     endings_: list[Stretch]
-    labels_: list[Labels]
-    n_features_in_: int
-    n_exog_: int
 
     _shapes = {
         "encoder_.scaling.scale": ("series", "columns"),
         "encoder_.exog_scaler.mean": ("exog",),
         "calibration_.sizes": ("steps", "series", "columns"),
-        "n_features_in_": "columns",
-        "n_exog_": "exog",
     }
 
     def __init__(
@@ -112,6 +92,7 @@ class ESNForecaster(Forecaster):
         log: bool | str = "auto",
         channels: str = "auto",
         season: int | str = "auto",
+        nonnegative: bool | str = "auto",
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
@@ -124,6 +105,7 @@ class ESNForecaster(Forecaster):
         self.log = log
         self.channels = channels
         self.season = season
+        self.nonnegative = nonnegative
         self.random_state = random_state
         self.verbose = verbose
 
@@ -153,65 +135,8 @@ class ESNForecaster(Forecaster):
         """Set parameters; `reservoir__leak_rate` and the like also work on the default parts."""
         return super().set_params(**with_default_parts(self, params))
 
-    def fit(self, y: Any, exog: Any = None) -> ESNForecaster:
-        """Choose the settings, calibrate the intervals and learn from all rows, from nothing.
-
-        `exog` has one row for each row of `y`: inputs whose future values will be known.
-        """
-        return self._fit(read_panel(y, exog, "y"), is_many(y))
-
-    @all_or_nothing
-    def update(self, y: Any, exog: Any = None, *, learn: bool | None = None) -> ESNForecaster:
-        """Take the rows that follow those seen, so that forecasts start after them.
-
-        With `learn`, the readout learns from them too. None does so for RLS and LMS only.
-        """
-        self._require_fitted()
-        online = self.readout_.learns_online
-        learn = online if learn is None else check_bool("learn", learn)
-        if isinstance(y, numbers.Real):
-            y, exog = [y], None if exog is None else as_one_row(exog, self.labels_[0])
-        parts = split(y, exog, "y")
-        if len(parts) != len(self.endings_):
-            raise ValueError(f"y holds {len(parts)} series, but the model has {len(self.endings_)}")
-        panel, stretches = [], []
-        for i, part in enumerate(parts):
-            panel.append(read_one(*part, like=self.labels_[i], follows=True))
-            require_widths(panel[i], self.n_features_in_, self.n_exog_, part[2])
-            stretches.append(self.encoder_.encode(i, panel[i], self.endings_[i]))
-        network = TrackNetwork(self.reservoir_, Tracks(self.encoder_, stretches))
-        if learn and len(
-            origins := network.tracks.training_origins([s.end for s in self.endings_])
-        ):
-            self.readout_ = copy.copy(self.readout_)
-            self._learn(network, origins)
-            self._mark(panel, [s.end for s in stretches], first=False)
-        self.endings_ = network.endings()
-        self.labels_ = [series.labels.latest() for series in panel]
-        return self
-
-    def forecast(self, horizon: int, *, history: Any = None, exog: Any = None) -> Any:
-        """Return the `horizon` rows after those seen, or after `history`, in the same form.
-
-        `exog` has the inputs for those rows. With `history`, it has the history's rows first.
-        """
-        return self._forecast(horizon, history, exog, None)[0]
-
-    def forecast_interval(
-        self, horizon: int, *, level: float = 0.9, history: Any = None, exog: Any = None
-    ) -> tuple[Any, Any]:
-        """Return the lower and upper bounds that hold a share `level` of future values."""
-        level = check_real("level", level, above=0, below=1)
-        _, lower, upper = self._forecast(horizon, history, exog, level)
-        return lower, upper
-
-    @all_or_nothing
-    def _fit(self, panel: list[Series], many: bool, horizon: int | None = None) -> ESNForecaster:
-        """Fit for the model's own horizon if it has one, and otherwise for `horizon`."""
-        if self.horizon is not None:
-            horizon = check_int("horizon", self.horizon, at_least=1)
+    def _learn_panel(self, panel: list[Series], horizon: int | None) -> None:
         verbose = check_bool("verbose", self.verbose)
-        require_values(panel, "y")
         options = list_options(self, panel, horizon)
         exog_scaler = fit_exog_scaler(panel)
         search = Search(panel, options, exog_scaler)
@@ -230,13 +155,21 @@ class ESNForecaster(Forecaster):
         self._learn(network, origins)
 
         self.endings_ = network.endings()
-        self.labels_ = [series.labels.latest() for series in panel]
-        self.many_ = many
         self.horizon_ = options.horizon
-        self.n_features_in_ = panel[0].values.shape[1]
-        self.n_exog_ = panel[0].exog.shape[1]
-        self._mark(panel, [len(series) for series in panel], first=True)
-        return self
+
+    def _take(self, panel: list[Series], learn: bool | None) -> bool:
+        stretches = [
+            self.encoder_.encode(i, series, self.endings_[i]) for i, series in enumerate(panel)
+        ]
+        network = TrackNetwork(self.reservoir_, Tracks(self.encoder_, stretches))
+        learnt = False
+        if self.readout_.learns_online if learn is None else learn:
+            origins = network.tracks.training_origins([ending.end for ending in self.endings_])
+            if learnt := len(origins) > 0:
+                self.readout_ = copy.copy(self.readout_)
+                self._learn(network, origins)
+        self.endings_ = network.endings()
+        return learnt
 
     def _calibrate(
         self, panel: list[Series], options: Options, choice: Choice, open_ended: bool
@@ -260,24 +193,11 @@ class ESNForecaster(Forecaster):
             blocks = read(origins, self.gain_, progress)
             self.readout_.fit_blocks(blocks, resume=self.readout_.__sklearn_is_fitted__())
 
-    def _mark(self, panel: list[Series], n_rows: list[int], *, first: bool) -> None:
-        """Keep some of the rows learnt, by which `backtest` knows rows it must not score."""
-        if first:
-            self.first_rows_ = [series.values[:MARK_ROWS].copy() for series in panel]
-            marks = [middle_marks(series.values, len(panel)) for series in panel]
-            self.middle_rows_ = [rows for rows, _ in marks]
-            self.middle_places_ = [places for _, places in marks]
-        self.last_rows_ = [series.values[-MARK_ROWS:].copy() for series in panel]
-        self.n_rows_learnt_ = n_rows
-
     def _weights(self) -> Weights:
         return Weights.of(self.readout_, self.reservoir_.n_features_out_, self.gain_)
 
     def _for_series(self, panel: list[Series], name: str) -> tuple[Encoder, Calibration]:
         """Return what to use on series that are given from their start."""
-        for series in panel:
-            require_widths(series, self.n_features_in_, self.n_exog_, name)
-        require_values(panel, name)
         encoder, count = self.encoder_, len(panel)
         if (n_rows := max(map(len, panel))) < self.lags_:
             raise ValueError(
@@ -292,14 +212,8 @@ class ESNForecaster(Forecaster):
         return replace(encoder, scaling=scaling), self.calibration_.pooled(count)
 
     def _from_origins(
-        self,
-        panel: list[Series],
-        origins: list[Array],
-        horizon: int,
-        level: float | None,
-        *,
-        own: bool,
-    ) -> list[Array]:
+        self, panel: list[Series], origins: list[Array], horizon: int, *, own: bool
+    ) -> Forecasts:
         encoder, calibration = self.encoder_, self.calibration_
         if not own:
             past = [series[: rows[0]] for series, rows in zip(panel, origins, strict=True)]
@@ -307,36 +221,31 @@ class ESNForecaster(Forecaster):
         network = TrackNetwork(self.reservoir_, encoder.tracks(panel))
         count = sum(map(len, origins)) * network.tracks.per_series
         with progress_bar(self.verbose, count, "backtest", "origin") as progress:
-            return predict(network, self._weights(), calibration, origins, horizon, level, progress)
+            return predict(network, self._weights(), calibration, origins, horizon, progress)
 
-    def _forecast(self, horizon: int, history: Any, exog: Any, level: float | None) -> list[Any]:
-        """Return the forecast, and then its bounds if there is a `level`."""
-        self._require_fitted()
-        horizon = check_int("horizon", horizon, at_least=1)
-        if history is None:
-            encoder, calibration = self.encoder_, self.calibration_
-            many, labels, stretches = self.many_, self.labels_, self.endings_
-            futures = split_exog(exog, len(labels)) if many else [exog]
-        else:
-            many = is_many(history)
-            panel, futures = read_history(history, exog, horizon, self.labels_[0])
+    def _predict(self, panel: list[Series] | None, futures: list[Array], horizon: int) -> Forecasts:
+        encoder, calibration, stretches = self.encoder_, self.calibration_, self.endings_
+        if panel is not None:
             encoder, calibration = self._for_series(panel, "history")
-            labels = [series.labels for series in panel]
             stretches = [encoder.encode(i, series) for i, series in enumerate(panel)]
-        size = horizon * len(labels) * self.n_features_in_ * (1 + self.n_exog_)
-        require_memory(200 * size, f"horizon={horizon:,}", "forecast fewer steps")
-
-        origins, extended = [], []
+        origins, extended, labels = [], [], self.forms_.distinct[0]
         for i, stretch in enumerate(stretches):
-            inputs = read_future_exog(futures[i], labels[i], self.n_exog_, stretch.end, horizon)
-            inputs = inputs if self.n_exog_ else inputs[:1]
+            inputs = futures[i] if self.n_exog_ else futures[i][:1]
             unknown = np.full((len(inputs), self.n_features_in_), np.nan)
-            extended.append(encoder.encode(i, Series(unknown, inputs, labels[i]), stretch))
+            extended.append(encoder.encode(i, Series(unknown, inputs, labels), stretch))
             origins.append(np.array([len(stretch.known)]))
         network = TrackNetwork(self.reservoir_, Tracks(encoder, extended))
-        results = predict(network, self._weights(), calibration, origins, horizon, level)
-        wrapped = [[own.wrap(rows) for own, rows in zip(labels, r, strict=True)] for r in results]
-        return wrapped if many else [parts[0] for parts in wrapped]
+        return predict(network, self._weights(), calibration, origins, horizon)
+
+    def _fitted(self) -> list[Array]:
+        panel = self._training_panel()
+        origins = [np.arange(self.encoder_.design.first_origin, len(series)) for series in panel]
+        point = self._from_origins(panel, origins, 1, own=True).point[:, 0]
+        parts = np.split(point, np.cumsum(list(map(len, origins)))[:-1])
+        return [
+            np.pad(part, ((len(series) - len(part), 0), (0, 0)), constant_values=np.nan)
+            for series, part in zip(panel, parts, strict=True)
+        ]
 
     def _check_state(self) -> None:
         design, dynamics = self.encoder_.design, self.reservoir_.compile()
@@ -349,7 +258,7 @@ class ESNForecaster(Forecaster):
             raise ValueError(
                 "the readout's weights do not suit the lags, the span and the reservoir"
             )
-        if len(self.endings_) != n_series or len(self.labels_) != n_series:
+        if len(self.endings_) != n_series:
             raise ValueError(f"the model does not hold the last rows of {n_series} series")
         for ending in self.endings_:
             if (
@@ -365,9 +274,3 @@ class ESNForecaster(Forecaster):
             raise ValueError("a forecaster takes one series, y; pass its inputs as exog")
         series = X if y is None else y
         return ForecastFolds(series, exog, horizon, check_int("n_folds", n_folds, at_least=1))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.one_d_array = tags.input_tags.three_d_array = True
-        return tags

@@ -35,21 +35,21 @@ class Calibration(Saveable):
         sizes = np.repeat(self.sizes.mean(axis=1, keepdims=True), n_series, axis=1)
         return Calibration(sizes, self.quantiles, self.calm, self.growth, self.n_independent)
 
-    def half_widths(self, level: float, horizon: int, tracks: Array, volatility: Array) -> Array:
-        """Return (origin, step, column) widths, given each origin's track and volatility."""
-        n_steps, width = len(self.sizes), volatility.shape[1]
-        steps = np.arange(horizon)
-        sizes = self.sizes.reshape(n_steps, -1, width).swapaxes(0, 1)[tracks]
-        sizes = sizes[:, np.minimum(steps, n_steps - 1)]
+    def spreads(self, horizon: int, series: Array, volatility: Array) -> Array:
+        """Return (origin, step, column) sizes, given each origin's series and volatility."""
+        n_steps, steps = len(self.sizes), np.arange(horizon)
+        sizes = self.sizes.swapaxes(0, 1)[series][:, np.minimum(steps, n_steps - 1)]
         sizes *= (np.maximum((steps + 1) / n_steps, 1) ** self.growth)[:, None]
-        return sizes * (self._quantile(level) * (volatility + self.calm))[:, None]
+        return sizes * (volatility + self.calm)[:, None]
 
-    def _quantile(self, level: float) -> float:
-        counted = min(level, _LEVELS[-1])
-        quantile = np.interp(counted, _LEVELS, self.quantiles)
+    def at(self, scores: Array | float) -> Array:
+        """Return the errors at these normal scores, in units of their size."""
+        level = 2 * special.ndtr(np.abs(scores)) - 1
+        counted = np.minimum(level, _LEVELS[-1])
+        quantile = np.sign(scores) * np.interp(counted, _LEVELS, self.quantiles)
         # Student's t over the normal allows for having estimated the sizes from few errors.
         student = special.stdtrit(self.n_independent, (1 + level) / 2)
-        return float(quantile * student / max(special.ndtri((1 + counted) / 2), 1e-300))
+        return quantile * student / np.maximum(special.ndtri((1 + counted) / 2), 1e-300)
 
 
 def calibrate(

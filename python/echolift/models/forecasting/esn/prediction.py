@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import warnings
+from functools import cache
 
 import numpy as np
 
 from ...._utils.runtime import Progress, block_rows
 from ...._utils.typing import Array
+from ..intervals import Forecasts
 from .intervals import Calibration
 from .network import TrackNetwork, Weights
 from .tracks import Tracks
@@ -23,13 +25,9 @@ def predict(
     calibration: Calibration,
     origins: list[Array],
     horizon: int,
-    level: float | None,
     progress: Progress | None = None,
-) -> list[Array]:
-    """Forecast from some rows of each stretch, in one pass of the reservoir.
-
-    Returns the forecasts, and then their bounds if there is a `level`, as (origin, step, column).
-    """
+) -> Forecasts:
+    """Forecast from some rows of each stretch, in one pass of the reservoir."""
     tracks = network.tracks
     count, width = tracks.per_series, tracks.width
     firsts = np.cumsum([0, *map(len, origins)])
@@ -38,37 +36,45 @@ def predict(
         rows.append((tracks.offsets[i * count : (i + 1) * count, None] + own).ravel())
         slots.append(np.tile(np.arange(firsts[i], firsts[i + 1]), count))
     all_rows, all_slots = np.concatenate(rows), np.concatenate(slots)
-    results = [np.empty((firsts[-1], horizon, count, width)) for _ in range(3 if level else 1)]
-    volatility = tracks.volatility() if level else None
+    scaled = np.empty((firsts[-1], horizon, count, width))
 
     runaway = horizon
     for part, states in network.states(all_rows, block_rows(8 * horizon * width)):
         at = all_rows[part]
-        owners, scaling, times = tracks.track_of(at), tracks.scaling_at(at), tracks.times(at)
-        scaled = network.forecast(weights, at, states, horizon)
-        runaway = min(runaway, _first_runaway(tracks, at, scaled))
-        versions = [scaled]
-        if level and volatility is not None:
-            half = calibration.half_widths(level, horizon, owners, volatility[tracks.places(at)])
-            versions += [scaled - half, scaled + half]
-        for result, version in zip(results, versions, strict=True):
-            values = scaling.invert(version, times)
-            bad = ~(np.isfinite(values) & np.isfinite(version)).all(axis=(0, 2))
-            if bad.any():
-                raise ValueError(
-                    f"the forecast diverged and overflowed at step {bad.argmax() + 1}; {_ADVICE}"
-                )
-            result[all_slots[part], :, owners % count] = values
+        block = network.forecast(weights, at, states, horizon)
+        runaway = min(runaway, _first_runaway(tracks, at, block))
+        scaled[all_slots[part], :, tracks.track_of(at) % count] = block
         if progress:
             progress.advance(len(at))
+
+    series = np.repeat(np.arange(len(origins)), np.diff(firsts))
+    scaling = tracks.scaling.by_track(count * width, series)
+    times = np.concatenate(origins) + tracks.clocks[series * count]
+    centre = scaled.reshape(len(series), horizon, -1)
+
+    def in_units(version: Array) -> Array:
+        values = scaling.invert(version, times)
+        if (bad := ~(np.isfinite(values) & np.isfinite(version))).any():
+            step = np.nonzero(bad)[-2].min() + 1
+            raise ValueError(f"the forecast diverged and overflowed at step {step}; {_ADVICE}")
+        return values
+
+    @cache
+    def spreads() -> Array:
+        volatility = np.empty((len(series), count, width))
+        recent = tracks.volatility()[tracks.places(all_rows)]
+        volatility[all_slots, tracks.track_of(all_rows) % count] = recent
+        return calibration.spreads(horizon, series, volatility.reshape(len(series), -1))
+
+    point = in_units(centre)
     if runaway < horizon:
         warnings.warn(
             f"the forecast diverges from step {runaway + 1}, moving over {_RUNAWAY} times the "
             f"range of the training data; {_ADVICE}",
             RuntimeWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
-    return [result.reshape(len(result), horizon, -1) for result in results]
+    return Forecasts(point, lambda z: in_units(centre + spreads() * calibration.at(z)), 1.0)
 
 
 def _first_runaway(tracks: Tracks, origins: Array, scaled: Array) -> int:

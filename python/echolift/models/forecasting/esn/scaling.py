@@ -50,10 +50,9 @@ class Scaling(Saveable):
     slope: Array
     scale: Array
     extent: Array  # the range of z in training; zero for a constant column
-    floor: Array  # 0 for a column that rests on zero, as counts do; otherwise -infinity
 
     _shapes = dict.fromkeys(
-        ["unit", "knee", "center", "slope", "scale", "extent", "floor"], ("series", "columns")
+        ["unit", "knee", "center", "slope", "scale", "extent"], ("series", "columns")
     )
 
     @classmethod
@@ -84,11 +83,11 @@ class Scaling(Saveable):
             out = scaled * self.scale
             out += self.center
             if self.slope.any():
-                out += self.slope * (times[:, None] + np.arange(out.shape[1]))[:, :, None]
+                out += self.slope * (times[:, None] + np.arange(out.shape[-2]))[:, :, None]
             if self.knee.any():
                 np.exp(out, out=out, where=self.knee > 0)
             out *= self.unit
-        return np.maximum(out, self.floor, out=out)
+        return out
 
 
 def require_moderate(scaled: Array, values: Array, name: str) -> None:
@@ -105,7 +104,6 @@ def _measure(values: Array, design: Design, n_rows: int) -> tuple[Array, ...]:
     unit = np.ldexp(1.0, np.frexp(np.nan_to_num(np.fmax(-low, high)))[1] - 1)
     varies = high > low
     knee = np.where(design.log & varies & (low > 0), np.maximum(low / unit / 2, 1e-300), 0)
-    floor = np.where((low == 0) & ((values == 0).sum(axis=0) > 1), 0, -np.inf)
 
     values = _compressed(values / unit, knee)
     early = values[:n_rows]
@@ -130,4 +128,4 @@ def _measure(values: Array, design: Design, n_rows: int) -> tuple[Array, ...]:
         scale = np.maximum(np.sqrt(_mean(changes**2, known)), 1e-6 * deviation)
     scale = np.where(varies & (scale > 0), scale, 1)
     extent = np.nan_to_num(np.fmax.reduce(values) - np.fmin.reduce(values)) + deviation
-    return unit, knee, center, slope, scale, np.where(varies, extent / scale, 0), floor
+    return unit, knee, center, slope, scale, np.where(varies, extent / scale, 0)
