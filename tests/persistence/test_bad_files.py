@@ -77,7 +77,7 @@ def test_foreign_files(path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d, s, m: d.update(version=2), "newer format version 2.*upgrade"),
+        (lambda d, s, m: d.update(version=99), "newer format version 99.*upgrade"),
         (lambda d, s, m: d.update(version="1"), "version, '1', is not valid"),
         (lambda d, s, m: d.update(format="other"), "not an echolift file"),
         (lambda d, s, m: d.update(model=[1]), "no estimator"),
