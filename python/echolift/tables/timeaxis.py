@@ -1,6 +1,7 @@
 """The step of an index, its regular grid and its future labels."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -8,7 +9,9 @@ import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
 from .._utils.estimator import Saveable
+from .opening import count_open, find_edges, nth_open, open_cycles, slots_of
 from .spacing import JITTER, count_steps, exact_spacing, rough_spacing
+from .stamps import find_packing, find_zone, in_zone, native_times, pack, unpack
 
 Data = TypeVar("Data", pd.DataFrame, "pd.Series[Any]")
 
@@ -27,15 +30,19 @@ _TICKS = dict(zip(["W", "D", "h", "min", "s", "ms", "us", "ns"], _LENGTHS.values
 _MONTHS = {"Y": 12, "Q": 3, "M": 1}
 _DAYS_ADRIFT = 4  # A monthly stamp may slip this far, past a weekend and a holiday.
 _MAX_GROWTH = 20
+# The frequencies that a few labels show in full. Any other is kept, and makes the labels itself.
+_PLAIN = re.compile(r"\d*(ns|us|ms|s|min|h|D|W(-...)?|B?[MQY][SE](-...)?)|B")
 
 
 @dataclass(frozen=True)
 class Step(Saveable):
-    """The distance between rows. `Step(**dataclasses.asdict(step))` survives JSON.
+    """The distance between rows.
+
+    Without an `offset`, `Step(**dataclasses.asdict(step))` survives JSON.
 
     Parameters
     ----------
-    unit : {"number", "nanosecond", "month", "business day", "half month", "period"}
+    unit : {"number", "nanosecond", "month", "business day", "half month", "period", "offset"}
         What `size` counts.
     size : int or float, default=1
         The units per row.
@@ -45,6 +52,14 @@ class Step(Saveable):
         The pandas frequency of periods, half months and first or last business days.
     local : bool, default=False
         Whether the step follows the wall clock when a zone changes its offset.
+    hours : tuple of int, default=None
+        Opening hours: the steps since Monday's midnight at which rows begin and cease, in turn.
+    offset : pandas.DateOffset, default=None
+        A calendar that gives the labels. The other fields then only describe its rhythm.
+    zone : str, default=None
+        The zone whose clock is followed by times that are stored in UTC.
+    packing : {"day", "week", "month", "quarter"}, default=None
+        What follows the year in times that are integers, such as 202352.
     """
 
     unit: str
@@ -52,6 +67,14 @@ class Step(Saveable):
     day: int | None = None
     freq: str | None = None
     local: bool = False
+    hours: tuple[int, ...] | None = None
+    offset: Any = None
+    zone: str | None = None
+    packing: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.hours is not None:
+            object.__setattr__(self, "hours", tuple(self.hours))
 
     def describe(self) -> str:
         """Return the step in words.
@@ -62,6 +85,8 @@ class Step(Saveable):
             Such as "1 hour", "15 minutes" or "1 quarter".
         """
         unit, size = self._plain()
+        if unit == "offset":
+            return str(self.offset.freqstr)
         if unit == "number":
             unit = "step" if size == 1 else "unit"
         elif unit == "nanosecond":
@@ -81,6 +106,8 @@ class Step(Saveable):
             The rows per cycle, shortest first: (24, 168) for hours.
         """
         unit, size = self._plain()
+        if self.hours:
+            return open_cycles(self.hours, _DAY // int(size))
         cycles = {"month": [12], "half month": [24], "business day": [5, 261]}.get(unit, [])
         if unit == "nanosecond":
             if size < _LENGTHS["minute"]:
@@ -105,7 +132,8 @@ class Step(Saveable):
 def find_step(index: "pd.Index[Any]") -> Step:
     """Return the step of an index in any order, or raise ValueError if it has none.
 
-    Stamps may be absent, and an interval may be off by a quarter of a step.
+    The index's own `freq` decides, if it has one. Otherwise stamps may be absent, an interval may
+    be off by a quarter of a step, and times of the week that never occur are left out.
 
     Parameters
     ----------
@@ -117,7 +145,7 @@ def find_step(index: "pd.Index[Any]") -> Step:
     step : Step
         The distance between rows.
     """
-    index = _checked(index).sort_values()
+    index = _sorted(_checked(index))
     step = _guess(index)
     _positions(index, step)
     return step
@@ -138,10 +166,12 @@ def regularize(data: Data, step: Step | None = None) -> Data:
     data : Series or DataFrame
         The evenly spaced rows. This may share memory with the argument.
     """
-    _checked(data.index)
+    index = _checked(data.index)
+    if index is not data.index:
+        data = data.set_axis(index)
     data = data.sort_index()
+    step = step or _guess(_sorted(index))
     index = data.index
-    step = step or _guess(index)
     positions = _positions(index, step)
     size = int(positions[-1]) + 1
     if size > max(_MAX_GROWTH * len(index), 1000):
@@ -152,6 +182,8 @@ def regularize(data: Data, step: Step | None = None) -> Data:
             "correct that time, or keep the rows on one side of it"
         )
     if isinstance(index, pd.RangeIndex) and size == len(index):
+        return data
+    if step.offset is not None and size == len(index):
         return data
     grid = _labels(index, step, np.arange(1 - size, 1))
     if index.dtype.kind == "f" and np.abs(grid[positions] - index).max() < 1e-3 * step.size:
@@ -184,7 +216,7 @@ def future_index(index: "pd.Index[Any]", horizon: int, step: Step | None = None)
     """
     if horizon < 0:
         raise ValueError(f"horizon must not be negative, not {horizon}")
-    index = _checked(index).sort_values()
+    index = _sorted(_checked(index))
     step = step or find_step(index)
     _check_kind(index, step)
     if isinstance(index, pd.RangeIndex) and isinstance(step.size, int):
@@ -194,7 +226,46 @@ def future_index(index: "pd.Index[Any]", horizon: int, step: Step | None = None)
     return labels
 
 
+def season_places(index: Any, step: Step) -> np.ndarray | None:
+    """Return the place of each label of a regular index on a grid where seasons keep their length.
+
+    That grid follows the wall clock, and has rows for a calendar's holidays. So places skip an hour
+    in spring and go back in autumn. None stands for 0, 1, 2 and so on.
+    """
+    if not slips(index, step):
+        return None
+    if step.offset is not None:
+        try:
+            places = _positions(index, replace(step, offset=None))
+        except ValueError:
+            return None
+    else:
+        ticks, scale = _ticks(index, local=True)
+        places, rest = np.divmod(ticks - ticks[0], int(step.size) // scale)
+        if rest.any():
+            return None
+    return None if (np.diff(places) == 1).all() else places
+
+
+def slips(index: Any, step: Step) -> bool:
+    """Tell whether clock changes or holidays can put the rows of an index out of season."""
+    if step.offset is not None:
+        return step.unit in ("nanosecond", "business day")
+    zone = getattr(index, "tz", None)
+    if zone is None or step.local or step.unit != "nanosecond" or zone.utcoffset(None) is not None:
+        return False
+    return _LENGTHS["minute"] <= step.size <= _LENGTHS["hour"]
+
+
+def _sorted(index: Any) -> Any:
+    """Sort an index without losing its frequency."""
+    if index.is_monotonic_increasing:
+        return index
+    return index[::-1] if index.is_monotonic_decreasing else index.sort_values()
+
+
 def _checked(index: "pd.Index[Any]") -> "pd.Index[Any]":
+    index = native_times(index)
     if not isinstance(index, pd.PeriodIndex) and index.dtype.kind not in "iufmM":
         raise ValueError(
             f"the index must hold times or numbers, not {index.dtype}; "
@@ -215,6 +286,8 @@ def _checked(index: "pd.Index[Any]") -> "pd.Index[Any]":
 def _check_kind(index: "pd.Index[Any]", step: Step) -> None:
     if isinstance(index, pd.PeriodIndex):
         fits = step.unit == "period" and step.freq == index.freqstr
+    elif step.packing:
+        fits = index.dtype.kind in "iu"
     else:
         kinds = {"number": "iuf", "nanosecond": "mM", "period": ""}.get(step.unit, "M")
         fits = index.dtype.kind in kinds
@@ -242,9 +315,40 @@ def _guess(index: Any) -> Step:
     if isinstance(index.dtype, pd.PeriodDtype):
         size = exact_spacing(np.diff(_ticks(index)[0])) if len(index) > 1 else None
         return Step("period", size or index.freq.n, freq=index.freqstr)
-    if freq is not None and len(index) < 8:  # Too few rows to show the frequency by themselves.
-        extend: Any = pd.date_range if index.dtype.kind == "M" else pd.timedelta_range
-        index = extend(index[0], periods=8, freq=freq)
+    if freq is not None:
+        return _declared(index, -freq if freq.n < 0 else freq)
+    if index.dtype.kind in "iu" and (packing := find_packing(index)):
+        if len(index) > 1:
+            return replace(_guess(unpack(index, packing)), packing=packing)
+        return Step("number")
+    if index.dtype.kind == "M" and (zone := find_zone(index[:400].append(index[400:][-400:]))):
+        return replace(_guess(in_zone(index, zone)), zone=zone)
+    return _measured(index)
+
+
+def _declared(index: Any, freq: Any) -> Step:
+    """Return the step of an index that has a frequency."""
+    if isinstance(freq, pd.offsets.Tick) and not isinstance(freq, pd.offsets.Day):
+        return Step("nanosecond", freq.nanos)
+    if isinstance(freq, pd.offsets.Day):
+        return Step("nanosecond", freq.n * _DAY, local=getattr(index, "tz", None) is not None)
+    if _PLAIN.fullmatch(freq.freqstr):
+        return _measured(index if len(index) >= 8 else pd.date_range(index[0], None, 8, freq))
+    start = index[0].tz_localize(None)
+    sample = pd.date_range(start, start + pd.Timedelta(weeks=10), freq=freq)
+    if len(sample) < 12:
+        sample = pd.date_range(start, periods=12, freq=freq)
+    try:
+        rhythm = _measured(sample)
+        if _positions(sample, rhythm)[-1] < 1.25 * len(sample):
+            return replace(rhythm, offset=freq)
+    except ValueError:
+        pass
+    return Step("offset", offset=freq)
+
+
+def _measured(index: Any) -> Step:
+    """Return the step that the labels of a sorted index show."""
     if len(index) < 2:
         if index.dtype.kind in "iu":
             return Step("number")
@@ -261,7 +365,12 @@ def _guess(index: Any) -> Step:
     size, local = exact_spacing(gaps), False
     if index.dtype.kind == "M":
         slow = np.median(gaps) * scale > 0.9 * _DAY
-        if slow and (calendar := _guess_calendar(index.tz_localize(None))):
+        calendar = _guess_calendar(index.tz_localize(None)) if slow else None
+        if calendar is None or calendar.unit == "business day":
+            opening = _guess_hours(index) if gaps.min() < gaps.max() else None
+            if opening and not (calendar and opening.hours == (0, 5)):
+                return opening
+        if calendar:
             return calendar
         if index.tz is not None:
             wall = np.diff(_ticks(index, local=True)[0])
@@ -271,6 +380,20 @@ def _guess(index: Any) -> Step:
                 gaps, size = wall, on_wall
     units = [length / scale for length in _LENGTHS.values() if length >= scale]
     return Step("nanosecond", (size or round(rough_spacing(gaps, units))) * scale, local=local)
+
+
+def _guess_hours(index: Any) -> Step | None:
+    """Return a step with opening hours, if some times of the week never occur."""
+    ticks, scale = _ticks(index, local=True)
+    gaps = np.diff(ticks)
+    size = int(np.gcd.reduce(gaps))
+    if gaps.min() <= 0 or size * scale < _LENGTHS["second"] or _DAY % (size * scale):
+        return None
+    if ticks[-1] - ticks[0] < _DAY // scale or exact_spacing(np.diff(index.asi8)) == gaps.max():
+        return None
+    per_day = _DAY // (size * scale)
+    hours = find_edges(slots_of(ticks, size, per_day), per_day, strict=size != exact_spacing(gaps))
+    return Step("nanosecond", size * scale, local=True, hours=hours) if hours else None
 
 
 def _guess_calendar(wall: pd.DatetimeIndex) -> Step | None:
@@ -289,6 +412,13 @@ def _guess_calendar(wall: pd.DatetimeIndex) -> Step | None:
                 return Step("month", size, day, freq)
         if gaps.min() == gaps.max() or exact_spacing(gaps) in (21, 28):
             return None
+        weekday = int(days.day_of_week[0])
+        for offset in (
+            pd.offsets.WeekOfMonth(size, week=min((days[0].day - 1) // 7, 3), weekday=weekday),
+            pd.offsets.LastWeekOfMonth(size, weekday=weekday),
+        ):
+            if len(days) > 3 and all(map(offset.is_on_offset, days)):
+                return Step("month", size, offset=offset)
         early = np.asarray(days.days_in_month - days.day)
         day = 31 if early.max() <= _DAYS_ADRIFT else int(np.median(days.day))
         return Step("month", size, day)
@@ -305,12 +435,24 @@ def _guess_calendar(wall: pd.DatetimeIndex) -> Step | None:
 def _positions(index: Any, step: Step) -> np.ndarray:
     """Return the place of each label of a sorted index on the grid."""
     _check_kind(index, step)
-    if step.unit in ("number", "nanosecond", "period"):
+    stored, index = index, _as_times(index, step)
+    if step.offset is not None and index.freq == step.offset:
+        return np.arange(len(index))
+    if step.unit in ("number", "nanosecond", "period") and not (step.hours or step.offset):
         ticks, scale = _ticks(index, step.local)
         counts = count_steps(np.diff(ticks), step.size / scale)
     else:
-        days = index.tz_localize(None).normalize()
-        if step.unit == "month":
+        wall = index.tz_localize(None)
+        days, size = wall.normalize(), 1 if step.hours or step.offset else step.size
+        if step.offset is not None:
+            places = pd.date_range(wall[0], wall[-1], freq=step.offset).get_indexer(wall)
+            fits = places >= 0
+        elif step.hours:
+            ticks, scale = _ticks(wall)
+            length, per_day = int(step.size) // scale, _DAY // int(step.size)
+            places, fits = count_open(slots_of(ticks, length, per_day), step.hours, per_day)
+            fits &= (ticks - ticks[0]) % length == 0
+        elif step.unit == "month":
             places = _months(days)
             adrift = days.day - np.minimum(step.day or 1, days.days_in_month)
             fits = np.abs(adrift) <= _DAYS_ADRIFT
@@ -321,19 +463,38 @@ def _positions(index: Any, step: Step) -> np.ndarray:
             places = pd.date_range(days[0], days[-1], freq=step.freq).get_indexer(days)
             fits = places >= 0
         gaps = np.diff(places)
-        counts = np.where(fits[1:] & fits[:-1] & (gaps % step.size == 0), gaps // step.size, 0)
+        counts = np.where(fits[1:] & fits[:-1] & (gaps % size == 0), gaps // size, 0)
+        if (step.hours or step.offset) and not fits.all():
+            raise ValueError(
+                f"{stored[int(fits.argmin())]} is not among the times of the calendar, which has "
+                f"a step of {step.describe()} and skips the times that had no rows; drop that row, "
+                "or fit again with it"
+            )
     if (counts <= 0).any():
         i = int((counts <= 0).argmax())
         raise ValueError(
-            f"the times are not evenly spaced: {index[i]} to {index[i + 1]} does not fit a step of "
-            f"{step.describe()}; resample the series, or drop its times to take rows as they come"
+            f"the times are not evenly spaced: {stored[i]} to {stored[i + 1]} does not fit a step "
+            f"of {step.describe()}; resample the series, or drop its times to take rows as they "
+            "come"
         )
     places = np.concatenate([[0], np.cumsum(counts)])
     return places.astype("int64") if places[-1] < 2**62 else places
 
 
+def _as_times(index: Any, step: Step) -> Any:
+    """Return the times that the step counts, which may be stored as integers or in UTC."""
+    if step.packing:
+        return unpack(index, step.packing)
+    return in_zone(index, step.zone) if step.zone else index
+
+
 def _labels(index: Any, step: Step, counts: np.ndarray) -> Any:
     """Return the labels that lie `counts` steps from the last of a sorted index."""
+    if step.packing or step.zone:
+        times = _labels(
+            _as_times(index[-64:], step), replace(step, packing=None, zone=None), counts
+        )
+        return pack(times, step.packing) if step.packing else times.tz_convert(index.tz)
     if step.unit == "period":
         ordinals = index[-1].ordinal + counts * step.size
         periods: Any = pd.PeriodIndex
@@ -345,13 +506,21 @@ def _labels(index: Any, step: Step, counts: np.ndarray) -> Any:
         return pd.Index(values, name=index.name)
 
     zone = getattr(index, "tz", None)
-    if step.unit == "nanosecond":
+    labels: Any
+    if step.offset is not None:
+        labels = _by_offset(index[-1].tz_localize(None), step.offset, counts).as_unit(index.unit)
+    elif step.unit == "nanosecond":
         if step.size % _TICKS[index.unit]:
             index = index.as_unit("ns")
         ticks, scale = _ticks(index[-64:], step.local)
         size = int(step.size) // scale
+        if step.hours:
+            per_day = _DAY // int(step.size)
+            last = slots_of(ticks[-1:], size, per_day)
+            before, is_open = count_open(last, step.hours, per_day)
+            counts = nth_open(before + counts - ~is_open, step.hours, per_day) - last
         ticks = _steady(ticks, size, _DAY // scale) + counts * size
-        labels: Any = pd.Index(ticks.astype(f"{index.dtype.kind}8[{index.unit}]"))
+        labels = pd.Index(ticks.astype(f"{index.dtype.kind}8[{index.unit}]"))
         if zone is not None and not step.local:
             labels, zone = labels.tz_localize("UTC").tz_convert(zone), None
     else:
@@ -370,12 +539,21 @@ def _steady(ticks: np.ndarray, size: int, day: int) -> int:
     errors = (ticks - last + size // 2) % size - size // 2
     if not errors.any():
         return last
+    if size >= day and not (errors % (day // 24)).any() and np.count_nonzero(np.diff(errors)) == 1:
+        return last  # The clocks changed once, in a zone that is not known.
     middle = last + int(np.quantile(errors, 0.5, method="lower"))
     unit = min(size, day)
     nearest = (middle + unit // 2) // unit * unit
     if abs(nearest - middle) <= min(np.ptp(errors), JITTER * unit):
         middle = nearest
     return middle if abs(middle - last) <= JITTER * size else last
+
+
+def _by_offset(last: pd.Timestamp, offset: Any, counts: np.ndarray) -> pd.DatetimeIndex:
+    back = -int(counts.min(initial=0))
+    earlier = pd.date_range(end=last, periods=back + 1, freq=offset)
+    later = pd.date_range(last + offset, periods=counts.max(initial=0), freq=offset)
+    return pd.DatetimeIndex(earlier.append(later)[counts + back])
 
 
 def _calendar_days(last: pd.DatetimeIndex, step: Step, counts: np.ndarray) -> pd.DatetimeIndex:
