@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ from ...tables import Step, find_step, future_index, regularize
 _PANDAS = (pd.Series, pd.DataFrame)
 # Enough of the latest labels to tell a steady clock from its jitter.
 _KEPT_LABELS = 64
+_NOTHING = np.empty(0)
 _ROWS_THAT_SHOW_A_STEP = 8
 _ONLY_NUMBERS = "; times go in the index of a pandas object, and text is to be left out"
 
@@ -77,6 +78,12 @@ class Series:
     values: Array
     exog: Array  # may have no columns
     labels: Labels
+    past: Array = field(default_factory=lambda: _NOTHING)  # inputs known only up to now, by row
+    static: Array = field(default_factory=lambda: _NOTHING)  # constants of the series
+
+    def __post_init__(self) -> None:
+        if self.past is _NOTHING:
+            object.__setattr__(self, "past", self.values[:, :0])
 
     def __len__(self) -> int:
         return len(self.values)
@@ -84,7 +91,7 @@ class Series:
     def __getitem__(self, rows: slice) -> Series:
         index = self.labels.index
         labels = self.labels if index is None else replace(self.labels, index=index[rows])
-        return Series(self.values[rows], self.exog[rows], labels)
+        return Series(self.values[rows], self.exog[rows], labels, self.past[rows], self.static)
 
 
 def _is_frame(data: Any) -> bool:
@@ -113,10 +120,10 @@ def _shared_names(parts: list[tuple[Any, Any, str]], like: Labels) -> Labels:
 
     A lone column cannot be taken for another, so it may have its own name in each series.
     """
-    for place, field in enumerate(("names", "exog_names")):
+    for place, kind in enumerate(("names", "exog_names")):
         leader = first_frame(part[place] for part in parts)
-        if getattr(like, field) is None and leader is not None and leader.shape[1] > 1:
-            like = replace(like, **{field: _names(leader)})
+        if getattr(like, kind) is None and leader is not None and leader.shape[1] > 1:
+            like = replace(like, **{kind: _names(leader)})
     return like
 
 
