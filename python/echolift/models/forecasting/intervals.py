@@ -45,7 +45,7 @@ class ErrorShape(Saveable):
             return self
         levels = special.ndtr(SCORES)
         support = n_independent * 2 * np.minimum(levels, 1 - levels)
-        trust = support / (support + weight)
+        trust = 1 - weight / (support + weight)
         quantiles = self.quantiles + trust * (np.quantile(known, levels) - self.quantiles)
         seen = _persistence(errors, self.persistence)
         persistence = self.persistence + trust.max() * (seen - self.persistence)
