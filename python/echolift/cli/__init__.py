@@ -10,6 +10,7 @@ from typing import Any
 from .arguments import parse
 from .commands import COMMANDS
 from .destinations import check_destinations
+from .flags import with_flags
 from .report import say
 
 __all__ = ["main"]
@@ -36,13 +37,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
             _drop_output()
         return 1
     except (ValueError, MemoryError, ImportError, OverflowError) as error:
-        say(f"echolift: error: {str(error) or 'out of memory'}")
+        say(f"echolift: error: {with_flags(str(error)) or 'out of memory'}")
         return 1
     return 0
 
 
 def _show_warning(message: Any, *where: Any, **more: Any) -> None:
-    say(f"echolift: warning: {message}")
+    say(f"echolift: warning: {with_flags(str(message))}")
 
 
 def _drop_output() -> None:

@@ -10,7 +10,7 @@ import pandas as pd
 from ..models.forecasting import ESNForecaster
 from ..persistence import load
 from ..tables import SeriesFile, Step, find_step, read_series, regularize
-from ..tables.reading import match_columns
+from ..tables.assembly import match_columns
 
 
 @dataclass(frozen=True)

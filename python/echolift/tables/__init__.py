@@ -1,6 +1,7 @@
 """Series in files, and their time axes."""
 
-from .reading import SeriesFile, read_series
+from .assembly import SeriesFile
+from .reading import read_series
 from .timeaxis import Step, find_step, future_index, regularize
 from .writing import write_table
 

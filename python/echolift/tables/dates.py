@@ -33,7 +33,8 @@ _ORDERS = {
 }
 _PLAIN = ["%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%b %d %y", "%G w %V %u"]
 _MONTHLY = ["%Y %m", "%m %Y", "%b %Y", "%Y %b", "%Y m %m", "%b %y"]
-_COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_MOST_PARTS = {5: 4, 6: 53, 7: 366}  # The quarters, weeks and days of a year, by digits.
 
 
 def parse_dates(
@@ -94,19 +95,50 @@ def parse_clocks(cells: "pd.Series[str]") -> tuple[np.ndarray, np.ndarray]:
     return seconds.to_numpy()[codes], offsets.to_numpy()[codes]
 
 
+def packed_dates(values: "pd.Series[float]", name: str) -> tuple[pd.DatetimeIndex, str] | None:
+    """Read a year and more in one integer, such as 20240131 or 202453, with its resolution."""
+    if not 1e4 <= values.min() <= values.max() < 1e14 or (values % 1).any():
+        return None
+    whole = values.astype("int64")
+    digits = len(str(whole.min()))
+    years, parts = np.divmod(whole.to_numpy(), 10 ** (digits - 4))
+    if years.min() < 1800 or years.max() >= 2200:
+        return None
+    named = bool(re.search("date|datum|month|period|yyyy", name))
+    if digits in _COMPACT:
+        stamps = pd.to_datetime(whole.astype(str), format=_COMPACT[digits], errors="coerce")
+        if digits == 8 and named and stamps.hasnans:
+            _refuse(whole.astype(str), stamps.isna().to_numpy(), "is not a date")
+        return None if stamps.hasnans else (pd.DatetimeIndex(stamps), "day")
+    # A mere count would not stop short of 99 and start again at 1 with each new year.
+    restarts = np.ptp(years) > 0 and parts.min() == 1 and parts.max() <= _MOST_PARTS.get(digits, 0)
+    if digits in (5, 6) and (re.search("quarter|qtr", name) or (digits == 5 and restarts)):
+        unit, days = "quarter", _first_days(years, 3 * parts - 2)
+        fits = (parts >= 1) & (parts <= 4)
+    elif digits == 6 and (re.search("week|wk|ww", name) or (restarts and parts.max() >= 52)):
+        # The first week of a year is the one that holds 4 January.
+        first = np.busday_offset(_first_days(years, 1) + 3, 0, "backward", weekmask="Mon")
+        unit, days = "week of the ISO calendar", first + 7 * (parts - 1)
+        fits = _first_days(years, 1) == (days + 3).astype("M8[Y]")
+    elif digits == 6 and (named or restarts):
+        unit, days, fits = "month", _first_days(years, parts), (parts >= 1) & (parts <= 12)
+    elif digits == 7 and (named or restarts):
+        unit, days = "day of the year", _first_days(years, 1) + (parts - 1)
+        fits = _first_days(years, 1) == days.astype("M8[Y]")
+    else:
+        return None
+    if not fits.all():
+        _refuse(whole.astype(str), ~fits, f"is not a year and a {unit}")
+    return pd.DatetimeIndex(days.astype("M8[s]")), unit.split()[0].replace("quarter", "month")
+
+
+def _first_days(years: np.ndarray, months: np.ndarray | int) -> np.ndarray:
+    return (12 * (years - 1970) + months - 1).astype("M8[M]").astype("M8[D]")
+
+
 def dates_from_numbers(values: "pd.Series[float]", name: str) -> pd.DatetimeIndex | None:
-    """Read 20240131, Unix times and spreadsheet serial numbers; None for other numbers."""
+    """Read Unix times and spreadsheet serial numbers; None for other numbers."""
     low, high = values.min(), values.max()
-    digits = len(str(int(low)))
-    calendar = bool(re.search("date|datum|month|period", name))
-    leading = low / 10 ** (digits - 4) >= 1800 and high / 10 ** (digits - 4) < 2200
-    if digits in _COMPACT and leading and (digits > 6 or calendar) and not (values % 1).any():
-        text = values.astype("int64").astype(str)
-        stamps = pd.to_datetime(text, format=_COMPACT[digits], errors="coerce")
-        if stamps.notna().all():
-            return pd.DatetimeIndex(stamps)
-        if digits <= 8 and calendar:
-            _refuse(text, stamps.isna().to_numpy(), "is not a date")
     for scale in (1, 1e3, 1e6, 1e9):
         if (
             re.search("date|time|epoch|unix|^ts$", name)
@@ -117,7 +149,7 @@ def dates_from_numbers(values: "pd.Series[float]", name: str) -> pd.DatetimeInde
     # Under "time" these could be seconds, unless they step by 24ths, 96ths or the like.
     fractions = values[(values * 1000 - (values * 1000).round()).abs() > 1e-3] * 1440
     clocked = len(fractions) > 1 and (fractions - fractions.round()).abs().max() < 0.01
-    if (re.search("date|datum", name) or clocked) and 10_000 <= low <= high < 80_000:
+    if (re.search("date|datum|^ds$", name) or clocked) and 10_000 <= low <= high < 80_000:
         seconds = ((values - 25_569) * 86_400).round().astype("int64")  # 25569 is 1970-01-01.
         return pd.DatetimeIndex(pd.to_datetime(seconds, unit="s"))
     return None
@@ -159,7 +191,7 @@ def _parse_days(cells: "pd.Series[str]", order: str | None) -> tuple[pd.Datetime
     if not whole:
         nearest = min((days.isna() for days in readings.values()), key=np.sum, default=None)
         bad = codes >= 0 if nearest is None else np.asarray(nearest)[codes]
-        _refuse(cells, bad, "is not a date, or not in the --date-order of the other rows")
+        _refuse(cells, bad, "is not a date, or not in the date_order= of the other rows")
 
     # 31/01/24 could be in 2031, but not if that scatters the rows over more years.
     spans = {form: days.max() - days.min() for form, days in whole.items()}
@@ -171,7 +203,7 @@ def _parse_days(cells: "pd.Series[str]", order: str | None) -> tuple[pd.Datetime
             raise ValueError(
                 f"line {cells.index[first]}: {cells.iloc[first]!r} may be "
                 f"{days[codes[first]]:%Y-%m-%d} or {other[codes[first]]:%Y-%m-%d}; "
-                "give --date-order dmy, mdy or ymd"
+                "give date_order= as dmy, mdy or ymd"
             )
     if "%y" in form:
         ahead = days.year > datetime.date.today().year + 10
@@ -187,5 +219,5 @@ def _refuse(cells: "pd.Series[str]", bad: np.ndarray, reason: str) -> NoReturn:
     first = int(bad.argmax())
     raise ValueError(
         f"line {cells.index[first]}: {cells.iloc[first][:40]!r} in column {cells.name!r} {reason}; "
-        "correct it or choose another --time"
+        "correct it or choose another time="
     )

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,7 +42,7 @@ def find_layout(text: str, sep: str | None, decimal: str | None, na: Collection[
     sep = sep or _find_separator(lines, decimal)
     starts, rows = _split(lines, sep)
     size = max(map(len, rows), default=0)
-    cells = [[_kind(cell, na) for cell in row] + [""] * (size - len(row)) for row in rows]
+    cells = [[kind_of(cell, na) for cell in row] + [""] * (size - len(row)) for row in rows]
     kinds = []
     for column in zip(*cells, strict=True):
         filled = [kind for kind in column if kind]
@@ -60,18 +61,20 @@ def find_layout(text: str, sep: str | None, decimal: str | None, na: Collection[
 
     first = next((i for i, row in enumerate(cells) if is_data(row)), None)
     if first is None:
-        raise ValueError("found no rows of numbers; if there are some, give --sep or --encoding")
+        raise ValueError("found no rows of numbers; if there are some, give sep= or encoding=")
     if _is_default_header(rows[first], rows[first + 1 :][:1]):
         headings = [first]
     else:
         headings = [
             i
             for i in range(first)
-            if any(_NAME.match(c) and _kind(c, na) == "word" for c in rows[i])
+            if any(_NAME.match(c) and kind_of(c, na) == "word" for c in rows[i])
             and not any(cells[i][j] in _VALUES for j in typed)
         ]
         # Columns may be named by whole numbers, such as years.
-        if first and all(c.isdigit() or _kind(c, na) in ("word", "") for c in rows[first - 1][1:]):
+        if first and all(
+            c.isdigit() or kind_of(c, na) in ("word", "") for c in rows[first - 1][1:]
+        ):
             named = headings and len(rows[headings[-1]]) >= len(rows[first - 1])
             if not named and cells[first - 1][0] == "word" and _NAME.match(rows[first - 1][0]):
                 headings.append(first - 1)
@@ -83,7 +86,13 @@ def find_layout(text: str, sep: str | None, decimal: str | None, na: Collection[
     best = max(
         reversed(headings), key=lambda i: len({c for c in rows[i] if c and c[0] not in "[("})
     )
-    skip = starts[headings[-1] + 1]
+    below = headings[-1] + 1
+    # Units may be mere signs, such as "-". A row of data would have its time.
+    while below < first and not set(cells[below]) & set(_VALUES):
+        if not dated and (len(typed) < 2 or cells[below][typed[0]]):
+            break
+        below += 1
+    skip = starts[below]
     header = [rows[best][0].removeprefix("# "), *rows[best][1:]]
     if sep == " " and header[0] == "#":
         header = header[1:]
@@ -93,19 +102,29 @@ def find_layout(text: str, sep: str | None, decimal: str | None, na: Collection[
 
 
 def read_cells(
-    text: str, layout: FileLayout, as_text: Collection[int], na: Collection[str]
+    text: str,
+    layout: FileLayout,
+    as_text: Collection[int],
+    exact: Collection[int],
+    na: Collection[str],
 ) -> pd.DataFrame:
-    """Return the rows that are not blank, indexed by line number, with columns by position."""
+    """Return the rows that are not blank, indexed by line number, with columns by position.
+
+    The `exact` columns are text in which only an empty cell is missing.
+    """
     body = text.split("\n", layout.skip)[-1].rstrip("\n")
     size = len(layout.kinds)
+    markers: Any = [*MISSING, *na]
+    if exact:
+        markers = {j: [""] if j in exact else markers for j in range(size)}
     try:
         cells = pd.read_csv(
             # A first row of full width stops pandas from cutting longer rows short.
             io.BytesIO((layout.sep.join(['""'] * size) + "\n" + body).encode()),
             sep=r"\s+" if layout.sep == " " else layout.sep,
             header=None,
-            dtype=dict.fromkeys(as_text, object),
-            na_values=[*MISSING, *na],
+            dtype=dict.fromkeys([*as_text, *exact], object),
+            na_values=markers,
             keep_default_na=False,
             skipinitialspace=True,
             skip_blank_lines=False,
@@ -114,7 +133,7 @@ def read_cells(
     except pd.errors.ParserError as error:
         if found := re.search(r"in line (\d+), saw", str(error)):
             raise _too_wide(int(found[1]) - 1 + layout.skip, layout) from None
-        raise ValueError("a quotation mark is never closed, or --sep is wrong") from None
+        raise ValueError("a quotation mark is never closed, or sep= is wrong") from None
 
     words = cells.select_dtypes(exclude="number").columns
     lines = np.arange(len(cells))
@@ -139,11 +158,12 @@ def read_cells(
 def _too_wide(line: int, layout: FileLayout) -> ValueError:
     return ValueError(
         f"line {line} has more than the table's {layout.width} field(s); "
-        f"quote values that contain {layout.sep!r}, or give --sep"
+        f"quote values that contain {layout.sep!r}, or give sep="
     )
 
 
-def _kind(cell: str, na: Collection[str] = ()) -> str:
+def kind_of(cell: str, na: Collection[str] = ()) -> str:
+    """Return "date", "clock", "number" or "word", or nothing for a missing value."""
     if cell in MISSING or cell in na:
         return ""
     if DATE.match(cell):
@@ -177,7 +197,9 @@ def _find_separator(lines: list[str], decimal: str | None) -> str:
     def score(sep: str) -> int:
         rows = [row for row in _split(tail, sep)[1] if len(row) > 1]
         whole = (c for row in rows for c in row if not re.search(r"[\t;|]|\d,.*,\d+\D|\.\d+\s", c))
-        return sum(len(c) for c in whole if _kind(c) in _VALUES) if 2 * len(rows) > len(tail) else 0
+        return (
+            sum(len(c) for c in whole if kind_of(c) in _VALUES) if 2 * len(rows) > len(tail) else 0
+        )
 
     sep = max(",;\t|", key=score)
     if not score(sep):
@@ -188,7 +210,7 @@ def _find_separator(lines: list[str], decimal: str | None) -> str:
         if decimal == "." or any("," in line for line in headings):
             return ","
         if not headings and decimal is None:
-            raise ValueError(f"{tail[0]!r} may be one number or two: give --decimal , or --sep ,")
+            raise ValueError(f"{tail[0]!r} may be one number or two: give decimal=',' or sep=','")
         return ";"
     return sep
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pandas as pd
 MISSING = frozenset(
     ["", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "None"]
 )
+_TRUTH = "(?i)true|false"
 _GAPS = " \u00a0\u202f\u2009'’"
 
 
@@ -37,7 +39,7 @@ def find_decimal(columns: Iterable["pd.Series[str]"], sep: str) -> str:
         found = next(hits for c in columns if len(hits := c[c.str.fullmatch(doubtful)]))
         raise ValueError(
             f"line {found.index[0]}: {found.iloc[0]!r} may have a decimal or a thousands mark; "
-            "give --decimal . or --decimal ,"
+            "give decimal='.' or decimal=','"
         )
     return "."
 
@@ -73,14 +75,21 @@ def to_floats(
 
     The series is named after its column and indexed by line number.
     """
-    if cells.dtype.kind in "iuf":
+    if cells.dtype.kind in "iuf" + "b" * required:
         values = cells.astype(float)
+    elif isinstance(cells.dtype, pd.CategoricalDtype):
+        distinct = cells.drop_duplicates()
+        found = to_floats(distinct.astype(object), decimal, na, required=required)
+        if found is None:
+            return None
+        table = np.full(len(cells.cat.categories) + 1, np.nan)
+        table[distinct.cat.codes] = found
+        values = pd.Series(table[cells.cat.codes], cells.index)
+    elif cells.dtype.kind in "bmM" and not required:
+        return None
     else:
-        filled = cells.dropna().astype(str).astype(object)
-        values = parse_numbers(filled, decimal)
-        words = filled[values.isna()].str.strip()
-        words = words[~words.isin([*MISSING, *na])]
-        if required and len(words) == len(filled) and words.str.fullmatch("(?i)true|false").all():
+        values, words = _numbers_and_words(cells, decimal, na)
+        if required and not values.count() and words.str.fullmatch(_TRUTH).all():
             values = words.str.lower().eq("true").astype(float)
         elif len(words):
             # Many copies of one word among varied numbers are a marker for missing values.
@@ -89,18 +98,45 @@ def to_floats(
             if wordy and not misspelt and not required:
                 return None
             word = words.iloc[0]
-            fix = "give --decimal" if re.fullmatch(r"[-+\d.,]*\d", word) else "correct it"
+            fix = "give decimal=" if re.fullmatch(r"[-+\d.,]*\d", word) else "correct it"
             raise ValueError(
                 f"line {words.index[0]}: {word[:40]!r} in column {cells.name!r} is not a number; "
-                f"{fix}, list it in --na-values, or choose other columns with --target"
+                f"{fix}, list it in na_values=, or choose other columns with columns="
             )
         values = values.reindex(cells.index)
-    markers = pd.to_numeric(pd.Series([m.replace(",", ".") for m in na]), errors="coerce")
-    values = values.mask(values.isin(markers))
+    if na:
+        markers = pd.to_numeric(pd.Series([m.replace(",", ".") for m in na]), errors="coerce")
+        values = values.mask(values.isin(markers))
     infinite = values[np.isinf(values)]
     if len(infinite):
         raise ValueError(
             f"line {infinite.index[0]}: {infinite.iloc[0]} in column {cells.name!r} is not finite; "
-            "correct it or list it in --na-values"
+            "correct it or list it in na_values="
         )
     return values
+
+
+def to_input(cells: "pd.Series[Any]", decimal: str, na: Collection[str]) -> "pd.Series[Any]":
+    """Return a column as floats, or as categories if it has as many distinct words as numbers."""
+    if not cells.count():
+        raise ValueError(f"column {cells.name!r} has no values; change inputs=")
+    if cells.dtype.kind not in "biuf":
+        codes, distinct = pd.factorize(cells.astype(str).where(cells.notna()))
+        texts = pd.Series(distinct, dtype=object).str.strip()
+        values, words = _numbers_and_words(texts, decimal, na)
+        if len(words) >= values.nunique() and not words.str.fullmatch(_TRUTH).all():
+            kinds = pd.Categorical(texts.mask(texts.isin(["", *na])))
+            return pd.Series(kinds.take(codes, allow_fill=True), cells.index)
+    floats = to_floats(cells, decimal, na, required=True)
+    assert floats is not None
+    return floats
+
+
+def _numbers_and_words(
+    cells: "pd.Series[Any]", decimal: str, na: Collection[str]
+) -> tuple["pd.Series[float]", "pd.Series[str]"]:
+    """Return the filled cells as floats, and those that are neither numbers nor markers."""
+    filled = cells.dropna().astype(str).astype(object)
+    values = parse_numbers(filled, decimal)
+    words = filled[values.isna()].str.strip()
+    return values, words[~words.isin([*MISSING, *na])]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .dates import CLOCK, DATE, dates_from_numbers, parse_clocks, parse_dates
+from .dates import CLOCK, DATE, dates_from_numbers, packed_dates, parse_clocks, parse_dates
 from .numerals import parse_numbers
 
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
@@ -15,7 +15,8 @@ _ALWAYS = re.compile(r"date|datum|date.?time|time.?stamp|year|ds")
 # These also name measurements, so they count only when their values run one way.
 _IF_ORDERED = re.compile(
     r"(t|ts|time|(time.?)?step|sec(ond)?s?|minute|hour|day|week|month|quarter|period|yr|sample"
-    r"|epoch|unix.*|elapsed)([ _/]?[(\[]?(s|sec|seconds|ms|us|min|h|days)[)\]]?)?"
+    r"|epoch|unix.*|elapsed|(year|iso|fiscal)[ _-]?(week|month|quarter)|yyyy(mm|ww|mmdd))"
+    r"([ _/]?[(\[]?(s|sec|seconds|ms|us|min|h|days)[)\]]?)?"
 )
 _COUNTERS = ("index", "id", "no", "#")
 
@@ -36,7 +37,9 @@ def is_row_counter(column: "pd.Series[Any]", unnamed: bool) -> bool:
     return values.is_unique if unnamed else bool((values.diff().iloc[1:].abs() == 1).all())
 
 
-def find_time(cells: pd.DataFrame, kinds: Mapping[str, str], decimal: str) -> list[str]:
+def find_time(
+    cells: pd.DataFrame, kinds: Mapping[str, str], decimal: str, ids: "pd.Series[Any] | None"
+) -> list[str]:
     """Return the names of the time columns; none if the rows are simply in order."""
     filled = [name for name in cells if cells[name].first_valid_index() is not None]
     names = {str(name).casefold(): str(name) for name in filled}
@@ -45,9 +48,11 @@ def find_time(cells: pd.DataFrame, kinds: Mapping[str, str], decimal: str) -> li
     if dates:
         # 18.00.00 looks like a date too, so the name has the first say.
         date = min(dates, key=lambda name: not _ALWAYS.fullmatch(name.casefold()))
-        if cells[date].iloc[:50].str.contains(r"[1-9]\d?:|:0?[1-9]", na=False).any():
+        if cells[date].iloc[:50].astype(str).str.contains(r"[1-9]\d?:|:0?[1-9]", na=False).any():
             return [date]  # It has times of day of its own.
-        if cells[date].duplicated().any():
+        if len(dates) + len(clocks) == 1 and not names.keys() & {"time", "hour", "hr"}:
+            return [date]
+        if _repeats(cells[date], ids):
             clocks += [names[key] for key in ("time", "hour", "hr") if key in names]
             clocks += [name for name in dates if CLOCK.fullmatch(str(cells[name].iloc[0]))]
         else:
@@ -56,20 +61,27 @@ def find_time(cells: pd.DataFrame, kinds: Mapping[str, str], decimal: str) -> li
     if "year" in names and "month" in names:
         count = next((i for i, part in enumerate(_PARTS) if part not in names), len(_PARTS))
         return [names[part] for part in _PARTS[:count]]
-    if "year" in names and "quarter" in names:
-        return [names["year"], names["quarter"]]
+    for part in ("quarter", "week"):
+        if "year" in names and part in names:
+            return [names["year"], names[part]]
     for position, (key, name) in enumerate(names.items()):
         if kinds[name] == "number" and (position == 0 or may_tell_time(name)):
             values = _numbers(cells[name].dropna(), decimal).dropna()
             ordered = values.is_monotonic_increasing or values.is_monotonic_decreasing
-            if not ordered or values.nunique() < max(2, len(values) / 2):
-                continue
+            ordered = ordered and values.nunique() >= max(2, len(values) / 2)
             # A capital T after the first column is more often a temperature.
-            if may_tell_time(name) and (name != "T" or position == 0):
+            named = may_tell_time(name) and (name != "T" or position == 0)
+            if named and (ordered or (ids is not None and not _repeats(cells[name], ids))):
                 return [name]
-            if dates_from_numbers(values, key) is not None:
+            if (named or ordered) and packed_dates(values, key):
+                return [name]
+            if ordered and dates_from_numbers(values, key) is not None:
                 return [name]
     return ([name for key, name in names.items() if _ALWAYS.fullmatch(key)] or clocks)[:1]
+
+
+def _repeats(times: "pd.Series[Any]", ids: "pd.Series[Any] | None") -> bool:
+    return bool(pd.DataFrame({"id": ids, "time": times}).duplicated().any())
 
 
 def make_index(
@@ -80,15 +92,53 @@ def make_index(
         if cells[name].hasnans:
             raise ValueError(
                 f"line {cells[name].isna().idxmax()}: column {name!r} is empty; "
-                "fill it in, remove the row or choose another --time"
+                "fill it in, remove the row or choose another time="
             )
+    column = cells.iloc[:, 0]
+    if cells.shape[1] == 1 and isinstance(column.dtype, pd.PeriodDtype):
+        return pd.Index(column), None
+    if cells.shape[1] == 1 and column.dtype.kind in "mM":
+        return pd.Index(column), "day" if column.dtype.kind == "M" else None
+    # Many series share their times, so each distinct one is parsed only once.
+    codes = cells.groupby(list(cells), sort=False, observed=True).ngroup().to_numpy()
+    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+    labels, resolution = _parse_times(cells.iloc[firsts], decimal, order)
+    return labels[codes], resolution
+
+
+def in_zone(
+    times: "pd.Index[Any]", zone: str, ids: np.ndarray | None, lines: "pd.Index[int]"
+) -> pd.DatetimeIndex:
+    """Place times in a zone. Of two equal local times, the order of the rows tells the earlier."""
+    if not isinstance(times, pd.DatetimeIndex):
+        raise ValueError("timezone= needs a column of dates; name it with time=")
+    if times.tz is not None:
+        return times.tz_convert(zone)
+    rows = pd.DataFrame({"id": 0 if ids is None else ids, "time": times})
+    rising = (times[1:] > times[:-1]).sum() >= (times[1:] < times[:-1]).sum()
+    summer = ~rows.duplicated(keep="first" if rising else "last").to_numpy()
+    # Some zones skip a midnight, but no date is absent from them.
+    skipped: Any = "shift_forward" if times.is_normalized else "NaT"
+    placed = times.tz_localize(zone, ambiguous=summer, nonexistent=skipped)
+    if placed.hasnans:
+        row = int(placed.isna().argmax())
+        raise ValueError(
+            f"line {lines[row]}: the clocks of {zone} skipped {times[row]}; "
+            "correct it, or change timezone="
+        )
+    return placed
+
+
+def _parse_times(
+    cells: pd.DataFrame, decimal: str, order: str | None
+) -> tuple["pd.Index[Any]", str | None]:
     columns = [cells[name].astype(str).astype(object) for name in cells]
     first = columns[0]
     probe = first.iloc[:50].str.strip()
     if len(columns) > 1 and probe.str.fullmatch(r"\d{4}").all():
         return parse_dates(_join_parts(columns), None, "ymd")
     if len(columns) > 2:
-        raise ValueError("--time takes one column, a date and a time, or year, month, day, hour...")
+        raise ValueError("time= takes one column, a date and a time, or year, month, day, hour...")
     if len(columns) == 2:
         clocks = columns[1]
         if clocks.str.fullmatch(r"\d{1,4}").all() and clocks.str.len().max() > 2:
@@ -99,7 +149,7 @@ def make_index(
         if (np.diff(seconds) < 0).any() and (np.diff(seconds) > 0).any():
             raise ValueError(
                 f"column {first.name!r} has times of day out of order, and no dates; "
-                "give --time none to take the rows as they come"
+                "give time='none' to take the rows as they come"
             )
         return _labels(pd.Series(seconds)), None
     # 2024.01 to 2024.12 are months, where fractions of a year would run up to .99.
@@ -111,12 +161,13 @@ def make_index(
         line = values.index[int(finite.argmin())]
         raise ValueError(
             f"line {line}: {first[line][:40]!r} in column {first.name!r} is not a time; "
-            "correct it or choose another --time"
+            "correct it or choose another time="
         )
-    dates = dates_from_numbers(values, str(first.name).casefold())
-    if dates is None:
-        return _labels(values), None
-    return dates, "month" if len(probe.iloc[0]) == 6 else "day"
+    name = str(first.name).casefold()
+    if packed := packed_dates(values, name):
+        return packed
+    dates = dates_from_numbers(values, name)
+    return (_labels(values), None) if dates is None else (dates, "day")
 
 
 def _numbers(cells: "pd.Series[Any]", decimal: str) -> "pd.Series[float]":

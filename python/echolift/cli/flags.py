@@ -1,0 +1,34 @@
+"""Messages that name keywords, reworded for people who give flags."""
+
+import re
+
+_FLAGS = {
+    "columns": "--target",
+    "target_col": "--target",
+    "inputs": "--exog/--past",
+    "id_col": "--id",
+    "time_col": "--time",
+    "n_windows": "--windows",
+} | {
+    name: "--" + name.replace("_", "-")
+    for name in (
+        *("time", "id", "sep", "decimal", "na_values", "date_order", "timezone", "encoding"),
+        *("sheet", "exog", "past", "holidays", "horizon", "start", "stride", "season", "lags"),
+    )
+}
+# Quoted text comes from the user, and is matched only so that it is passed over.
+_KEYWORD = re.compile(
+    rf"""(?<!\w)(?:'[^']*'|"[^"]*")|(?<=[\s(])({"|".join(_FLAGS)})=('[^']*'|[-\w.]*)(?![\w/])"""
+)
+
+
+def with_flags(message: str) -> str:
+    """Turn `date_order=` into `--date-order`, and `time='none'` into `--time none`."""
+
+    def reword(found: re.Match[str]) -> str:
+        if not found[1]:
+            return found[0]
+        value = re.sub(r"^'([\w.,/:-]+)'$", r"\1", found[2])
+        return f"{_FLAGS[found[1]]} {value}".rstrip()
+
+    return _KEYWORD.sub(reword, f" {message}")[1:]
