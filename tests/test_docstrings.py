@@ -12,7 +12,6 @@ from public_api import exports, is_ours, members, parameters
 
 # Modules whose docstrings are not complete yet.
 EXEMPT = (
-    "echolift.analysis.memory",
     "echolift.base",
     "echolift.models.forecasting",
     "echolift.readouts.ridge",

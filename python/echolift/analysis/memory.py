@@ -37,13 +37,22 @@ _CHANCE = 3.0
 
 @dataclass(frozen=True, eq=False)
 class MemoryCapacity:
-    """`per_delay[k - 1]` is the squared correlation at delay k, and `total` is their sum."""
+    """How well a reservoir's past inputs can be recovered.
+
+    Attributes
+    ----------
+    total : float
+        The memory capacity, which is the sum of `per_delay`.
+    per_delay : ndarray of shape (max_delay,)
+        `per_delay[k - 1]` is the squared correlation at delay k.
+    """
 
     total: float
     per_delay: Array = field(repr=False)
 
     @property
     def delays(self) -> Array:
+        """The delays 1, 2, ... that `per_delay` describes."""
         return np.arange(1, len(self.per_delay) + 1)
 
 
@@ -58,21 +67,28 @@ def memory_capacity(
 ) -> MemoryCapacity:
     """Measure how much of its past input a linear readout can recover from a reservoir.
 
-    The input is independent and uniform. After a washout, half the steps fit one readout a delay,
+    The input is independent and uniform. After a washout, half the steps fit one readout per delay,
     and the other half score it. With several inputs, each delay's figure is the sum over them.
 
     Parameters
     ----------
-    reservoir : Reservoir or another temporal expansion, fitted or not
-    max_delay : int or None
-        None is twice the number of features.
-    n_steps : int or None
-        In all. None is the largest of 40,000, 100 a feature and 20 a delay.
-    amplitude : float
+    reservoir : Expansion
+        A `Reservoir` or another temporal expansion, fitted or not.
+    max_delay : int, default=None
+        The longest delay. None is twice the number of features.
+    n_steps : int, default=None
+        The steps in all. None is the largest of 40,000, 100 per feature and 20 per delay.
+    amplitude : float, default=1.0
         The input lies between minus and plus this.
-    random_state : int, generator or None
+    random_state : int, Generator, RandomState or None, default=None
         Seeds the input, and an unfitted reservoir that has no seed of its own.
-    verbose : bool
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    capacity : MemoryCapacity
+        The total, and the part of each delay.
     """
     amplitude = check_real("amplitude", amplitude, above=0, at_most=1e30)
     rng = make_rng(random_state)
@@ -159,7 +175,7 @@ class _Recall:
         deque(self._features(stop), maxlen=0)
 
     def fit(self, stop: int) -> Array:
-        """Return the readouts, one a column. The Gram matrix would lose the oldest memories."""
+        """Return the readouts, one per column. The Gram matrix would lose the oldest memories."""
         width, count = 1 + self._buffer.shape[1], stop - self._row
         parts = max(1, min(max_threads(), count // (4 * width)))
         factors = np.tile(np.eye(width) * (_RIDGE * np.sqrt(count / parts)), (parts, 1))
