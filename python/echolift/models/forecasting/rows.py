@@ -12,6 +12,12 @@ from ..._utils.typing import Array
 from .series import Labels, Series
 
 
+def ranges(starts: Array, stops: Array) -> Array:
+    """Return the integers of all the ranges, one after another."""
+    lengths = np.maximum(stops - starts, 0)
+    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+
+
 @dataclass(frozen=True)
 class Forms(Saveable):
     """The labels of many series, with those that several of them share kept once."""
@@ -45,17 +51,30 @@ class Joined(Saveable):
     values: Array
     exog: Array
     offsets: Array
+    past: Array
+    static: Array  # one row per series
 
-    _shapes = {"values": ("rows", "columns"), "exog": ("rows", "exog"), "offsets": ("edges",)}
+    _shapes = {
+        "values": ("rows", "columns"),
+        "exog": ("rows", "exog"),
+        "offsets": ("edges",),
+        "past": ("rows", "past"),
+        "static": ("series", "static"),
+    }
 
     @classmethod
     def of(cls, panel: list[Series]) -> Joined:
         parts = [series.values for series in panel]
         values = np.concatenate(parts)
-        exog = np.empty((len(values), 0))
+        exog = past = np.empty((len(values), 0))
+        static = np.empty((len(panel), 0))
         if panel[0].exog.shape[1]:
             exog = np.concatenate([series.exog for series in panel])
-        return cls(values, exog, np.cumsum([0, *map(len, parts)]))
+        if panel[0].past.shape[1]:
+            past = np.concatenate([series.past for series in panel])
+        if panel[0].static.size:
+            static = np.array([series.static for series in panel])
+        return cls(values, exog, np.cumsum([0, *map(len, parts)]), past, static)
 
     @property
     def lengths(self) -> Array:
@@ -66,7 +85,35 @@ class Joined(Saveable):
         return [rows[start:stop] for start, stop in pairwise(self.offsets.tolist())]
 
     def panel(self, labels: list[Labels]) -> list[Series]:
-        return list(map(Series, self.split(self.values), self.split(self.exog), labels))
+        values, exog, past = map(self.split, (self.values, self.exog, self.past))
+        return list(map(Series, values, exog, labels, past, self.static))
+
+    def pick(self, series: Array, most_rows: int | None = None) -> Joined:
+        """Return these series, or only the last rows of each."""
+        starts, stops = self.offsets[series], self.offsets[series + 1]
+        starts = starts if most_rows is None else np.maximum(starts, stops - most_rows)
+        rows, offsets = ranges(starts, stops), np.r_[0, np.cumsum(stops - starts)]
+        return Joined(
+            self.values[rows], self.exog[rows], offsets, self.past[rows], self.static[series]
+        )
+
+    def tails(self, most_rows: int) -> Joined:
+        if self.lengths.max() <= most_rows:
+            return self
+        return self.pick(np.arange(len(self.lengths)), most_rows)
+
+    def followed_by(self, later: Joined) -> Joined:
+        """Return each series with its rows of `later` after its own."""
+        offsets = self.offsets + later.offsets
+        middles = offsets[:-1] + self.lengths
+        first, second = ranges(offsets[:-1], middles), ranges(middles, offsets[1:])
+
+        def both(name: str) -> Array:
+            out = np.empty((offsets[-1], getattr(self, name).shape[1]))
+            out[first], out[second] = getattr(self, name), getattr(later, name)
+            return out
+
+        return Joined(both("values"), both("exog"), offsets, both("past"), self.static)
 
     def seen(self) -> Seen:
         """Describe each whole series."""
