@@ -22,7 +22,7 @@ from .expansions import (
     spectral_radius,
 )
 from .models.esn import BPDC, ESNClassifier, ESNRegressor, Stream
-from .models.forecasting import Backtest, ESNForecaster, backtest
+from .models.forecasting import AutoForecaster, Backtest, ESNForecaster, backtest
 from .models.tabular import (
     ELMClassifier,
     ELMRegressor,
@@ -62,6 +62,7 @@ __all__ = [
     "NVAR",
     "RLS",
     "SOM",
+    "AutoForecaster",
     "Backtest",
     "CommitteeMachine",
     "ConvNetClassifier",

@@ -229,7 +229,7 @@ class Decomposition {
   /// and those nearby. A lasting change moves the median with it, and so is no outlier.
   void find_outliers() {
     constexpr Index kFewest = 8, kNearby = 8;
-    constexpr double kOutlierSteps = 5;
+    constexpr double kOutlierSteps = 4.5;
     const Index n = n_;
     if (n < kFewest) return;
     const double* a = adjusted_.data();

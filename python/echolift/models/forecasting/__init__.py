@@ -1,7 +1,8 @@
 """Forecasting raw series, and measuring the forecasts."""
 
+from .auto import AutoForecaster
 from .backtesting import backtest
 from .esn.forecaster import ESNForecaster
 from .results import Backtest
 
-__all__ = ["Backtest", "ESNForecaster", "backtest"]
+__all__ = ["AutoForecaster", "Backtest", "ESNForecaster", "backtest"]

@@ -1,0 +1,203 @@
+"""The forecaster that needs no settings."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...._utils.params import check_bool
+from ...._utils.runtime import one_blas_thread, progress_bar, require_memory
+from ...._utils.typing import Array, Seed
+from ...._utils.validation import as_block
+from ..base import Forecaster
+from ..cleaning import clean, window_rows
+from ..intervals import Forecasts
+from ..outliers import Flagged
+from ..rows import Joined
+from ..series import Series
+from .calibration import ErrorLaw
+from .effects import LAGS, Effects, Shift
+from .learning import learn
+from .model import Source
+from .periods import check_periods, find_periods
+from .prior import KNOTS, Prior, shipped_prior
+from .validation import HeldOut, training_sample
+from .windows import Origins
+
+_MOST_STEPS = 400  # that have a correction of their own
+
+
+class AutoForecaster(Forecaster):
+    """DOC"""
+
+    _least_values = 4
+    _takes_past = True
+
+    def __init__(
+        self,
+        horizon: int | None = None,
+        *,
+        season: int | Sequence[int] | str = "auto",
+        nonnegative: bool | str = "auto",
+        prior: Any = True,
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.horizon = horizon
+        self.season = season
+        self.nonnegative = nonnegative
+        self.prior = prior
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @property
+    def seasons_(self) -> list[int]:
+        """The periods in use, in rows."""
+        return list(self.model_.periods)
+
+    def _learn_panel(self, panel: list[Series], horizon: int | None) -> None:
+        step = panel[0].labels.step
+        self._learn_rows(self._training(), step.seasonal_periods() if step else (), horizon)
+        self.later_: list[Joined] = []
+        self.flagged_ = self._flag(self._training(), self._training(), 0)
+
+    def _learn_rows(self, rows: Joined, calendar: Sequence[int], horizon: int | None) -> None:
+        check_bool("verbose", self.verbose)
+        prior, periods = self._prior(), check_periods(self.season)
+        chosen = training_sample(len(rows.lengths))
+        sample = rows if len(chosen) == len(rows.lengths) else rows.pick(chosen)
+        periods = find_periods(sample, calendar) if periods is None else periods
+        # A period that no window can show would only make the windows longer.
+        require_memory(
+            1000 * max(periods, default=0), f"season={self.season!r}", "use a shorter one"
+        )
+        if horizon is None:
+            usual = max(2 * min(periods, default=0), 12)
+            horizon = max(min(usual, 96, int(np.median(sample.lengths)) // 5), 1)
+        self.horizon_ = horizon
+        with one_blas_thread():
+            self.effects_ = Effects.fit(sample, periods) if rows.exog.shape[1] else None
+            source, _ = self._source(sample, sample.offsets[1:])
+            whole = _origins(sample, np.arange(len(chosen)), sample.lengths)
+            columns = whole.pick(training_sample(len(whole.ends)))
+            held = HeldOut.of(*columns, min(horizon, _MOST_STEPS))
+            self.model_, tested = learn(
+                prior, source, held, periods, trusted=self.prior is not False
+            )
+            self.errors_ = ErrorLaw.fit(prior, tested.outlook, tested.truth, tested.groups)
+        self.recent_ = rows.tails(window_rows(periods) + LAGS)
+
+    def _prior(self) -> Prior:
+        if isinstance(self.prior, Prior):
+            return self.prior
+        prior = shipped_prior()
+        if check_bool("prior", self.prior):
+            return prior
+        return replace(prior, weights=prior.weights * (np.arange(2 * len(KNOTS)) >= len(KNOTS)))
+
+    def _source(self, rows: Joined, stops: Array) -> tuple[Source, Shift | None]:
+        """Return the series without their inputs' effect, as the rows before `stops` show it."""
+        shift = None if self.effects_ is None else self.effects_.shift(rows, stops)
+        values = rows.values if shift is None else shift.removed(rows.values)
+        return Source(as_block(values.T).ravel(), rows.offsets, rows.past, rows.static), shift
+
+    def _flag(self, rows: Joined, new: Joined, n_before: Array | int) -> Flagged:
+        """Return the outliers among the `new` rows, which end `rows`."""
+        shift = None if self.effects_ is None else self.effects_.shift(rows, rows.offsets[1:])
+        values = rows.values if shift is None else shift.removed(rows.values)
+        expected = clean(values, self.model_.periods, rows.offsets)
+        places, columns = np.nonzero((expected != values) & ~np.isnan(values))
+        expected = expected if shift is None else shift.restored(expected)
+        series = rows.offsets.searchsorted(places, "right") - 1
+        own = places - (rows.offsets[1:] - new.lengths)[series]
+        row = own + (n_before + 0 * new.lengths)[series]
+        found = series, columns, row, rows.values[places, columns], expected[places, columns]
+        return Flagged(*(part[own >= 0] for part in found))
+
+    def _take(self, panel: list[Series], learn: bool | None) -> bool:
+        new, later = Joined.of(panel), list(self.later_)
+        rows = self.recent_.followed_by(new)
+        self.flagged_ = self.flagged_.followed_by(self._flag(rows, new, self.seen_.n_rows))
+        # Joining pieces of like size keeps many small updates linear in time.
+        while later and len(later[-1].values) <= len(new.values):
+            new = later.pop().followed_by(new)
+        self.later_ = [*later, new]
+        self.recent_ = rows.tails(window_rows(self.model_.periods) + LAGS)
+        if learn:
+            whole = self._training()
+            for piece in self.later_:
+                whole = whole.followed_by(piece)
+            self._learn_rows(whole, self.model_.periods, self.horizon_)
+        return bool(learn)
+
+    def _predict(self, panel: list[Series] | None, futures: list[Array], horizon: int) -> Forecasts:
+        rows = self.recent_
+        if panel is not None:
+            rows = Joined.of(panel).tails(window_rows(self.model_.periods) + LAGS)
+        lengths, everyone = rows.lengths, np.arange(len(rows.lengths))
+        if self.effects_ is not None:
+            exog = np.concatenate(futures)
+            self._warn_of_reach(exog)
+            values, past = (
+                np.full((len(exog), a.shape[1]), np.nan) for a in (rows.values, rows.past)
+            )
+            offsets = np.arange(len(futures) + 1) * horizon
+            rows = rows.followed_by(Joined(values, exog, offsets, past, rows.static))
+        return self._forecasts(rows, everyone, lengths, lengths, horizon)
+
+    def _from_origins(
+        self, panel: list[Series], origins: list[Array], horizon: int, *, own: bool
+    ) -> Forecasts:
+        series = np.repeat(np.arange(len(panel)), list(map(len, origins)))
+        firsts = np.array([times[0] if len(times) else 0 for times in origins])
+        return self._forecasts(Joined.of(panel), series, np.concatenate(origins), firsts, horizon)
+
+    def _fitted(self) -> list[Array]:
+        rows = self._training()
+        series = np.repeat(np.arange(len(rows.lengths)), rows.lengths)
+        times = np.arange(len(series)) - rows.offsets[series]
+        return rows.split(self._forecasts(rows, series, times, rows.lengths, 1).point[:, 0])
+
+    def _forecasts(
+        self, rows: Joined, series: Array, times: Array, known: Array, horizon: int
+    ) -> Forecasts:
+        """Forecast from `times` in `series`. The first `known` rows of each may show its effects."""
+        origins, shape = _origins(rows, series, times), (len(times), rows.values.shape[1])
+        with (
+            one_blas_thread(),
+            progress_bar(self.verbose, len(origins.ends), "forecast", "origin") as progress,
+        ):
+            source, shift = self._source(rows, rows.offsets[:-1] + known)
+            outlook = self.model_.forecast(source, origins, horizon, progress)
+        forecasts = self.errors_.forecasts(outlook, shape)
+        if shift is None:
+            return forecasts
+        ahead = (rows.offsets[series] + times)[:, None] + np.arange(horizon)
+        ahead = np.minimum(ahead, rows.offsets[series + 1, None] - 1)
+        restored = Shift(shift.factor[ahead], shift.amount[ahead]).restored
+        return Forecasts(
+            restored(forecasts.point), lambda z: restored(forecasts.at(z)), forecasts.persistence
+        )
+
+    def _warn_of_reach(self, exog: Array) -> None:
+        assert self.effects_ is not None
+        if len(far := np.flatnonzero(self.effects_.terms.beyond(exog))):
+            names = self.forms_.distinct[0].exog_names
+            named = names is not None and len(names) == exog.shape[1] and None not in list(names)
+            listed = ", ".join(repr(names[j]) if named else f"column {j}" for j in far[:10])
+            warnings.warn(
+                f"the input {listed} lies far outside the values that the model has learnt from, "
+                "so its effect there is not known and is not extrapolated",
+                stacklevel=5,
+            )
+
+
+def _origins(rows: Joined, series: Array, times: Array) -> Origins:
+    """Return the origins in every column, ordered by (origin, column)."""
+    columns = np.arange(rows.values.shape[1]) * len(rows.values)
+    begins = rows.offsets[series, None] + columns
+    return Origins(begins.ravel(), (begins + times[:, None]).ravel())

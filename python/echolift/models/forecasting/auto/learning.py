@@ -1,0 +1,148 @@
+"""Moves the readout from the prior, as far as forecasts of held-out rows justify."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...._utils.runtime import block_rows, row_slices
+from ...._utils.scaling import ColumnScaler
+from ...._utils.typing import Array
+from ..cleaning import window_rows
+from .model import Outlook, Source, View, WindowModel
+from .prior import INTERMITTENT, KINDS, Prior
+from .readouts import HeldRows, huber_threshold
+from .validation import HeldOut, confidence
+from .windows import Origins, values_ahead
+
+_ALPHAS = np.array([10.0, 60, 400, 2500, 15_000])
+# These bound the cost of a fit, whatever the size of the data.
+_MOST_ORIGINS, _MOST_WINDOW_ROWS, _MOST_LAGS = 24_000, 25_000_000, 336
+# Fewer unrelated tests, or fewer rows, could not show that a correction helps.
+_FEWEST_GROUPS, _FEWEST_ROWS = 4, 30
+
+
+class Tested(NamedTuple):
+    """Forecasts of the held-out rows, by a model that had not learnt them."""
+
+    origins: Origins
+    columns: Array
+    groups: Array
+    truth: Array
+    outlook: Outlook
+
+
+class _Errors(NamedTuple):
+    """The prior's errors at the training origins."""
+
+    rows: HeldRows
+    kinds: Array
+    early: Array  # whether all of a row's targets lie before the held-out rows
+
+
+def learn(
+    prior: Prior, source: Source, held: HeldOut, periods: list[int], *, trusted: bool = True
+) -> tuple[WindowModel, Tested]:
+    """Return the model, and its test. A prior that is not `trusted` is always corrected."""
+    horizon, steps = held.horizon, np.arange(1, held.horizon + 1)
+    tests, columns, groups = held.tests()
+    truth = values_ahead(source.values, tests, held.stops[columns], steps)
+    model = WindowModel(prior, periods, horizon)
+    if trusted and (not len(groups) or groups[-1] + 1 < _FEWEST_GROUPS):
+        return model, Tested(
+            tests, columns, groups, truth, model.blend(model.views(source, tests, horizon))
+        )
+
+    lengths = held.stops - held.begins
+    affordable = _MOST_WINDOW_ROWS // min(window_rows(periods), int(lengths.mean()) + 1)
+    most = min(_MOST_ORIGINS, affordable, max(2000, int(lengths.sum()) * 2 // 5, 20 * len(lengths)))
+    origins, owners = held.training_origins(most)
+    n_lags = min(
+        _MOST_LAGS, max(2 * max(periods, default=0), 8 * horizon), int(np.median(lengths)) // 3
+    )
+    model = replace(model, n_lags=n_lags, scaler=_scaler(source, origins))
+    views = model.views(source, tests, horizon)
+    errors = _errors(model, source, origins, held.cuts[owners], held.stops[owners])
+    early, final = zip(
+        *(_corrections(errors, kind, views, truth, groups, trusted) for kind in KINDS), strict=True
+    )
+    outlook = replace(model, corrections=list(early)).blend(views)
+    if all(weights is None for weights in final):
+        model = WindowModel(prior, periods, horizon)
+    return replace(model, corrections=list(final)), Tested(tests, columns, groups, truth, outlook)
+
+
+def _scaler(source: Source, origins: Origins) -> ColumnScaler | None:
+    if not (source.past.size or source.static.size) or not len(origins.ends):
+        return None
+    values = source.beside(origins)
+    counts = np.maximum((~np.isnan(values)).sum(axis=0), 1)
+    filled = np.where(np.isnan(values), np.nansum(values / counts, axis=0), values)
+    return ColumnScaler(values.shape[1]).updated(filled)
+
+
+def _errors(
+    model: WindowModel, source: Source, origins: Origins, cuts: Array, stops: Array
+) -> _Errors | None:
+    """Origins take turns at the two views, which share one readout."""
+    steps, parts = np.arange(1, model.horizon + 1), []
+    size = block_rows(model.prior.lift.n_features + model.n_lags + 4 * model.horizon)
+    for turn, logs in enumerate((True, False)):
+        taken = np.arange(turn, len(cuts), 2)
+        for part in row_slices(len(taken), size):
+            chosen, own = taken[part], origins.pick(taken[part])
+            view = model.view(source, own, model.horizon, logs=logs)
+            misses = (
+                view.frames.apply(values_ahead(source.values, own, stops[chosen], steps))
+                - view.means
+            )
+            frames = view.frames
+            useful = (
+                (np.isnan(misses).mean(axis=1) <= 0.5)
+                & (frames.scale[:, 0] > 0)
+                & (frames.gap[:, 0] == 0)
+            )
+            early = own.ends + model.horizon <= cuts[chosen]
+            # A step that is not known asks for no correction.
+            misses = np.clip(np.nan_to_num(misses), -1e6, 1e6)
+            parts.append([a[useful] for a in (view.features, misses, view.kinds, early)])
+    if not parts:
+        return None
+    features, misses, kinds, early = map(np.concatenate, zip(*parts, strict=True))
+    return _Errors(HeldRows(features, misses), kinds, early)
+
+
+def _corrections(
+    errors: _Errors | None, kind: int, views: list[View], truth: Array, groups: Array, trusted: bool
+) -> tuple[Array | None, Array | None]:
+    """Return the weights for one kind of window, from the early rows and from all the rows."""
+    if errors is None:
+        return None, None
+    own = errors.kinds == kind
+    if (own & errors.early).sum() < _FEWEST_ROWS or not (tested := views[0].kinds == kind).any():
+        return None, None
+    rows = errors.rows if own.all() else errors.rows.pick(own)
+    threshold = huber_threshold(rows.targets, kind)
+    # Clipped targets stand in for the Huber loss while alpha is chosen, as one solve serves all.
+    clipped, early = rows.clipped(4 * threshold), errors.early[own]
+    path = clipped.pick(early).path()
+    candidates = np.nan_to_num(path.solve_each(_ALPHAS)[0])
+
+    losses = np.zeros((tested.sum(), 1 + len(_ALPHAS)))
+    for view in views:
+        misses = (view.frames.apply(truth) - view.means)[tested, None]
+        changes = np.tensordot(view.features[tested], candidates, 1)
+        sizes = np.abs(np.concatenate([misses, misses - changes], axis=1))
+        if kind == INTERMITTENT:
+            losses += np.sqrt(np.nansum(np.minimum(sizes, threshold) ** 2, axis=2))
+        else:
+            losses += np.nansum(np.minimum(sizes, 1e3 * threshold), axis=2)
+    best = int(losses[:, 1:].sum(axis=0).argmin())
+    trust = confidence(losses[:, 0] - losses[:, 1 + best], groups[tested]) if trusted else 1.0
+    if trust < 0.02:
+        return None, None
+    path = clipped.pick(~early).path(path) if not early.all() else path
+    solution = path.solve_huber(rows.blocks(), _ALPHAS[best], threshold, n_passes=5, tol=1e-3)
+    return trust * candidates[:, best], trust * solution.weights

@@ -1,0 +1,153 @@
+"""The window model: the prior's readout, and a correction to it from the user's own rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from ...._utils.estimator import Saveable
+from ...._utils.runtime import Progress, block_rows, row_slices
+from ...._utils.scaling import ColumnScaler
+from ...._utils.typing import Array
+from .prior import KINDS, Prior
+from .windows import LARGEST_INPUT, Frames, Origins, describe
+
+# A past input is seen as its means over this many of the latest rows.
+_PAST_SPANS = (1, 3, 12)
+# How sharply the view with the smaller one-step error is preferred.
+_VIEW_SHARPNESS = 4.0
+
+
+class Source(NamedTuple):
+    """Series for the window model. Column j of row i is `values[j * n_rows + i]`."""
+
+    values: Array
+    offsets: Array  # of the series among the rows
+    past: Array  # (row, input)
+    static: Array  # (series, constant)
+
+    def beside(self, origins: Origins) -> Array:
+        """Return the past inputs' latest means and the constants at each origin, NaN if unknown."""
+        firsts = origins.begins % self.offsets[-1]
+        back = np.arange(1, _PAST_SPANS[-1] + 1)
+        rows = (firsts + origins.ends - origins.begins)[:, None] - back
+        latest = np.where(
+            (rows >= firsts[:, None])[..., None], self.past[np.maximum(rows, 0)], np.nan
+        )
+        places = np.array(_PAST_SPANS) - 1
+        counts = (~np.isnan(latest)).cumsum(axis=1)[:, places]
+        means = np.nancumsum(latest, axis=1)[:, places] / np.where(counts, counts, np.nan)
+        static = self.static[self.offsets.searchsorted(firsts, "right") - 1]
+        return np.hstack([means.reshape(len(firsts), -1), static])
+
+
+class View(NamedTuple):
+    """Some windows, with or without logarithms, and the prior's forecasts in their units."""
+
+    features: Array
+    kinds: Array
+    means: Array
+    sizes: Array  # of the errors
+    frames: Frames
+
+
+class Outlook(NamedTuple):
+    """Forecasts in the units of the series, and the units in which their errors are measured."""
+
+    point: Array
+    sizes: Array
+    frames: Frames
+
+
+@dataclass(frozen=True)
+class WindowModel(Saveable):
+    prior: Prior
+    periods: list[int]
+    horizon: int  # the steps that have a correction of their own
+    n_lags: int = 0  # adjusted values, and steps of the season, that only a correction sees
+    scaler: ColumnScaler | None = None  # of past inputs and constants, which only it sees too
+    corrections: list[Array | None] = field(default_factory=lambda: [None] * len(KINDS))
+
+    def view(self, source: Source, origins: Origins, n_steps: int, *, logs: bool) -> View:
+        n_seasons = min(self.n_lags, self.horizon) * bool(self.periods)
+        steps = np.arange(1, max(n_steps, n_seasons) + 1)
+        inputs, lags, frames = describe(
+            source.values, origins, self.periods, steps, logs=logs, n_lags=self.n_lags
+        )
+        features, kinds = self.prior.lift(inputs), frames.intermittent[:, 0]
+        # Rows that are missing before an origin make each of its steps a later one.
+        wanted = steps[None, :n_steps] + (frames.gap if frames.gap.any() else 0)
+        means, sizes = self.prior.outputs(features, kinds, wanted, frames.has_logs)
+        seasons = frames.seasons[:, :n_seasons] / np.where(frames.scale > 0, frames.scale, np.inf)
+        own = [0.5 * lags, 0.3 * seasons]
+        if self.scaler is not None:
+            own.append(2 * np.nan_to_num(self.scaler.apply(source.beside(origins))))
+        whole = np.empty(
+            (len(features), features.shape[1] + sum(a.shape[1] for a in own)), np.float32
+        )
+        whole[:, : features.shape[1]] = features
+        whole[:, features.shape[1] :] = np.clip(np.hstack(own), -LARGEST_INPUT, LARGEST_INPUT)
+        return View(
+            whole, kinds, means, sizes, frames._replace(seasons=frames.seasons[:, :n_steps])
+        )
+
+    def views(self, source: Source, origins: Origins, n_steps: int) -> list[View]:
+        """Return the view with logarithms and, if any window took them, the one without."""
+        first = self.view(source, origins, n_steps, logs=True)
+        if not first.frames.has_logs.any():
+            return [first]
+        return [first, self.view(source, origins, n_steps, logs=False)]
+
+    def corrected(self, view: View) -> Array:
+        """Return the forecasts in the windows' units."""
+        means = view.means.copy()
+        for kind, weights in enumerate(self.corrections):
+            if weights is not None and (chosen := view.kinds == kind).any():
+                steps = np.arange(means.shape[1]) + view.frames.gap[chosen].astype(np.intp)
+                # In float64, so that a forecast does not depend on the windows beside it.
+                changes = view.features[chosen] @ weights
+                means[chosen] += np.take_along_axis(changes, self._own_steps(steps), 1)
+        return means
+
+    def _own_steps(self, steps: Array) -> Array:
+        """Past the horizon, counting from 0, repeat the last cycle of corrections."""
+        cycle = max((period for period in self.periods if period <= self.horizon), default=1)
+        return np.where(
+            steps < self.horizon, steps, self.horizon - cycle + (steps - self.horizon) % cycle
+        )
+
+    def blend(self, views: list[View]) -> Outlook:
+        """Average the views, leaning to the one that has lately forecast the window better."""
+        first = views[0]
+        point = first.frames.invert(self.corrected(first))
+        for other in views[1:]:
+            share = special.expit(_VIEW_SHARPNESS * (first.frames.misfit - other.frames.misfit))
+            point = (1 - share) * point + share * other.frames.invert(self.corrected(other))
+        return Outlook(point, first.sizes, first.frames)
+
+    def forecast(
+        self, source: Source, origins: Origins, n_steps: int, progress: Progress
+    ) -> Outlook:
+        parts = []
+        size = block_rows(2 * (self.prior.lift.n_features + self.n_lags) + 8 * n_steps)
+        for part in row_slices(len(origins.ends), size):
+            parts.append(self.blend(self.views(source, origins.pick(part), n_steps)))
+            progress.advance(part.stop - part.start)
+        if len(parts) == 1:
+            return parts[0]
+        points, sizes, frames = zip(*parts, strict=True)
+        joined = Frames(*map(np.concatenate, zip(*frames, strict=True)))
+        return Outlook(np.concatenate(points), np.concatenate(sizes), joined)
+
+    def _check_state(self) -> None:
+        n_seasons = min(self.n_lags, self.horizon) * bool(self.periods)
+        n_beside = 0 if self.scaler is None else len(self.scaler.mean)
+        shape = (self.prior.lift.n_features + self.n_lags + n_seasons + n_beside, self.horizon)
+        if len(self.corrections) != len(KINDS) or not all(
+            weights is None or (weights.shape == shape and np.isfinite(weights).all())
+            for weights in self.corrections
+        ):
+            raise ValueError(f"each correction must be finite, with the shape {shape}")
