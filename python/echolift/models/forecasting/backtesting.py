@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import numbers
+import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,21 @@ from sklearn.base import clone
 from ..._utils.columns import collect
 from ..._utils.params import check_bool, check_int, check_real
 from ..._utils.runtime import require_memory
+from ..._utils.typing import Array
 from .base import Forecaster, TooShortError
 from .baselines import best_season
+from .intervals import Forecasts
 from .results import Backtest
-from .seasons import check_season
+from .rows import Joined
 from .series import Series, is_many, read_panel, require_values
+from .windows import Windows, before, start_rows
+
+
+class _Unstated(int):
+    """A default that can be told from the same number given by the caller."""
+
+
+_ONE = _Unstated(1)
 
 
 def backtest(
@@ -24,96 +36,186 @@ def backtest(
     y: Any,
     *,
     horizon: int,
-    start: Any,
-    stride: int = 1,
+    start: Any = None,
+    stride: int = _ONE,
+    n_windows: int | None = None,
     exog: Any = None,
     level: float | None = None,
-    refit: bool | None = None,
+    quantiles: float | Sequence[float] | None = None,
+    refit: bool | str | None = None,
+    season: int | None = None,
 ) -> Backtest:
-    """Forecast `horizon` rows from row `start` and from every `stride`-th row after it.
+    """Forecast `horizon` rows from each of several origins, and score the forecasts.
 
-    Each forecast sees only the rows before it. `forecaster` itself is never changed.
+    Each forecast sees only the rows before it. `forecaster` itself is never changed. Among many
+    series, those with no room for a forecast are left out, with a warning.
 
     Parameters
     ----------
-    y : a series, or a list of them
-    start : int, float or time
+    forecaster : AutoForecaster or ESNForecaster
+        The model, fitted or not.
+    y : one series or many
+        Anything that the forecaster's `fit` takes.
+    horizon : int
+        The number of rows in each forecast.
+    start : int, float, time or None, default=None
         The first row to forecast: its position (negative from the end), the share of the rows
-        before it, or its label.
-    exog : inputs for every row of `y`
-    level : float or None
-        Also make intervals, and measure their coverage.
-    refit : bool or None
-        Whether to fit a copy of `forecaster` on the rows before `start`. None does so unless it is
-        fitted already and has not learnt the rows to be forecast.
+        before it, or its label. With `n_windows`, no window begins before it.
+    stride : int, default=1, or `horizon` with `n_windows`
+        The rows from one origin to the next.
+    n_windows : int or None, default=None
+        Make this many forecasts of each series, of which the last ends on its last row.
+    exog : array, frame, list of them or None, default=None
+        Inputs known ahead, for every row of `y`.
+    level : float or None, default=None
+        Also make intervals that should hold this share of the values.
+    quantiles : float, sequence of float or None, default=None
+        Also forecast these quantiles.
+    refit : bool, "each" or None, default=None
+        True fits one copy of `forecaster` on the rows before the first origin, and "each" fits a
+        new one before every origin. False uses it as it is. None is True, unless it is fitted
+        already and has not learnt the rows to be forecast.
+    season : int or None, default=None
+        The period of the seasonal baseline, and of the changes that scale MASE and RMSSE. None
+        takes the best of the forecaster's `season`, or else of the calendar's and the data's.
+
+    Returns
+    -------
+    result : Backtest
+        The forecasts and their scores.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from echolift import ESNForecaster, backtest
+    >>> y = 10 + np.sin(np.arange(200) / 3) + np.arange(200) / 50
+    >>> result = backtest(ESNForecaster(random_state=0), y, horizon=5, n_windows=3)
+    >>> list(result.origins), result.mase < result.naive_mase
+    ([185, 190, 195], True)
     """
     if not isinstance(forecaster, Forecaster):
-        raise ValueError(f"forecaster must be an ESNForecaster; got forecaster={forecaster!r}")
+        raise ValueError(
+            f"forecaster must be an AutoForecaster or an ESNForecaster; got {forecaster=}"
+        )
     horizon = check_int("horizon", horizon, at_least=1)
-    stride = check_int("stride", stride, at_least=1)
+    if n_windows is not None:
+        n_windows = check_int("n_windows", n_windows, at_least=1)
+        stride = horizon if stride is _ONE else stride
+    elif start is None:
+        raise ValueError("give start, the first row to forecast, or n_windows, such as n_windows=3")
+    stride = int(check_int("stride", stride, at_least=1))
     if level is not None:
         level = check_real("level", level, above=0, below=1)
+    levels = () if quantiles is None else np.atleast_1d(np.asarray(quantiles, object)).tolist()
+    levels = tuple(dict.fromkeys(check_real("quantiles", q, above=0, below=1) for q in levels))
+    if isinstance(refit, str) and refit != "each":
+        raise ValueError(f"refit must be True, False, 'each' or None; got {refit=}")
+    refit = refit if refit is None or refit == "each" else check_bool("refit", refit)
+    periods = _periods(forecaster.season if season is None else season)
+
     fitted, many = forecaster.__sklearn_is_fitted__(), is_many(y)
-    refit = refit if refit is None else check_bool("refit", refit)
     y = [collect(series) for series in y] if many else collect(y)
     panel = read_panel(y, exog, "y", forecaster.labels_ if fitted and not refit else None)
-    starts = [
-        _first_origin(start, given, series, horizon)
-        for given, series in zip(y if many else [y], panel, strict=True)
-    ]
-    origins = [
-        np.arange(first, len(series) - horizon + 1, stride)
-        for first, series in zip(starts, panel, strict=True)
-    ]
-    count, n_columns = sum(map(len, origins)), panel[0].values.shape[1]
+    ids = pd.RangeIndex(len(panel), name="series") if many else None
+    given = y if many else [y]
+
+    windows = _windows(panel, given, horizon, start, stride, n_windows)
+    if ids is not None and not windows.counts.all():
+        kept = np.flatnonzero(windows.counts)
+        _warn_of_untested(ids[windows.counts == 0])
+        panel, ids, windows = [panel[k] for k in kept], ids[kept], windows[kept]
+    shape = int(windows.counts.sum()), horizon, panel[0].values.shape[1]
+    n_arrays = 1 + 2 * bool(level) + len(levels)
     require_memory(
-        8 * count * horizon * n_columns * (4 if level else 2),
-        f"keeping {count:,} forecasts of {horizon:,} steps",
+        8 * shape[0] * horizon * shape[2] * (n_arrays + 7),
+        f"scoring {shape[0]:,} forecasts of {horizon:,} steps",
         "raise stride or start",
     )
-
-    past = [series[:first] for series, first in zip(panel, starts, strict=True)]
+    arrays = np.empty((n_arrays, *shape))
+    history, origins = before(panel, windows.firsts), windows.each()
+    when = f"before {start=}" if n_windows is None else f"before the last {n_windows} window(s)"
+    if not many:
+        require_values(history, "y", f" {when}")
     if refit is None:
-        refit = not fitted or forecaster.marks_.reach_past(panel, starts)
-    require_values(past, "y", f" before start={start!r}")
-    if refit:
+        refit = not fitted or forecaster.marks_.reach_past(panel, windows.firsts.tolist())
+
+    def fit(rows: list[Series]) -> Forecaster:
         try:
-            forecaster = clone(forecaster)._fit(past, many, horizon)
+            return clone(forecaster)._fit(rows, many, horizon)
         except TooShortError as error:
-            raise TooShortError(f"before start={start!r}, {error}") from None
-    forecaster._require_fitted()
-    forecasts = forecaster._backtest(panel, origins, horizon, own=refit)
-    arrays = [forecasts.point, *(forecasts.bounds(level) if level else ())]
-    season = best_season(past, horizon, check_season(forecaster.season))
-    return Backtest(forecaster, panel, origins, arrays, season, level)
+            raise TooShortError(f"{when}, {error}") from None
 
-
-def _first_origin(start: Any, given: Any, series: Series, horizon: int) -> int:
-    """Return the place of `start` among the evenly spaced rows."""
-    index = series.labels.index
-    if isinstance(start, numbers.Integral) and not isinstance(start, bool):
-        first = int(start) + (len(given) if int(start) < 0 else 0)
-        if len(given) < len(series) and 0 < first < len(given):  # Absent rows were put in.
-            first = index.get_indexer(given.index.sort_values()[[first]], method="nearest")[0]
-        elif first >= len(given):
-            first = len(series)
-    elif isinstance(start, float | np.floating | bool):
-        first = round(check_real("start", start, above=0, below=1) * len(series))
-    elif isinstance(index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
-        try:
-            first = int(index.slice_locs(start)[0])
-        except (TypeError, ValueError, KeyError) as error:
-            raise ValueError(f"start={start!r} is not a time like those of y: {error}") from None
+    if refit == "each":
+        # A series that has room for fewer of the last windows lacks the early ones.
+        skipped = windows.counts.max() - windows.counts if n_windows else 0 * windows.counts
+        owners, rows = windows.owners, windows.rows
+        turns = windows.ranks + skipped[owners]
+        for turn in range(turns.max() + 1):
+            places = np.flatnonzero(turns == turn)
+            members = [panel[k] for k in owners[places]]
+            model = fit(before(members, rows[places]))
+            members = before(members, rows[places] + horizon)
+            forecasts = model._backtest(members, list(rows[places, None]), horizon, own=True)
+            arrays[:, places] = _arrays(forecasts, level, levels)
     else:
-        raise ValueError(f"y has no dates, so start must be a row or a share; got start={start!r}")
-    if first < 1:
-        raise ValueError(f"start={start!r} leaves no rows to forecast from")
-    if first + horizon > len(series):
-        counted = isinstance(start, numbers.Integral)
+        model = fit(history) if refit else forecaster
+        model._require_fitted()
+        forecasts = model._backtest(panel, origins, horizon, own=bool(refit))
+        arrays[:] = _arrays(forecasts, level, levels)
+    season = best_season(history, horizon, periods)
+    return Backtest(model, panel, origins, list(arrays), season, level, quantiles=levels, ids=ids)
+
+
+def _periods(season: Any) -> list[int] | None:
+    if season is None or (isinstance(season, str) and season == "auto"):
+        return None
+    return [check_int("season", n, at_least=1) for n in np.asarray(season, object).ravel()]
+
+
+def _windows(
+    panel: list[Series],
+    given: list[Any],
+    horizon: int,
+    start: Any,
+    stride: int,
+    n_windows: int | None,
+) -> Windows:
+    """Return the origins that have a value before them, or refuse if no series has one."""
+    rows = Joined.of(panel)
+    lengths = rows.lengths
+    earliest = np.ones_like(lengths) if start is None else start_rows(start, panel, lengths, given)
+    if earliest.max() < 1:
+        raise ValueError(f"{start=} leaves no rows to forecast from")
+    windows = Windows.between(earliest, lengths - horizon, min(stride, lengths.max()), n_windows)
+    if not windows.counts.any() and start is not None:
+        counted = isinstance(start, numbers.Integral) and len(panel) == 1
         raise ValueError(
-            f"start={start!r} leaves {len(series) - first} rows to forecast, but horizon={horizon} "
+            f"{start=} leaves {(lengths - earliest).max()} rows to forecast, but {horizon=} "
             f"needs at least {horizon}"
-            + f"; a whole number is a position among the {len(given):,} rows"
+            + f"; a whole number is a position among the {len(given[0]):,} rows"
             * counted
         )
-    return int(first)
+    if n_windows and windows.counts.max() < n_windows and start is None:
+        raise TooShortError(
+            f"{n_windows=} with {horizon=} and {stride=} needs more than "
+            f"{horizon + stride * (n_windows - 1):,} rows, but y has {lengths.max():,}"
+        )
+    if len(panel) > 1:
+        known = np.append(np.flatnonzero(~np.isnan(rows.values).all(axis=1)), len(rows.values))
+        windows = windows.after(known[known.searchsorted(rows.offsets[:-1])] - rows.offsets[:-1])
+        if not windows.counts.any():
+            raise ValueError("no series has values before the rows to forecast")
+    return windows
+
+
+def _warn_of_untested(ids: pd.Index[Any]) -> None:
+    names = ", ".join(map(repr, ids[:5].tolist())) + f" and {len(ids) - 5:,} more" * (len(ids) > 5)
+    warnings.warn(
+        f"series {names} left out of the backtest, for lack of rows before or after the origins",
+        stacklevel=3,
+    )
+
+
+def _arrays(forecasts: Forecasts, level: float | None, levels: tuple[float, ...]) -> list[Array]:
+    bounds = forecasts.bounds(level) if level else ()
+    return [forecasts.point, *bounds, *map(forecasts.quantile, levels)]

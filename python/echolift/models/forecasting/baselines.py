@@ -1,37 +1,69 @@
-"""The naive forecasts that a model has to beat."""
+"""The naive forecasts that a model has to beat, and the scales that they give to its errors."""
 
 import numpy as np
 
 from ..._engine.folds import thinned
 from ..._utils.typing import Array
-from .gaps import filled
+from .rows import Joined
 from .seasons import Cycles
 from .series import Series
 
 
 class Naive:
-    """Repeats the last `season` rows. A missing value is the last one seen at its phase."""
+    """Repeats the last `season` rows of series that are laid end to end.
+
+    A missing value is the last one seen at its phase, or else the last one of all.
+    """
 
     def __init__(self, values: Array, season: int) -> None:
-        self.season = season
-        held = filled(values, season, 0)
-        if season > 1 and np.isnan(values).any():
-            # With one season a row, holding each column holds each phase.
-            rows = np.pad(values, ((0, -len(values) % season), (0, 0)), constant_values=np.nan)
-            rows = rows.reshape(-1, season * values.shape[1])
-            seen = np.logical_or.accumulate(~np.isnan(rows))
-            phases = np.where(seen, filled(rows, 1, 0)[1:], np.nan)
-            phases = phases.reshape(-1, values.shape[1])[: len(values)]
-            np.copyto(held[season:], phases, where=~np.isnan(phases))
-        self._held = held
+        self._values, self._season = values, season
+        self._gaps = bool(np.isnan(values).any())
+        if self._gaps:
+            self._latest = _latest_known(values, 1)
+            self._at_phase = _latest_known(values, season) if season > 1 else self._latest
 
-    def forecast(self, origins: Array, horizon: int) -> Array:
-        return self._held[origins[:, None] + np.arange(horizon) % self.season]
+    def forecast(self, starts: Array, origins: Array, horizon: int) -> Array:
+        """Forecast from `origins`, whose series begin at `starts`."""
+        rows = origins[:, None] - self._season + np.arange(horizon) % self._season
+        starts, last = starts[:, None], origins[:, None] - 1
+        rows = np.where(rows >= starts, rows, last)
+        if not self._gaps:
+            return self._values[rows]
+        rows, starts = self._at_phase[rows], starts[:, :, None]
+        rows = np.where(rows >= starts, rows, self._latest[last])
+        return np.where(rows >= starts, self._values[rows, np.arange(rows.shape[2])], np.nan)
 
 
-def best_season(past: list[Series], horizon: int, season: int | None) -> int:
+def _latest_known(values: Array, season: int) -> Array:
+    """Return the last row that has a value, a whole number of seasons back, or else -1."""
+    rows = np.where(np.isnan(values), -1, np.arange(len(values))[:, None])
+    rows = np.pad(rows, ((0, -len(rows) % season), (0, 0))).reshape(-1, season, rows.shape[1])
+    return np.maximum.accumulate(rows).reshape(-1, values.shape[1])
+
+
+def error_scales(rows: Joined, stops: Array, season: int) -> Array:
+    """Return the mean absolute and the mean squared change over a season, before `stops`.
+
+    The result is (2, series, column). A series that has no such change, or only changes of zero,
+    uses those from row to row, and failing that has NaN.
+    """
+    values, starts = rows.values, rows.offsets[:-1]
+    firsts = np.minimum(starts + season, starts + stops)
+    edges = np.column_stack([firsts, starts + stops]).ravel()
+    changes = np.full_like(values, np.nan)
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        changes[season:] = np.abs(values[season:] - values[:-season])
+        counts = np.add.reduceat(~np.isnan(changes), edges, dtype=np.intp)[::2]
+        np.nan_to_num(changes, copy=False)
+        sums = np.stack([np.add.reduceat(changes**power, edges)[::2] for power in (1, 2)])
+        usable = (stops > season)[:, None] & (sums[0] > 0)
+        plain = error_scales(rows, stops, 1) if season > 1 and not usable.all() else np.nan
+        return np.where(usable, sums / counts, plain)
+
+
+def best_season(past: list[Series], horizon: int, periods: list[int] | None) -> int:
     """Return the period that makes the strongest baseline on these rows, or 1 if there is none."""
-    periods = [season] if season else Cycles(past).periods
+    periods = periods or Cycles(past).periods
     if len(periods) < 2:
         return periods[0] if periods else 1
     errors = np.zeros(len(periods))
@@ -43,5 +75,6 @@ def best_season(past: list[Series], horizon: int, season: int | None) -> int:
         origins = first + thinned(max(count, 0), max(100_000 // horizon, 1))
         truth = values[origins[:, None] + np.arange(horizon)]
         for i, period in enumerate(periods):
-            errors[i] += np.nansum((Naive(values, period).forecast(origins, horizon) - truth) ** 2)
+            forecast = Naive(values, period).forecast(0 * origins, origins, horizon)
+            errors[i] += np.nansum((forecast - truth) ** 2)
     return periods[int(errors.argmin())]

@@ -2,38 +2,77 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..._utils.runtime import block_rows, row_slices
 from ..._utils.typing import Array
 from .base import Forecaster
-from .baselines import Naive
+from .baselines import Naive, error_scales
+from .rows import Joined
 from .series import Series
 
-_SCORES = ["mse", "mae", "naive_mse", "naive_mae", "seasonal_mse", "seasonal_mae", "coverage"]
+# The columns of every table of scores, of which those of intervals and quantiles may be absent.
+_SCORES = [
+    *(f"{rule}{error}" for rule in ("", "naive_", "seasonal_") for error in ("mse", "mae")),
+    *("coverage", "mase", "rmsse", "smape", "pinball", "naive_mase", "seasonal_mase"),
+]
 
 
 class Backtest:
-    """Forecasts from rolling origins, and their errors in the units of the series.
+    """Forecasts from rolling origins, and their errors.
 
-    Missing values are left out of every score.
+    Missing values are left out of every score. The origins of many series follow one another.
 
     Attributes
     ----------
-    predictions, actuals : (n_origins, horizon), with one more axis for columns if `y` is 2-D
-    lower, upper : the same, or None without a `level`
-    origins : the position or label of the first row of each forecast
+    predictions, actuals : ndarray of shape (n_origins, horizon)
+        With one more axis for columns if `y` is 2-D.
+    lower, upper : ndarray or None
+        The bounds, in the same shape, or None without a `level`.
+    quantiles : dict of float to ndarray
+        The forecast of each quantile that was asked for, in the same shape.
+    origins : Index
+        The position or label of the first row of each forecast.
     mse, mae : float
-    naive_mse, naive_mae : of repeating the last value
-    seasonal_mse, seasonal_mae : of repeating the last `season` rows
-    season : int, which is 1 if the series shows none
-    coverage : the share of values within their bounds, or None without a `level`
-    by_horizon, by_column : DataFrames of the same scores
-    forecaster : the fitted model
+        In the units of the series.
+    naive_mse, naive_mae, naive_mase : float
+        The errors of repeating the last value.
+    seasonal_mse, seasonal_mae, seasonal_mase : float
+        The errors of repeating the last `season` rows.
+    mase, rmsse : float
+        Each column's MAE or RMSE, divided by that of `season`-row changes before its first
+        origin, and averaged over series and columns. One that never changed is left out.
+    smape : float
+        The mean of 200 |error| / (|actual| + |forecast|), from 0 to 200.
+    pinball : float or None
+        The mean pinball loss of the `quantiles`, or else of the two bounds.
+    coverage : float or None
+        The share of values within their bounds.
+    season : int
+        1 if the series show none.
+    by_horizon, by_column, by_series : DataFrame
+        The same scores for each step ahead, column and series. The columns of a lone frame
+        count as its series.
+    forecaster : estimator
+        The fitted model; with `refit="each"`, that of the last window.
     """
+
+    mse: float
+    mae: float
+    mase: float
+    rmsse: float
+    smape: float
+    naive_mse: float
+    naive_mae: float
+    naive_mase: float
+    seasonal_mse: float
+    seasonal_mae: float
+    seasonal_mase: float
+    coverage: float | None = None
+    pinball: float | None = None
 
     def __init__(
         self,
@@ -43,91 +82,170 @@ class Backtest:
         forecasts: list[Array],
         season: int,
         level: float | None,
+        *,
+        quantiles: tuple[float, ...] = (),
+        ids: pd.Index[Any] | None = None,
     ) -> None:
+        # `forecasts` has the points, any two bounds and each quantile, by (origin, step, column).
         self.forecaster, self.season, self.level = forecaster, season, level
-        labels = panel[0].labels
-        _, self.horizon, n_columns = forecasts[0].shape
-        self._rows = origins
-        self._indexes = [
-            pd.RangeIndex(len(series)) if series.labels.index is None else series.labels.index
-            for series in panel
-        ]
-        self.origins = self._labels(origins)
-        actuals = np.empty_like(forecasts[0])
-        totals, counts = self._score(panel, forecasts, actuals)
-        if not counts.any():
-            raise ValueError("every value from start on is missing, so there is nothing to score")
+        self.horizon, self._rows, self._ids = forecasts[0].shape[1], Joined.of(panel), ids
+        self._times, self._time_offsets = _shared_times(panel)
+        self._edges, self._origins = np.cumsum([0, *map(len, origins)]), np.concatenate(origins)
+        self._owners = owners = np.arange(len(panel)).repeat(np.diff(self._edges))
+        self.origins = self._times[self._time_offsets[owners] + self._origins]
+        places = (self._rows.offsets[owners] + self._origins)[:, None] + np.arange(self.horizon)
+        actuals, labels = self._rows.values[places], panel[0].labels
+        names = pd.RangeIndex(actuals.shape[2]) if labels.names is None else labels.names
+        self._score(actuals, forecasts, quantiles, names)
 
         shaped = [a[:, :, 0] if labels.flat else a for a in (actuals, *forecasts)]
         self.actuals, self.predictions = shaped[:2]
-        self.lower: Array | None = shaped[2] if level else None
-        self.upper: Array | None = shaped[3] if level else None
-        names = _SCORES[: len(totals)]
-        columns = pd.RangeIndex(n_columns) if labels.names is None else labels.names
-        with np.errstate(invalid="ignore", over="ignore"):
-            steps = pd.RangeIndex(1, self.horizon + 1, name="horizon")
-            self.by_horizon = pd.DataFrame((totals.sum(2) / counts.sum(1)).T, steps, names)
-            self.by_column = pd.DataFrame((totals.sum(1) / counts.sum(0)).T, columns, names)
-            scores = [float(total.sum() / counts.sum()) for total in totals]
-        self.mse, self.mae, self.naive_mse, self.naive_mae = scores[:4]
-        self.seasonal_mse, self.seasonal_mae = scores[4:6]
-        self.coverage = scores[6] if level else None
+        self.lower: Array | None = shaped[2] if self.level else None
+        self.upper: Array | None = shaped[3] if self.level else None
+        self.quantiles = dict(zip(quantiles, shaped[4 if self.level else 2 :], strict=True))
 
-    def _labels(self, rows: list[Array]) -> Any:
-        parts = [index[own] for index, own in zip(self._indexes, rows, strict=True)]
-        return parts[0].append(parts[1:])
+    def _losses(
+        self, actuals: Array, forecasts: list[Array], levels: tuple[float, ...]
+    ) -> Iterator[tuple[str, Array]]:
+        """Yield each loss of every forecast value, one at a time to save memory."""
+        starts = self._rows.offsets[self._owners]
+        point = forecasts[0]
+        for rule, season in ("", 0), ("naive_", 1), ("seasonal_", self.season):
+            forecast = point
+            if season:
+                naive = Naive(self._rows.values, season)
+                forecast = naive.forecast(starts, starts + self._origins, self.horizon)
+            errors = np.abs(forecast - actuals)
+            yield f"{rule}mae", errors
+            yield f"{rule}mse", errors**2
+        sizes = np.abs(point) + np.abs(actuals)
+        yield "smape", 200 * np.where(sizes > 0, np.abs(point - actuals) / sizes, 0)
+        values = forecasts[3 if self.level else 1 :]
+        if self.level:
+            bounds = forecasts[1:3]
+            yield "coverage", (bounds[0] <= actuals) & (actuals <= bounds[1])
+            if not levels:
+                levels, values = ((1 - self.level) / 2, (1 + self.level) / 2), bounds
+        if levels:
+            pairs = zip(levels, values, strict=True)
+            total = sum((actuals - value) * (q - (actuals < value)) for q, value in pairs)
+            yield "pinball", np.asarray(total) / len(levels)
 
     def _score(
-        self, panel: list[Series], forecasts: list[Array], actuals: Array
-    ) -> tuple[Array, Array]:
-        """Fill `actuals`, and return the scores' sums and the counts, by step and column."""
-        shape, steps = actuals.shape[1:], np.arange(self.horizon)
-        totals, counts = np.zeros((6 + (len(forecasts) > 1), *shape)), np.zeros(shape)
-        done = 0
-        for series, origins in zip(panel, self._rows, strict=True):
-            baselines = Naive(series.values, 1), Naive(series.values, self.season)
-            for part in row_slices(len(origins), block_rows(32 * counts.size)):
-                rows = slice(done + part.start, done + part.stop)
-                truth = actuals[rows] = series.values[origins[part, None] + steps]
-                known = ~np.isnan(truth)
-                counts += known.sum(axis=0)
-                rivals = (naive.forecast(origins[part], self.horizon) for naive in baselines)
-                with np.errstate(over="ignore"):
-                    for i, forecast in enumerate([forecasts[0][rows], *rivals]):
-                        errors = np.where(known, np.abs(forecast - truth), 0)
-                        totals[2 * i] += (errors**2).sum(axis=0)
-                        totals[2 * i + 1] += errors.sum(axis=0)
-                if len(forecasts) > 1:
-                    totals[6] += (
-                        (forecasts[1][rows] <= truth) & (truth <= forecasts[2][rows])
-                    ).sum(0)
-            done += len(origins)
-        return totals, counts
+        self,
+        actuals: Array,
+        forecasts: list[Array],
+        levels: tuple[float, ...],
+        names: pd.Index[Any],
+    ) -> None:
+        known = ~np.isnan(actuals) & ~np.isnan(forecasts[0])
+        if not known.any():
+            raise ValueError("every value from start on is missing, so there is nothing to score")
+        edges = self._edges[:-1]
+        counts = np.add.reduceat(known, edges, dtype=np.intp)  # by (series, step, column)
+        scales = error_scales(self._rows, self._origins[edges], self.season)[:, :, None]
+        # The axes that each table averages over: by step, column, series, and none.
+        tables: dict[tuple[int, ...], dict[str, Array]] = {
+            axes: {} for axes in [(0, 2), (0, 1), (1, 2), (0, 1, 2)]
+        }
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            for name, losses in self._losses(actuals, forecasts, levels):
+                sums = np.add.reduceat(np.where(known, losses, 0.0), edges)
+                for axes, table in tables.items():
+                    table[name] = sums.sum(axes) / counts.sum(axes)
+                    steps = (1,) if 1 in axes else ()
+                    if name.endswith("mae") or name == "mse":
+                        means = sums.sum(steps, keepdims=True) / counts.sum(steps, keepdims=True)
+                        if name == "mse":
+                            table["rmsse"] = _mean(np.sqrt(means / scales[1]), axes)
+                        else:
+                            table[name.replace("mae", "mase")] = _mean(means / scales[0], axes)
+        by_step, by_column, by_series, overall = tables.values()
+        order = [name for name in _SCORES if name in overall]
+        ahead = pd.RangeIndex(1, self.horizon + 1, name="horizon")
+        self.by_horizon = pd.DataFrame(by_step, ahead)[order]
+        self.by_column = self.by_series = pd.DataFrame(by_column, names)[order]
+        if self._ids is not None:
+            self.by_series = pd.DataFrame(by_series, self._ids)[order]
+        vars(self).update({name: float(score) for name, score in overall.items()})
 
-    def to_frame(self) -> pd.DataFrame:
-        """Return one row for each origin, step and column, with the forecast and what happened."""
-        horizon, names = self.horizon, self.by_column.index
-        each = horizon * len(names)
-        times = self._labels([(rows[:, None] + np.arange(horizon)).ravel() for rows in self._rows])
+    def observed(self, series: Any = None) -> pd.DataFrame:
+        """Return the evenly spaced rows of one series, as the backtest read them.
+
+        Parameters
+        ----------
+        series : label, default=None
+            Its name in `by_series`, if there are many. None is the first.
+
+        Returns
+        -------
+        rows : DataFrame
+            One row per time, and one column per column of the series.
+        """
+        k = 0 if series is None else self._place(series)
+        values = self._rows.values[self._rows.offsets[k] : self._rows.offsets[k + 1]]
+        times = self._times[self._time_offsets[k] :][: len(values)]
+        return pd.DataFrame(values, times, self.by_column.index, copy=True)
+
+    def to_frame(self, series: Any = None) -> pd.DataFrame:
+        """Return one row for each origin, step and column, with the forecast and what happened.
+
+        Parameters
+        ----------
+        series : label, default=None
+            Only the series of this name in `by_series`, if there are many.
+
+        Returns
+        -------
+        table : DataFrame
+            The columns are series (for many), origin, horizon, time, column (for 2-D series),
+            actual and forecast, then any lower and upper, and one such as "q0.1" per quantile.
+        """
+        rows, horizon, names = slice(None), self.horizon, self.by_column.index
+        if series is not None:
+            rows = slice(*self._edges[self._place(series) :][:2])
+        owners, each = self._owners[rows], horizon * len(names)
+        places = self._time_offsets[owners] + self._origins[rows]
+        times = self._times[(places[:, None] + np.arange(horizon)).ravel()]
         table: dict[str, Any] = {}
-        if len(self._rows) > 1:
-            table["series"] = np.repeat(
-                np.arange(len(self._rows)), [each * len(r) for r in self._rows]
-            )
-        table["origin"] = self.origins.repeat(each)
-        table["horizon"] = np.tile(np.arange(1, horizon + 1).repeat(len(names)), len(self.origins))
+        if self._ids is not None:
+            table["series"] = self._ids.to_flat_index()[owners].repeat(each)
+        table["origin"] = self.origins[rows].repeat(each)
+        table["horizon"] = np.tile(np.arange(1, horizon + 1).repeat(len(names)), len(owners))
         table["time"] = times.repeat(len(names))
         if self.predictions.ndim == 3:
             table["column"] = np.tile(names.to_numpy(), len(times))
         arrays = {"actual": self.actuals, "forecast": self.predictions}
         if self.lower is not None and self.upper is not None:
             arrays |= {"lower": self.lower, "upper": self.upper}
-        return pd.DataFrame(table | {name: array.ravel() for name, array in arrays.items()})
+        arrays |= {f"q{level}": values for level, values in self.quantiles.items()}
+        return pd.DataFrame(table | {name: array[rows].ravel() for name, array in arrays.items()})
+
+    def _place(self, series: Any) -> int:
+        if self._ids is None or series not in self._ids:
+            raise ValueError(f"series={series!r} is not among the series that were tested")
+        return int(self._ids.get_indexer_for([series])[0])
 
     def __repr__(self) -> str:
-        scores = f"mse={self.mse:.4g}, naive_mse={self.naive_mse:.4g}"
+        scores = f"mase={self.mase:.4g}, mse={self.mse:.4g}, naive_mse={self.naive_mse:.4g}"
         if self.season > 1:
             scores += f", seasonal_mse={self.seasonal_mse:.4g}, season={self.season}"
         if self.coverage is not None:
             scores += f", coverage={self.coverage:.3f}"
         return f"Backtest({len(self.origins)} origins, horizon={self.horizon}, {scores})"
+
+
+def _mean(values: Array, axes: tuple[int, ...]) -> Array:
+    """Average what is not NaN."""
+    return np.nansum(values, axes) / (~np.isnan(values)).sum(axes)
+
+
+def _shared_times(panel: list[Series]) -> tuple[Any, Array]:
+    """Return the distinct indexes end to end, and where each series' own begins."""
+    indexes = {id(series.labels.index): series.labels.index for series in panel}
+    if id(None) in indexes:
+        indexes[id(None)] = pd.RangeIndex(max(map(len, panel)))
+    first, *others = indexes.values()
+    offsets = dict(zip(indexes, np.cumsum([0, *map(len, indexes.values())]), strict=False))
+    places = np.array([offsets[id(series.labels.index)] for series in panel])
+    return first.append(others) if others else first, places
