@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 
 from .._utils.estimator import SAVEABLE, Estimator, Saveable, check_state
-from ..models.forecasting.migration import upgrade_forecaster
+from ..models.forecasting.migration import upgrade_calibration, upgrade_forecaster
 from .codecs import is_sparse
 
 VERSION = 2
 
 
 def _from_version_1(name: str, state: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    return name, upgrade_forecaster(state) if name == "ESNForecaster" else state
+    upgrades = {"Calibration": upgrade_calibration, "ESNForecaster": upgrade_forecaster}
+    return name, upgrades[name](state) if name in upgrades else state
 
 
 # When a fitted attribute is added, renamed or changes meaning, raise VERSION and add here, under

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import LinAlgWarning
+from sklearn.base import clone
 
 from ...._engine.folds import Folds
 from ...._utils.params import check_bool, check_int
@@ -17,13 +18,19 @@ from ...._utils.typing import Array, Seed
 from ....base import Expansion, Readout
 from ...parts import with_default_parts
 from ..base import Forecaster
+from ..extrapolation import input_ranges, warn_of_far_inputs
 from ..intervals import Forecasts
+from ..seasons import check_season
 from ..series import Series
+from .guard import SeriesGuard, guard_season, list_outliers
 from .holdout import Holdout, fold_cuts
+from .intake import Intake
 from .intervals import Calibration, calibrate
+from .lines import Lines
 from .network import TrackNetwork, Weights
-from .options import list_options
-from .prediction import predict
+from .options import check_log, list_options
+from .penalties import Fitted
+from .prediction import Adjustments, predict, runs_away
 from .scaling import Scaling
 from .selection import ROUNDS, Choice, Options, Search, recent
 from .tracks import Encoder, Stretch, Tracks, fit_exog_scaler
@@ -31,6 +38,8 @@ from .validation import ForecastFolds
 
 # The errors that calibrate intervals are at most about this many.
 _MOST_ERRORS = 1_000_000
+_MOST_TAMINGS, _TAMED_SERIES = 4, 32
+_ROWS_THAT_PROVE_GROWTH = 30
 
 
 class ESNForecaster(Forecaster):
@@ -73,10 +82,16 @@ class ESNForecaster(Forecaster):
 
     readout_: Readout
     endings_: list[Stretch]
+    guard_: SeriesGuard
+    lines_: Lines
 
     _shapes = {
         "encoder_.scaling.scale": ("series", "columns"),
         "encoder_.exog_scaler.mean": ("exog",),
+        "guard_.limits": ("series", "columns"),
+        "guard_.input_limits": ("series", "exog"),
+        "lines_.followers": ("series", "columns", 6),
+        "exog_ranges_": (2, "exog"),
         "calibration_.sizes": ("steps", "series", "columns"),
     }
 
@@ -137,6 +152,10 @@ class ESNForecaster(Forecaster):
 
     def _learn_panel(self, panel: list[Series], horizon: int | None) -> None:
         verbose = check_bool("verbose", self.verbose)
+        given, season = panel, guard_season(panel, check_season(self.season))
+        guard = SeriesGuard.fit(given, season, check_log(self.log))
+        guarded = guard.run(given, list(map(len, given)))
+        panel = [repair.series for repair in guarded[0]]
         options = list_options(self, panel, horizon)
         exog_scaler = fit_exog_scaler(panel)
         search = Search(panel, options, exog_scaler)
@@ -149,27 +168,70 @@ class ESNForecaster(Forecaster):
         self.reservoir_: Expansion = choice.reservoir
         self.gain_ = choice.fitted.penalty.gain
         self.calibration_: Calibration = self._calibrate(panel, options, choice, horizon is None)
-        network = TrackNetwork(self.reservoir_, self.encoder_.tracks(panel))
+        intake = Intake.of(guarded, self.encoder_, self._fit_lines(panel, scaling))
+        network = TrackNetwork(self.reservoir_, Tracks(self.encoder_, intake.stretches))
         origins = network.tracks.training_origins()
-        self.readout_ = search.readout_for(choice, len(origins))
-        self._learn(network, origins)
+        self._keep(given, intake, network.endings(), np.zeros(len(panel), np.intp))
+        self.horizon_, self.exog_ranges_ = options.horizon, input_ranges(panel)
+        readout = search.readout_for(choice, len(origins))
+        free = search.searches_alpha() and options.readout.candidate_alphas() is None
+        for _ in range(_MOST_TAMINGS):
+            self.readout_ = clone(readout)
+            self._learn(network, origins)
+            if not (free and self._is_wild(choice.fitted)):
+                break
+            readout.set_params(alpha=10 * readout.get_params()["alpha"])
 
-        self.endings_ = network.endings()
-        self.horizon_ = options.horizon
+    def _is_wild(self, fitted: Fitted) -> bool:
+        """Tell whether the readout runs away, though no held-out rows have shown that it should.
+
+        The last rows are in no fold's training, so a bend in them is learnt untested.
+        """
+        endings = self.endings_[:_TAMED_SERIES]
+        unknown = [np.full((1, self.n_exog_), np.nan)] * len(endings)
+        network = self._continued(self.encoder_, endings, unknown)
+        horizon = int(np.clip(4 * self.horizon_, 48, 400))
+        return runs_away(network, self._weights(), horizon) and not (
+            fitted.n_held >= _ROWS_THAT_PROVE_GROWTH
+            and runs_away(network, fitted.weights[-1], horizon)
+        )
 
     def _take(self, panel: list[Series], learn: bool | None) -> bool:
-        stretches = [
-            self.encoder_.encode(i, series, self.endings_[i]) for i, series in enumerate(panel)
-        ]
-        network = TrackNetwork(self.reservoir_, Tracks(self.encoder_, stretches))
-        learnt = False
+        encoder, starts = self.encoder_, np.array([ending.end for ending in self.endings_])
+        for i, series in enumerate(panel):
+            encoder.scaling.apply(i, series.values, starts[i])  # which refuses absurd values
+        intake = Intake.of(self.guard_.run(panel), encoder, self.lines_, self.endings_)
+        network = TrackNetwork(self.reservoir_, Tracks(encoder, intake.stretches))
+        endings, learnt = network.endings(), False
         if self.readout_.learns_online if learn is None else learn:
-            origins = network.tracks.training_origins([ending.end for ending in self.endings_])
+            if network.noisy:
+                network = self._with_noisy_states(intake.stretches)
+                pairs = zip(endings, network.noisy_endings(), strict=True)
+                endings = [replace(ending, noisy_states=states) for ending, states in pairs]
+            origins = network.tracks.training_origins(starts.tolist())
             if learnt := len(origins) > 0:
                 self.readout_ = copy.copy(self.readout_)
                 self._learn(network, origins)
-        self.endings_ = network.endings()
+        self._keep(panel, intake, endings, starts)
         return learnt
+
+    def _with_noisy_states(self, stretches: list[Stretch]) -> TrackNetwork:
+        """Training goes on from the states that it left, which its noise has moved."""
+        stretches = [
+            stretch if old.noisy_states is None else replace(stretch, states=old.noisy_states)
+            for stretch, old in zip(stretches, self.endings_, strict=True)
+        ]
+        return TrackNetwork(self.reservoir_, Tracks(self.encoder_, stretches))
+
+    def _keep(
+        self, panel: list[Series], intake: Intake, endings: list[Stretch], starts: Array
+    ) -> None:
+        self.endings_, self.guard_, self.lines_ = endings, intake.guard, intake.lines
+        self.flagged_ = list_outliers(self.flagged_, panel, intake.repairs, starts)
+
+    def _fit_lines(self, panel: list[Series], scaling: Scaling) -> Lines:
+        free = self.trend_ == "none" and self.trend != "none"
+        return Lines.fit([series.values for series in panel], scaling, free_level=free)
 
     def _calibrate(
         self, panel: list[Series], options: Options, choice: Choice, open_ended: bool
@@ -188,59 +250,88 @@ class ESNForecaster(Forecaster):
         with progress_bar(self.verbose, len(origins), "fit") as progress, warnings.catch_warnings():
             if self.readout is None:  # The user chose no alpha, and the solver's way out is sound.
                 warnings.simplefilter("ignore", LinAlgWarning)
-            online = self.readout_.learns_online
-            read = network.blocks_by_time if online else network.blocks
+            resume = self.readout_.__sklearn_is_fitted__()
+            by_time = self.readout_.learns_online or (network.noisy and resume)
+            read = network.blocks_by_time if by_time else network.blocks
             blocks = read(origins, self.gain_, progress)
-            self.readout_.fit_blocks(blocks, resume=self.readout_.__sklearn_is_fitted__())
+            self.readout_.fit_blocks(blocks, resume=resume)
 
     def _weights(self) -> Weights:
         return Weights.of(self.readout_, self.reservoir_.n_features_out_, self.gain_)
 
-    def _for_series(self, panel: list[Series], name: str) -> tuple[Encoder, Calibration]:
-        """Return what to use on series that are given from their start."""
-        encoder, count = self.encoder_, len(panel)
-        if (n_rows := max(map(len, panel))) < self.lags_:
-            raise ValueError(
-                f"{name} is too short: it has {n_rows} rows, and the model needs {self.lags_}"
-            )
-        if self.many_:  # Nothing says which series these are, so each is measured by itself.
-            scaling = Scaling.fit([series.values for series in panel], encoder.design)
-        else:
-            scaling = Scaling(
-                *(np.repeat(a, count, axis=0) for a in vars(encoder.scaling).values())
-            )
-        return replace(encoder, scaling=scaling), self.calibration_.pooled(count)
+    def _from_start(
+        self, panel: list[Series], n_past: list[int], name: str | None
+    ) -> tuple[Intake, Encoder, Calibration]:
+        """Take whole series, of which `n_past` rows are known. The model's own have no `name`."""
+        encoder, calibration, series = self.encoder_, self.calibration_, np.arange(len(panel))
+        if name is not None:
+            if max(n_past) < self.lags_:
+                raise ValueError(
+                    f"{name} is too short: it has {max(n_past)} rows, and the model needs "
+                    f"{self.lags_}"
+                )
+            calibration, series = calibration.pooled(len(panel)), 0 * series
+        if name is None or not self.many_:
+            guarded = self.guard_.restarted(series).run(panel, n_past)
+            scaling, lines = encoder.scaling.of(series), self.lines_.restarted(series)
+        else:  # Nothing says which series these are, so each is measured by itself.
+            past = [own[:n] for own, n in zip(panel, n_past, strict=True)]
+            guard = SeriesGuard.fit(past, self.guard_.season, check_log(self.log))
+            guarded = guard.run(panel, n_past)
+            past = [repair.series[:n] for repair, n in zip(guarded[0], n_past, strict=True)]
+            scaling = Scaling.fit([own.values for own in past], encoder.design)
+            lines = self._fit_lines(past, scaling)
+        encoder = replace(encoder, scaling=scaling)
+        return Intake.of(guarded, encoder, lines), encoder, calibration
 
     def _from_origins(
         self, panel: list[Series], origins: list[Array], horizon: int, *, own: bool
     ) -> Forecasts:
-        encoder, calibration = self.encoder_, self.calibration_
-        if not own:
-            past = [series[: rows[0]] for series, rows in zip(panel, origins, strict=True)]
-            encoder, calibration = self._for_series(past, "y before start")
-        network = TrackNetwork(self.reservoir_, encoder.tracks(panel))
+        n_past = [int(rows[0]) for rows in origins]
+        return self._roll(panel, n_past, None if own else "y before start", origins, horizon)
+
+    def _roll(
+        self,
+        panel: list[Series],
+        n_past: list[int],
+        name: str | None,
+        origins: list[Array],
+        horizon: int,
+    ) -> Forecasts:
+        intake, encoder, calibration = self._from_start(panel, n_past, name)
+        network = TrackNetwork(self.reservoir_, Tracks(encoder, intake.stretches))
         count = sum(map(len, origins)) * network.tracks.per_series
+        adjustments, weights = intake.before(origins), self._weights()
         with progress_bar(self.verbose, count, "backtest", "origin") as progress:
-            return predict(network, self._weights(), calibration, origins, horizon, progress)
+            return predict(network, weights, calibration, origins, adjustments, horizon, progress)
 
     def _predict(self, panel: list[Series] | None, futures: list[Array], horizon: int) -> Forecasts:
         encoder, calibration, stretches = self.encoder_, self.calibration_, self.endings_
+        guard, lines, labels = self.guard_, self.lines_, self.forms_.distinct[0]
         if panel is not None:
-            encoder, calibration = self._for_series(panel, "history")
-            stretches = [encoder.encode(i, series) for i, series in enumerate(panel)]
-        origins, extended, labels = [], [], self.forms_.distinct[0]
+            intake, encoder, calibration = self._from_start(panel, list(map(len, panel)), "history")
+            stretches, guard, lines = intake.stretches, intake.guard, intake.lines
+        warn_of_far_inputs(futures, self.exog_ranges_, labels.exog_names, stacklevel=4)
+        network = self._continued(encoder, stretches, futures)
+        origins = [np.array([len(stretch.known)]) for stretch in stretches]
+        adjustments = Adjustments(guard.maps, lines.moves)
+        return predict(network, self._weights(), calibration, origins, adjustments, horizon)
+
+    def _continued(
+        self, encoder: Encoder, stretches: list[Stretch], futures: list[Array]
+    ) -> TrackNetwork:
+        """Return the network on these stretches, and then on rows that have only inputs."""
+        extended, labels = [], self.forms_.distinct[0]
         for i, stretch in enumerate(stretches):
             inputs = futures[i] if self.n_exog_ else futures[i][:1]
             unknown = np.full((len(inputs), self.n_features_in_), np.nan)
             extended.append(encoder.encode(i, Series(unknown, inputs, labels), stretch))
-            origins.append(np.array([len(stretch.known)]))
-        network = TrackNetwork(self.reservoir_, Tracks(encoder, extended))
-        return predict(network, self._weights(), calibration, origins, horizon)
+        return TrackNetwork(self.reservoir_, Tracks(encoder, extended))
 
     def _fitted(self) -> list[Array]:
         panel = self._training_panel()
         origins = [np.arange(self.encoder_.design.first_origin, len(series)) for series in panel]
-        point = self._from_origins(panel, origins, 1, own=True).point[:, 0]
+        point = self._roll(panel, list(map(len, panel)), None, origins, 1).point[:, 0]
         parts = np.split(point, np.cumsum(list(map(len, origins)))[:-1])
         return [
             np.pad(part, ((len(series) - len(part), 0), (0, 0)), constant_values=np.nan)

@@ -2,38 +2,37 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from ...._utils.estimator import Saveable
 from ...._utils.typing import Array
+from ..intervals import SCORES, ErrorShape
 from .holdout import Holdout
 from .network import Weights
 from .scaling import Scaling
 
-# Past the last of these, errors are too few to count, and their tail is extrapolated.
-_LEVELS = np.linspace(0, 0.995, 200)
 _PRIOR_ORIGINS = 10
+_NORMAL_WEIGHT = 20  # the unrelated errors that the normal law counts as
 
 
 @dataclass(frozen=True)
 class Calibration(Saveable):
-    """In scaled units, `half width = quantile(level) * size(step) * (volatility + calm)`."""
+    """In scaled units, `error = shape(score) * size(step) * (volatility + calm)`."""
 
     sizes: Array  # (step, series, column)
-    quantiles: Array  # of the errors divided by their sizes, at `_LEVELS`
+    shape: ErrorShape  # of the errors divided by their sizes
     calm: float
     growth: float  # sizes past the last step grow as this power of the step
-    n_independent: float  # about how many unrelated errors there were
 
-    _shapes = {"sizes": ("steps", "series", "columns"), "quantiles": (len(_LEVELS),)}
+    _shapes = {"sizes": ("steps", "series", "columns")}
 
     def pooled(self, n_series: int) -> Calibration:
         """Return the calibration for series that the model was not fitted on."""
         sizes = np.repeat(self.sizes.mean(axis=1, keepdims=True), n_series, axis=1)
-        return Calibration(sizes, self.quantiles, self.calm, self.growth, self.n_independent)
+        return replace(self, sizes=sizes)
 
     def spreads(self, horizon: int, series: Array, volatility: Array) -> Array:
         """Return (origin, step, column) sizes, given each origin's series and volatility."""
@@ -41,15 +40,6 @@ class Calibration(Saveable):
         sizes = self.sizes.swapaxes(0, 1)[series][:, np.minimum(steps, n_steps - 1)]
         sizes *= (np.maximum((steps + 1) / n_steps, 1) ** self.growth)[:, None]
         return sizes * (volatility + self.calm)[:, None]
-
-    def at(self, scores: Array | float) -> Array:
-        """Return the errors at these normal scores, in units of their size."""
-        level = 2 * special.ndtr(np.abs(scores)) - 1
-        counted = np.minimum(level, _LEVELS[-1])
-        quantile = np.sign(scores) * np.interp(counted, _LEVELS, self.quantiles)
-        # Student's t over the normal allows for having estimated the sizes from few errors.
-        student = special.stdtrit(self.n_independent, (1 + level) / 2)
-        return quantile * student / np.maximum(special.ndtri((1 + counted) / 2), 1e-300)
 
 
 def calibrate(
@@ -63,34 +53,45 @@ def calibrate(
     ratio = early.scale / late.scale * np.where(late.knee > 0, 1, early.unit / late.unit)
     volatility = tracks.volatility()[tracks.places(origins), None] * ratio
     calm = max(0.25 * float(volatility.mean()), 1e-12) if len(origins) else 1.0
-    errors = np.abs(holdout.residuals(weights)) * ratio / (volatility + calm)
+    errors = holdout.residuals(weights) * ratio / (volatility + calm)
     known = ~np.isnan(errors) & (late.extent > 0)
     errors[~known] = 0
 
     shape = (len(tracks.lengths), holdout.horizon, tracks.width)
     sums, counts = np.zeros(shape), np.zeros(shape)
-    np.add.at(sums, owners, errors)
+    np.add.at(sums, owners, np.abs(errors))
     np.add.at(counts, owners, known)
     sizes = _sizes(*(a.swapaxes(0, 1).reshape(holdout.horizon, -1) for a in (sums, counts)))
     sizes = sizes * (final.extent > 0).ravel()
     own = sizes.reshape(holdout.horizon, -1, tracks.width).swapaxes(0, 1)[owners]
-    usable = known & (own > 0)
-    ratios = errors[usable] / own[usable]
-    quantiles = np.quantile(ratios, _LEVELS) if len(ratios) else np.zeros(len(_LEVELS))
+    ratios = np.divide(errors, own, out=np.full(own.shape, np.nan), where=known & (own > 0))
+    # Errors are related within a horizon, and across the columns of a series.
+    held = np.ptp(holdout.cuts[:: tracks.per_series], axis=1)
+    n_independent = max(float(np.maximum(1.5 * held / horizon, held > 0).sum()), 2.0)
 
     typical = sizes.mean(axis=1)
     growth = 0.5
     if len(typical) >= 4 and typical[0] > 0:
         middle = len(typical) // 4
         growth = np.log(typical[-1] / typical[middle - 1]) / np.log(len(typical) / middle)
-    held = float(np.ptp(holdout.cuts[:: tracks.per_series], axis=1).mean())
     return Calibration(
         sizes.reshape(holdout.horizon, *final.scale.shape),
-        quantiles,
+        _shape(ratios.swapaxes(1, 2).reshape(-1, holdout.horizon), n_independent),
         calm,
         float(np.clip(growth, 0.25 if tracks.design.level_rows else 0, 1)),
-        max(1.5 * held / horizon, 2.0),
     )
+
+
+def _shape(errors: Array, n_independent: float) -> ErrorShape:
+    """Return the law of (origin, step) errors whose mean size is one."""
+    normal = ErrorShape(SCORES * np.sqrt(np.pi / 2), 0.5)
+    seen = normal.updated(errors, n_independent, _NORMAL_WEIGHT)
+    # Student's t over the normal allows for having estimated the sizes from few errors.
+    scores = np.maximum(np.abs(SCORES), 0.1)
+    widening = special.stdtrit(n_independent, special.ndtr(scores)) / scores
+    # A bias on the held-out rows is no promise of one later, so it widens but does not shift.
+    table = seen.quantiles - seen.at(0.0) * np.maximum(1 - np.abs(SCORES), 0)
+    return replace(seen, quantiles=np.sort(table * widening))
 
 
 def _sizes(sums: Array, counts: Array) -> Array:

@@ -39,7 +39,8 @@ class TrackNetwork:
         self.tracks = tracks
         self.dynamics = reservoir.compile()
         self._seed = reservoir.seed_
-        plain = reservoir.traits().state_is_features
+        traits = reservoir.traits()
+        plain, self.noisy = traits.state_is_features, traits.noisy
         self._recorder = self.dynamics if plain else core.states_of(self.dynamics)
         n_direct = tracks.design.n_direct(tracks.width, tracks.exog.shape[1])
         self.n_features = self.dynamics.n_features + n_direct
@@ -90,28 +91,16 @@ class TrackNetwork:
         tracks = self.tracks
         if len(tracks.lengths) == 1:
             return self.blocks(origins, gain, progress)
-        dynamics, n = self.dynamics, self.dynamics.n_features
         size = max(block_rows(4 * (self.n_features + self.n_outputs)) // len(tracks.lengths), 1)
 
         def read() -> Iterator[Block]:
-            states = np.zeros((len(tracks.lengths), dynamics.state_size), dynamics.dtype)
-            if tracks.starts is not None:
-                states[:] = tracks.starts
+            states = self._starts()
             teaches = np.zeros(tracks.offsets[-1], bool)
             teaches[origins] = True
             for first in range(0, tracks.lengths.max(), size):
                 active = np.flatnonzero(tracks.lengths > first)
                 counts = np.minimum(tracks.lengths[active] - first, size)
-                begins = tracks.offsets[active] + first
-                rows = ranges(begins, begins + counts)
-                offsets = as_block(np.cumsum([0, *counts]), np.intp)
-                finals = states[active]
-                batch = Batch(tracks.inputs(rows, dynamics.dtype), offsets, states[active], finals)
-                features = np.empty((len(rows), n), dynamics.dtype)
-                driving.features(
-                    dynamics, batch, Layout(), (self._seed + first, 0, 0), None, features, None
-                )
-                states[active] = finals
+                rows, features = self._train(states, active, first, counts)
                 order = np.argsort(tracks.times(rows), kind="stable")
                 if len(order := order[teaches[rows[order]]]):
                     out = np.empty((len(order), self.n_features))
@@ -119,6 +108,41 @@ class TrackNetwork:
                     progress.advance(len(order))
 
         return Blocks(read, len(origins), self.n_features, (self.n_outputs,))
+
+    def _starts(self) -> Array:
+        states = np.zeros((len(self.tracks.lengths), self.dynamics.state_size), self.dynamics.dtype)
+        if self.tracks.starts is not None:
+            states[:] = self.tracks.starts
+        return states
+
+    def _train(
+        self, states: Array, active: Array, first: int, counts: Array
+    ) -> tuple[Array, Array]:
+        """Advance the states of some tracks from their row `first`; return rows and features."""
+        tracks, dynamics = self.tracks, self.dynamics
+        begins = tracks.offsets[active] + first
+        rows = ranges(begins, begins + counts)
+        inputs, edges = tracks.inputs(rows, dynamics.dtype), np.cumsum([0, *counts])
+        features = np.empty((len(rows), dynamics.n_features), dynamics.dtype)
+        # Noise depends on a track's number and its clock, which a batch holds for one track only.
+        for part in row_slices(len(active), 1 if self.noisy else len(active)):
+            own, span = active[part], slice(edges[part.start], edges[part.stop])
+            offsets = as_block(edges[part.start : part.stop + 1] - span.start, np.intp)
+            batch = Batch(inputs[span], offsets, states[own], finals := states[own])
+            key = self._seed, int(own[0]), int(tracks.clocks[own[0]]) + first
+            driving.features(dynamics, batch, Layout(), key, None, features[span], None)
+            states[own] = finals
+        return rows, features
+
+    def noisy_endings(self) -> list[Array]:
+        """Return the states of `endings` as training has them, with its noise."""
+        tracks, states = self.tracks, self._starts()
+        passed = np.maximum(tracks.lengths - tracks.design.span, 0)
+        size = max(block_rows(self.dynamics.n_features) // len(passed), 1)
+        for first in range(0, passed.max(), size):
+            active = np.flatnonzero(passed > first)
+            self._train(states, active, first, np.minimum(passed[active] - first, size))
+        return np.split(states, len(tracks.stretches))
 
     def _block(self, origins: Array, features: Array, gain: float, out: Array) -> Block:
         n = self.dynamics.n_features
@@ -174,9 +198,7 @@ class TrackNetwork:
         """Return what must be kept of each series to forecast from its end and to learn more."""
         tracks = self.tracks
         kept = np.minimum(tracks.lengths, tracks.design.span)
-        states = np.zeros((len(kept), self.dynamics.state_size), self.dynamics.dtype)
-        if tracks.starts is not None:
-            states[:] = tracks.starts
+        states = self._starts()
         moved = kept < tracks.lengths
         states[moved] = self.all_states((tracks.offsets[1:] - kept)[moved])
         parts = np.split(states, len(tracks.stretches))

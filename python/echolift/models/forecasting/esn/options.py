@@ -27,13 +27,17 @@ def _is_auto(value: object) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
+def check_log(log: object) -> bool | None:
+    return None if _is_auto(log) else check_bool("log", log)
+
+
 def list_options(model: Any, panel: list[Series], horizon: int | None) -> Options:
     """Return the options for this data. `horizon` is None if the user gave none."""
     strategy = check_choice("strategy", model.strategy, ["auto", "recursive", "direct"])
     trend = check_choice("trend", model.trend, ["auto", *TRENDS])
     channels = check_choice("channels", model.channels, ["auto", "shared", "joint"])
     lags = None if _is_auto(model.lags) else check_int("lags", model.lags)
-    log = None if _is_auto(model.log) else check_bool("log", model.log)
+    log = check_log(model.log)
     season = check_season(model.season)
     n_columns, n_exog = panel[0].values.shape[1], panel[0].exog.shape[1]
 
@@ -137,9 +141,10 @@ def _lag_options(cycles: Cycles, horizon: int, most: int, n_rows: int) -> list[i
 
 
 def _log_options(panel: list[Series], log: bool | None) -> list[bool]:
-    positive = np.array([np.fmin.reduce(series.values) > 0 for series in panel])
-    if log and not positive.all():
-        series, column = np.argwhere(~positive)[0]
+    lows = np.array([np.fmin.reduce(series.values) for series in panel])
+    positive = lows > 0
+    if log and (lows <= 0).any():
+        series, column = np.argwhere(lows <= 0)[0]
         raise ValueError(
             f"log=True needs positive values, but {panel[series].labels.name_of(column)} goes down "
             f"to {np.nanmin(panel[series].values[:, column]):g}"

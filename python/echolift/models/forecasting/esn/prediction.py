@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,11 +20,19 @@ _RUNAWAY = 10
 _ADVICE = "use a shorter horizon, strategy='direct' with this horizon, or a larger alpha"
 
 
+class Adjustments(NamedTuple):
+    """What has been taken out of the series by each origin. Both are (origin, column, 2)."""
+
+    maps: Array  # the guard's gain and shift
+    moves: Array  # the line's offset and rate
+
+
 def predict(
     network: TrackNetwork,
     weights: Weights,
     calibration: Calibration,
     origins: list[Array],
+    adjustments: Adjustments,
     horizon: int,
     progress: Progress | None = None,
 ) -> Forecasts:
@@ -50,10 +59,13 @@ def predict(
     series = np.repeat(np.arange(len(origins)), np.diff(firsts))
     scaling = tracks.scaling.by_track(count * width, series)
     times = np.concatenate(origins) + tracks.clocks[series * count]
-    centre = scaled.reshape(len(series), horizon, -1)
+    (gain, shift), (offset, rate) = (np.moveaxis(a[:, None], -1, 0) for a in adjustments)
+    centre = scaled.reshape(len(series), horizon, count * width)
+    centre += offset + rate * np.arange(1, horizon + 1)[:, None]
 
     def in_units(version: Array) -> Array:
-        values = scaling.invert(version, times)
+        with np.errstate(over="ignore"):
+            values = scaling.invert(version, times) * gain + shift
         if (bad := ~(np.isfinite(values) & np.isfinite(version))).any():
             step = np.nonzero(bad)[-2].min() + 1
             raise ValueError(f"the forecast diverged and overflowed at step {step}; {_ADVICE}")
@@ -74,7 +86,15 @@ def predict(
             RuntimeWarning,
             stacklevel=5,
         )
-    return Forecasts(point, lambda z: in_units(centre + spreads() * calibration.at(z)), 1.0)
+    shape = calibration.shape
+    return Forecasts(point, lambda z: in_units(centre + spreads() * shape.at(z)), shape.persistence)
+
+
+def runs_away(network: TrackNetwork, weights: Weights, horizon: int) -> bool:
+    """Tell whether a forecast does, from the last row of any track."""
+    origins = network.tracks.offsets[1:] - 1
+    scaled = network.forecast(weights, origins, network.all_states(origins), horizon)
+    return _first_runaway(network.tracks, origins, scaled) < horizon
 
 
 def _first_runaway(tracks: Tracks, origins: Array, scaled: Array) -> int:

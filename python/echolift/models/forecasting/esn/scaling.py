@@ -37,6 +37,13 @@ def _compressed(values: Array, knee: Array) -> Array:
     return np.where(knee > 0, logs, values)
 
 
+def _expanded(logs: Array, knee: Array) -> Array:
+    """Invert `_compressed`."""
+    bend = np.log(np.where(knee > 0, knee, 1))
+    values = np.exp(np.maximum(logs, bend)) + knee * np.minimum(logs - bend, 0)
+    return np.where(knee > 0, values, logs)
+
+
 @dataclass(frozen=True)
 class Scaling(Saveable):
     """`z = (g(y / unit) - center - slope t) / scale`, where g is a logarithm if `knee` is not 0.
@@ -67,6 +74,9 @@ class Scaling(Saveable):
         arrays = (getattr(self, field.name) for field in fields(self))
         return Scaling(*(array.reshape(-1, 1, width)[tracks] for array in arrays))
 
+    def of(self, series: Array) -> Scaling:
+        return Scaling(*(getattr(self, field.name)[series] for field in fields(self)))
+
     def apply(self, series: int, values: Array, clock: int) -> Array:
         """Scale rows of one series, of which the first is row number `clock`."""
         with np.errstate(over="ignore", invalid="ignore"):
@@ -85,7 +95,7 @@ class Scaling(Saveable):
             if self.slope.any():
                 out += self.slope * (times[:, None] + np.arange(out.shape[-2]))[:, :, None]
             if self.knee.any():
-                np.exp(out, out=out, where=self.knee > 0)
+                out = _expanded(out, self.knee)
             out *= self.unit
         return out
 

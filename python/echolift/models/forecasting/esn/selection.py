@@ -72,13 +72,14 @@ def recent(panel: list[Series], options: Options) -> list[Series]:
     parts = []
     for series in panel:
         known = np.flatnonzero(~np.isnan(series.values).all(axis=1))
-        parts.append(series[known[-most:][0] : known[-1] + 1])
+        parts.append(series[known[-most:][0] : known[-1] + 1] if len(known) else series[-1:])
     return parts
 
 
 def _sample(panel: list[Series], options: Options) -> list[Series]:
     """Return few enough series and columns to try many designs on."""
     n_columns = panel[0].values.shape[1]
+    panel = [series for series in panel if not np.isnan(series.values).all()]
     if n_columns > _MOST_COLUMNS and not any(options.values["joint"]):
         columns = thinned(n_columns, _MOST_COLUMNS)
         panel = [replace(series, values=series.values[:, columns]) for series in panel]
@@ -171,7 +172,7 @@ class Search:
         self.options.readout.check_size(n_rows, n_features)
         width = n_features + design.span * design.width(n_columns)
         require_memory(
-            8 * width * (min(n_rows, _MOST_TAUGHT) + 8 * n_features * self._searches_alpha()),
+            8 * width * (min(n_rows, _MOST_TAUGHT) + 8 * n_features * self.searches_alpha()),
             f"a readout from {n_features:,} features to {width - n_features:,} outputs",
             "use fewer units or lags, or strategy='recursive'",
         )
@@ -188,7 +189,7 @@ class Search:
         rows = tracks.rows(0, tracks.offsets[-1])
         return Examples(Sequences(np.split(rows, tracks.offsets[1:-1]), "list"))
 
-    def _searches_alpha(self) -> bool:
+    def searches_alpha(self) -> bool:
         readout = self.options.readout
         if not readout.has_path or not readout.fit_intercept:
             return False
@@ -226,7 +227,7 @@ class Search:
 
     def _fit(self, trial: Trial, hint: Penalty | None) -> Fitted | None:
         readout, use_states = self.options.readout, self.options.use_states
-        if not self._searches_alpha():
+        if not self.searches_alpha():
             weights = trial.learn(readout, float(use_states))
             return Fitted(
                 trial.errors(weights),
@@ -243,7 +244,7 @@ class Search:
     def readout_for(self, choice: Choice, n_rows: int) -> Readout:
         """Return the unfitted readout for the final fit, on `n_rows` rows."""
         readout: Readout = clone(self.options.readout)
-        if not self._searches_alpha():
+        if not self.searches_alpha():
             return readout
         alpha = choice.fitted.penalty.lags * choice.n_rows
         if (alphas := readout.candidate_alphas()) is not None:

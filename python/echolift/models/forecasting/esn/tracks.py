@@ -32,6 +32,7 @@ class Stretch(Saveable):
     clock: int  # the number of the first row after the context
     born: Array  # the number of each column's first observed row
     states: Array | None = None  # of its tracks before the first row; None is rest
+    noisy_states: Array | None = None  # the same with training noise, while it has been learning
 
     _shapes = {
         "values": ("padded", "columns"),
@@ -39,6 +40,7 @@ class Stretch(Saveable):
         "known": ("rows", "columns"),
         "born": ("columns",),
         "states": ("tracks", "state"),
+        "noisy_states": ("tracks", "state"),
     }
 
     @property
@@ -61,10 +63,16 @@ class Encoder(Saveable):
     scaling: Scaling
     exog_scaler: ColumnScaler
 
-    def encode(self, number: int, series: Series, before: Stretch | None = None) -> Stretch:
-        """Scale series `number` from its start, or as the rows that follow `before`."""
+    def encode(
+        self, number: int, series: Series, before: Stretch | None = None, offsets: Array | int = 0
+    ) -> Stretch:
+        """Scale series `number` from its start, or as the rows that follow `before`.
+
+        `offsets` are taken from the scaled values.
+        """
         design, known = self.design, ~np.isnan(series.values)
         values = self.scaling.apply(number, series.values, before.end if before else 0)
+        values -= offsets
         with np.errstate(over="ignore"):
             exog = self.exog_scaler.apply(series.exog)
         require_moderate(exog, series.exog, "exog")
