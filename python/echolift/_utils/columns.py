@@ -29,7 +29,7 @@ def is_dask_frame(data: Any) -> bool:
     return _is_a(data, "dask.dataframe", "DataFrame", "Series")
 
 
-def _wrapped(data: Any) -> Any:
+def view_of(data: Any) -> Any:
     """Return the Narwhals view of a frame or series that is not pandas' or Dask's, or None."""
     if isinstance(data, NEVER_FRAMES + _PANDAS) or is_dask_frame(data):
         return None
@@ -45,7 +45,7 @@ def collect(data: Any) -> Any:
         return data
     if is_dask_frame(data):
         return data.compute()
-    view = _wrapped(data)
+    view = view_of(data)
     return view.collect().to_native() if isinstance(view, nw.LazyFrame) else data
 
 
@@ -60,7 +60,7 @@ def column_labels(data: Any) -> list[Any] | None:
         return None
     if isinstance(data, _PANDAS) or is_dask_frame(data):
         return list(data.columns) if data.ndim == 2 else None
-    view = _wrapped(data)
+    view = view_of(data)
     return None if view is None or isinstance(view, nw.Series) else view.collect_schema().names()
 
 
@@ -129,7 +129,7 @@ def match_columns(
     order = column_order(data, expected, name, owner, strict=strict)
     if order is None:
         return data
-    if (view := _wrapped(data)) is None:
+    if (view := view_of(data)) is None:
         return data.iloc[:, order]
     names = view.collect_schema().names()
     return view.select([names[i] for i in order]).to_native()
@@ -167,7 +167,7 @@ def require_numbers(data: Any, name: str, advice: str = "") -> None:
                     frame.iloc[:, i].to_numpy(dtype=np.float64, na_value=np.nan)
                 except (TypeError, ValueError) as error:
                     raise refusal(label, error) from None
-    elif (view := _wrapped(data)) is not None:
+    elif (view := view_of(data)) is not None:
         table = view.to_frame() if isinstance(view, nw.Series) else view
         for label, dtype in table.schema.items():
             numeric = dtype.is_numeric() or dtype == nw.Boolean
@@ -177,7 +177,7 @@ def require_numbers(data: Any, name: str, advice: str = "") -> None:
 
 def unwrap_numbers(data: Any, name: str, advice: str = "") -> Any:
     """Return a polars or Arrow object as floats with NaN for null, and anything else as it is."""
-    view = _wrapped(data)
+    view = view_of(data)
     if view is None or (isinstance(view, nw.Series) and view.dtype.is_nested()):
         return data
     require_numbers(data, name, advice)
@@ -192,13 +192,13 @@ def unwrap_numbers(data: Any, name: str, advice: str = "") -> Any:
 def unwrap(data: Any) -> Any:
     """Return a polars or Arrow object as an array of whatever it holds, such as labels."""
     data = collect(data)
-    return data if (view := _wrapped(data)) is None else view.to_numpy()
+    return data if (view := view_of(data)) is None else view.to_numpy()
 
 
 def as_pandas(data: Any, name: str) -> Any:
     """Return a frame or series of numbers as pandas' own, and anything else as it is."""
     data = collect(data)
-    if (view := _wrapped(data)) is None:
+    if (view := view_of(data)) is None:
         return data
     if isinstance(view, nw.Series):
         return pd.Series(unwrap_numbers(data, name), name=view.name or None)
@@ -207,7 +207,7 @@ def as_pandas(data: Any, name: str) -> Any:
 
 def library_of(data: Any) -> str | None:
     """Return the library of a frame or series, for `build_frame`. pandas and arrays give None."""
-    view = _wrapped(data)
+    view = view_of(data)
     return None if view is None else str(view.implementation.value)
 
 

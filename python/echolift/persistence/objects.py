@@ -10,14 +10,18 @@ from typing import Any
 import numpy as np
 
 from .._utils.estimator import SAVEABLE, Estimator, Saveable, check_state
-from ..models.forecasting.migration import upgrade_calibration, upgrade_forecaster
+from ..models.forecasting.migration import upgrade_calibration, upgrade_forecaster, upgrade_labels
 from .codecs import is_sparse
 
 VERSION = 2
 
 
 def _from_version_1(name: str, state: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    upgrades = {"Calibration": upgrade_calibration, "ESNForecaster": upgrade_forecaster}
+    upgrades = {
+        "Calibration": upgrade_calibration,
+        "ESNForecaster": upgrade_forecaster,
+        "Labels": upgrade_labels,
+    }
     return name, upgrades[name](state) if name in upgrades else state
 
 

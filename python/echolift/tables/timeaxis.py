@@ -257,6 +257,22 @@ def slips(index: Any, step: Step) -> bool:
     return _LENGTHS["minute"] <= step.size <= _LENGTHS["hour"]
 
 
+def days_covered(index: Any, step: Step) -> np.ndarray | None:
+    """Return, per label, the four local dates that bound the step before it, its own and the next.
+
+    A step counts as at least a day, and months are whole. None means that there are no dates.
+    """
+    unit, size = step._plain()
+    times = index.start_time if step.unit == "period" else _as_times(index, step)
+    if times.dtype.kind != "M":
+        return None
+    days, bounds = times.tz_localize(None).to_numpy().astype("M8[D]")[:, None], np.arange(-1, 3)
+    if unit == "month":
+        return (days.astype("M8[M]") + int(size) * bounds).astype("M8[D]")
+    length = {"nanosecond": max(int(size) // _DAY, 1), "half month": 15}.get(unit, 1)
+    return np.asarray(days + length * bounds)
+
+
 def _sorted(index: Any) -> Any:
     """Sort an index without losing its frequency."""
     if index.is_monotonic_increasing:

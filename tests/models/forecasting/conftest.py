@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from threadpoolctl import threadpool_limits
 
-from echolift import ESNForecaster, Reservoir
+from echolift import AutoForecaster, ESNForecaster, Reservoir
 
 
 @pytest.fixture(autouse=True)
@@ -22,6 +22,15 @@ def small():
         return ESNForecaster(**fixed | settings)
 
     return make
+
+
+@pytest.fixture(params=["ESNForecaster", "AutoForecaster"])
+def make(request, small):
+    """Makes a quick forecaster of each kind."""
+    if request.param == "AutoForecaster":
+        return lambda **settings: AutoForecaster(random_state=0, **settings)
+    fixed = {"lags": 14, "trend": "local", "strategy": "recursive"}
+    return lambda **settings: small(**fixed | settings)
 
 
 @pytest.fixture

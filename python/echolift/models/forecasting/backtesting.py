@@ -18,9 +18,11 @@ from ..._utils.typing import Array
 from .base import Forecaster, TooShortError
 from .baselines import best_season
 from .intervals import Forecasts
+from .reading import read_panel
 from .results import Backtest
 from .rows import Joined
-from .series import Series, is_many, read_panel, require_values
+from .series import Series, require_values
+from .sheets import is_many
 from .windows import Windows, before, start_rows
 
 

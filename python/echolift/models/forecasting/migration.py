@@ -10,6 +10,7 @@ from ..._utils.estimator import Saveable
 from ..._utils.typing import Array
 from .esn.guard import SeriesGuard
 from .esn.lines import Lines
+from .framing import Framing
 from .marks import MARK_ROWS, Marks
 from .outliers import Flagged
 from .rows import Forms, Seen
@@ -41,6 +42,13 @@ def upgrade_calibration(state: dict[str, Any]) -> dict[str, Any]:
     return state | {"shape": shape}
 
 
+def upgrade_labels(state: dict[str, Any]) -> dict[str, Any]:
+    """Return the attributes of a series' `Labels` in version 2."""
+    state = dict(state)
+    times = state.pop("index", None)
+    return state | {"times": times, "span": (0, 0 if times is None else len(times))}
+
+
 def upgrade_forecaster(state: dict[str, Any]) -> dict[str, Any]:
     """Return the attributes of version 2. The objects among them are already restored."""
     if "encoder_" not in state:
@@ -50,12 +58,14 @@ def upgrade_forecaster(state: dict[str, Any]) -> dict[str, Any]:
     negative = vars(state["encoder_"].scaling).pop("floor") < 0
     n_rows = np.array([ending.end for ending in state["endings_"]])
     enough = np.full(negative.shape, np.iinfo(np.int32).max, np.intp)
-    forms = Forms.of(state.pop("labels_"))
+    among = "list" if state["many_"] else None
+    forms = Forms.of([labels.but(among=among) for labels in state.pop("labels_")])
     marks, n_exog = _marks(state), state["n_exog_"]
     no_limits = np.full(negative.shape, np.inf), np.full((len(negative), n_exog), np.inf)
     return state | {
         "seen_": Seen(n_rows, enough, np.zeros(negative.shape), negative),
         "marks_": marks,
+        "framing_": Framing(state["n_exog_"], np.empty(0), np.empty((len(n_rows), 0))),
         "forms_": forms,
         "training_": None,
         "training_forms_": forms,

@@ -11,6 +11,7 @@ import pandas as pd
 from ..._utils.estimator import Saveable
 from ..._utils.typing import Array
 from .series import Labels
+from .sheets import as_ids
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,11 @@ class Flagged(Saveable):
         """Return the table for users, given the labels of the training rows."""
         names = labels[0].names
         table: dict[str, Any] = {"series": self.series, "column": self.column, "row": self.row}
+        if labels[0].has_id:
+            table["series"] = as_ids(labels[i].id for i in self.series).infer_objects()
         if names is not None and list(names) != [None]:
             table["column"] = names[self.column]
-        if all(own.index is not None for own in labels):
+        if all(own.times is not None for own in labels):
             times = [_time(labels[i], row) for i, row in zip(self.series, self.row, strict=True)]
             table["time"] = pd.Index(times) if times else labels[0].index[:0]
         frame = pd.DataFrame(table | {"value": self.value, "expected": self.expected})

@@ -242,10 +242,10 @@ def _mean(values: Array, axes: tuple[int, ...]) -> Array:
 
 def _shared_times(panel: list[Series]) -> tuple[Any, Array]:
     """Return the distinct indexes end to end, and where each series' own begins."""
-    indexes = {id(series.labels.index): series.labels.index for series in panel}
+    indexes = {id(series.labels.times): series.labels.times for series in panel}
     if id(None) in indexes:
         indexes[id(None)] = pd.RangeIndex(max(map(len, panel)))
     first, *others = indexes.values()
     offsets = dict(zip(indexes, np.cumsum([0, *map(len, indexes.values())]), strict=False))
-    places = np.array([offsets[id(series.labels.index)] for series in panel])
+    places = np.array([offsets[id(s.labels.times)] + s.labels.span[0] for s in panel])
     return first.append(others) if others else first, places

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from itertools import pairwise
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
 from ..._utils.estimator import Saveable
 from ..._utils.typing import Array
-from .series import Labels, Series
+from .axes import extended
+from .series import KEPT_LABELS, Labels, Series
+from .sheets import Keys, as_ids
+
+_SHARED = attrgetter(*(field.name for field in fields(Labels) if field.name not in ("span", "id")))
 
 
 def ranges(starts: Array, stops: Array) -> Array:
@@ -20,28 +26,91 @@ def ranges(starts: Array, stops: Array) -> Array:
 
 @dataclass(frozen=True)
 class Forms(Saveable):
-    """The labels of many series, with those that several of them share kept once."""
+    """The labels of many series, with all that several of them share kept once."""
 
-    distinct: list[Labels]
+    distinct: list[Labels]  # without ids, and each spanning all its times
     choices: Array  # the place of each series' labels among them
+    spans: Array  # (series, 2)
+    ids: list[Any] | None = None
 
-    _shapes = {"choices": ("series",)}
+    _shapes = {"choices": ("series",), "spans": ("series", 2)}
 
     @classmethod
     def of(cls, labels: list[Labels]) -> Forms:
-        places: dict[tuple[object, ...], int] = {}
-        choices = [places.setdefault(tuple(map(id, vars(x).values())), len(places)) for x in labels]
-        return cls(list(dict(zip(choices, labels, strict=True)).values()), np.array(choices))
-
-    def latest(self) -> Forms:
-        return Forms([labels.latest() for labels in self.distinct], self.choices)
+        places: dict[tuple[int, ...], int] = {}
+        choices = [places.setdefault(tuple(map(id, _SHARED(x))), len(places)) for x in labels]
+        distinct = [_whole(x, x.times) for x in dict(zip(choices, labels, strict=True)).values()]
+        ids = [x.id for x in labels] if labels[0].has_id else None
+        return cls(distinct, np.array(choices), np.array([x.span for x in labels]), ids)
 
     def each(self) -> list[Labels]:
-        return [self.distinct[choice] for choice in self.choices.tolist()]
+        if self.ids is None and not self.spans.any():
+            return [self.distinct[choice] for choice in self.choices.tolist()]
+        ids = self.ids or [None] * len(self.choices)
+        return [
+            self.distinct[choice].but(span=tuple(span), id=key)
+            for choice, span, key in zip(
+                self.choices.tolist(), self.spans.tolist(), ids, strict=True
+            )
+        ]
+
+    def latest(self) -> Forms:
+        """Keep only the last labels of each series."""
+        times, which = self._times()
+        stops = self.spans[:, 1]
+        starts = np.maximum(self.spans[:, 0], stops - KEPT_LABELS)
+        lows, highs = np.full(len(times), stops.max()), np.zeros(len(times), np.intp)
+        np.minimum.at(lows, which, starts)
+        np.maximum.at(highs, which, stops)
+        kept = {
+            id(own.times): None if own.times is None else own.times[low:high]
+            for own, low, high in zip(times, lows.tolist(), highs.tolist(), strict=True)
+        }
+        distinct = [_whole(own, kept[id(own.times)]) for own in self.distinct]
+        spans = np.column_stack([starts, stops]) - lows[which, None]
+        return replace(self, distinct=distinct, spans=spans)
+
+    def ahead(self, horizon: int) -> Forms:
+        """Label the rows that follow each series. Its own labels stay where they are."""
+        longer = {id(own.times): extended(own, horizon) for own in self._times()[0]}
+        distinct = [_whole(own, longer[id(own.times)]) for own in self.distinct]
+        dated = np.array([own.times is not None for own in distinct])[self.choices, None]
+        return replace(self, distinct=distinct, spans=(self.spans[:, 1:] + [0, horizon]) * dated)
+
+    def keys(self, lengths: Array) -> Keys:
+        """Return the id and time of each row, given how many rows each series has."""
+        owners = np.arange(len(lengths)).repeat(lengths)
+        ticks = np.arange(len(owners)) - (lengths.cumsum() - lengths)[owners]
+        ids = as_ids(self.ids or range(len(lengths))) if self.distinct[0].many else None
+        labels, which = self._times()
+        if any(own.times is None for own in labels):
+            return Keys(ids, owners, None, ticks)
+        times = labels[0].times
+        if len(labels) > 1:
+            times = times.append([own.times for own in labels[1:]])
+        offsets = np.cumsum([0, *(len(own.times) for own in labels)])
+        return Keys(ids, owners, times, ticks + (offsets[which] + self.spans[:, 0])[owners])
+
+    def _times(self) -> tuple[list[Labels], Array]:
+        """Return labels for each distinct index, and the place of each series' among them."""
+        places: dict[int, int] = {}
+        which = [places.setdefault(id(own.times), len(places)) for own in self.distinct]
+        return list(dict(zip(which, self.distinct, strict=True)).values()), np.array(which)[
+            self.choices
+        ]
 
     def _check_state(self) -> None:
         if not np.isin(self.choices, np.arange(len(self.distinct))).all():
             raise ValueError("a series has no labels")
+        sizes = np.array([0 if own.times is None else len(own.times) for own in self.distinct])
+        if (np.diff(self.spans, prepend=0, append=sizes[self.choices, None]) < 0).any():
+            raise ValueError("a series reaches beyond its times")
+        if self.ids is not None and len(self.ids) != len(self.choices):
+            raise ValueError(f"there are {len(self.ids)} ids for {len(self.choices)} series")
+
+
+def _whole(labels: Labels, times: Any) -> Labels:
+    return labels.but(times=times, span=(0, 0 if times is None else len(times)), id=None)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -63,20 +63,8 @@ class Windows:
 
 
 def before(panel: list[Series], stops: Array) -> list[Series]:
-    """Cut each series short. Those that shared their labels still do."""
-    shared: dict[tuple[int, int], Any] = {}
-    cut = []
-    for series, stop in zip(panel, stops.tolist(), strict=True):
-        labels = series.labels
-        if labels.index is not None:
-            if (key := (id(labels), stop)) not in shared:
-                shared[key] = replace(labels, index=labels.index[:stop])
-            labels = shared[key]
-        rows = slice(stop)
-        cut.append(
-            Series(series.values[rows], series.exog[rows], labels, series.past[rows], series.static)
-        )
-    return cut
+    """Cut each series short."""
+    return [series[:stop] for series, stop in zip(panel, stops.tolist(), strict=True)]
 
 
 def start_rows(start: Any, panel: list[Series], lengths: Array, given: list[Any] | None) -> Array:
@@ -95,9 +83,10 @@ def start_rows(start: Any, panel: list[Series], lengths: Array, given: list[Any]
             label = given[k].index.sort_values()[[firsts[k]]]
             firsts[k] = panel[k].labels.index.get_indexer(label, method="nearest")[0]
         return np.where(beyond, lengths, firsts)
-    indexes = {id(series.labels.index): series.labels.index for series in panel}
+    indexes = {id(series.labels.times): series.labels.times for series in panel}
     places = {key: _place_of(start, index) for key, index in indexes.items()}
-    return np.array([places[id(series.labels.index)] for series in panel])
+    rows = [places[id(series.labels.times)] - series.labels.span[0] for series in panel]
+    return np.clip(rows, 0, lengths)
 
 
 def _place_of(start: Any, index: Any) -> int:

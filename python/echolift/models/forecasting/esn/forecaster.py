@@ -70,6 +70,8 @@ class ESNForecaster(Forecaster):
         Whether each column goes through the same model alone, or all go through it together.
     season : int or "auto"
         The rows in a cycle; 1 for none. It guides the lags and fills gaps.
+    holidays : str or None, default=None
+        A country, such as "DE", or a region, such as "US-CA", whose public holidays become inputs.
     random_state : int, generator or None
         Seeds a reservoir that has no seed of its own.
     verbose : bool
@@ -85,6 +87,7 @@ class ESNForecaster(Forecaster):
     guard_: SeriesGuard
     lines_: Lines
 
+    _takes_past = False
     _shapes = {
         "encoder_.scaling.scale": ("series", "columns"),
         "encoder_.exog_scaler.mean": ("exog",),
@@ -108,6 +111,7 @@ class ESNForecaster(Forecaster):
         channels: str = "auto",
         season: int | str = "auto",
         nonnegative: bool | str = "auto",
+        holidays: str | None = None,
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
@@ -121,6 +125,7 @@ class ESNForecaster(Forecaster):
         self.channels = channels
         self.season = season
         self.nonnegative = nonnegative
+        self.holidays = holidays
         self.random_state = random_state
         self.verbose = verbose
 

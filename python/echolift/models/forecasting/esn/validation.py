@@ -11,7 +11,9 @@ from ...._engine.folds import Folds, fold_edges
 from ...._utils.params import check_int
 from ...._utils.typing import Array
 from ..backtesting import backtest
-from ..series import Series, is_many, read_panel
+from ..reading import read_panel
+from ..series import Series
+from ..sheets import is_many
 from .selection import _deviations
 
 _MOST_ORIGINS = 500  # in a fold of one series

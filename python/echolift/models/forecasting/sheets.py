@@ -1,0 +1,267 @@
+"""A table of any library as pandas columns, and its rows keyed by id and time."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+
+from ..._utils.columns import collect, describe_mismatch, library_of, view_of
+from ..._utils.typing import Array
+from ...tables.stamps import native_times
+from .inputs import holds_text, list_some
+
+_DIGITS = re.compile(r"([0-9]{1,30})")
+
+
+def is_many(y: Any) -> bool:
+    """Tell a dict, a list of arrays or a 3-D array from one series. Nested lists are rows."""
+    if isinstance(y, list | tuple):
+        return len(y) > 0 and bool(library_of(y[0]) or len(getattr(y[0], "shape", ())))
+    return isinstance(y, Mapping) or len(getattr(y, "shape", ())) == 3
+
+
+def as_ids(ids: Any) -> pd.Index:
+    return pd.Index(list(ids), dtype=object, tupleize_cols=False)
+
+
+def tells_time(column: Any) -> bool:
+    """Tell whether a pandas column or index holds dates or periods."""
+    if column.dtype == np.dtype(object):
+        return pd.api.types.infer_dtype(np.asarray(column)[:16]) in ("date", "datetime")
+    return column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype)
+
+
+@dataclass
+class Sheet:
+    """The columns of a table, and the levels of its index, as pandas Series."""
+
+    name: str
+    columns: dict[Any, Any]
+    n_rows: int
+    levels: dict[Any, Any] = field(default_factory=dict)  # the own name of each, which may be None
+    kinds: dict[Any, str] = field(default_factory=dict)  # of columns that were not pandas'
+    index: Any = None
+    library: str | None = None
+    named: bool = True
+    is_series: bool = False
+    parts: tuple[pd.Index, Array] | None = None  # the keys of a dict or list, and each row's
+
+    @classmethod
+    def of(cls, data: Any, name: str) -> Sheet:
+        """Read a frame, a series or an array, or a dict or list of them laid end to end."""
+        if is_many(data):
+            return cls._joined(data if isinstance(data, Mapping) else dict(enumerate(data)), name)
+        data = collect(data)
+        if isinstance(data, pd.Series):
+            return cls._of_pandas({data.name: data}, data.index, name, is_series=True)
+        if isinstance(data, pd.DataFrame):
+            if data.columns.has_duplicates:
+                twice = data.columns[data.columns.duplicated()][0]
+                raise ValueError(f"{name} has the column {twice!r} twice")
+            return cls._of_pandas(dict(data.items()), data.index, name, is_series=False)
+        if (view := view_of(data)) is None:
+            if not np.ndim(data):
+                raise ValueError(f"{name} must be a series with at least one row; got {data!r:.60}")
+            frame = pd.DataFrame(data)
+            return cls(name, dict(frame.items()), len(frame), named=False)
+        frame = view.to_frame() if isinstance(view, nw.Series) else view
+        columns = {label: _pandas_column(frame[label]) for label in frame.columns}
+        kinds = {label: type(dtype).__name__ for label, dtype in frame.schema.items()}
+        named = frame.columns != [""]
+        return cls(name, columns, len(frame), kinds=kinds, library=library_of(data), named=named)
+
+    @classmethod
+    def _of_pandas(cls, columns: dict[Any, Any], index: Any, name: str, is_series: bool) -> Sheet:
+        sheet = cls(name, columns, len(index), index=index, is_series=is_series)
+        sheet.named = list(columns) != [None]
+        for i, own in enumerate(index.names):
+            if (label := f"level {i}" if own is None else own) not in columns:
+                columns[label] = pd.Series(index.get_level_values(i))
+                sheet.levels[label] = own
+        return sheet
+
+    @classmethod
+    def _joined(cls, data: Mapping[Any, Any], name: str) -> Sheet:
+        if not data:
+            raise ValueError(f"{name} holds no series")
+        sheets = [cls.of(part, f"{name}[{key!r}]") for key, part in data.items()]
+        first = sheets[0]
+        for sheet in sheets:
+            if sheet.columns.keys() != first.columns.keys():
+                raise ValueError(
+                    describe_mismatch(sheet.name, sheet.plain, first.plain, first.name)
+                )
+        lengths = [sheet.n_rows for sheet in sheets]
+        first.columns = {
+            label: pd.concat([sheet.columns[label] for sheet in sheets], ignore_index=True)
+            for label in first.columns
+        }
+        first.name, first.n_rows = name, sum(lengths)
+        first.parts = as_ids(data), np.arange(len(sheets)).repeat(lengths)
+        return first
+
+    @property
+    def plain(self) -> list[Any]:
+        """The labels of the columns proper."""
+        return [label for label in self.columns if label not in self.levels]
+
+    def require(self, labels: list[Any], why: str) -> None:
+        for label in labels:
+            if not pd.api.types.is_hashable(label) or label not in self.columns:
+                shown = [c for c in self.columns if self.levels.get(c, c) is not None]
+                raise ValueError(
+                    f"{self.name} has no column {label!r}, {why}; it has {list_some(shown, 12)}"
+                )
+
+    def dated(self) -> list[Any]:
+        """Return the levels that hold dates or, if none does, the columns that do."""
+        found = [label for label, column in self.columns.items() if tells_time(column)]
+        return [label for label in found if label in self.levels] or found
+
+    def keyed(self, id_cols: list[Any], time_col: Any) -> Keys:
+        ids, owners = self.parts or (None, np.zeros(self.n_rows, np.intp))
+        if id_cols:
+            ids, owners = self._ids(id_cols)
+        if time_col is None:
+            return Keys(ids, owners, None, _ranks(owners))
+        ticks, times = self._distinct(time_col, "time")
+        same, times = pd.factorize(self._times(times, time_col), sort=True)
+        # Only the index itself knows its calendar.
+        for level in getattr(self.index, "levels", [self.index]):
+            if getattr(level, "freq", None) is not None or isinstance(level, pd.RangeIndex):
+                whole = level if level.is_monotonic_increasing else level[::-1]
+                first = whole.get_indexer(times[:1])[0] if whole.dtype == times.dtype else -1
+                if first >= 0 and (part := whole[first : first + len(times)]).equals(times):
+                    times = part
+        return Keys(ids, owners, times.rename(self.levels.get(time_col, time_col)), same[ticks])
+
+    def _distinct(self, label: Any, what: str) -> tuple[Array, Any]:
+        codes, values = pd.factorize(self.columns[label])
+        if codes.min(initial=0) < 0:
+            raise ValueError(
+                f"row {codes.argmin()} of {self.name} has no {what} in column {label!r}; "
+                "drop or correct it"
+            )
+        return codes, values
+
+    def _ids(self, labels: list[Any]) -> tuple[pd.Index, Array]:
+        """Return the ids in their natural order, and the place of each row's among them."""
+        owners, parts = None, []
+        for label in labels:
+            codes, values = self._distinct(label, "id")
+            order = _natural_order(values)
+            codes, values = np.argsort(order)[codes], as_ids(values.take(order).tolist())
+            if owners is None:
+                owners, parts = codes, [values]
+            else:
+                owners, pairs = pd.factorize(owners * len(values) + codes, sort=True)
+                parts = [
+                    *(part[pairs // len(values)] for part in parts),
+                    values[pairs % len(values)],
+                ]
+        assert owners is not None
+        return parts[0] if len(parts) == 1 else as_ids(zip(*parts, strict=True)), owners
+
+    def _times(self, values: Any, label: Any) -> Any:
+        if isinstance(values, pd.CategoricalIndex):
+            values = values.categories[values.codes]
+        values = native_times(values)
+        if values.dtype.kind in "iufmM" or isinstance(values, pd.PeriodIndex):
+            return values
+        zoned = re.search(r":\d\d(\.\d+)? ?(Z|[+-]\d\d(:?\d\d)?)$", str(values[0])) is not None
+        times = pd.to_datetime(values.astype(str), format="ISO8601", errors="coerce", utc=zoned)
+        if times.hasnans:
+            raise ValueError(
+                f"{values[times.isna()][0]!r} in column {label!r} of {self.name} is not a time "
+                "such as 2024-01-31; convert the column to dates, or name another as time_col"
+            )
+        return times
+
+
+@dataclass(frozen=True)
+class Keys:
+    """The id and time of some rows. Without times, `ticks` counts the rows of each id."""
+
+    ids: Any  # distinct, or None for one series
+    owners: Array
+    times: Any  # distinct and sorted, or None
+    ticks: Array
+
+    def describe(self, row: int) -> str:
+        tick = self.ticks[row]
+        when = f"row {tick}" if self.times is None else _spelt(self.times[tick])
+        return when if self.ids is None else f"id {self.ids[self.owners[row]]!r} at {when}"
+
+    def combined(self) -> Array:
+        """Return one number per row, which orders the rows by id and then by time."""
+        return self.owners.astype(np.int64) * (int(self.ticks.max(initial=0)) + 1) + self.ticks
+
+    def rows_of(self, wanted: Keys, name: str) -> Array:
+        """Return the row that has each wanted id and time, or -1."""
+        own = pd.Index(self.combined())
+        if not own.is_unique:
+            twice = self.describe(int(own.duplicated().argmax()))
+            raise ValueError(f"{name} has more than one row for {twice}; keep one")
+        owners, ticks = np.zeros_like(wanted.owners), wanted.ticks
+        if self.ids is not None:
+            owners = self.ids.get_indexer(wanted.ids)[wanted.owners]
+        if self.times is not None:
+            ticks = self.times.get_indexer(wanted.times)[ticks]
+        width = int(self.ticks.max(initial=0)) + 1
+        known = (owners >= 0) & (ticks >= 0) & (ticks < width)
+        return own.get_indexer(pd.Index(np.where(known, owners * width + ticks, -1)))
+
+
+def _spelt(time: Any) -> str:
+    return str(time).removesuffix(" 00:00:00")
+
+
+def _ranks(owners: Array) -> Array:
+    """Number the rows of each owner from zero."""
+    order, counts = np.argsort(owners, kind="stable"), np.bincount(owners)
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order)) - (counts.cumsum() - counts).repeat(counts)
+    return ranks
+
+
+def _natural_order(values: Any) -> Array:
+    """Sort ids with "s2" before "s10", so that no result depends on the order of the rows."""
+    if values.dtype.kind in "biufmM" or getattr(values, "ordered", False):
+        return np.asarray(values.argsort())
+    keys = []
+    for value in values.tolist():
+        pieces: list[Any] = _DIGITS.split(str(value))
+        pieces[1::2] = map(int, pieces[1::2])
+        keys.append((pieces, repr(value)))
+    return np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=np.intp)
+
+
+def _pandas_column(column: Any) -> Any:
+    """Convert a Narwhals series, without making a Python string per row."""
+    dtype = column.dtype
+    if dtype in (nw.String, nw.Categorical, nw.Enum):
+        text, ordered = column.cast(nw.String), dtype == nw.Enum
+        names = list(dtype.categories) if ordered else text.drop_nulls().unique().to_list()
+        if not names:
+            return pd.Series(np.full(len(text), np.nan))
+        codes = text.fill_null(names[0]).replace_strict(
+            names, list(range(len(names))), return_dtype=nw.Int32
+        )
+        places = np.where(text.is_null().to_numpy(), -1, codes.to_numpy())
+        result = pd.Series(pd.Categorical.from_codes(places, as_ids(names), ordered))
+        spells_numbers = dtype == nw.String and not holds_text(as_ids(names))
+        return result.astype(object) if spells_numbers else result
+    if dtype == nw.Date:
+        column = column.cast(nw.Datetime("ms"))
+    elif zone := getattr(dtype, "time_zone", None):
+        utc = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
+        return pd.Series(utc).dt.tz_localize("UTC").dt.tz_convert(zone)
+    elif dtype.is_nested():
+        return pd.Series(column.to_list(), dtype=object)
+    return pd.Series(column.to_numpy(), copy=False)
