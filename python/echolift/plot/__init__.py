@@ -1,7 +1,7 @@
 """Plots, which need the `plot` extra. Each takes an optional `ax` and returns what it drew on."""
 
 from .boundaries import decision_boundary
-from .forecasts import backtest, forecast, states
+from .forecasts import backtest, backtest_forecasts, forecast, series_grid, states
 from .learning import loss_curve, overlaps, plateau
 from .prototypes import graph, u_matrix
 from .reservoirs import eigenvalues, forgetting_curve, sweep
@@ -9,6 +9,7 @@ from .spikes import raster
 
 __all__ = [
     "backtest",
+    "backtest_forecasts",
     "decision_boundary",
     "eigenvalues",
     "forecast",
@@ -18,6 +19,7 @@ __all__ = [
     "overlaps",
     "plateau",
     "raster",
+    "series_grid",
     "states",
     "sweep",
     "u_matrix",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +13,14 @@ from .._utils.columns import as_pandas, column_labels, match_columns
 from .._utils.extras import import_extra
 from .._utils.params import check_choice, check_int
 from ..models.forecasting import Backtest
+from ..models.forecasting.inputs import list_some
+from ..models.forecasting.roles import Named
 from ._axes import axes, literal
+from .members import Members
 
-__all__ = ["backtest", "forecast", "states"]
+__all__ = ["backtest", "backtest_forecasts", "forecast", "series_grid", "states"]
 
-_MOST_PANELS = 16
+_MOST_PANELS, _MOST_IN_GRID = 16, 12
 
 
 def _in_order_of(forecast: Any, values: Any, name: str) -> Any:
@@ -93,35 +98,162 @@ def forecast(
         )
 
     panels = _panels(ax, min(future.shape[1], _MOST_PANELS))
-    before, after = _times(past.index), _times(future.index)
     named = getattr(forecast, "name", None) is not None or hasattr(forecast, "columns")
-    marker = "o" if len(future) == 1 else None
     for column, panel in enumerate(panels):
-        if len(past):
-            panel.plot(before, past.iloc[:, column], color="0.25", linewidth=1, label="history")
-        if "actual" in others:
-            truth = others["actual"][:, column]
-            panel.plot(after, truth, color="C1", linewidth=1, marker=marker, label="actual")
-        panel.plot(after, future.iloc[:, column], color="C0", marker=marker, label="forecast")
-        if "lower" in others:
-            band = (after, others["lower"][:, column], others["upper"][:, column])
-            label = "interval" if level is None else f"{100 * level:g}% interval"
-            draw = panel.vlines if marker else panel.fill_between
-            draw(*band, color="C0", alpha=0.25, linewidth=6 if marker else 0, label=label)
+        parts = {role: pd.Series(rows[:, column], future.index) for role, rows in others.items()}
+        parts |= {"history": past.iloc[:, column], "forecast": future.iloc[:, column]}
+        _draw(panel, parts, level)
         if named:
             panel.set_ylabel(literal(str(future.columns[column])[:30]))
-        if isinstance(after, pd.DatetimeIndex):
-            dates = import_extra("matplotlib.dates", "plot")
-            locator = dates.AutoDateLocator(tz=after.tz)
-            panel.xaxis.set_major_locator(locator)
-            panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=after.tz))
-        panel.grid(alpha=0.25)
     panels[0].legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False)
-    if not isinstance(after, pd.DatetimeIndex):
+    if not isinstance(_times(future.index), pd.DatetimeIndex):
         panels[-1].set_xlabel(literal(future.index.name or "step"))
     if future.shape[1] > len(panels):
         panels[0].figure.suptitle(f"the first {len(panels)} of {future.shape[1]} columns")
     return panels[0] if len(panels) == 1 else panels
+
+
+def series_grid(
+    history: Any,
+    forecast: Any = None,
+    lower: Any = None,
+    upper: Any = None,
+    *,
+    actual: Any = None,
+    level: float | None = None,
+    series: Sequence[Any] | None = None,
+    n_history: int | None = None,
+    id_col: Any = None,
+    time_col: Any = None,
+    target_col: Any = None,
+    ax: Any = None,
+) -> Any:
+    """Draw many series side by side, each with its forecast if there is one.
+
+    Parameters
+    ----------
+    history : long table, dict, list, DataFrame or None
+        The series, in any form that a forecaster takes. Each column gets axes of its own.
+    forecast : the same form, default=None
+        Their forecasts.
+    lower : the same form, default=None
+        The lower bounds.
+    upper : the same form, default=None
+        The upper bounds. Give both bounds or neither.
+    actual : the same form, default=None
+        What then happened.
+    level : float, default=None
+        The band's nominal coverage, such as 0.9, for the legend.
+    series : sequence, default=None
+        The ids to draw, or the places in a list. None is the first 12.
+    n_history : int, default=None
+        The rows of history to show. None is five horizons and at least 60, or all if there is no
+        forecast.
+    id_col : str or list of str, default=None
+        The columns of a long table that tell series apart, as in `fit`.
+    time_col : str, default=None
+        Its column of times.
+    target_col : str or list of str, default=None
+        Its columns to draw.
+    ax : array of matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure.
+
+    Returns
+    -------
+    ax : ndarray of matplotlib.axes.Axes
+        The axes drawn on.
+    """
+    if (lower is None) != (upper is None):
+        raise ValueError("a band needs both lower and upper")
+    if history is None and forecast is None:
+        raise ValueError("there is nothing to draw; give history, forecast or both")
+    given = {"forecast": forecast, "history": history, "lower": lower, "upper": upper}
+    named, parts = Named(id_col, time_col, target_col), {}
+    for role, data in (given | {"actual": actual}).items():
+        if data is not None:
+            parts[role] = Members(data, role, named)
+    leader = next(iter(parts.values()))
+    keys = _chosen(leader.ids, series)
+    frames = {key: {role: own[key] for role, own in parts.items()} for key in keys}
+    width = next(iter(frames[keys[0]].values())).shape[1]
+    cells = [(key, column) for key in keys for column in range(width)]
+    cells = cells[:_MOST_IN_GRID] if series is None else cells
+    panels = _grid(ax, len(cells))
+    for panel, (key, column) in zip(panels, cells, strict=True):
+        if any(frame.shape[1] != width for frame in frames[key].values()):
+            raise ValueError("the tables differ in their columns; name some as target_col")
+        own = {role: frame.iloc[:, column] for role, frame in frames[key].items()}
+        name = next(iter(own.values())).name
+        past: Any = own.pop("history", None)
+        if past is not None and not parts["history"].timed:
+            own = {role: s.set_axis(len(past) + np.arange(len(s))) for role, s in own.items()}
+        shown = max(5 * len(own["forecast"]), 60) if "forecast" in own else len(past)
+        shown = shown if n_history is None else check_int("n_history", n_history)
+        if past is not None:
+            own["history"] = past.iloc[max(len(past) - shown, 0) :]
+        _draw(panel, own, level)
+        _entitle(panel, [key] * (key is not None) + [name] * (width > 1 or key is None))
+    _caption(panels, len(leader.ids) * width, ax is None)
+    return panels
+
+
+def backtest_forecasts(
+    result: Backtest,
+    *,
+    series: Sequence[Any] | None = None,
+    n_history: int | None = None,
+    ax: Any = None,
+) -> Any:
+    """Draw a backtest's forecasts against what happened.
+
+    Where forecasts overlap, only those a whole horizon apart are drawn, and at most the last 12.
+
+    Parameters
+    ----------
+    result : Backtest
+        What `echolift.backtest` returned.
+    series : sequence, default=None
+        The names to draw, from `result.by_series`. None is the first 12.
+    n_history : int, default=None
+        The rows to show before the first forecast. None is two horizons, and at least 30.
+    ax : array of matplotlib.axes.Axes, default=None
+        The axes to draw on, one per series and column. None makes a new figure.
+
+    Returns
+    -------
+    ax : ndarray of matplotlib.axes.Axes
+        The axes drawn on.
+    """
+    _require_backtest(result)
+    names, horizon = result.by_column.index, result.horizon
+    shown = max(2 * horizon, 30) if n_history is None else check_int("n_history", n_history)
+    keys = _chosen(result.by_series.index, series)
+    cells: list[tuple[Any, int]]
+    if lone := result.by_series is result.by_column:
+        cells = [(None, list(names).index(key)) for key in keys]
+    else:
+        cells = [(key, column) for key in keys for column in range(len(names))]
+    cells = cells[:_MOST_IN_GRID] if series is None else cells
+    panels = _grid(ax, len(cells))
+    tables = {key: result.to_frame(key) for key in dict(cells)}
+    for panel, (key, column) in zip(panels, cells, strict=True):
+        truth, table = result.observed(key).iloc[:, column], tables[key].iloc[column :: len(names)]
+        origins = truth.index.get_indexer(pd.Index(table["time"].iloc[::horizon]))
+        stride = origins[1] - origins[0] if len(origins) > 1 else horizon
+        drawn = np.arange(len(origins))[:: -math.ceil(horizon / stride)][:_MOST_IN_GRID][::-1]
+        truth = truth.iloc[max(origins[drawn[0]] - shown, 0) : origins[-1] + horizon]
+        panel.plot(_times(truth.index), truth, color="0.25", linewidth=1, label="actual")
+        for k in drawn:
+            window = table.iloc[k * horizon : (k + 1) * horizon].set_index("time")
+            roles = [role for role in ("forecast", "lower", "upper") if role in window]
+            _draw(panel, {role: window[role] for role in roles}, result.level)
+            panel.axvline(_times(window.index)[0], color="0.6", linewidth=0.6, linestyle=":")
+        label = [key] * (not lone) + [names[column]] * (lone or len(names) > 1)
+        score = result.by_series.mase.iloc[column] if lone else result.by_series.mase[key]
+        known = np.isfinite(score) and (lone or len(names) == 1)
+        _entitle(panel, label, f" (MASE {score:.2f})" * bool(known))
+    _caption(panels, len(names) * (1 if lone else len(result.by_series)), ax is None)
+    return panels
 
 
 def backtest(result: Backtest, *, metric: str = "rmse", ax: Any = None) -> Any:
@@ -131,8 +263,8 @@ def backtest(result: Backtest, *, metric: str = "rmse", ax: Any = None) -> Any:
     ----------
     result : Backtest
         What `echolift.backtest` returned.
-    metric : {"rmse", "mse", "mae"}, default="rmse"
-        The error to draw.
+    metric : {"rmse", "mse", "mae", "mase"}, default="rmse"
+        The error to draw. MASE weighs many series alike, whatever their sizes.
     ax : matplotlib.axes.Axes, default=None
         The axes to draw on. None makes a new figure.
 
@@ -141,15 +273,16 @@ def backtest(result: Backtest, *, metric: str = "rmse", ax: Any = None) -> Any:
     ax : matplotlib.axes.Axes
         The axes drawn on.
     """
-    if not isinstance(result, Backtest):
-        raise ValueError(f"result must come from echolift.backtest; got a {type(result).__name__}")
-    check_choice("metric", metric, ["rmse", "mse", "mae"])
+    _require_backtest(result)
+    check_choice("metric", metric, ["rmse", "mse", "mae", "mase"])
     ax = axes(ax)
     curves = {"": ("model", "C0", "-"), "naive_": ("last value", "0.4", "--")}
     if result.season > 1:
         curves["seasonal_"] = (f"last season ({result.season} rows)", "C1", ":")
     for prefix, (label, color, style) in curves.items():
-        errors = result.by_horizon[prefix + metric[-3:]] ** (0.5 if metric == "rmse" else 1)
+        errors = result.by_horizon[prefix + metric.removeprefix("r")] ** (
+            0.5 if metric == "rmse" else 1
+        )
         marker = "o" if result.horizon <= 12 else None
         ax.plot(errors.index, errors, style, color=color, marker=marker, label=label)
     ax.set(xlabel="steps ahead", ylabel=metric.upper(), title=f"{len(result.origins):,} forecasts")
@@ -196,6 +329,75 @@ def states(states: Any, *, n_units: int = 8, kind: str = "lines", ax: Any = None
         ax.set_ylabel("unit")
     ax.set_xlabel("step")
     return ax
+
+
+def _require_backtest(result: Any) -> None:
+    if not isinstance(result, Backtest):
+        raise ValueError(f"result must come from echolift.backtest; got a {type(result).__name__}")
+
+
+def _draw(panel: Any, parts: dict[str, Any], level: float | None) -> None:
+    """Draw those of a history, actual values, a forecast and its bounds that are among `parts`."""
+    styles = {"history": ("0.25", 1), "actual": ("C1", 1), "forecast": ("C0", 1.5)}
+    for role, (color, width) in styles.items():
+        if role in parts and len(values := parts[role]):
+            times, marker = _times(values.index), "o" if len(values) == 1 else None
+            panel.plot(times, values, color=color, linewidth=width, marker=marker, label=role)
+            _finish(panel, times)
+    if "lower" in parts:
+        band = _times(parts["lower"].index), parts["lower"].to_numpy(), parts["upper"].to_numpy()
+        label = "interval" if level is None else f"{100 * level:g}% interval"
+        draw, width = (panel.vlines, 6) if len(band[0]) == 1 else (panel.fill_between, 0)
+        draw(*band, color="C0", alpha=0.25, linewidth=width, label=label)
+
+
+def _finish(panel: Any, times: Any) -> None:
+    if isinstance(times, pd.DatetimeIndex):
+        dates = import_extra("matplotlib.dates", "plot")
+        locator = dates.AutoDateLocator(tz=times.tz, minticks=3, maxticks=8)
+        panel.xaxis.set_major_locator(locator)
+        panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=times.tz))
+    panel.grid(alpha=0.25)
+
+
+def _chosen(ids: Any, series: Sequence[Any] | None) -> list[Any]:
+    if series is None:
+        return list(ids[:_MOST_IN_GRID])
+    keys = list(series) if pd.api.types.is_list_like(series) else [series]
+    if not keys or not set(ids).issuperset(keys):
+        raise ValueError(f"series must be among the names {list_some(list(ids))}; got {series!r}")
+    return keys
+
+
+def _grid(ax: Any, count: int) -> Any:
+    """Return axes that share nothing, since series may differ in their times."""
+    if ax is not None or count == 1:
+        return _panels(ax, count)
+    wide = 1 + (count > 3) + (count > 8)
+    tall = math.ceil(count / wide)
+    size = (4 + 4 * wide, 0.6 + 2.1 * tall)
+    pyplot = import_extra("matplotlib.pyplot", "plot")
+    panels = pyplot.subplots(tall, wide, figsize=size, layout="constrained")[1].ravel()
+    for spare in panels[count:]:
+        spare.remove()
+    return panels[:count]
+
+
+def _entitle(panel: Any, names: list[Any], note: str = "") -> None:
+    text = ", ".join(" ".join(str(name).split())[:40] for name in names if name is not None)
+    panel.set_title(literal(text) + note, loc="left", fontsize="medium")
+
+
+def _caption(panels: Any, total: int, own_figure: bool) -> None:
+    """Add one legend, and say if some series were left out."""
+    handles, labels = panels[0].get_legend_handles_labels()
+    entries = dict(zip(labels, handles, strict=True))
+    if not own_figure:
+        panels[0].legend(entries.values(), entries)
+        return
+    title = f"{len(panels)} of {total:,} series" if total > len(panels) else None
+    place = {"loc": "outside upper center", "ncols": 4, "frameon": False, "title": title}
+    panels[0].figure.legend(entries.values(), entries, **place)
 
 
 def _panels(ax: Any, count: int) -> Any:

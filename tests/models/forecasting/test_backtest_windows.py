@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from echolift import backtest
+from echolift import AutoForecaster, backtest
 from echolift.models.forecasting.baselines import Naive
 
 
@@ -99,3 +99,36 @@ def test_baselines_never_reach_into_another_series(rng, season):
 def test_mistakes_are_named(small, monthly, options, message):
     with pytest.raises(ValueError, match=message):
         backtest(small(), monthly, horizon=2, **options)
+
+
+@pytest.mark.parametrize("form", ["pandas", "polars", "dict", "named", "index"])
+def test_scores_come_under_the_names_of_the_series(monthly, form):
+    parts = {"007": monthly[:90], "=1+1": 5 * monthly[30:100]}
+    stacked = pd.concat(parts, names=["shop", "month"])
+    table, columns = stacked.reset_index()[::-1], {}
+    y = {"dict": parts, "named": [s.rename(key) for key, s in parts.items()], "index": stacked}
+    if form not in y:
+        columns = {"id_col": "shop", "time_col": "month", "target_col": "sales"}
+        y[form] = table if form == "pandas" else pytest.importorskip(form).from_pandas(table)
+    model, options = AutoForecaster(random_state=0), {"horizon": 3, "start": "2007-01"}
+    result = backtest(model, y[form], **options, **columns)
+    expected = backtest(model, list(parts.values()), **options)
+    assert list(result.by_series.index) == list(parts)
+    assert_allclose(result.by_series, expected.by_series)
+    rows = result.to_frame()
+    assert_array_equal(rows.actual, stacked[list(zip(rows.series, rows.time, strict=True))])
+
+
+@pytest.mark.parametrize("refit", [True, "each"])
+@pytest.mark.parametrize("auto", [True, False])
+def test_no_forecast_sees_values_or_past_inputs_after_its_origin(small, monthly, rng, auto, refit):
+    table = monthly.rename("y").rename_axis("ds").reset_index().assign(wind=rng.normal(size=240))
+    table["y"] += table.wind.shift(1, fill_value=0)
+    later = table.copy()
+    later.loc[236:, ["y", "wind"]] += 3
+    model = AutoForecaster(random_state=0) if auto else small()
+    first, second = (
+        backtest(model, rows, horizon=4, n_windows=2, past="wind", refit=refit).predictions
+        for rows in (table, later)
+    )
+    assert_allclose(first, second)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,14 @@ from ..._utils.runtime import require_memory
 from ..._utils.typing import Array
 from .base import Forecaster, TooShortError
 from .baselines import best_season
+from .inputs import list_some
 from .intervals import Forecasts
 from .reading import read_panel
 from .results import Backtest
 from .rows import Joined
 from .series import Series, require_values
-from .sheets import is_many
-from .windows import Windows, before, start_rows
+from .sheets import as_ids, is_many
+from .windows import Schedule, before, start_rows
 
 
 class _Unstated(int):
@@ -42,10 +43,14 @@ def backtest(
     stride: int = _ONE,
     n_windows: int | None = None,
     exog: Any = None,
+    past: Any = None,
     level: float | None = None,
     quantiles: float | Sequence[float] | None = None,
     refit: bool | str | None = None,
     season: int | None = None,
+    id_col: Any = None,
+    time_col: Any = None,
+    target_col: Any = None,
 ) -> Backtest:
     """Forecast `horizon` rows from each of several origins, and score the forecasts.
 
@@ -63,12 +68,14 @@ def backtest(
     start : int, float, time or None, default=None
         The first row to forecast: its position (negative from the end), the share of the rows
         before it, or its label. With `n_windows`, no window begins before it.
-    stride : int, default=1, or `horizon` with `n_windows`
-        The rows from one origin to the next.
+    stride : int, default=1
+        The rows from one origin to the next. With `n_windows`, the default is `horizon`.
     n_windows : int or None, default=None
         Make this many forecasts of each series, of which the last ends on its last row.
-    exog : array, frame, list of them or None, default=None
+    exog : any form that `fit` takes, default=None
         Inputs known ahead, for every row of `y`.
+    past : any form that `fit` takes, default=None
+        Inputs that each forecast sees only up to its origin.
     level : float or None, default=None
         Also make intervals that should hold this share of the values.
     quantiles : float, sequence of float or None, default=None
@@ -80,6 +87,8 @@ def backtest(
     season : int or None, default=None
         The period of the seasonal baseline, and of the changes that scale MASE and RMSSE. None
         takes the best of the forecaster's `season`, or else of the calendar's and the data's.
+    id_col, time_col, target_col : str, list of str or None, default=None
+        The columns of a long table, as in `fit`.
 
     Returns
     -------
@@ -89,9 +98,9 @@ def backtest(
     Examples
     --------
     >>> import numpy as np
-    >>> from echolift import ESNForecaster, backtest
+    >>> from echolift import AutoForecaster, backtest
     >>> y = 10 + np.sin(np.arange(200) / 3) + np.arange(200) / 50
-    >>> result = backtest(ESNForecaster(random_state=0), y, horizon=5, n_windows=3)
+    >>> result = backtest(AutoForecaster(random_state=0), y, horizon=5, n_windows=3)
     >>> list(result.origins), result.mase < result.naive_mase
     ([185, 190, 195], True)
     """
@@ -115,11 +124,15 @@ def backtest(
     refit = refit if refit is None or refit == "each" else check_bool("refit", refit)
     periods = _periods(forecaster.season if season is None else season)
 
-    fitted, many = forecaster.__sklearn_is_fitted__(), is_many(y)
-    y = [collect(series) for series in y] if many else collect(y)
-    panel = read_panel(y, exog, "y", forecaster.labels_ if fitted and not refit else None)
-    ids = pd.RangeIndex(len(panel), name="series") if many else None
-    given = y if many else [y]
+    fitted = forecaster.__sklearn_is_fitted__()
+    listed = is_many(y) and not isinstance(y, Mapping)
+    y = [collect(series) for series in y] if listed else collect(y)
+    like = forecaster.forms_.distinct if fitted and not refit else None
+    columns = {"id_col": id_col, "time_col": time_col, "target_col": target_col}
+    panel = read_panel(y, exog, "y", like, past=past, **columns)
+    many, ids, given = panel[0].labels.many, _ids(panel, y), None
+    if panel[0].labels.table is None:
+        given = list(y.values() if isinstance(y, Mapping) else y) if many else [y]
 
     windows = _windows(panel, given, horizon, start, stride, n_windows)
     if ids is not None and not windows.counts.all():
@@ -168,6 +181,22 @@ def backtest(
     return Backtest(model, panel, origins, list(arrays), season, level, quantiles=levels, ids=ids)
 
 
+def _ids(panel: list[Series], y: Any) -> pd.Index[Any] | None:
+    """Return the names of many series: their ids, their own names in a list, or their places."""
+    first = panel[0].labels
+    if not first.many:
+        return None
+    if not first.has_id:
+        names = as_ids(getattr(series, "name", None) for series in y)
+        named = names.is_unique and not names.hasnans
+        return (names.infer_objects() if named else pd.RangeIndex(len(y))).rename("series")
+    ids = [series.labels.id for series in panel]
+    columns = first.table.id_cols if first.table else []
+    if len(columns) > 1:
+        return pd.MultiIndex.from_tuples(ids, names=columns)
+    return as_ids(ids).infer_objects().rename(columns[0] if columns else "series")
+
+
 def _periods(season: Any) -> list[int] | None:
     if season is None or (isinstance(season, str) and season == "auto"):
         return None
@@ -176,25 +205,25 @@ def _periods(season: Any) -> list[int] | None:
 
 def _windows(
     panel: list[Series],
-    given: list[Any],
+    given: list[Any] | None,
     horizon: int,
     start: Any,
     stride: int,
     n_windows: int | None,
-) -> Windows:
+) -> Schedule:
     """Return the origins that have a value before them, or refuse if no series has one."""
     rows = Joined.of(panel)
     lengths = rows.lengths
     earliest = np.ones_like(lengths) if start is None else start_rows(start, panel, lengths, given)
     if earliest.max() < 1:
         raise ValueError(f"{start=} leaves no rows to forecast from")
-    windows = Windows.between(earliest, lengths - horizon, min(stride, lengths.max()), n_windows)
+    windows = Schedule.between(earliest, lengths - horizon, min(stride, lengths.max()), n_windows)
     if not windows.counts.any() and start is not None:
         counted = isinstance(start, numbers.Integral) and len(panel) == 1
         raise ValueError(
             f"{start=} leaves {(lengths - earliest).max()} rows to forecast, but {horizon=} "
             f"needs at least {horizon}"
-            + f"; a whole number is a position among the {len(given[0]):,} rows"
+            + f"; a whole number is a position among the {len((given or panel)[0]):,} rows"
             * counted
         )
     if n_windows and windows.counts.max() < n_windows and start is None:
@@ -211,7 +240,7 @@ def _windows(
 
 
 def _warn_of_untested(ids: pd.Index[Any]) -> None:
-    names = ", ".join(map(repr, ids[:5].tolist())) + f" and {len(ids) - 5:,} more" * (len(ids) > 5)
+    names = list_some(ids.tolist())
     warnings.warn(
         f"series {names} left out of the backtest, for lack of rows before or after the origins",
         stacklevel=3,

@@ -224,7 +224,7 @@ class Backtest:
     def _place(self, series: Any) -> int:
         if self._ids is None or series not in self._ids:
             raise ValueError(f"series={series!r} is not among the series that were tested")
-        return int(self._ids.get_indexer_for([series])[0])
+        return int(np.arange(len(self._ids))[self._ids.get_loc(series)])
 
     def __repr__(self) -> str:
         scores = f"mase={self.mase:.4g}, mse={self.mse:.4g}, naive_mse={self.naive_mse:.4g}"

@@ -16,7 +16,7 @@ from .series import Series
 
 
 @dataclass(frozen=True)
-class Windows:
+class Schedule:
     """Series `k` is forecast from `counts[k]` origins, `stride` apart from row `firsts[k]` on."""
 
     firsts: Array
@@ -24,7 +24,9 @@ class Windows:
     stride: int
 
     @classmethod
-    def between(cls, earliest: Array, latest: Array, stride: int, n_windows: int | None) -> Windows:
+    def between(
+        cls, earliest: Array, latest: Array, stride: int, n_windows: int | None
+    ) -> Schedule:
         """Return every origin from the earliest on, or the last `n_windows` up to the latest."""
         counts = np.maximum((latest - earliest) // stride + 1, 0)
         if n_windows is None:
@@ -32,13 +34,13 @@ class Windows:
         counts = np.minimum(counts, n_windows)
         return cls(latest - stride * (counts - 1), counts, stride)
 
-    def after(self, rows: Array) -> Windows:
+    def after(self, rows: Array) -> Schedule:
         """Leave out the origins at or before these rows."""
         lost = np.clip((rows - self.firsts) // self.stride + 1, 0, self.counts)
-        return Windows(self.firsts + self.stride * lost, self.counts - lost, self.stride)
+        return Schedule(self.firsts + self.stride * lost, self.counts - lost, self.stride)
 
-    def __getitem__(self, series: Array) -> Windows:
-        return Windows(self.firsts[series], self.counts[series], self.stride)
+    def __getitem__(self, series: Array) -> Schedule:
+        return Schedule(self.firsts[series], self.counts[series], self.stride)
 
     @property
     def offsets(self) -> Array:
