@@ -8,9 +8,16 @@ from typing import Any, NoReturn
 from .._config import __version__
 from ..models.forecasting.esn.design import TRENDS
 
+# Any of these flags asks for an ESNForecaster.
+NETWORK_SETTINGS = ("strategy", "lags", "trend", "log", "channels", "units")
+_READING = (
+    *("target", "exog", "past", "id", "time", "timezone"),
+    *("na_values", "sep", "decimal", "date_order", "sheet"),
+)
 _EXAMPLES = """examples:
   echolift demo
   echolift forecast sales.csv --horizon 12 --level 0.9 --output next.csv
+  echolift forecast shops.parquet --id shop --target sales --horizon 28 -o next.parquet
   echolift backtest sales.csv --horizon 12 --plot errors.png"""
 
 
@@ -51,6 +58,10 @@ def _start(text: str) -> int | float | str:
     )
 
 
+def _seasons(text: str) -> list[int]:
+    return list(map(_whole(1), text.split(",")))
+
+
 def _markers(text: str) -> list[str]:
     """Split a list, but not a number with a decimal comma."""
     return [text] if re.fullmatch(r"-?\d+,\d+", text) else text.split(",")
@@ -60,29 +71,39 @@ def _add_job(parser: argparse.ArgumentParser, *, horizon: int | None = None) -> 
     add = parser.add_argument
     add("-H", "--horizon", type=_whole(1), required=horizon is None, default=horizon, metavar="H",
         help="how many rows to forecast")  # fmt: skip
-    add("-o", "--output", metavar="OUT.csv", help="write the table here, not to standard output")
+    add("-o", "--output", metavar="OUT", help="write the table to a .csv or .parquet file")
     add("--level", type=_level, help="add intervals that hold this share of values, such as 0.9")
     add("--plot", metavar="PICTURE", help="draw the result, as .png, .svg or .pdf")
     add("--save", metavar="MODEL", help="save the fitted model")
     add("-q", "--quiet", action="store_true", help="print only warnings and errors")
-    add = parser.add_argument_group("model (chosen on the data unless given)").add_argument
+    add = parser.add_argument_group("model").add_argument
+    add("--season", action="extend", type=_seasons, metavar="N",
+        help="the rows in a cycle, or in several, as 24,168; 1 for none")  # fmt: skip
+    add("--holidays", metavar="COUNTRY", help="learn from public holidays, such as US or DE-BY")
+    add("--allow-negative", action="store_true", default=None,
+        help="let a series that was never negative be forecast below zero")  # fmt: skip
+    add("--seed", type=_whole(0), metavar="N", help="for the random weights (default: 0)")
+    title = "one echo state network, in place of the automatic model, if any of these is given"
+    add = parser.add_argument_group(title).add_argument
     add("--strategy", choices=["recursive", "direct"], help="one step at a time, or all at once")
     add("--lags", type=_whole(0), metavar="N", help="the latest rows that the readout sees")
     add("--trend", choices=TRENDS, help="what values are measured from")
     add("--log", action=argparse.BooleanOptionalAction, help="model logarithms")
     add("--channels", choices=["shared", "joint"], help="each column alone, or all together")
-    add("--season", type=_whole(1), metavar="N", help="the rows in a cycle; 1 for none")
     add("--units", type=_whole(1), metavar="N", help="the size of the reservoir")
-    add("--seed", type=_whole(0), metavar="N", help="for the reservoir's weights (default: 0)")
 
 
 def _add_input(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help="use a saved model instead of fitting one")
     add = parser.add_argument_group("reading the file").add_argument
     add("--target", action="append", default=[], metavar="NAMES",
-        help="the columns to forecast, as a,b (default: all numeric ones)")  # fmt: skip
+        help="the columns to forecast, as a,b (default: a long file's y, or all)")  # fmt: skip
     add("--exog", action="append", default=[], metavar="NAMES",
         help="inputs known ahead; put their future in last rows with empty targets")  # fmt: skip
+    add("--past", action="append", default=[], metavar="NAMES",
+        help="inputs known only up to now; like --exog, they may be text")  # fmt: skip
+    add("--id", metavar="NAME", help="the column that tells series apart (default: unique_id)")
+    add("--timezone", metavar="ZONE", help="of local times, such as Europe/Berlin")
     add("--time", metavar="NAMES", help="the time column, several as Date,Time, or none")
     add("--na-values", action="extend", type=_markers, default=[], metavar="VALUE",
         help="what else marks a missing value, such as -200; may be repeated")  # fmt: skip
@@ -90,12 +111,13 @@ def _add_input(parser: argparse.ArgumentParser) -> None:
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: a point or comma")
     add("--date-order", choices=["dmy", "mdy", "ymd"], help="for dates such as 01/02/2024")
     add("--encoding", default="utf-8-sig", help="of the text (default: UTF-8)")
+    add("--sheet", metavar="NAME", help="the Excel worksheet (default: the first)")
 
 
 def _build() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="echolift",
-        description="Forecast series with an echo state network.",
+        description="Forecast the series in a file.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
@@ -106,7 +128,7 @@ def _build() -> argparse.ArgumentParser:
     def command(name: str, text: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=text, description=text, allow_abbrev=False)
 
-    file = "CSV, TSV or .npy, or - for standard input"
+    file = "CSV, TSV, .csv.gz, .parquet, .xlsx or .npy, or - for standard input"
     forecast = command("forecast", "write the rows that follow a file's last one")
     forecast.add_argument("file", nargs="?", metavar="FILE", help=f"{file}; optional with --model")
     _add_job(forecast)
@@ -125,6 +147,11 @@ def _build() -> argparse.ArgumentParser:
         "or an ISO date (default: 0.8)",
     )
     backtest.add_argument("--stride", type=_whole(1), metavar="N", help="rows between origins")
+    add = backtest.add_argument
+    add("--windows", type=_whole(1), metavar="N", help="test the last N horizons of each series")
+    add("--refit", action="store_true", help="fit the model again before every origin")
+    add("--by", choices=["horizon", "series"], default="horizon",
+        help="what the table has a row for; with series, --plot draws the forecasts")  # fmt: skip
     _add_input(backtest)
 
     demo = command("demo", "forecast a made-up series of hourly demand, with no file")
@@ -139,6 +166,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         # argparse would take a marker such as -1e9 or -200,0 for a flag.
         if joined[-1:] == ["--na-values"] and not re.match("--[a-z]", argument):
             joined[-1] += f"={argument}"
+        elif argument.isdecimal() and joined[-2:-1] == ["--season"]:
+            joined[-1] += f",{argument}"
         else:
             joined.append(argument)
     parser = _build()
@@ -146,15 +175,14 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     if options.command == "forecast" and options.file is None:
         if options.model is None:
             parser.error("forecast needs a FILE, or - for standard input")
-        for name in ("target", "exog", "time", "na_values", "sep", "decimal", "date_order"):
+        for name in _READING:
             if getattr(options, name):
                 parser.error(f"--{name.replace('_', '-')} needs a FILE to read")
     if options.model is not None:
-        for name in (*SETTINGS, "units", "seed"):
+        for name in (*NETWORK_SETTINGS, "season", "holidays", "allow_negative", "seed"):
             if getattr(options, name) is not None:
-                parser.error(f"--{name} cannot change a saved --model")
+                parser.error(f"--{name.replace('_', '-')} cannot change a saved --model")
+    asked = [name for name in NETWORK_SETTINGS if getattr(options, name) is not None]
+    if asked and len(options.season or ()) > 1:
+        parser.error(f"--{asked[0]} asks for a single network, which takes only one --season")
     return options
-
-
-# Flags that are parameters of ESNForecaster.
-SETTINGS = ("strategy", "lags", "trend", "log", "channels", "season")

@@ -7,6 +7,7 @@ from typing import Any
 
 from .._utils.atomic import atomic_write
 from .._utils.extras import import_extra
+from ..tables.writing import check_format
 
 _PICTURES = ("png", "svg", "pdf", "jpg", "jpeg")
 
@@ -25,6 +26,8 @@ def check_destinations(options: argparse.Namespace) -> None:
                 raise ValueError(f"--{flag} {path} is also {role}; choose another name")
         _require_writable(path)
         taken[f"--{flag}"] = path
+    if options.output:
+        check_format(options.output)
     if options.plot:
         if _picture_format(options.plot) not in _PICTURES:
             raise ValueError(f"--plot {options.plot} must end in .png, .svg, .pdf or .jpg")

@@ -2,15 +2,18 @@
 
 import sys
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..models.forecasting import Backtest, ESNForecaster
+from ..models.forecasting import AutoForecaster, Backtest, ESNForecaster
+from ..models.forecasting.base import Forecaster
 from ..tables.writing import format_dates
-from .sources import Source
+from .flags import with_flags
+from .sources import LoadedFile
 
-_MOST_NAMES = 20
+_MOST_NAMES, _MOST_OUTLIERS = 20, 3
 _TRENDS = {
     "none": "fixed level",
     "local": "local level",
@@ -26,101 +29,157 @@ def say(*lines: str) -> None:
             print("".join(c if c.isprintable() else " " for c in line), file=sys.stderr)
 
 
-def describe_source(source: Source) -> list[str]:
-    y, table = source.y, source.table
-    ends = y.index[[0, -1]]
-    if isinstance(ends, pd.DatetimeIndex):
-        ends = format_dates(ends, table.resolution)
-    time = "none; rows are taken as they come"
+def describe_source(source: LoadedFile) -> list[str]:
+    rows, table = source.rows, source.table
+    lines = {"data": f"{source.name}, {len(rows):,} rows"}
+    if source.keys:
+        lines["data"] += f" of {len(source.lengths):,} series, told apart by {table.id}"
+    lines["time"] = "none; rows are taken as they come"
     if table.time:
-        time = f"{_listed(table.time)}, every {source.step.describe()}, {ends[0]} to {ends[1]}"
-    lines = {"data": f"{source.name}, {len(y):,} rows", "time": time, "target": _listed(y.columns)}
-    if source.exog is not None:
-        lines["exog"] = _listed(source.exog.columns)
-    if table.ignored:
-        lines["ignored"] = f"{_listed(table.ignored)} (text, row numbers or empty)"
+        times = rows[source.keys[1]] if source.keys else rows.index
+        first, last = _spelled(pd.Index([times.min(), times.max()]), table.resolution)
+        every = f", every {source.step.describe()}" if source.step else ""
+        lines["time"] = f"{_listed(table.time)}{every}, {first} to {last}"
+    for role, names in ("target", source.targets), ("exog", source.exog), ("past", source.past):
+        if names:
+            lines[role] = _listed(_with_categories(rows[name]) for name in names)
+    used = source.targets + source.exog + source.past
+    ignored = [f"{_listed(table.ignored)} (text, row numbers or empty)"] * bool(table.ignored)
+    if unused := [name for name in table.frame.columns if name not in used]:
+        ignored.append(f"{_listed(unused)} (not in --target, --exog or --past)")
+    if ignored:
+        lines["ignored"] = "; ".join(ignored)
+    return [_line(label, text) for label, text in (lines | _gaps(source)).items()]
+
+
+def _with_categories(column: "pd.Series[Any]") -> str:
+    text = isinstance(column.dtype, pd.CategoricalDtype)
+    return (
+        f"{column.name} ({len(column.cat.categories):,} categories)" if text else str(column.name)
+    )
+
+
+def _gaps(source: LoadedFile) -> dict[str, str]:
+    y, lines = source.rows[source.targets], {}
     missing = y.isna().mean()
     if missing.any():
-        absent = len(y if source.exog is None else source.exog) - len(table.frame)
+        later = 0 if source.future is None else len(source.future)
+        absent = len(y) + later - len(source.table.frame)
         text = f"{int(y.isna().sum().sum()):,} of {y.size:,} values"
         text += f", with {absent:,} absent row{'s' * (absent > 1)}" * (absent > 0)
         sparse = [f"{name} {share:.0%}" for name, share in missing.items() if share > 0.5]
         lines["missing"] = text + (f"; mostly missing: {_listed(sparse)}" if sparse else "")
         ages = y.notna().to_numpy()[::-1].argmax(axis=0)
-        if (stale := ages > max(len(y) // 10, 10)).any():
+        if (stale := ages > max(len(y) // 10, 10)).any() and not source.keys:
             ended = (
                 f"{n} ({age:,} rows ago)"
                 for n, age in zip(y.columns[stale], ages[stale], strict=True)
             )
             lines["stale"] = f"{_listed(ended)}; forecasts rest on those old values"
-    return [_line(label, text) for label, text in lines.items()]
+    return lines
 
 
-def describe_model(model: ESNForecaster) -> str:
-    parts = [f"{model.reservoir_.n_features_out_} units"] * (model.gain_ > 0)
-    parts += [f"{model.lags_} lags", model.strategy_, _TRENDS[model.trend_]]
-    parts += ["logarithms"] * model.log_
-    parts += [f"{model.channels_} columns"] * (model.n_features_in_ > 1)
-    return _line("model", ", ".join(parts))
+def describe_model(model: Forecaster) -> list[str]:
+    """Return the model's name and settings, and what it set aside."""
+    parts = [type(model).__name__]
+    if isinstance(model, ESNForecaster):
+        parts += [f"{model.reservoir_.n_features_out_} units"] * (model.gain_ > 0)
+        parts += [f"{model.lags_} lags", model.strategy_, _TRENDS[model.trend_]]
+        parts += ["logarithms"] * model.log_
+        parts += [f"{model.channels_} columns"] * (model.n_features_in_ > 1)
+    elif isinstance(model, AutoForecaster):
+        seasons = " and ".join(_listed(model.seasons_).rsplit(", ", 1))
+        parts.append(f"seasons of {seasons} rows" if seasons else "no season")
+    parts += [f"holidays of {model.holidays}"] * (model.holidays is not None)
+    lines = [_line("model", ", ".join(parts))]
+    if count := len(model.flagged_.row):
+        lines.append(
+            _line("outliers", f"{count:,} set aside" + ", such as" * (count > _MOST_OUTLIERS))
+        )
+        lines += [_line("", text) for text in _largest_outliers(model)]
+    return lines
 
 
-def describe_backtest(result: Backtest) -> list[str]:
-    """Return each column's errors beside the baselines', and a verdict."""
-    scores = result.by_column.dropna(subset="mse")
-    rivals = {"naive (last value)": "naive_mse"}
+def _largest_outliers(model: Forecaster) -> Iterable[str]:
+    found = model.outliers_
+    sizes = (found.value - found.expected).abs() / found.expected.abs().clip(lower=1e-300)
+    found = found.loc[sizes.nlargest(_MOST_OUTLIERS).index]
+    times = _spelled(pd.Index(found["time"])) if "time" in found else found.row.map("row {}".format)
+    for time, row in zip(times, found.itertuples(), strict=True):
+        names = [row.series] * model.many_ + [row.column] * (model.n_features_in_ > 1)
+        place = ", ".join(str(part)[:60] for part in (*names, time))
+        yield f"{place}: {row.value:.6g}, where about {row.expected:.4g} was expected"
+
+
+def describe_backtest(result: Backtest, source: LoadedFile) -> list[str]:
+    """Return the errors beside the baselines', and a verdict."""
+    count = len(result.origins)
+    text = f"{count:,} forecast{'s' * (count > 1)} of {result.horizon} "
+    text += f"step{'s' * (result.horizon > 1)}, on rows that the model had not learnt"
+    where = f"from {_spelled(result.origins.sort_values()[:1], source.table.resolution)[0]} on"
+    if source.keys:
+        where += f", in {len(result.by_series):,} of {len(source.lengths):,} series"
+    rules = {"model": "", "naive (last value)": "naive_"}
     if result.season > 1:
-        rivals[f"seasonal naive ({result.season})"] = "seasonal_mse"
-    errors = scores[["mse", *rivals.values()]].to_numpy() ** 0.5
-    rows = [["RMSE", "model", *rivals]]
+        rules[f"seasonal naive ({result.season})"] = "seasonal_"
+    prefixes, scores = rules.values(), result.by_series.dropna(subset="mse")
+    errors = scores[[f"{rule}mse" for rule in prefixes]].to_numpy() ** 0.5
+    scaled = scores[[f"{rule}mase" for rule in prefixes]].dropna().to_numpy()
+    shown = 0 if source.keys and len(scores) > _MOST_NAMES else _MOST_NAMES
+    rows = [["RMSE" if shown else "", *rules]]
     rows += [
         [str(name)[:40], *(f"{error:.4g}" for error in own)]
-        for name, own in zip(scores.index[:_MOST_NAMES], errors, strict=False)
+        for name, own in zip(scores.index[:shown], errors, strict=False)
     ]
+    if len(scores) > 1 and len(scaled):
+        rows.append(["mean MASE", *(f"{score:.3f}" for score in scaled.mean(axis=0))])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    count = len(result.origins)
-    lines = [
-        _line(
-            "backtest",
-            f"{count:,} forecast{'s' * (count > 1)} of {result.horizon} "
-            f"step{'s' * (result.horizon > 1)}, on rows that the model had not learnt",
-        ),
-        _line("", f"from {_first_origin(result)} on"),
-    ]
+    lines = [where]
     for name, *cells in rows:
         aligned = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
-        lines.append(_line("", "  ".join([name.ljust(widths[0]), *aligned])))
-    if len(scores) > _MOST_NAMES:
-        lines.append(_line("", f"and {len(scores) - _MOST_NAMES} more columns"))
+        lines.append("  ".join([name.ljust(widths[0]), *aligned]))
+    if len(scores) > shown > 0:
+        lines.append(f"and {len(scores) - shown} more columns")
     if result.coverage is not None and result.level is not None:
-        held = f"the {100 * result.level:g}% intervals held {result.coverage:.0%} of the values"
-        lines.append(_line("", held))
-    return [*lines, _line("verdict", _verdict(errors[:, 0], errors[:, 1:].min(axis=1)))]
+        lines.append(
+            f"the {100 * result.level:g}% intervals held {result.coverage:.0%} of the values"
+        )
+    if len(scores) > 1 and len(scaled):
+        verdict = _verdict(scaled.mean(axis=0), "mean scaled error")
+        wins = int((scaled[:, 0] < scaled[:, 1:].min(axis=1)).sum())
+        verdict += (
+            f"; better on {wins:,} of {len(scaled):,} {'series' if source.keys else 'columns'}"
+        )
+    else:
+        verdict = _verdict(errors.mean(axis=0), "error")
+    return [
+        _line("backtest", text),
+        *(_line("", line) for line in lines),
+        _line("verdict", verdict),
+    ]
 
 
-def _first_origin(result: Backtest) -> str:
-    first = result.origins[:1]
-    return str((format_dates(first) if isinstance(first, pd.DatetimeIndex) else first)[0])
-
-
-def _verdict(own: np.ndarray, rival: np.ndarray) -> str:
-    if not np.isfinite(rival).all():
+def _verdict(errors: np.ndarray, what: str) -> str:
+    """Compare the model's error, which is the first, with the least of the others."""
+    own, rival = errors[0], errors[1:].min()
+    if not np.isfinite(rival):
         return "none, as the squared errors overflow"
-    if len(own) > 1:
-        wins, losses = int((own < rival).sum()), int((own > rival).sum())
-        text = f"beats the best naive baseline on {wins} of {len(own)} columns"
-        return text + f", and LOSES to it on {losses}" * (losses > 0)
-    if rival[0] == 0:
+    if rival == 0:
         return "a naive baseline is exact on these rows"
-    change = own[0] / rival[0] - 1
+    change = own / rival - 1
     if abs(change) < 0.005:
         return "no better and no worse than the best naive baseline"
     if change < 0:
-        return f"beats the best naive baseline, with {-change:.0%} less error"
-    return f"LOSES to the best naive baseline, with {change:.0%} more error"
+        return f"beats the best naive baseline, with {-change:.0%} less {what}"
+    return f"LOSES to the best naive baseline, with {change:.0%} more {what}"
+
+
+def _spelled(times: "pd.Index[Any]", resolution: str | None = None) -> "pd.Index[Any]":
+    return format_dates(times, resolution) if isinstance(times, pd.DatetimeIndex) else times
 
 
 def skipped_backtest(reason: str) -> str:
-    return _line("backtest", f"none against the naive baselines: {reason}")
+    return _line("backtest", f"none against the naive baselines: {with_flags(reason)}")
 
 
 def _line(label: str, text: str) -> str:

@@ -2,59 +2,120 @@
 
 import argparse
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..models.forecasting import ESNForecaster
+from ..models.forecasting.base import Forecaster
+from ..models.forecasting.roles import ID, TARGET, TIME
 from ..persistence import load
 from ..tables import SeriesFile, Step, find_step, read_series, regularize
 from ..tables.assembly import match_columns
 
 
 @dataclass(frozen=True)
-class Source:
+class LoadedFile:
+    """A wide file, evenly spaced on an index of times, or a long one with its `keys` as columns."""
+
     name: str
     table: SeriesFile  # as it was read
-    step: Step
-    y: pd.DataFrame  # evenly spaced
-    exog: pd.DataFrame | None  # may go on after `y`
+    rows: pd.DataFrame  # the targets and the inputs, up to the last row before the future
+    future: pd.DataFrame | None  # the later rows, if there are inputs known ahead
+    targets: list[str]
+    exog: list[str]
+    past: list[str]
+    step: Step | None = None
+    keys: tuple[str, ...] = ()  # the id and the time
+
+    @property
+    def y(self) -> pd.DataFrame:
+        return self.rows[[*self.keys, *self.targets]]
+
+    @property
+    def lengths(self) -> "pd.Series[int]":
+        """The number of rows in each series of a long file."""
+        counts = self.rows[self.keys[0]].value_counts(sort=False)
+        return counts[counts > 0]
+
+    def only(self, ids: Any) -> "LoadedFile":
+        return replace(self, rows=self.rows[self.rows[self.keys[0]].isin(ids)])
+
+    def for_fitting(self) -> dict[str, Any]:
+        """Return the arguments that `fit` and `backtest` take for the data."""
+        if not self.keys:
+            return {"y": self.y, "exog": _part(self.rows, self.exog), **self._past()}
+        named = dict(zip(("id_col", "time_col"), self.keys, strict=True))
+        named_inputs = {"exog": self.exog or None, "past": self.past or None}
+        return {"y": self.rows, "target_col": self.targets, **named, **named_inputs}
+
+    def for_forecasting(self, *, as_history: bool) -> dict[str, Any]:
+        """Return the arguments that `forecast` takes, after `fit` or else on a saved model."""
+        future = self.future
+        if self.keys:
+            exog = None if future is None or future.empty else future[[*self.keys, *self.exog]]
+            return {"history": self.rows if as_history else None, "exog": exog}
+        exog = None if future is None else pd.concat([self.rows[self.exog], future[self.exog]])
+        return {"history": self.y, "exog": exog, **self._past()} if as_history else {"exog": exog}
+
+    def _past(self) -> dict[str, Any]:
+        return {"past": _part(self.rows, self.past)}
 
 
-def load_model(path: str) -> ESNForecaster:
+def _part(rows: pd.DataFrame, names: list[str]) -> pd.DataFrame | None:
+    return rows[names] if names else None
+
+
+def load_model(path: str) -> Forecaster:
     model = load(path)
-    if not isinstance(model, ESNForecaster) or not model.__sklearn_is_fitted__():
-        raise ValueError(f"{path} holds no fitted ESNForecaster, but a {type(model).__name__}")
+    if not isinstance(model, Forecaster) or not model.__sklearn_is_fitted__():
+        raise ValueError(f"{path} holds no fitted forecaster, but a {type(model).__name__}")
     return model
 
 
-def read_source(options: argparse.Namespace, model: ESNForecaster | None) -> Source:
+def read_source(options: argparse.Namespace, model: Forecaster | None) -> LoadedFile:
     if options.file == "-" and sys.stdin is None:
         raise ValueError("standard input is closed")
-    targets, inputs = options.target, options.exog
+    targets, exog, past, key = options.target, options.exog, options.past, options.id
+    keys: tuple[str, ...] | None = None
     if model is not None:
-        labels = model.labels_[0]
+        labels = model.forms_.distinct[0]
+        known = {
+            role: _names(coding.names) if (coding := labels.coding(role)) else []
+            for role in ("exog", "past", "static")
+        }
         targets = targets or _names(labels.names)
-        inputs = inputs or _names(labels.exog_names)
+        exog, past = exog or known["exog"] + known["static"], past or known["past"]
+        # A history must have its ids and times under the names that the model knows.
+        keys = ID, TIME
+        if (form := labels.table) is not None and len(_names(form.id_cols)) == 1:
+            key, keys = key or form.id_cols[0], (form.id_cols[0], form.time_col or TIME)
     table = read_series(
         options.file,
         time=options.time,
-        columns=[*targets, *inputs] if targets else None,
+        columns=targets or None,
+        inputs=[*exog, *past],
+        id=key,
         sep=options.sep,
         decimal=options.decimal,
         na_values=options.na_values,
         date_order=options.date_order,
+        timezone=options.timezone,
         encoding=options.encoding,
+        sheet=options.sheet,
     )
     name = "standard input" if options.file == "-" else options.file
     try:
-        return _arrange(name, table, targets, inputs)
+        roles = _roles(table, targets, exog, past)
+        if table.id is not None:
+            return _long_source(name, table, keys, *roles)
+        return _wide_source(name, table, *roles)
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
 
 
-def demo_source() -> Source:
+def demo_source() -> LoadedFile:
     """Twelve weeks of demand with two daily peaks, quiet weekends, slow growth and noise."""
     times = pd.date_range("2024-01-01", periods=12 * 168, freq="h", name="time")
     hours, rng = np.asarray(times.hour), np.random.default_rng(0)
@@ -62,35 +123,71 @@ def demo_source() -> Source:
     weather = np.convolve(rng.normal(size=len(times)), 0.97 ** np.arange(100))[: len(times)]
     demand = 50 + np.linspace(0, 10, len(times)) + np.where(times.day_of_week < 5, 25, 12) * peaks
     demand += 0.3 * weather + rng.normal(size=len(times))
-    frame = pd.DataFrame({"demand": demand.round(1)}, times)
-    return _arrange("made-up demand", SeriesFile(frame, ("time",), (), "minute"), [], [])
+    table = SeriesFile(pd.DataFrame({"demand": demand.round(1)}, times), ("time",), (), "minute")
+    return _wide_source("made-up demand", table, ["demand"], [], [])
 
 
-def _names(labels: "pd.Index[str] | None") -> list[str]:
+def _names(labels: Any) -> list[str]:
     """Return the names that a model has for its columns, if they can be those of a file."""
     names = [] if labels is None else list(labels)
     return names if all(isinstance(name, str) for name in names) else []
 
 
-def _arrange(name: str, table: SeriesFile, targets: list[str], inputs: list[str]) -> Source:
+def _roles(
+    table: SeriesFile, targets: list[str], exog: list[str], past: list[str]
+) -> tuple[list[str], list[str], list[str]]:
     columns = list(table.frame.columns)
-    inputs = match_columns(inputs, columns, "--exog")
-    targets = match_columns(targets, columns, "--target") or [c for c in columns if c not in inputs]
-    if both := [column for column in targets if column in inputs]:
-        raise ValueError(f"column {both[0]!r} is in both --target and --exog")
-    if not targets:
-        raise ValueError("--exog leaves no column to forecast")
+    asked = {"--target": targets, "--exog": exog, "--past": past}
+    found = {flag: match_columns(names, columns, flag) for flag, names in asked.items()}
+    for column in columns:
+        if len(flags := [flag for flag, names in found.items() if column in names]) > 1:
+            raise ValueError(f"column {column!r} is in both {flags[0]} and {flags[1]}")
+    targets, exog, past = found.values()
+    others = [column for column in columns if column not in exog + past]
+    if not others:
+        raise ValueError("--exog and --past leave no column to forecast")
+    usual = [column for column in others if column.casefold() == TARGET and table.id]
+    return targets or usual or others, exog, past
+
+
+def _wide_source(
+    name: str, table: SeriesFile, targets: list[str], exog: list[str], past: list[str]
+) -> LoadedFile:
     if len(table.frame) < 2:
-        return Source(
-            name, table, Step("number"), table.frame[targets].reset_index(drop=True), None
-        )
-    try:
-        step = find_step(table.frame.index)
-        frame = regularize(table.frame, step)
-    except ValueError as error:
-        raise ValueError(f"{error} (--time none ignores the times)") from None
-    y = frame[targets]
-    if not inputs:
-        return Source(name, table, step, y, None)
-    last = np.flatnonzero(y.notna().any(axis=1))[-1]
-    return Source(name, table, step, y.iloc[: last + 1], frame[inputs])
+        step, frame = Step("number"), table.frame.reset_index(drop=True)
+    else:
+        try:
+            step = find_step(table.frame.index)
+            frame = regularize(table.frame, step)
+        except ValueError as error:
+            raise ValueError(f"{error} (--time none ignores the times)") from None
+    if not exog:
+        return LoadedFile(name, table, frame, None, targets, exog, past, step)
+    end = np.flatnonzero(frame[targets].notna().any(axis=1))[-1] + 1
+    return LoadedFile(name, table, frame.iloc[:end], frame.iloc[end:], targets, exog, past, step)
+
+
+def _long_source(
+    name: str,
+    table: SeriesFile,
+    keys: tuple[str, ...] | None,
+    targets: list[str],
+    exog: list[str],
+    past: list[str],
+) -> LoadedFile:
+    index: Any = table.frame.index
+    owners, ids = index.codes[0], index.levels[0]
+    label = index.names[1] or "step"
+    while label in table.frame.columns:
+        label += "_"
+    keys = keys or (index.names[0], label)
+    columns = {keys[0]: pd.Categorical.from_codes(owners, ids), keys[1]: index.get_level_values(1)}
+    columns |= {column: table.frame[column].array for column in targets + exog + past}
+    rows, future = pd.DataFrame(columns, copy=False), None
+    if exog:
+        # The future of each series begins after its last value, or failing that its first row.
+        places, firsts = np.arange(len(rows)), owners.searchsorted(np.arange(len(ids)))
+        filled = np.where(rows[targets].notna().any(axis=1), places, 0)
+        seen = places <= np.maximum(np.maximum.reduceat(filled, firsts), firsts)[owners]
+        rows, future = rows[seen], rows[~seen]
+    return LoadedFile(name, table, rows, future, targets, exog, past, keys=keys)

@@ -1,0 +1,146 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from echolift import AutoForecaster, ESNForecaster, backtest, load, save
+from echolift.cli import main
+from echolift.cli.flags import with_flags
+
+IDS = ["007", "8", "=1+1"]
+DAYS = pd.date_range("2024-01-01", periods=84)
+
+
+@pytest.fixture
+def sales(rng):
+    promo = rng.choice(["None", "tv"], (3, 84), p=[0.7, 0.3])
+    y = (10 + 3 * (DAYS.day_of_week > 4) + 5 * (promo == "tv")) * np.c_[[1, 1000, 3]]
+    y = (y * rng.normal(1, 0.01, y.shape)).round(2)
+    ids = np.repeat(IDS, 84)
+    return pd.DataFrame({"unique_id": ids, "ds": np.tile(DAYS, 3), "y": y.ravel()}).assign(
+        promo=promo.ravel(), size=np.repeat([1, 2, 2], 84)
+    )
+
+
+@pytest.fixture
+def run(sales, tmp_path, monkeypatch, capsys):
+    """Runs a command beside in.csv, and returns its table, if it succeeds, and its messages."""
+    monkeypatch.chdir(tmp_path)
+    sales.sample(frac=1, random_state=0).to_csv("in.csv", index=False)
+
+    def run(line):
+        status = main(line.split())
+        out, err = capsys.readouterr()
+        assert bool(status) == ("error:" in err)
+        return pd.read_csv(io.StringIO(out), dtype={"unique_id": str}) if out else None, err
+
+    return run
+
+
+def test_parquet_to_parquet_equals_a_list_of_arrays(run, sales):
+    pytest.importorskip("pyarrow")
+    sales.rename(columns={"unique_id": "shop", "ds": "day"}).to_parquet("in.parquet")
+    assert "give --id shop for many series" in run("forecast in.parquet -H 7")[1]
+    err = run("forecast in.parquet --id shop -H 7 --season 7 28 --level 80 -o out.parquet")[1]
+    result = pd.read_parquet("out.parquet")
+    assert list(result) == ["shop", "day", "y", "y_lower", "y_upper"]
+    assert (list(result.shop[::7]), result.day[0]) == (IDS, pd.Timestamp("2024-03-25"))
+    model = AutoForecaster(7, season=[7, 28], random_state=0)
+    model.fit(list(sales.y.to_numpy().reshape(3, -1)))
+    assert_allclose(result.y, np.concatenate(model.forecast(7)), rtol=1e-12)
+    for fact in ("of 3 series", "AutoForecaster, seasons of 7 and 28", "size (not in", "mean MASE"):
+        assert fact in err
+
+
+@pytest.mark.parametrize("flags", ["", "--lags 7 --units 10 --no-log"])
+def test_text_inputs_constants_and_saved_models(run, sales, flags):
+    sales.assign(y=sales.y.where(sales.ds < DAYS[-5])).to_csv("in.csv", index=False)
+    result, err = run(f"forecast in.csv -H 5 --exog promo,size --save m {flags}")
+    assert list(result.unique_id[::5]) == ["007", "8", "'=1+1"]
+    assert_allclose(result.y, sales.y[sales.ds >= DAYS[-5]], rtol=0.1)
+    assert "promo (2 categories)" in err and "verdict:  beats" in err
+    assert type(load("m")) is (ESNForecaster if flags else AutoForecaster)
+    assert_allclose(run("forecast in.csv -H 5 --model m -q")[0].y, result.y, rtol=0.02)
+    err = run("forecast in.csv -H 6 --model m")[1]
+    assert "id '007' at 2024-03-25" in err and "last rows" in err
+
+
+def test_a_model_from_python_forecasts_a_file_or_its_own_series(run, sales):
+    table = sales[["unique_id", "ds", "y"]].set_axis(["shop", "day", "sold"], axis=1)
+    model = AutoForecaster(3).fit(table, id_col="shop", target_col="sold")
+    save(model, "m")
+    table.rename(columns={"day": "date"}).to_csv("in.csv", index=False)
+    for line, time in (
+        ("forecast -H 3 --model m", "day"),
+        ("forecast in.csv -H 3 --model m", "date"),
+    ):
+        result = run(line)[0]
+        assert list(result) == ["shop", time, "sold"]
+        assert_allclose(result.sold, model.forecast(3).sold)
+
+
+def test_backtest_by_series(run, sales):
+    pytest.importorskip("matplotlib")
+    result, err = run(
+        "backtest in.csv -H 7 --windows 2 --refit --by series --past promo --plot p.png"
+    )
+    table = sales.drop(columns="size")
+    expected = backtest(
+        AutoForecaster(random_state=0), table, horizon=7, n_windows=2, refit="each", past="promo"
+    )
+    assert_allclose(result.mase, expected.by_series.mase)
+    assert list(result.unique_id) == ["007", "8", "'=1+1"]
+    assert "6 forecasts of 7 steps" in err
+
+
+def test_the_verdict_ignores_the_sizes_of_series(run, sales):
+    verdicts = []
+    for factor in 1, 1e-6:
+        sales.assign(y=sales.y.mask(sales.unique_id == "8", factor * sales.y)).to_csv("in.csv")
+        verdicts.append(run("backtest in.csv -H 7")[1].splitlines()[-1])
+    assert verdicts[0] == verdicts[1]
+
+
+def test_outliers_and_plain_rules_are_reported(run, sales):
+    pytest.importorskip("matplotlib")
+    sales.loc[84 + 40, "y"] = 5e6
+    sales[:170].to_csv("in.csv", index=False)
+    err = run("forecast in.csv -H 7 --plot p.png")[1]
+    assert "8, 2024-02-10: 5e+06, where about" in err
+    assert err.count("fewer than 4 values in series '=1+1'") == 1
+
+
+def test_the_floor_can_be_lifted(run):
+    np.save("fall.npy", np.arange(60.0, 0, -1))
+    assert run("forecast fall.npy -H 9 -q")[0].column1.min() >= 0
+    assert run("forecast fall.npy -H 9 -q --allow-negative")[0].column1.min() < 0
+
+
+def test_local_hours_past_inputs_and_packed_weeks(run, rng):
+    times = pd.date_range("2024-10-20", periods=200, freq="h", tz="Europe/Berlin", name="t")
+    frame = pd.DataFrame({"y": rng.normal(size=200), "wind": rng.choice(["N", "S"], 200)}, times)
+    frame.tz_localize(None).to_csv("in.csv")
+    assert "give --timezone" in run("forecast in.csv -H 2")[1]
+    result, err = run("forecast in.csv -H 2 --timezone Europe/Berlin --past wind")
+    assert (result.t[0], "verdict" in err) == ("2024-10-28 07:00:00+01:00", True)
+    weeks = [100 * year + week for year in (2022, 2023) for week in range(1, 53)]
+    pd.DataFrame({"week": weeks, "y": rng.normal(size=104)}).to_csv("in.csv", index=False)
+    assert list(run("forecast in.csv -H 2 -q")[0].week) == ["2024-W01", "2024-W02"]
+
+
+def test_holidays(run, rng):
+    days = pd.date_range("2021-01-01", "2023-12-20", name="day")
+    closed = pytest.importorskip("holidays").US(years=[2021, 2022, 2023])
+    y = np.where([day in closed for day in days], 20, 100) + rng.normal(size=len(days))
+    pd.Series(y, days, name="y").to_csv("in.csv")
+    result = run("forecast in.csv -H 7 --holidays US --no-log -q")[0].set_index("day").y
+    assert result["2023-12-25"] < 40 < 90 < result["2023-12-22"]
+
+
+def test_only_keywords_become_flags():
+    message = "a/id=3/b.csv: 'x time=1' has no time=; give date_order='dmy' or n_windows=3"
+    assert with_flags(message) == (
+        "a/id=3/b.csv: 'x time=1' has no --time; give --date-order dmy or --windows 3"
+    )
