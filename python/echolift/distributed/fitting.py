@@ -10,8 +10,10 @@ import numpy as np
 from .._engine.trainers import RowTrainer, SequenceTrainer
 from .._utils.extras import import_extra
 from .._utils.validation import require_finite
+from ..models.forecasting.base import Forecaster
 from ..readouts.ridge import RidgePath
 from . import tasks
+from .forecasting import fit_forecaster
 from .pieces import cut
 
 Model = TypeVar("Model")
@@ -20,22 +22,28 @@ Compute = Callable[..., Any]
 _HEAD_ROWS = 1000
 
 
-def fit(model: Model, X: Any, y: Any, *, client: Any = None) -> Model:
+def fit(model: Model, X: Any, y: Any = None, *, client: Any = None, **columns: Any) -> Model:
     """Fit `model` on Dask, in place of any earlier fit. A failure leaves it as it was.
 
     Each task reduces a piece of the data to sufficient statistics, which merge in a tree. The
     result equals `model.fit(X, y)` up to rounding.
 
+    An `AutoForecaster` learns from a bounded sample of the series, so only those are fetched and
+    kept. `distributed.forecast` then forecasts all of them.
+
     Parameters
     ----------
     model : estimator
-        A `Ridge`, or an ESN, RBF or ELM model whose readout is one.
-    X : array or list of sequences
-        The inputs, usually as a Dask array.
-    y : array or list of sequences
-        The targets or labels.
+        A `Ridge`, or an ESN, RBF or ELM model whose readout is one, or an `AutoForecaster`.
+    X : array, list of sequences or long table
+        The inputs, usually as a Dask array. For a forecaster, a Dask DataFrame in which no id
+        spans two partitions.
+    y : array or list of sequences, default=None
+        The targets or labels. A forecaster takes none.
     client : distributed.Client, default=None
         None uses Dask's current scheduler, which is the latest client if there is one.
+    **columns : str or list of str
+        For a forecaster, the `id_col`, `time_col`, `target_col`, `exog` and `past` of its `fit`.
 
     Returns
     -------
@@ -44,9 +52,14 @@ def fit(model: Model, X: Any, y: Any, *, client: Any = None) -> Model:
     """
     dask = import_extra("dask", "dask")
     compute = functools.partial(dask.compute, scheduler=client)
+    if isinstance(model, Forecaster):
+        return fit_forecaster(model, X, y, client, columns)
+    if columns:
+        raise TypeError(f"{next(iter(columns))} is only for a forecaster")
     if not hasattr(model, "__echolift_trainer__"):
         raise ValueError(
-            "distributed.fit takes a Ridge, an ESNRegressor, or an RBF or ELM model; "
+            "distributed.fit takes a Ridge, an ESNRegressor, an RBF or ELM model, "
+            "or an AutoForecaster; "
             f"got {type(model).__name__}"
         )
     working: Any = copy.copy(model)

@@ -1,0 +1,171 @@
+"""Forecasters on a long Dask table whose partitions hold whole series."""
+
+import copy
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._utils.columns import is_dask_frame
+from .._utils.extras import import_extra
+from .._utils.params import check_int, check_real
+from ..models.forecasting import AutoForecaster
+from ..models.forecasting.auto import training_sample
+from ..models.forecasting.base import Forecaster
+from ..models.forecasting.roles import ID, as_list
+from ..models.forecasting.sheets import Sheet
+
+
+def fit_forecaster(model: Any, table: Any, y: Any, client: Any, roles: dict[str, Any]) -> Any:
+    """Fetch the series that a local fit would learn from, and fit on those."""
+    if not isinstance(model, AutoForecaster):
+        raise ValueError(
+            f"distributed.fit takes an AutoForecaster; fit an {type(model).__name__} on some "
+            "series locally, and give it to distributed.forecast"
+        )
+    if y is not None:
+        raise ValueError("a forecaster takes one long table, and no y; name columns as target_col")
+    dask = import_extra("dask", "dask")
+    parts, id_cols = _partitions(table, "the table"), as_list(roles.get("id_col")) or [ID]
+    ids = _ids_by_partition(parts, id_cols, "the table", client)
+    _require_whole_series(ids, id_cols)
+    keys = Sheet.of(ids, "the table").keyed(id_cols, None)
+    chosen = ids[np.isin(keys.owners, training_sample(len(keys.ids)))]
+    tasks = [
+        dask.delayed(_rows_of)(parts[number], id_cols, own)
+        for number, own in _by_partition(chosen).items()
+    ]
+    model.fit(pd.concat(dask.compute(*tasks, scheduler=client)), **roles)
+    if len(chosen) < len(ids):
+        warnings.warn(
+            f"the model holds the {len(chosen):,} series that it learnt from, of {len(ids):,}; "
+            "to forecast them all, call distributed.forecast(model, horizon, table)",
+            stacklevel=3,
+        )
+    return model
+
+
+def forecast(
+    model: Any,
+    horizon: int,
+    history: Any,
+    *,
+    exog: Any = None,
+    level: float | None = None,
+    client: Any = None,
+) -> Any:
+    """Forecast every series of a long Dask table, on the workers that hold it.
+
+    The ids are read at once, to check that none spans two partitions. The rest is lazy.
+
+    Parameters
+    ----------
+    model : AutoForecaster or ESNForecaster
+        A model that was fitted on a long table, here or by `distributed.fit`.
+    horizon : int
+        The number of rows to forecast.
+    history : dask.dataframe.DataFrame
+        The series, with the columns that the model was fitted on.
+    exog : pandas or Dask DataFrame, default=None
+        The inputs for the rows to forecast, with their ids and times, in any partitions.
+    level : float, default=None
+        Add columns such as y_lower and y_upper, which hold this share of future values.
+    client : distributed.Client, default=None
+        The cluster that reads the ids. None uses Dask's current scheduler.
+
+    Returns
+    -------
+    forecast : dask.dataframe.DataFrame
+        What `model.forecast(horizon, history=history)` returns, in the partitions of `history`.
+    """
+    dask, frames = import_extra("dask", "dask"), import_extra("dask.dataframe", "dask")
+    horizon = check_int("horizon", horizon, at_least=1)
+    level = None if level is None else check_real("level", level, above=0, below=1)
+    fitted = isinstance(model, Forecaster) and model.__sklearn_is_fitted__()
+    form = model.forms_.distinct[0].table if fitted else None
+    if form is None or not form.id_cols:
+        raise ValueError("model must be a forecaster that was fitted on a long table with ids")
+    parts, id_cols = _partitions(history, "history"), form.id_cols
+    ids = _ids_by_partition(parts, id_cols, "history", client)
+    _require_whole_series(ids, id_cols)
+    owned = _by_partition(ids)
+    futures: dict[int, Any] = dict.fromkeys(owned)
+    if exog is not None:
+        exog = exog if is_dask_frame(exog) else frames.from_pandas(exog, 1, sort=False)
+        pieces = _partitions(exog, "exog")
+        held = _ids_by_partition(pieces, id_cols, "exog", client)
+        places = pd.Series(ids.index, pd.MultiIndex.from_frame(ids))
+        wanted = places.reindex(pd.MultiIndex.from_frame(held)).to_numpy()
+        needs = pd.Series(held.index).groupby(wanted).unique()
+        # With no piece of its own, a partition still gets the error that names a missing id.
+        futures = {number: [pieces[n] for n in needs.get(number, [0])] for number in owned}
+
+    quiet = copy.copy(model).set_params(verbose=False)
+    shared = dask.delayed(quiet, pure=False, traverse=False)
+
+    def task(rows: Any, number: int) -> Any:
+        return dask.delayed(_forecast)(shared, horizon, rows, futures[number], level)
+
+    first = next(iter(owned))
+    example = task(dask.delayed(_rows_of)(parts[first], id_cols, owned[first][:1]), first)
+    meta = example.compute(scheduler=client).iloc[:0]
+    return frames.from_delayed([task(parts[n], n) for n in owned], meta, verify_meta=False)
+
+
+def _partitions(table: Any, name: str) -> list[Any]:
+    if not is_dask_frame(table) or table.ndim != 2:
+        raise ValueError(f"{name} must be a long Dask DataFrame; got a {type(table).__name__}")
+    return list(table.to_delayed())
+
+
+def _ids_by_partition(parts: list[Any], id_cols: list[Any], name: str, client: Any) -> pd.DataFrame:
+    """Return the distinct ids of each partition, with its number as the index."""
+    dask = import_extra("dask", "dask")
+    tasks = [dask.delayed(_distinct_ids)(part, id_cols, name) for part in parts]
+    found = {n: ids for n, ids in enumerate(dask.compute(*tasks, scheduler=client)) if len(ids)}
+    if not found:
+        raise ValueError(f"{name} has no rows")
+    return pd.concat(found).droplevel(1)
+
+
+def _by_partition(ids: pd.DataFrame) -> dict[Any, pd.DataFrame]:
+    return dict(iter(ids.groupby(level=0)))
+
+
+def _require_whole_series(ids: pd.DataFrame, id_cols: list[Any]) -> None:
+    if (twice := ids.duplicated()).any():
+        key = ids[twice].iloc[0]
+        numbers = ids.index[(ids == key).all(axis=1)]
+        raise ValueError(
+            f"id {', '.join(map(repr, key.tolist()))} spans partitions {numbers[0]} and "
+            f"{numbers[1]}; bring each series together with .shuffle(on={id_cols!r})"
+        )
+
+
+def _id_columns(rows: pd.DataFrame, id_cols: list[Any], name: str) -> pd.DataFrame:
+    sheet = Sheet.of(rows, name)
+    sheet.require(id_cols, "which tells the series apart as id_col")
+    return pd.DataFrame({label: sheet.columns[label].array for label in id_cols}, copy=False)
+
+
+def _distinct_ids(rows: pd.DataFrame, id_cols: list[Any], name: str) -> pd.DataFrame:
+    return _id_columns(rows, id_cols, name).drop_duplicates()
+
+
+def _rows_of(rows: pd.DataFrame, id_cols: list[Any], ids: pd.DataFrame) -> pd.DataFrame:
+    own = pd.MultiIndex.from_frame(_id_columns(rows, id_cols, "the table"))
+    return rows[own.isin(pd.MultiIndex.from_frame(ids))]
+
+
+def _forecast(
+    model: Forecaster, horizon: int, rows: Any, futures: list[Any] | None, level: float | None
+) -> Any:
+    given = {"history": rows, "exog": pd.concat(futures) if futures else None}
+    result, form = model.forecast(horizon, **given), model.forms_.distinct[0].table
+    if level is not None and form is not None:
+        lower, upper = model.forecast_interval(horizon, level=level, **given)
+        for target in form.targets:
+            result[f"{target}_lower"] = lower[target].to_numpy()
+            result[f"{target}_upper"] = upper[target].to_numpy()
+    return result
