@@ -34,8 +34,8 @@ class Season {
   }
 
   /// Estimates the pattern from rows without gaps, of which `known` tells the real ones. A
-  /// `steady` pattern weighs all cycles about alike.
-  void estimate(const double* x, const double* known, Index n, bool steady) {
+  /// `steady` pattern weighs all cycles about alike. Its noise is taken `caution` times.
+  void estimate(const double* x, const double* known, Index n, bool steady, double caution) {
     const Index p = period_;
     for (auto* buffer : {&distances_, &first_, &second_}) buffer->resize(n + 1);
     double* d = distances_.data();
@@ -45,7 +45,7 @@ class Season {
     for (Index t = 0; t < n; ++t) d[t] = x[t] - d[t];
     clip_to_other_cycles(n);
     const double variance_share = average_cycles(known, n, steady ? 1 : kRates);
-    shrink(known, n, variance_share);
+    shrink(known, n, caution * variance_share);
   }
 
  private:
@@ -163,9 +163,10 @@ class Decomposition {
     }
   }
 
-  /// The first and last of the n values must be known. Outliers are sought only if `robust`.
-  void run(const double* x, Index n, bool robust) {
-    n_ = n;
+  /// The first and last of the n values must be known. In `lumpy` ones, as intermittent demand is,
+  /// no value is an outlier and a season needs more evidence.
+  void run(const double* x, Index n, bool lumpy) {
+    n_ = n, caution_ = lumpy ? 4 : 1;
     adjusted_.assign(x, x + n);
     known_.resize(n), work_.resize(n), usual_.resize(n);
     outliers_.clear();
@@ -174,7 +175,7 @@ class Decomposition {
     for (Season& season : seasons_) season.clear();
     if (gaps) kernels::bridge_gaps(adjusted_.data(), n);
     const bool seasonal = take_seasons();
-    if (robust) find_outliers();
+    if (!lumpy) find_outliers();
     if (!gaps && outliers_.empty()) return;
     // Gaps and outliers have spoilt the first estimate, but it is good enough to fill them.
     mend();
@@ -212,7 +213,7 @@ class Decomposition {
   /// would follow the last weekend, which is the weekly one's to explain.
   bool take_seasons() {
     const auto take = [&](Season& season, bool steady) {
-      season.estimate(adjusted_.data(), known_.data(), n_, steady);
+      season.estimate(adjusted_.data(), known_.data(), n_, steady, caution_);
       season.add_to(adjusted_.data(), n_, -1);
     };
     Index count = 0;
@@ -282,6 +283,7 @@ class Decomposition {
   std::vector<double> adjusted_, known_, work_, usual_;
   std::vector<Index> outliers_;
   Index n_ = 0;
+  double caution_ = 1;
 };
 
 }  // namespace echolift

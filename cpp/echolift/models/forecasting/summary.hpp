@@ -17,6 +17,9 @@ struct Summary {
   static constexpr int kSignals = int(kLagEnds.size()) + 16, kFacts = 12;
 
   double level = 0, scale = 0;
+  /// The Theta method goes on from the level with half the slope of the least-squares line. Its
+  /// share in a forecast is less where the series is long, nearly exact, or noise around that line.
+  double theta_slope = 0, theta_share = 0;
   double error = 0, recent_mean = 0;  // of one-step forecasts, and of the values that they were for
   std::array<double, kSignals> signals{};
   std::array<double, kFacts> facts{};
@@ -32,6 +35,10 @@ struct Summary {
     level = smoothers.level;
     error = std::min(smoothers.error, smoothers.error / smoothers.trend_gain);
     recent_mean = steps.mean;
+    theta_slope = line.slope / 2 / scale;
+    theta_share = 0.35 * std::exp(-double(n) / 400) *
+                  std::min(std::pow(4 * error / scale, 2), 1.0) *
+                  std::min(0.2 + 2 * line.persistence, 1.0);
     double* out = signals.data();
     const auto put = [&](double value) { *out++ = value / scale; };
     Index lag = 0;

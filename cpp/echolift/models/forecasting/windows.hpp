@@ -16,11 +16,12 @@ namespace echolift {
 /// g(y / unit) = level + season + scale r, where g is log(. + offset) unless `offset` is NaN.
 struct Frame {
   double unit, offset, level, scale;
-  double gap;           // the missing rows between the last known one and the origin
-  double intermittent;  // 1 or 0
-  double least;         // of the window's values
-  double misfit;        // the logarithm of the one-step error, in units of `unit`
-  static constexpr Index kSize = 8;
+  double gap;                       // the missing rows between the last known one and the origin
+  double intermittent;              // 1 or 0
+  double least;                     // of the window's values
+  double misfit;                    // the logarithm of the one-step error, in units of `unit`
+  double theta_slope, theta_share;  // as in Summary
+  static constexpr Index kSize = 10;
 };
 
 /// The rows of a window, from its first known one to its last, in the units that suit it.
@@ -58,6 +59,8 @@ class Window {
              double(n - end),
              double(intermittent),
              least,
+             0,
+             0,
              0};
     values_.resize(size = end - first);
     mean = 0;
@@ -76,7 +79,7 @@ class Window {
       frame.offset = std::max(0.0, kNearZero * typical - least / frame.unit);
       for (double& value : values_) value = std::log(value + frame.offset);
     }
-    parts.run(values_.data(), size, !intermittent);
+    parts.run(values_.data(), size, intermittent);
     return true;
   }
 
@@ -102,7 +105,7 @@ class Window {
         switches += (x[t] == 0) != (x[t - lag] == 0), ++pairs;
       }
       const double by_chance = 2 * zero_share * (1 - zero_share) * pairs;
-      return by_chance > 4 && switches < 0.25 * by_chance;
+      return by_chance > 4 && (1 - zero_share) * pairs > 12 && switches < 0.25 * by_chance;
     };
     return !foretold(1) && std::none_of(periods_.begin(), periods_.end(), foretold);
   }
@@ -150,7 +153,7 @@ namespace detail {
 
 inline void describe_window(Window& window, WindowTask& task, Index row) {
   task.inputs.row(row).setZero(), task.seasons.row(row).setZero(), task.lags.row(row).setZero();
-  Frame frame{1, kMissing, kMissing, 0, 0, 0, 0, 0};
+  Frame frame{1, kMissing, kMissing, 0, 0, 0, 0, 0, 0, 0};
   const Index begin = task.begins[row];
   if (window.read(task.values.data() + begin, task.ends[row] - begin, task.logs)) {
     frame = window.frame;
@@ -162,13 +165,18 @@ inline void describe_window(Window& window, WindowTask& task, Index row) {
     for (Index step = 1; step <= period; step += stride) swing += std::abs(parts.ahead(step));
     swing /= double(ceil_div(period, stride));
     const bool logs = !std::isnan(frame.offset), signed_values = frame.least < 0;
-    const Summary summary(a, n, frame.intermittent > 0 ? window.mean : 1e-4 * swing);
+    // A few equal values say little of how much a series varies.
+    const double guess = n > 3 ? 0 : 0.1 * (logs ? 1 : std::abs(window.mean)) / double(n);
+    const Summary summary(a, n,
+                          frame.intermittent > 0 ? window.mean : std::max(1e-4 * swing, guess));
     frame.level = summary.level, frame.scale = summary.scale;
     frame.misfit = std::log(summary.error + 1e-15) + (logs ? summary.recent_mean : 0);
     for (Index i = 0; i < task.steps.size(); ++i) {
       task.seasons(row, i) = parts.ahead(task.steps[i] + Index(frame.gap));
     }
     if (const double scale = frame.scale; scale > 0) {
+      frame.theta_slope = summary.theta_slope;
+      frame.theta_share = frame.intermittent > 0 ? 0 : summary.theta_share;
       double* out =
           std::copy(summary.signals.begin(), summary.signals.end(), row_of(task.inputs, row));
       out = std::copy(summary.facts.begin(), summary.facts.end(), out);
@@ -185,7 +193,7 @@ inline void describe_window(Window& window, WindowTask& task, Index row) {
     }
   }
   task.frames.row(row) << frame.unit, frame.offset, frame.level, frame.scale, frame.gap,
-      frame.intermittent, frame.least, frame.misfit;
+      frame.intermittent, frame.least, frame.misfit, frame.theta_slope, frame.theta_share;
 }
 
 /// Runs body(window, i) for i below `count`, on the threads. A window has about `rows` rows.

@@ -12,9 +12,14 @@ from ...._utils.typing import Array
 from ..intervals import ErrorShape, Forecasts
 from .model import Outlook
 from .prior import KINDS, Prior
+from .validation import Tests
 
+# Real series surprise the prior more than synthetic ones do, and the more so further ahead.
+_SURPRISE, _SURPRISE_GROWTH = 1.05, 0.04
 # The unrelated errors that the prior counts as, for their size and for their shape.
-_SIZE_WEIGHT, _SHAPE_WEIGHT = 4.0, 15.0
+_SIZE_WEIGHT, _SHAPE_WEIGHT = 8.0, 15.0
+# Series share shocks, so one stretch of time is worth at most this many errors.
+_MOST_PER_STRETCH = 12.0
 _NORMAL = special.ndtri((np.arange(100) + 0.5) / 100)
 
 
@@ -29,33 +34,35 @@ class ErrorLaw(Saveable):
     _shapes = {"factors": (len(KINDS), "steps")}
 
     @classmethod
-    def fit(cls, prior: Prior, outlook: Outlook, truth: Array, groups: Array) -> ErrorLaw:
-        frames, n_steps = outlook.frames, truth.shape[1]
-        errors = (frames.apply(truth) - frames.apply(_floored(outlook))) / outlook.sizes
-        factors, shapes, counts = np.ones((len(KINDS), n_steps)), list(prior.shapes), []
+    def fit(cls, prior: Prior, outlook: Outlook, truth: Array, tests: Tests) -> ErrorLaw:
+        frames, steps = outlook.frames, np.arange(1, truth.shape[1] + 1)
+        surprise = _SURPRISE * steps**_SURPRISE_GROWTH
+        errors = _ErrorUnits(outlook).of(truth) / (outlook.sizes * surprise)
+        factors, shapes, counts = np.tile(surprise, (len(KINDS), 1)), list(prior.shapes), []
         for kind in KINDS:
             chosen = (frames.intermittent[:, 0] == kind) & (frames.scale[:, 0] > 0)
             own = np.clip(errors[chosen], -1e6, 1e6)
             known = ~np.isnan(own)
             counts.append(known.sum())
-            if counts[-1]:
-                # The steps of one forecast are related, but worth more than one error.
-                count = len(np.unique(groups[chosen])) * np.sqrt(known.sum(axis=1).max())
-                factors[kind] = _factors(own, shapes[kind], count)
-                shapes[kind] = shapes[kind].updated(own / factors[kind], count, _SHAPE_WEIGHT)
+            if not counts[-1]:
+                continue
+            # The steps of one forecast are related, but worth more than one error.
+            used = tests.pick(chosen)
+            count = used.n_groups * np.sqrt(known.sum(axis=1).max())
+            count = 1 / (1 / count + 1 / (_MOST_PER_STRETCH * used.n_stretches))
+            found = _factors(own, shapes[kind], count)
+            factors[kind] *= found
+            # What moved all the series one way in these stretches may move them back in the next.
+            own /= found
+            shared = (np.median(own[known]) - shapes[kind].at(0.0)) * 5 / (5 + used.n_stretches)
+            own[::2] -= 2 * shared
+            shapes[kind] = shapes[kind].updated(own, count, _SHAPE_WEIGHT)
         return cls(factors, shapes, shapes[int(np.argmax(counts))].persistence)
 
     def forecasts(self, outlook: Outlook, shape: tuple[int, int]) -> Forecasts:
         """Return the forecasts of windows that are ordered as the (origin, column) `shape`."""
-        frames, n_steps = outlook.frames, outlook.point.shape[1]
-        kinds = frames.intermittent.astype(np.intp)
-        sizes = (
-            outlook.sizes
-            * self.factors[kinds, np.minimum(np.arange(n_steps), self.factors.shape[1] - 1)]
-        )
-        centres = frames.apply(_floored(outlook))
-        # Below the floor a forecast has no logarithm, so its errors are placed around it later.
-        misplaced = outlook.point - frames.invert(centres)
+        n_steps, kinds = outlook.point.shape[1], outlook.frames.intermittent.astype(np.intp)
+        steps = np.minimum(np.arange(n_steps), self.factors.shape[1] - 1)
 
         def by_origin(values: Array) -> Array:
             return values.reshape(*values.shape[:-2], *shape, n_steps).swapaxes(-1, -2)
@@ -68,7 +75,8 @@ class ErrorLaw(Saveable):
             errors = self.shapes[0].at(scores)
             if kinds.any():
                 errors = np.where(kinds, self.shapes[1].at(scores), errors)
-            return by_origin(frames.invert(centres + sizes * errors) + misplaced)
+            sizes = outlook.sizes * self.factors[kinds, steps]
+            return by_origin(_ErrorUnits(outlook).added(sizes * errors))
 
         return Forecasts(by_origin(outlook.point), at, self.persistence)
 
@@ -77,15 +85,41 @@ class ErrorLaw(Saveable):
             raise ValueError("the errors need a shape and positive sizes for each kind of window")
 
 
-def _floored(outlook: Outlook) -> Array:
-    frames = outlook.frames
-    return np.where(frames.has_logs, np.maximum(outlook.point, frames.least / 10), outlook.point)
+class _ErrorUnits:
+    """Errors in the units of each window's scale.
+
+    With logarithms they are relative to the forecast: its logarithm below it, and its square root
+    above it, as the exponential of a heavy tail would give bounds without end.
+    """
+
+    def __init__(self, outlook: Outlook) -> None:
+        self._point, self._frames = outlook.point, outlook.frames
+        frames = outlook.frames
+        lifted = np.maximum(outlook.point, frames.least / 10) + frames.offset * frames.unit
+        self._size = np.where(frames.has_logs, lifted, frames.unit)
+
+    def of(self, values: Array) -> Array:
+        frames = self._frames
+        with np.errstate(over="ignore", invalid="ignore"):
+            shares = (values - self._point) / self._size
+            ratios = np.maximum(1 + shares, 1e-3)
+            bent = np.where(shares < 0, np.log(ratios), 2 * (np.sqrt(ratios) - 1))
+            return np.where(frames.has_logs, bent, shares) / np.where(frames.scale > 0, frames.scale, np.inf)
+
+    def added(self, errors: Array) -> Array:
+        """Return the values that have these errors."""
+        moves, largest = errors * self._frames.scale, np.finfo(float).max
+        with np.errstate(over="ignore"):
+            bent = np.where(moves < 0, np.expm1(np.minimum(moves, 0)), moves + moves**2 / 4)
+            values = self._point + self._size * np.where(self._frames.has_logs, bent, moves)
+        return np.clip(values, -largest, largest)
 
 
 def _factors(errors: Array, shape: ErrorShape, count: float) -> Array:
     """Return how much larger than expected the errors are, as a power of the step.
 
-    Roots are compared, so that neither wild errors nor tiny ones decide.
+    Roots are compared, so that neither wild errors nor tiny ones decide. A ratio too far from 1 for
+    chance is taken nearly whole.
     """
     known, steps = ~np.isnan(errors), np.log(np.arange(1, errors.shape[1] + 1))
     counts = known.sum(axis=0)
@@ -94,6 +128,5 @@ def _factors(errors: Array, shape: ErrorShape, count: float) -> Array:
     logs, weights = 2 * np.log(roots / expected + 1e-3), counts / counts.sum()
     steps -= weights @ steps
     level, slope = weights @ logs, weights @ (steps * logs) / max(weights @ steps**2, 1e-9)
-    return np.exp(
-        level * count / (count + _SIZE_WEIGHT) + slope * steps * count / (count + 5 * _SIZE_WEIGHT)
-    )
+    count *= 1 + max(count * level**2 - 8, 0) / 4
+    return np.exp(level * count / (count + _SIZE_WEIGHT) + slope * steps * count / (count + 4 * _SIZE_WEIGHT))

@@ -88,7 +88,7 @@ class AutoForecaster(Forecaster):
             self.model_, tested = learn(
                 prior, source, held, periods, trusted=self.prior is not False
             )
-            self.errors_ = ErrorLaw.fit(prior, tested.outlook, tested.truth, tested.groups)
+            self.errors_ = ErrorLaw.fit(prior, tested.outlook, tested.truth, tested.tests)
         self.recent_ = rows.tails(window_rows(periods) + LAGS)
 
     def _prior(self) -> Prior:

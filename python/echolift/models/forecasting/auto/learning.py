@@ -14,22 +14,19 @@ from ..cleaning import window_rows
 from .model import Outlook, Source, View, WindowModel
 from .prior import INTERMITTENT, KINDS, Prior
 from .readouts import HeldRows, huber_threshold
-from .validation import HeldOut, confidence
+from .validation import HeldOut, Tests, evidence, trust
 from .windows import Origins, values_ahead
 
-_ALPHAS = np.array([10.0, 60, 400, 2500, 15_000])
+_ALPHAS = np.array([1000.0, 150, 20, 2])  # The first serves unless a weaker one is clearly better.
 # These bound the cost of a fit, whatever the size of the data.
 _MOST_ORIGINS, _MOST_WINDOW_ROWS, _MOST_LAGS = 24_000, 25_000_000, 336
 # Fewer unrelated tests, or fewer rows, could not show that a correction helps.
 _FEWEST_GROUPS, _FEWEST_ROWS = 4, 30
 
-
 class Tested(NamedTuple):
     """Forecasts of the held-out rows, by a model that had not learnt them."""
 
-    origins: Origins
-    columns: Array
-    groups: Array
+    tests: Tests
     truth: Array
     outlook: Outlook
 
@@ -47,12 +44,12 @@ def learn(
 ) -> tuple[WindowModel, Tested]:
     """Return the model, and its test. A prior that is not `trusted` is always corrected."""
     horizon, steps = held.horizon, np.arange(1, held.horizon + 1)
-    tests, columns, groups = held.tests()
-    truth = values_ahead(source.values, tests, held.stops[columns], steps)
+    tests = held.tests()
+    truth = values_ahead(source.values, tests.origins, held.stops[tests.columns], steps)
     model = WindowModel(prior, periods, horizon)
-    if trusted and (not len(groups) or groups[-1] + 1 < _FEWEST_GROUPS):
+    if trusted and tests.n_groups < _FEWEST_GROUPS:
         return model, Tested(
-            tests, columns, groups, truth, model.blend(model.views(source, tests, horizon))
+            tests, truth, model.blend(model.views(source, tests.origins, horizon))
         )
 
     lengths = held.stops - held.begins
@@ -63,15 +60,15 @@ def learn(
         _MOST_LAGS, max(2 * max(periods, default=0), 8 * horizon), int(np.median(lengths)) // 3
     )
     model = replace(model, n_lags=n_lags, scaler=_scaler(source, origins))
-    views = model.views(source, tests, horizon)
+    views = model.views(source, tests.origins, horizon)
     errors = _errors(model, source, origins, held.cuts[owners], held.stops[owners])
     early, final = zip(
-        *(_corrections(errors, kind, views, truth, groups, trusted) for kind in KINDS), strict=True
+        *(_corrections(errors, kind, views, truth, tests, trusted) for kind in KINDS), strict=True
     )
     outlook = replace(model, corrections=list(early)).blend(views)
     if all(weights is None for weights in final):
         model = WindowModel(prior, periods, horizon)
-    return replace(model, corrections=list(final)), Tested(tests, columns, groups, truth, outlook)
+    return replace(model, corrections=list(final)), Tested(tests, truth, outlook)
 
 
 def _scaler(source: Source, origins: Origins) -> ColumnScaler | None:
@@ -107,15 +104,22 @@ def _errors(
             early = own.ends + model.horizon <= cuts[chosen]
             # A step that is not known asks for no correction.
             misses = np.clip(np.nan_to_num(misses), -1e6, 1e6)
-            parts.append([a[useful] for a in (view.features, misses, view.kinds, early)])
+            columns = (view.features, misses, view.kinds, early, frames.log_worth[:, 0], own.begins)
+            parts.append([a[useful] for a in columns])
     if not parts:
         return None
-    features, misses, kinds, early = map(np.concatenate, zip(*parts, strict=True))
-    return _Errors(HeldRows(features, misses), kinds, early)
+    features, misses, kinds, early, worth, begins = map(np.concatenate, zip(*parts, strict=True))
+    if not len(kinds):
+        return None
+    # Each series counts alike, and within it a row counts by what its errors are worth.
+    _, owners, counts = np.unique(begins, return_inverse=True, return_counts=True)
+    worth -= (np.bincount(owners, worth) / counts)[owners]
+    weights = np.exp(np.clip(worth, -1.5, 1.1)) / np.maximum(counts, np.median(counts) / 2)[owners]
+    return _Errors(HeldRows(features, misses, weights / weights.mean()), kinds, early)
 
 
 def _corrections(
-    errors: _Errors | None, kind: int, views: list[View], truth: Array, groups: Array, trusted: bool
+    errors: _Errors | None, kind: int, views: list[View], truth: Array, tests: Tests, trusted: bool
 ) -> tuple[Array | None, Array | None]:
     """Return the weights for one kind of window, from the early rows and from all the rows."""
     if errors is None:
@@ -139,10 +143,13 @@ def _corrections(
             losses += np.sqrt(np.nansum(np.minimum(sizes, threshold) ** 2, axis=2))
         else:
             losses += np.nansum(np.minimum(sizes, 1e3 * threshold), axis=2)
-    best = int(losses[:, 1:].sum(axis=0).argmin())
-    trust = confidence(losses[:, 0] - losses[:, 1 + best], groups[tested]) if trusted else 1.0
-    if trust < 0.02:
+    tests, best = tests.pick(tested), 0
+    for other in range(1, len(_ALPHAS)):
+        if evidence(losses[:, 1 + other], losses[:, 1 + best], tests) > 1:
+            best = other
+    share = trust(losses[:, 1 + best], losses[:, 0], tests) if trusted else 1.0
+    if share < 0.02:
         return None, None
     path = clipped.pick(~early).path(path) if not early.all() else path
     solution = path.solve_huber(rows.blocks(), _ALPHAS[best], threshold, n_passes=5, tol=1e-3)
-    return trust * candidates[:, best], trust * solution.weights
+    return share * candidates[:, best], share * solution.weights

@@ -17,9 +17,8 @@ from .windows import LARGEST_INPUT, Frames, Origins, describe
 
 # A past input is seen as its means over this many of the latest rows.
 _PAST_SPANS = (1, 3, 12)
-# How sharply the view with the smaller one-step error is preferred.
-_VIEW_SHARPNESS = 4.0
-
+# Views count alike until the logarithms of their one-step errors differ by this much.
+_VIEW_TIE, _VIEW_SHARPNESS = 0.4, 4.0
 
 class Source(NamedTuple):
     """Series for the window model. Column j of row i is `values[j * n_rows + i]`."""
@@ -81,6 +80,8 @@ class WindowModel(Saveable):
         # Rows that are missing before an origin make each of its steps a later one.
         wanted = steps[None, :n_steps] + (frames.gap if frames.gap.any() else 0)
         means, sizes = self.prior.outputs(features, kinds, wanted, frames.has_logs)
+        if self.prior.weights[..., 0].any():
+            means += frames.theta_share * (frames.theta_slope * wanted - means)
         seasons = frames.seasons[:, :n_seasons] / np.where(frames.scale > 0, frames.scale, np.inf)
         own = [0.5 * lags, 0.3 * seasons]
         if self.scaler is not None:
@@ -124,7 +125,8 @@ class WindowModel(Saveable):
         first = views[0]
         point = first.frames.invert(self.corrected(first))
         for other in views[1:]:
-            share = special.expit(_VIEW_SHARPNESS * (first.frames.misfit - other.frames.misfit))
+            lead = first.frames.misfit - other.frames.misfit
+            share = special.expit(_VIEW_SHARPNESS * (lead - np.clip(lead, -_VIEW_TIE, _VIEW_TIE)))
             point = (1 - share) * point + share * other.frames.invert(self.corrected(other))
         return Outlook(point, first.sizes, first.frames)
 

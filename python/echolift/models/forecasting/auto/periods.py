@@ -48,6 +48,7 @@ def find_periods(rows: Joined, calendar: Sequence[int]) -> list[int]:
         if not evidence.max() > 0:
             break
         periods.append(int(candidates[evidence.argmax()]))
+        beliefs -= 6 * (candidates % periods[-1] != 0)
     return sorted(periods)
 
 
@@ -86,7 +87,7 @@ def _without(changes: Array, periods: list[int]) -> Array:
 def _evidence(changes: Array, candidates: Array, taken: list[int]) -> Array:
     """Return the log odds that some of the columns have power at the harmonics of each period."""
     counts, n = (~np.isnan(changes)).sum(axis=1), changes.shape[1]
-    size = fft.next_fast_len(4 * n, real=True)
+    size = 2 * fft.next_fast_len(2 * n, real=True)
     power = np.abs(fft.rfft(np.nan_to_num(changes), size)) ** 2
     # Against the median power nearby, that of noise is exponential with mean 1. Changes have less
     # power at low frequencies, so the median is taken of a flatter spectrum.
@@ -107,4 +108,4 @@ def _evidence(changes: Array, candidates: Array, taken: list[int]) -> Array:
     odds *= 2 * candidates <= counts[:, None] + 1
     # Among many columns, half may lack a season that the others have.
     mixed = odds if len(odds) == 1 else np.logaddexp(odds, 0) - np.log(2)
-    return mixed.sum(axis=0)
+    return mixed.sum(axis=0) / np.sqrt(max(len(odds), 1))  # Columns are seldom unrelated.

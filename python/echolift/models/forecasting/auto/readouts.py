@@ -47,4 +47,4 @@ def huber_threshold(errors: Array, kind: int) -> Array:
     sizes = np.abs(errors)
     some = np.maximum((sizes > 0).sum(axis=0), 1)
     usual = np.square(np.sqrt(sizes).sum(axis=0) / some)  # which a few wild errors hardly move
-    return np.maximum(usual, 1e-9) * (30 if kind == INTERMITTENT else 0.5)
+    return np.maximum(usual, 1e-9) * (12 if kind == INTERMITTENT else 0.5)

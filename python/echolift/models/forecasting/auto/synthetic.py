@@ -106,9 +106,9 @@ def intermittent(draws: Draws, periods: tuple[int, ...], per_year: int, origin: 
     between, some = draws.between, draws.some
     logs = between(0.05, 1) * persistent(draws.normal(), 1 - between(0.01, 0.3))
     logs += np.cumsum(between(0.005, 0.15) * draws.normal(), axis=0)
-    logs -= between(0.002, 0.05) * some(0.4) * np.where(some(0.7), 1, -0.5) * draws.times
-    logs += sum(draws.season(period) * between(0.1, 0.8) * some(0.3) for period in periods)
-    rate = between(0.04, 1.5) * np.exp(np.minimum(logs - logs[origin - 12], 2.5))
+    logs -= between(0.005, 0.06) * some(0.6) * np.where(some(0.85), 1, -0.5) * draws.times
+    logs += sum(draws.season(period) * between(0.1, 0.8) * some(0.2) for period in periods)
+    rate = between(0.04, 1.5) * np.exp(np.minimum(logs - logs[origin - 12], 1.5))
     orders = draws.rng.poisson(rate)
     return orders + draws.rng.poisson(draws.rng.gamma(orders, between(0.05, 8) * some(0.7)))
 

@@ -15,12 +15,33 @@ _MOST_SERIES = 3000
 # Unrelated forecasts that a test aims at. Few series hold out more than one horizon to have them.
 _ENOUGH_TESTS = 400
 _MOST_HELD_SHARE = 0.3
+_SHARED_SHOCK = 0.15  # as a share of the loss
 _MOST_TEST_ORIGINS, _MOST_TESTS_PER_HORIZON = 3000, 4
 
 
 def training_sample(n_series: int) -> Array:
     """Return the series that a model learns from. The others only get forecasts."""
     return thinned(n_series, _MOST_SERIES)
+
+
+class Tests(NamedTuple):
+    """Origins among the held-out rows."""
+
+    origins: Origins
+    columns: Array
+    groups: Array  # within which errors are related
+
+    @property
+    def n_groups(self) -> int:
+        return len(np.unique(self.groups))
+
+    @property
+    def n_stretches(self) -> float:
+        """The unrelated stretches of time that a column is tested on."""
+        return self.n_groups / max(len(np.unique(self.columns)), 1)
+
+    def pick(self, chosen: Array) -> Tests:
+        return Tests(self.origins.pick(chosen), self.columns[chosen], self.groups[chosen])
 
 
 class HeldOut(NamedTuple):
@@ -38,8 +59,7 @@ class HeldOut(NamedTuple):
         held = np.minimum(np.maximum(wanted, horizon), lengths // 2).astype(np.intp)
         return cls(begins, stops - held, stops, horizon)
 
-    def tests(self) -> tuple[Origins, Array, Array]:
-        """Return origins among the held-out rows, their columns, and groups with related errors."""
+    def tests(self) -> Tests:
         held = self.stops - self.cuts
         spans = np.where(held > 0, np.maximum(held - self.horizon, 0) + 1, 0)
         most = min(max(_MOST_TEST_ORIGINS // len(held), 1), 400)
@@ -49,7 +69,7 @@ class HeldOut(NamedTuple):
         columns, ends = spread(self.cuts, spans, counts)
         periods = (ends - self.cuts[columns]) // self.horizon
         groups = np.cumsum(np.r_[False, (np.diff(periods) != 0) | (np.diff(columns) != 0)])
-        return Origins(self.begins[columns], ends), columns, groups[: len(ends)]
+        return Tests(Origins(self.begins[columns], ends), columns, groups[: len(ends)])
 
     def training_origins(self, most: int) -> tuple[Origins, Array]:
         """Return about `most` origins that have some past and half their future, and their columns."""
@@ -77,14 +97,19 @@ def _fair_share(spans: Array, total: int) -> int:
     return max(int(caps.max()), 1)
 
 
-def confidence(gains: Array, groups: Array) -> float:
-    """Return the belief that a change helps, given its gain in each held-out forecast.
+def evidence(losses: Array, others: Array, tests: Tests) -> float:
+    """Return by how many standard errors `losses`, one per held-out forecast, lie below `others`.
 
-    It is the chance of a positive mean, less an allowance that shrinks as unrelated groups grow.
+    Series share shocks, so a gain over one stretch of time is uncertain however many there are.
     """
-    sums = np.bincount(groups, gains)[np.bincount(groups) > 0]
-    if len(sums) < 3 or not (deviation := sums.std(ddof=1)) > 0:
-        return float(len(sums) > 2 and sums[0] > 0)
-    return float(
-        special.ndtr(sums.mean() / deviation * np.sqrt(len(sums)) - 3 / np.sqrt(len(sums)))
-    )
+    gains = np.bincount(tests.groups, others - losses)[np.bincount(tests.groups) > 0]
+    if len(gains) < 2:
+        return 0.0
+    shared = _SHARED_SHOCK * others.sum() / np.sqrt(tests.n_stretches)
+    return float(gains.sum() / (np.hypot(gains.std(ddof=1) * np.sqrt(len(gains)), shared) + 1e-300))
+
+
+def trust(losses: Array, others: Array, tests: Tests) -> float:
+    """Return the share of a change to make. With little evidence, more data speak for more of it."""
+    allowance = 0.7 - 6 / np.sqrt(tests.n_groups)
+    return float(special.ndtr(evidence(losses, others, tests) + allowance))

@@ -44,11 +44,18 @@ class Frames(NamedTuple):
     intermittent: Array
     least: Array
     misfit: Array  # the logarithm of the one-step error, comparable with and without logarithms
+    theta_slope: Array  # of the Theta method, as r per step
+    theta_share: Array  # that method's share in the forecast
     seasons: Array  # (window, step)
 
     @property
     def has_logs(self) -> Array:
         return ~np.isnan(self.offset)
+
+    @property
+    def log_worth(self) -> Array:
+        """The logarithm of what a small change of r is worth in the units of the series."""
+        return np.log(self.unit) + np.log(self.scale + 1e-300) + np.where(self.has_logs, self.level, 0)
 
     def pick(self, chosen: Array | slice) -> Frames:
         return Frames(*(part[chosen] for part in self))
