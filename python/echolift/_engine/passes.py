@@ -193,6 +193,16 @@ class Pass:
             self.features(window, rows, out[window.rows])
         return out
 
+    def features_at(self, inputs: Rows, rows: Array) -> Array:
+        """Return the features of these rising rows alone."""
+        out = np.empty((len(rows), self.dynamics.n_features), self.dynamics.dtype)
+        for window, given in self.over(inputs, block_rows(4 * inputs.n_columns)):
+            first, last = np.searchsorted(rows, [window.rows.start, window.rows.stop])
+            chosen = np.zeros(window.size, bool)
+            chosen[rows[first:last] - window.rows.start] = True
+            self.features(window, given, out[first:last], chosen=chosen)
+        return out
+
     def all_outputs(
         self, inputs: Rows, projection: Projection, out: Array, last: Array | None = None
     ) -> None:

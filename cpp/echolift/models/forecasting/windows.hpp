@@ -21,7 +21,8 @@ struct Frame {
   double least;                     // of the window's values
   double misfit;                    // the logarithm of the one-step error, in units of `unit`
   double theta_slope, theta_share;  // as in Summary
-  static constexpr Index kSize = 10;
+  double disturbance;  // the largest outlier, as a share of the range of the other values
+  static constexpr Index kSize = 11;
 };
 
 /// The rows of a window, from its first known one to its last, in the units that suit it.
@@ -61,6 +62,7 @@ class Window {
              least,
              0,
              0,
+             0,
              0};
     values_.resize(size = end - first);
     mean = 0;
@@ -80,6 +82,15 @@ class Window {
       for (double& value : values_) value = std::log(value + frame.offset);
     }
     parts.run(values_.data(), size, intermittent);
+    if (!parts.outliers().empty()) {
+      mended.resize(size);
+      parts.write_mended(mended.data());
+      const auto [low, high] = std::minmax_element(mended.begin(), mended.end());
+      for (const Index t : parts.outliers()) {
+        const double share = std::abs(values_[t] - mended[t]) / (*high - *low + 1e-300);
+        frame.disturbance = std::max(frame.disturbance, share);
+      }
+    }
     return true;
   }
 
@@ -117,6 +128,7 @@ class Window {
 
  public:
   Decomposition parts;
+  std::vector<double> mended;  // the values with their outliers replaced, if there are any
   Frame frame{};
   Index first = 0, size = 0;
   double mean = 0, zero_share = 0;
@@ -153,7 +165,7 @@ namespace detail {
 
 inline void describe_window(Window& window, WindowTask& task, Index row) {
   task.inputs.row(row).setZero(), task.seasons.row(row).setZero(), task.lags.row(row).setZero();
-  Frame frame{1, kMissing, kMissing, 0, 0, 0, 0, 0, 0, 0};
+  Frame frame{1, kMissing, kMissing, 0, 0, 0, 0, 0, 0, 0, 0};
   const Index begin = task.begins[row];
   if (window.read(task.values.data() + begin, task.ends[row] - begin, task.logs)) {
     frame = window.frame;
@@ -193,7 +205,8 @@ inline void describe_window(Window& window, WindowTask& task, Index row) {
     }
   }
   task.frames.row(row) << frame.unit, frame.offset, frame.level, frame.scale, frame.gap,
-      frame.intermittent, frame.least, frame.misfit, frame.theta_slope, frame.theta_share;
+      frame.intermittent, frame.least, frame.misfit, frame.theta_slope, frame.theta_share,
+      frame.disturbance;
 }
 
 /// Runs body(window, i) for i below `count`, on the threads. A window has about `rows` rows.
@@ -244,12 +257,10 @@ inline void find_outliers(ConstVectorView<double> values, ConstVectorView<Index>
     if (!window.read(x, ends[i] - begins[i], false) || window.parts.outliers().empty()) return;
     const std::vector<Index> plain = window.parts.outliers();
     window.read(x, ends[i] - begins[i], true);
-    std::vector<double> mended(window.size);
-    window.parts.write_mended(mended.data());
     for (const Index t : window.parts.outliers()) {
       const Index row = begins[i] + window.first + t;
       if (row >= firsts[i] && row < stops[i] && std::binary_search(plain.begin(), plain.end(), t)) {
-        expected[row] = window.restored(mended[t]);
+        expected[row] = window.restored(window.mended[t]);
       }
     }
   });

@@ -104,7 +104,9 @@ class _ErrorUnits:
             shares = (values - self._point) / self._size
             ratios = np.maximum(1 + shares, 1e-3)
             bent = np.where(shares < 0, np.log(ratios), 2 * (np.sqrt(ratios) - 1))
-            return np.where(frames.has_logs, bent, shares) / np.where(frames.scale > 0, frames.scale, np.inf)
+            return np.where(frames.has_logs, bent, shares) / np.where(
+                frames.scale > 0, frames.scale, np.inf
+            )
 
     def added(self, errors: Array) -> Array:
         """Return the values that have these errors."""
@@ -129,4 +131,6 @@ def _factors(errors: Array, shape: ErrorShape, count: float) -> Array:
     steps -= weights @ steps
     level, slope = weights @ logs, weights @ (steps * logs) / max(weights @ steps**2, 1e-9)
     count *= 1 + max(count * level**2 - 8, 0) / 4
-    return np.exp(level * count / (count + _SIZE_WEIGHT) + slope * steps * count / (count + 4 * _SIZE_WEIGHT))
+    return np.exp(
+        level * count / (count + _SIZE_WEIGHT) + slope * steps * count / (count + 4 * _SIZE_WEIGHT)
+    )

@@ -126,7 +126,7 @@ class Effects(Saveable):
         length = int(np.clip((stops - starts).max(), 1, window_rows(self.periods)))
         for part in row_slices(len(starts), block_rows(8 * length * self.coef.shape[1])):
             x, y = _last_rows(rows, self.terms, starts[part], stops[part], length)
-            centres = _mean(x, axis=1)[:, 0]
+            centres = _mean(x, axis=1)[:, 0] * np.isnan(self.unit[0])
             coefs = np.stack([self._own(x, y[..., j], j) for j in range(y.shape[2])], axis=2)
             for span, owners in _spans(rows.offsets, part, block_rows(4 * coefs[0].size)):
                 terms = self.terms.at(rows.exog, span[:, None], starts[owners + part.start])[:, 0]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...._utils.params import check_bool
+from ...._utils.params import check_bool, draw_seed, make_rng
 from ...._utils.runtime import one_blas_thread, progress_bar, require_memory
 from ...._utils.typing import Array, Seed
 from ...._utils.validation import as_block
@@ -22,6 +22,7 @@ from ..series import Series
 from .calibration import ErrorLaw
 from .effects import LAGS, Effects, Shift
 from .learning import learn
+from .members import choose_members
 from .model import Source
 from .periods import check_periods, find_periods
 from .prior import KNOTS, Prior, shipped_prior
@@ -88,8 +89,15 @@ class AutoForecaster(Forecaster):
             self.model_, tested = learn(
                 prior, source, held, periods, trusted=self.prior is not False
             )
-            self.errors_ = ErrorLaw.fit(prior, tested.outlook, tested.truth, tested.tests)
-        self.recent_ = rows.tails(window_rows(periods) + LAGS)
+            seed = draw_seed(make_rng(self.random_state or 0))
+            self.shares_, outlook = choose_members(source, held, tested, periods, seed)
+            self.errors_ = ErrorLaw.fit(prior, outlook, tested.truth, tested.tests)
+        self.recent_ = rows.tails(self._kept_rows())
+
+    def _kept_rows(self) -> int:
+        """Return how many of a series' latest rows its forecast depends on."""
+        needed = [share.member.least_rows for share in self.shares_]
+        return max([window_rows(self.model_.periods), *needed]) + LAGS
 
     def _prior(self) -> Prior:
         if isinstance(self.prior, Prior):
@@ -126,7 +134,7 @@ class AutoForecaster(Forecaster):
         while later and len(later[-1].values) <= len(new.values):
             new = later.pop().followed_by(new)
         self.later_ = [*later, new]
-        self.recent_ = rows.tails(window_rows(self.model_.periods) + LAGS)
+        self.recent_ = rows.tails(self._kept_rows())
         if learn:
             whole = self._training()
             for piece in self.later_:
@@ -137,7 +145,7 @@ class AutoForecaster(Forecaster):
     def _predict(self, panel: list[Series] | None, futures: list[Array], horizon: int) -> Forecasts:
         rows = self.recent_
         if panel is not None:
-            rows = Joined.of(panel).tails(window_rows(self.model_.periods) + LAGS)
+            rows = Joined.of(panel).tails(self._kept_rows())
         lengths, everyone = rows.lengths, np.arange(len(rows.lengths))
         if self.effects_ is not None:
             exog = np.concatenate(futures)
@@ -173,6 +181,8 @@ class AutoForecaster(Forecaster):
         ):
             source, shift = self._source(rows, rows.offsets[:-1] + known)
             outlook = self.model_.forecast(source, origins, horizon, progress)
+            for share in self.shares_:
+                outlook = share.applied(outlook, share.member.forecast(source, origins, horizon))
         forecasts = self.errors_.forecasts(outlook, shape)
         if shift is None:
             return forecasts

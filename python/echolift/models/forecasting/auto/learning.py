@@ -8,10 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...._utils.runtime import block_rows, row_slices
-from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array
 from ..cleaning import window_rows
-from .model import Outlook, Source, View, WindowModel
+from .model import Outlook, Source, View, WindowModel, fit_scaler
 from .prior import INTERMITTENT, KINDS, Prior
 from .readouts import HeldRows, huber_threshold
 from .validation import HeldOut, Tests, evidence, trust
@@ -22,6 +21,7 @@ _ALPHAS = np.array([1000.0, 150, 20, 2])  # The first serves unless a weaker one
 _MOST_ORIGINS, _MOST_WINDOW_ROWS, _MOST_LAGS = 24_000, 25_000_000, 336
 # Fewer unrelated tests, or fewer rows, could not show that a correction helps.
 _FEWEST_GROUPS, _FEWEST_ROWS = 4, 30
+
 
 class Tested(NamedTuple):
     """Forecasts of the held-out rows, by a model that had not learnt them."""
@@ -48,9 +48,7 @@ def learn(
     truth = values_ahead(source.values, tests.origins, held.stops[tests.columns], steps)
     model = WindowModel(prior, periods, horizon)
     if trusted and tests.n_groups < _FEWEST_GROUPS:
-        return model, Tested(
-            tests, truth, model.blend(model.views(source, tests.origins, horizon))
-        )
+        return model, Tested(tests, truth, model.blend(model.views(source, tests.origins, horizon)))
 
     lengths = held.stops - held.begins
     affordable = _MOST_WINDOW_ROWS // min(window_rows(periods), int(lengths.mean()) + 1)
@@ -59,7 +57,7 @@ def learn(
     n_lags = min(
         _MOST_LAGS, max(2 * max(periods, default=0), 8 * horizon), int(np.median(lengths)) // 3
     )
-    model = replace(model, n_lags=n_lags, scaler=_scaler(source, origins))
+    model = replace(model, n_lags=n_lags, scaler=fit_scaler(source, origins))
     views = model.views(source, tests.origins, horizon)
     errors = _errors(model, source, origins, held.cuts[owners], held.stops[owners])
     early, final = zip(
@@ -69,15 +67,6 @@ def learn(
     if all(weights is None for weights in final):
         model = WindowModel(prior, periods, horizon)
     return replace(model, corrections=list(final)), Tested(tests, truth, outlook)
-
-
-def _scaler(source: Source, origins: Origins) -> ColumnScaler | None:
-    if not (source.past.size or source.static.size) or not len(origins.ends):
-        return None
-    values = source.beside(origins)
-    counts = np.maximum((~np.isnan(values)).sum(axis=0), 1)
-    filled = np.where(np.isnan(values), np.nansum(values / counts, axis=0), values)
-    return ColumnScaler(values.shape[1]).updated(filled)
 
 
 def _errors(

@@ -20,6 +20,7 @@ _PAST_SPANS = (1, 3, 12)
 # Views count alike until the logarithms of their one-step errors differ by this much.
 _VIEW_TIE, _VIEW_SHARPNESS = 0.4, 4.0
 
+
 class Source(NamedTuple):
     """Series for the window model. Column j of row i is `values[j * n_rows + i]`."""
 
@@ -43,6 +44,16 @@ class Source(NamedTuple):
         return np.hstack([means.reshape(len(firsts), -1), static])
 
 
+def fit_scaler(source: Source, origins: Origins) -> ColumnScaler | None:
+    """Return the scaler of past inputs and constants, if there are any."""
+    if not (source.past.size or source.static.size) or not len(origins.ends):
+        return None
+    values = source.beside(origins)
+    counts = np.maximum((~np.isnan(values)).sum(axis=0), 1)
+    filled = np.where(np.isnan(values), np.nansum(values / counts, axis=0), values)
+    return ColumnScaler(values.shape[1]).updated(filled)
+
+
 class View(NamedTuple):
     """Some windows, with or without logarithms, and the prior's forecasts in their units."""
 
@@ -58,6 +69,7 @@ class Outlook(NamedTuple):
 
     point: Array
     sizes: Array
+    disturbed: Array  # whether the window has an outlier that is large beside its range
     frames: Frames
 
 
@@ -128,7 +140,7 @@ class WindowModel(Saveable):
             lead = first.frames.misfit - other.frames.misfit
             share = special.expit(_VIEW_SHARPNESS * (lead - np.clip(lead, -_VIEW_TIE, _VIEW_TIE)))
             point = (1 - share) * point + share * other.frames.invert(self.corrected(other))
-        return Outlook(point, first.sizes, first.frames)
+        return Outlook(point, first.sizes, views[-1].frames.disturbance > 0.5, first.frames)
 
     def forecast(
         self, source: Source, origins: Origins, n_steps: int, progress: Progress
@@ -140,9 +152,11 @@ class WindowModel(Saveable):
             progress.advance(part.stop - part.start)
         if len(parts) == 1:
             return parts[0]
-        points, sizes, frames = zip(*parts, strict=True)
+        points, sizes, disturbed, frames = zip(*parts, strict=True)
         joined = Frames(*map(np.concatenate, zip(*frames, strict=True)))
-        return Outlook(np.concatenate(points), np.concatenate(sizes), joined)
+        return Outlook(
+            np.concatenate(points), np.concatenate(sizes), np.concatenate(disturbed), joined
+        )
 
     def _check_state(self) -> None:
         n_seasons = min(self.n_lags, self.horizon) * bool(self.periods)

@@ -16,7 +16,7 @@ from ..seasons import LONGEST_SEASON
 _MOST_COLUMNS, _MOST_ROWS, _MOST_VALUES = 64, 8192, 40_000
 _MOST_FOUND = 2
 _HARMONICS = np.arange(1, 13)
-# How likely each period is before any row is seen. Any other has 1 / (30 p^2).
+# How likely each period is before any row is seen. Any other has 1 / (30 p^2), if it fits 6 times.
 _USUAL = {4: 0.1, 7: 0.1, 12: 0.2, 24: 0.1, 5: 0.005, 48: 0.02, 52: 0.03, 96: 0.02, 144: 0.02}
 _USUAL |= {168: 0.05, 288: 0.02, 336: 0.01, 365: 0.02}
 
@@ -41,6 +41,7 @@ def find_periods(rows: Joined, calendar: Sequence[int]) -> list[int]:
     if not len(candidates):
         return periods
     beliefs = np.log([_USUAL.get(p, 1 / (30 * p * p)) for p in candidates.tolist()])
+    beliefs[(beliefs < -6) & ((6 * candidates > changes.shape[1]) | (candidates > 400))] = -np.inf
     # Under a calendar another period is the exception.
     beliefs -= 6 * bool(calendar)
     for _ in range(_MOST_FOUND):

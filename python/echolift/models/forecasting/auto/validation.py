@@ -71,11 +71,16 @@ class HeldOut(NamedTuple):
         groups = np.cumsum(np.r_[False, (np.diff(periods) != 0) | (np.diff(columns) != 0)])
         return Tests(Origins(self.begins[columns], ends), columns, groups[: len(ends)])
 
-    def training_origins(self, most: int) -> tuple[Origins, Array]:
-        """Return about `most` origins that have some past and half their future, and their columns."""
-        lengths = self.stops - self.begins
-        firsts = self.begins + np.clip(lengths // 4, 4, 256)
-        spans = np.maximum(self.stops - (self.horizon + 1) // 2 + 1 - firsts, 0)
+    def training_origins(
+        self, most: int, *, least: int = 4, whole: bool = False
+    ) -> tuple[Origins, Array]:
+        """Return about `most` origins, and their columns.
+
+        Each has `least` rows before it, or more in a long column, and half or the `whole` horizon.
+        """
+        firsts = self.begins + np.maximum(np.minimum((self.stops - self.begins) // 4, 256), least)
+        ahead = self.horizon if whole else (self.horizon + 1) // 2
+        spans = np.maximum(self.stops - ahead + 1 - firsts, 0)
         columns, ends = spread(firsts, spans, np.minimum(spans, _fair_share(spans, most)))
         return Origins(self.begins[columns], ends), columns
 

@@ -46,6 +46,7 @@ class Frames(NamedTuple):
     misfit: Array  # the logarithm of the one-step error, comparable with and without logarithms
     theta_slope: Array  # of the Theta method, as r per step
     theta_share: Array  # that method's share in the forecast
+    disturbance: Array  # the largest outlier, as a share of the range of the other values
     seasons: Array  # (window, step)
 
     @property
@@ -55,7 +56,9 @@ class Frames(NamedTuple):
     @property
     def log_worth(self) -> Array:
         """The logarithm of what a small change of r is worth in the units of the series."""
-        return np.log(self.unit) + np.log(self.scale + 1e-300) + np.where(self.has_logs, self.level, 0)
+        return (
+            np.log(self.unit) + np.log(self.scale + 1e-300) + np.where(self.has_logs, self.level, 0)
+        )
 
     def pick(self, chosen: Array | slice) -> Frames:
         return Frames(*(part[chosen] for part in self))
