@@ -79,6 +79,9 @@ def test_a_model_from_python_forecasts_a_file_or_its_own_series(run, sales):
         result = run(line)[0]
         assert list(result) == ["shop", time, "sold"]
         assert_allclose(result.sold, model.forecast(3).sold)
+    table[:84].drop(columns="shop").to_csv("in.csv", index=False)
+    result = run("forecast in.csv -H 3 --model m --id none")[0]
+    assert_allclose(result.sold, model.forecast(3).sold[:3])
 
 
 def test_backtest_by_series(run, sales):

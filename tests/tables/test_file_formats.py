@@ -114,6 +114,8 @@ def test_long_tables_are_written_with_their_ids_as_text(tmp_path):
     text = pd.read_csv(tmp_path / "out.csv.gz", dtype=str, keep_default_na=False)
     assert list(text.unique_id[::3]) == ["007", "'=1+1", "NA", "7"]
     assert text.ds[0] == "2024-01-30"
+    write_table(pd.DataFrame({"y": [1, 2]}, ["-1", "-1+1"]), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == "step,y\n-1,1\n'-1+1,2\n"
     with pytest.raises(ValueError, match=r"\.parquet"):
         write_table(frame, tmp_path / "out.xlsx")
 

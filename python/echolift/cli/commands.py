@@ -53,7 +53,10 @@ def run_forecast(options: argparse.Namespace) -> None:
     except ValueError as error:
         if source is None or not source.exog or "exog" not in str(error):
             raise
-        raise ValueError(f"{error}; to give the future of --exog, {_FUTURE_ROWS}") from None
+        cause = f"{source.name} has none" if given["exog"] is None else error
+        raise ValueError(
+            f"--exog needs values for the {horizon} rows to forecast, but {cause}; {_FUTURE_ROWS}"
+        ) from None
     if options.level:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # They are those of the forecast.

@@ -18,7 +18,7 @@ _FLAGS = {
 }
 # Quoted text comes from the user, and is matched only so that it is passed over.
 _KEYWORD = re.compile(
-    rf"""(?<!\w)(?:'[^']*'|"[^"]*")|(?<=[\s(])({"|".join(_FLAGS)})=('[^']*'|[-\w.]*)(?![\w/])"""
+    rf"""(?<!\w)(?:'[^']*'|"[^"]*")|(?<=\s)({"|".join(_FLAGS)})=('[^']*'|[-\w.]*)(?![\w/])"""
 )
 
 

@@ -3,6 +3,7 @@
 import argparse
 import sys
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ class LoadedFile:
     def y(self) -> pd.DataFrame:
         return self.rows[[*self.keys, *self.targets]]
 
-    @property
+    @cached_property
     def lengths(self) -> "pd.Series[int]":
         """The number of rows in each series of a long file."""
         counts = self.rows[self.keys[0]].value_counts(sort=False)
@@ -90,7 +91,8 @@ def read_source(options: argparse.Namespace, model: Forecaster | None) -> Loaded
         # A history must have its ids and times under the names that the model knows.
         keys = ID, TIME
         if (form := labels.table) is not None and len(_names(form.id_cols)) == 1:
-            key, keys = key or form.id_cols[0], (form.id_cols[0], form.time_col or TIME)
+            keys = form.id_cols[0], form.time_col or TIME
+            key = key or (None if keys[0] == ID else keys[0])
     table = read_series(
         options.file,
         time=options.time,

@@ -15,7 +15,7 @@ from .sources import LoadedFile
 
 _HELD_SHARE = 0.2
 # A forecast's check uses only the end of a large wide file, and a few series of a long one.
-_CHECK_VALUES, _CHECK_LONG_VALUES, _CHECK_SERIES = 200_000, 25_000, 20
+_CHECK_VALUES, _CHECK_LONG_VALUES, _CHECK_SERIES = 200_000, 15_000, 20
 # Without --stride, origins are spread so that there are about this many forecast values.
 _CHECK_FORECASTS, _BACKTEST_FORECASTS = 1_000_000, 10_000_000
 

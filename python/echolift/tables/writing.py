@@ -91,8 +91,13 @@ def _spelled(column: "pd.Series[Any]", resolution: str | None) -> "pd.Series[Any
     if isinstance(distinct, pd.DatetimeIndex):
         texts = list(format_dates(distinct, resolution))
     else:
-        texts = [_inert(value) if isinstance(value, str) else value for value in distinct]
+        texts = [_inert(value) if _is_text(value) else value for value in distinct]
     return pd.Series(np.array([*texts, None], object)[codes], dtype=object)
+
+
+def _is_text(value: object) -> bool:
+    """An id such as -1 is no formula, and must still match the one that was read."""
+    return isinstance(value, str) and not re.fullmatch(r"-\d+", value)
 
 
 def format_dates(index: pd.DatetimeIndex, resolution: str | None = None) -> "pd.Index[str]":
