@@ -42,10 +42,11 @@ def file_to_file(folder: Path, n_series: int, n_sampled: int) -> None:
     sales, source, target = daily_sales(n_series), folder / "in.parquet", folder / "out.parquet"
     sales.to_parquet(source)
     arrays, kept = list(sales.y.to_numpy().reshape(n_series, DAYS)), {}
+    # Arrays have no calendar, so they are told the seasons that are found with one.
+    seasons = model().fit(sales).seasons_
 
     def from_list() -> None:
-        # Arrays have no calendar, so they are told the seasons that dates imply.
-        kept["list"] = model(season=[7, 365]).fit(arrays).forecast(HORIZON)
+        kept["list"] = model(season=seasons).fit(arrays).forecast(HORIZON)
 
     def command() -> None:
         if cli.main(["forecast", str(source), "-H", str(HORIZON), "-o", str(target)]):
@@ -58,8 +59,10 @@ def file_to_file(folder: Path, n_series: int, n_sampled: int) -> None:
     )
     table(f"{n_series:,} daily series of two years, Parquet to Parquet", "Work", "Result", "Target")
     row("seconds for the command with its verdict, not counting imports", seconds["command"], "")
-    difference = np.abs(result.y / np.concatenate(kept["list"]) - 1).max()
-    row("largest relative difference from a list of arrays", float(difference), 0)
+    lists = {f"season={seasons}": kept["list"], "defaults": model().fit(arrays).forecast(HORIZON)}
+    for settings, forecasts in lists.items():
+        difference = float(np.abs(result.y / np.concatenate(forecasts) - 1).max())
+        row(f"largest relative difference from a list of arrays with {settings}", difference, 0)
     floor = seconds["list"] + seconds["read"] + seconds["write"]
     row("time over that of the list, reading and writing", seconds["command"] / floor, 1.5)
     if importlib.util.find_spec("statsforecast"):
