@@ -32,3 +32,55 @@ def forecast(reservoir, windows, past, exog, state, weights, intercept, horizon)
             out = weights @ np.r_[state, recent.ravel(), inputs.ravel()] + intercept
             rows += list(out.reshape(span, -1) + level(i))
     return np.array(rows[len(past) : len(past) + horizon])
+
+
+def guard(values, explained, season, limit, relative):
+    """Return each value's repaired form, gain, shift and place in a run of outliers."""
+    gain, shift, raised, gap, run = 1.0, 0.0, 0.0, 0, []
+    trail, accepted, last, out = [np.nan] * season, [np.nan, np.nan], np.nan, []
+    for value, excused in zip(values, explained, strict=True):
+        given = (value - shift) / gain
+        with np.errstate(divide="ignore"):
+            x = np.log(np.maximum(given, 0)) if relative else given
+        before = trail[-season] if season else 0
+        guesses = np.array([before + accepted[-1], before + accepted[-2], last])
+        miss = np.nan if excused else abs(x - np.clip(x, guesses.min(), guesses.max())) / (1 + gap)
+        side, allowed = np.sign(x - guesses[0]), max(limit, raised)
+        if miss > allowed / (2 if side in run else 1):
+            raised = 1.5 * allowed if -side in run or run == [side] * 2 else raised
+            run = [*run, side] if side in run else [side]
+            last, count = guesses[0], len(run)
+            repaired = np.exp(last) if relative else last
+            if count == 3:
+                by_ratio = relative and given > 0 and shift == 0
+                shift += 0 if by_ratio else gain * (given - repaired)
+                gain, gap, run = gain * given / repaired if by_ratio else gain, 0, []
+            trail.append(last)
+            out.append([repaired, gain, shift, count])
+            continue
+        if np.isfinite(x):
+            raised = np.fmax(1.5 * allowed if run else 0.98 * raised, 2 * miss)
+            accepted.append(x - before)
+            trail.append(x)
+            last, gap, run = x, 0, []
+        else:
+            trail.append(before if np.isnan(guesses[0]) else guesses[0])
+            gap += 1
+        out.append([given, gain, shift, 0])
+    return np.array(out)
+
+
+def follow_line(values, n_fitted, slope, band, memory):
+    """Return the line's offset and rate after each value."""
+    mean, offset, rate, out = 0.0, 0.0, 0.0, []
+    for i, value in enumerate(values):
+        offset += rate
+        if not np.isnan(value) and slope:
+            lag = 0 if i < n_fitted else (value - mean) * (1 - 1 / memory)
+            lag = np.clip(lag, *sorted([-1.25 * memory * slope, 2 * memory * slope]))
+            mean, rate = value - lag, np.interp(lag / memory / slope, [-1, -0.2], [-slope, 0])
+        elif not np.isnan(value):
+            mean += (value - mean) / memory
+            offset = mean * np.interp(abs(mean), [band, 2 * band], [0, 1])
+        out.append([offset, rate])
+    return np.array(out)

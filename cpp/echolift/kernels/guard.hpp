@@ -57,7 +57,8 @@ class ColumnGuard {
       miss = std::max({low - x, x - high, 0.0}) / (1 + s.gap);
     }
     const double limit = std::max(limit_, s.raised_limit);
-    if (miss > limit) {
+    // A run goes on with half the evidence that starts one.
+    if (miss > ((x - expected) * s.run > 0 ? limit / 2 : limit)) {
       before = s.last = expected;
       return refuse(repaired, relative_ ? std::exp(expected) : expected, miss, limit);
     }

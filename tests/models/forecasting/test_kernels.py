@@ -3,6 +3,7 @@ import pytest
 
 from echolift import Reservoir
 from echolift._core import forecast as core
+from echolift.models.forecasting.esn.guard import SeriesGuard
 from reference import forecast as reference
 
 pytestmark = pytest.mark.kernel
@@ -48,3 +49,32 @@ def test_trailing_means_forget_an_outlier(rng):
     core.trailing_means(values, 7, out)
     expected = [values[i - 7 : i].mean(axis=0) for i in range(14, 100)]
     np.testing.assert_allclose(out[14:], expected, atol=1e-14)
+
+
+@pytest.mark.parametrize("season", [0, 7])
+def test_the_guard_matches_numpy_in_any_chunks(rng, season):
+    values = 20 + rng.normal(size=(600, 2))
+    values[100:200] *= 3
+    values[300:330] -= 50
+    values[rng.random(values.shape) < 0.04] *= 4
+    values[rng.random(values.shape) < 0.05] = np.nan
+    explained = (rng.random(600) < 0.05).astype(np.intp)
+    limits, relative = np.array([6, 0.3]), np.array([0, 1], np.intp)
+    states = SeriesGuard.fresh(limits[None], relative[None], np.empty((1, 0)), season).states[0]
+    out = np.empty((600, 10))
+    for rows in (slice(101), slice(101, 102), slice(102, None)):
+        core.guard(values[rows], explained[rows], limits, relative, states, out[rows])
+    for j, got in enumerate(np.hsplit(out, 2)):
+        expected = reference.guard(values[:, j], explained, season, limits[j], relative[j])
+        assert set(expected[:, 3]) == {0, 1, 2, 3}
+        np.testing.assert_allclose(got[:, [0, 1, 2, 4]], expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("line", [(0.1, np.inf, 30), (-0.1, np.inf, 30), (0, 2, 12)])
+def test_lines_are_followed_as_in_numpy(rng, line):
+    values = rng.normal(size=(500, 1)).cumsum(axis=0)
+    values[rng.random(500) < 0.1] = np.nan
+    out = np.empty((500, 2))
+    core.follow_lines(values, 50, np.array([[*line, 0.0, 0, 0]]), out)
+    assert out.any()
+    np.testing.assert_allclose(out, reference.follow_line(values[:, 0], 50, *line), atol=1e-10)

@@ -43,43 +43,71 @@ _ROWS_THAT_PROVE_GROWTH = 30
 
 
 class ESNForecaster(Forecaster):
-    """Forecasts raw series with a reservoir, lags and a linear readout.
+    """Forecasts raw series with one reservoir, lags and a readout.
 
-    Scaling, level, trend, missing values and absent timestamps are handled. Whatever is left as
-    "auto" or None is chosen by forecasting the last 40% of the training data from the rows before.
+    Scaling, level, trend, outliers, steps, missing values and absent timestamps are handled.
+    Whatever is left as "auto" or None is chosen by forecasting the last 40% of the training rows
+    from the rows before.
 
     A series is a 1-D or 2-D array, a Series or a DataFrame, with rows as time. A list of them, or
     a 3-D array, is many series that share one model.
 
     Parameters
     ----------
-    reservoir : an Expansion or a scikit-learn transformer, None, or "none" for lags alone
-    readout : a Readout or a scikit-learn regressor
+    reservoir : Expansion, scikit-learn transformer, "none" or None, default=None
+        None is a `Reservoir` of 200 units, or 50 for under 500 values. "none" uses lags alone.
+    readout : Readout, scikit-learn regressor or None, default=None
         None is `Ridge()`, with its alpha chosen on the held-out rows.
-    horizon : int or None
+    horizon : int or None, default=None
         The steps that the model is chosen and trained for. It can forecast further.
-    strategy : {"auto", "recursive", "direct"}
+    strategy : {"auto", "recursive", "direct"}, default="auto"
         Whether the readout gives one step, which is fed back, or the whole horizon.
-    lags : int or "auto"
+    lags : int or "auto", default="auto"
         The latest rows that the readout sees beside the reservoir.
-    trend : {"auto", "none", "local", "difference"}
-        What values are measured from: the training mean, the mean of the lags, or the last value.
-    log : bool or "auto"
+    trend : {"auto", "none", "local", "difference", "seasonal"}, default="auto"
+        What values are measured from: the training mean, the mean of the lags, the last value, or
+        the mean of the last season.
+    log : bool or "auto", default="auto"
         Whether to model logarithms, for growth and seasons that scale with the level.
-    channels : {"auto", "shared", "joint"}
+    channels : {"auto", "shared", "joint"}, default="auto"
         Whether each column goes through the same model alone, or all go through it together.
-    season : int or "auto"
-        The rows in a cycle; 1 for none. It guides the lags and fills gaps.
+    season : int or "auto", default="auto"
+        The rows in a cycle; 1 for none. It guides the lags, fills gaps and helps to find outliers.
+    nonnegative : bool or "auto", default="auto"
+        Whether forecasts and bounds stay at or above 0. "auto" keeps them there for as long as
+        the data do.
     holidays : str or None, default=None
         A country, such as "DE", or a region, such as "US-CA", whose public holidays become inputs.
-    random_state : int, generator or None
+    random_state : int, generator or None, default=None
         Seeds a reservoir that has no seed of its own.
-    verbose : bool
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
-    reservoir_, readout_ : the fitted parts
-    horizon_, strategy_, lags_, trend_, log_, channels_ : the settings in use
+    reservoir_ : Expansion
+        The fitted reservoir.
+    readout_ : Readout
+        The fitted readout.
+    gain_ : float
+        The factor on the reservoir's features, which is small where they only add noise.
+    horizon_, lags_ : int
+        The horizon and the lags in use.
+    strategy_, trend_, channels_ : str
+        The settings in use.
+    log_ : bool
+        Whether logarithms are modelled.
+    outliers_ : DataFrame
+        The values that were set aside, and what stood in for each.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from echolift import ESNForecaster
+    >>> y = 10 + np.sin(np.arange(120) * np.pi / 6)
+    >>> model = ESNForecaster(horizon=4, random_state=0).fit(y)
+    >>> model.forecast(4).round(1)
+    array([10. , 10.5, 10.9, 11. ])
     """
 
     readout_: Readout
@@ -131,28 +159,43 @@ class ESNForecaster(Forecaster):
 
     @property
     def strategy_(self) -> str:
+        """Whether the readout is "direct" or "recursive"."""
         return (
             "direct" if self.encoder_.design.span > 1 or self.strategy == "direct" else "recursive"
         )
 
     @property
     def lags_(self) -> int:
+        """The number of latest rows that the readout sees."""
         return self.encoder_.design.lags
 
     @property
     def trend_(self) -> str:
+        """What values are measured from."""
         return self.encoder_.design.trend
 
     @property
     def log_(self) -> bool:
+        """Whether logarithms are modelled."""
         return self.encoder_.design.log
 
     @property
     def channels_(self) -> str:
+        """Whether the columns are "joint" or "shared"."""
         return "joint" if self.encoder_.design.joint or self.channels == "joint" else "shared"
 
     def set_params(self, **params: Any) -> ESNForecaster:
-        """Set parameters; `reservoir__leak_rate` and the like also work on the default parts."""
+        """Set parameters; `reservoir__leak_rate` and the like also work on the default parts.
+
+        Parameters
+        ----------
+        **params : dict
+            The new values, by name.
+
+        Returns
+        -------
+        self
+        """
         return super().set_params(**with_default_parts(self, params))
 
     def _learn_panel(self, panel: list[Series], horizon: int | None) -> None:

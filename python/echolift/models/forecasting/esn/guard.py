@@ -139,11 +139,23 @@ class SeriesGuard(Saveable):
 def guard_season(panel: list[Series], season: int | None) -> int:
     """Return the longest evident period that recurs often enough to judge by, or 0."""
     if not (periods := Cycles(panel, season).evident) and season is None:
-        # One wild value can hide a season. Cleaning comes second, as it could remove a spiky one.
-        sample = [series[-_MOST_ROWS:] for series in panel[:: -(-len(panel) // 16)]]
-        periods = Cycles([replace(s, values=clean(s.values, [])) for s in sample]).evident
+        # A wild value or a step can hide a season, but a spiky season needs its large changes.
+        periods = Cycles([_calmed(series) for series in sampled(panel)]).evident
     n_rows = max(map(len, panel))
     return max((p for p in periods if 3 * p <= n_rows), default=min(periods, default=0))
+
+
+def sampled(panel: list[Series]) -> list[Series]:
+    """Return the last rows of a few series."""
+    return [series[-_MOST_ROWS:] for series in panel[:: -(-len(panel) // 16)]]
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _calmed(series: Series) -> Series:
+    """Return the series as it would be without its few largest changes."""
+    changes = np.diff(series.values, axis=0, prepend=np.nan)
+    changes[np.abs(changes) > 2 * _changes(series.values, 0, 0.9)] = 0
+    return replace(series, values=np.nancumsum(changes, axis=0) + 0 * series.values)
 
 
 def list_outliers(
@@ -178,6 +190,11 @@ def _quantiles(values: Array, *levels: float) -> Array:
     return np.take_along_axis(ordered, places.astype(np.intp), axis=0)
 
 
+def _largest(values: Array, n_rare: int) -> Array:
+    """Return each column's `n_rare` largest values and the next, falling. NaN counts as zero."""
+    return -np.sort(-np.nan_to_num(values), axis=0)[: n_rare + 1]
+
+
 def _changes(values: Array, season: int, level: float) -> Array:
     """Return a quantile of the changes from row to row, net of the season if that is lower."""
     changes = np.diff(values, axis=0)
@@ -195,13 +212,19 @@ def _measure(series: Series, season: int, log: bool | None) -> tuple[Array, Arra
         logs = _judged(values, relative)
         typical = np.exp(np.nansum(logs, axis=0) / (~np.isnan(logs)).sum(axis=0))
         relative &= typical * _changes(logs, season, 0.9) <= 1.2 * _changes(values, season, 0.9)
+        relative &= _changes(logs, 0, 0.9) < 0.5  # Otherwise zero is a plausible next value.
 
     judged = _judged(values, relative)
     low, middle, high = _quantiles(judged, 0.25, 0.5, 0.75)
+    n_rare = min(4 + len(values) // 200, len(values) // 8) + 1
     # Gaussian noise makes this seven deviations. The spread serves a series that has no noise.
     least = np.fmax(4.5 * _changes(judged, season, 0.75), 0.1 * (high - low))
     least = np.where(least > 0, least, 0.1 * np.where(relative, 1, np.abs(middle)))
     least[~(least > 0)] = np.inf  # Among zeros, every demand would be an outlier.
+    # A jump of a usual size is no outlier, even if it comes out of season.
+    least = np.maximum(
+        least, 1.25 * _largest(np.abs(np.diff(judged, axis=0, prepend=np.nan)), n_rare)[-1]
+    )
 
     input_limits = 3 * _changes(series.exog, 0, 0.9)
     idle = SeriesGuard.fresh(
@@ -209,8 +232,7 @@ def _measure(series: Series, season: int, log: bool | None) -> tuple[Array, Arra
     )
     misses = idle._judge(0, values, idle._explained(0, series.exog))[:, :, 3]
     # The limit is twice the largest miss, leaving out a few that are over twice all the others.
-    n_rare = min(4 + len(values) // 200, len(values) // 8) + 1
-    largest = -np.sort(-np.nan_to_num(misses), axis=0)[: n_rare + 1]
+    largest = _largest(misses, n_rare)
     limits = np.maximum(2 * largest, least)
     apart = np.vstack([np.ones(len(least), bool), largest[:-1] > limits[1:]])
     return np.where(apart, limits, np.inf).min(axis=0), relative, input_limits

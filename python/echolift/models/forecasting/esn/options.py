@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...._utils.params import check_bool, check_choice, check_int, draw_seed, make_rng
+from ...._utils.typing import Array
 from ....base import Expansion
 from ....expansions.outside import new_expansion
 from ....expansions.reservoir import Reservoir
@@ -15,11 +16,12 @@ from ..base import TooShortError
 from ..seasons import Cycles, check_season
 from ..series import Series
 from .design import TRENDS, Design
+from .guard import sampled
 from .holdout import LEAST_TAUGHT, N_FOLDS
 from .selection import Options
 
 LEAST_ROWS = 10
-_DIRECT_ROWS = 500
+_DIRECT_ROWS, _CHEAP_LAGS = 500, 48
 _MOST_LAGS, _MOST_SPAN, _MOST_JOINT_COLUMNS = 750, 512, 16
 
 
@@ -46,6 +48,10 @@ def list_options(model: Any, panel: list[Series], horizon: int | None) -> Option
     least_span = horizon if horizon and strategy == "direct" else 1
     _require_rows(n_rows, lags, least_span, season)
     cycles = Cycles(panel, season)
+    if season is None:
+        roots = {period: _shortest_cycle(panel, period) for period in cycles.evident}
+        cycles.evident = sorted(set(roots.values()))
+        cycles.repeating = sorted({roots[period] for period in cycles.repeating})
     spare = n_rows - LEAST_TAUGHT - N_FOLDS
     if horizon is None:
         usual = 2 * min(cycles.evident, default=12)
@@ -108,6 +114,27 @@ def _require_rows(n_rows: int, lags: int | None, span: int, season: int | None) 
             f"the series is too short: it has {n_rows} row{'s' * (n_rows != 1)} with values, and "
             f"needs at least {needed}{reason}"
         )
+
+
+@np.errstate(over="ignore", invalid="ignore", divide="ignore")
+def _shortest_cycle(panel: list[Series], period: int) -> int:
+    """Return the cycle that a long period merely repeats, so as not to pay for needless lags.
+
+    Rows are then as alike one period apart as any other number of those cycles apart.
+    """
+    if period <= _CHEAP_LAGS:
+        return period
+    parts = [series.values[:, :_MOST_JOINT_COLUMNS] for series in sampled(panel)]
+
+    def distances(lag: int) -> Array:
+        sizes = (np.abs(values[lag:] - values[:-lag]) for values in parts)
+        return np.array([np.nansum(size, 0) / (~np.isnan(size)).sum(0) for size in sizes])
+
+    own = distances(period)
+    for cycle in (n for n in range(2, period) if period % n == 0):
+        if all((np.abs(distances(n) / own - 1) < 0.03).all() for n in (cycle, period - cycle)):
+            return cycle
+    return period
 
 
 def _stated_period(cycles: Cycles, lags: int | None) -> int:
