@@ -13,7 +13,9 @@ from public_api import exports, is_ours, members, parameters
 # Modules whose docstrings are not complete yet.
 EXEMPT = (
     "echolift.base",
-    "echolift.models.forecasting",
+    "echolift.models.forecasting.auto",
+    "echolift.models.forecasting.backtesting",
+    "echolift.models.forecasting.results",
     "echolift.readouts.ridge",
 )
 

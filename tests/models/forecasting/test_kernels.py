@@ -23,7 +23,7 @@ def test_forecasts_match_numpy(rng, windows, width, n_exog, n_origins, dtype):
     origins = rng.integers(8, 50, n_origins).astype(np.intp)
     states = rng.uniform(-1, 1, (n_origins, 21)).astype(dtype)
     out = np.empty((n_origins, horizon * width))
-    arrays = values, exog, origins, states, weights, intercept, out
+    arrays = values, exog, origins, states, weights, intercept, None, out
     core.forecast(reservoir.compile(), windows, *arrays, None)
     for origin, state, got in zip(origins, states, out, strict=True):
         given = values[:origin], exog[: origin + horizon], state, weights, intercept

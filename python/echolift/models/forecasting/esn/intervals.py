@@ -89,9 +89,7 @@ def _shape(errors: Array, n_independent: float) -> ErrorShape:
     # Student's t over the normal allows for having estimated the sizes from few errors.
     scores = np.maximum(np.abs(SCORES), 0.1)
     widening = special.stdtrit(n_independent, special.ndtr(scores)) / scores
-    # A bias on the held-out rows is no promise of one later, so it widens but does not shift.
-    table = seen.quantiles - seen.at(0.0) * np.maximum(1 - np.abs(SCORES), 0)
-    return replace(seen, quantiles=np.sort(table * widening))
+    return replace(seen, quantiles=np.sort(seen.quantiles * widening))
 
 
 def _sizes(sums: Array, counts: Array) -> Array:
