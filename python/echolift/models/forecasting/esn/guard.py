@@ -101,8 +101,11 @@ class SeriesGuard(Saveable):
         out = self._judge(i, values, explained)
         repaired, runs = out[:, :, 0].copy(), out[:, :, 4].astype(np.int8)
         runs[early] = 1
-        expected = (repaired * out[:, :, 1] + out[:, :, 2])[runs > 0]
-        return Repair(replace(series, values=repaired), out[:, :, 1:3].copy(), runs, expected)
+        at, maps = runs > 0, out[:, :, 1:3]
+        expected = repaired[at] * maps[at][:, 0] + maps[at][:, 1]
+        # Most series have no step, and then one row of maps serves for all.
+        maps = np.broadcast_to((maps if _STEP_RUN in runs else maps[:1]).copy(), maps.shape)
+        return Repair(replace(series, values=repaired), maps, runs, expected)
 
     def _judge(self, i: int, values: Array, explained: Array) -> Array:
         out = np.empty((len(values), 5 * values.shape[1]))

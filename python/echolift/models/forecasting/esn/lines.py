@@ -63,5 +63,6 @@ class Lines(Saveable):
             out = np.empty((len(values), 2 * values.shape[1]))
             scaled = as_block(scaling.apply(i, values, start))
             core.follow_lines(scaled, int(self.n_fitted[i]) - start, followers[i], out)
-            moves.append(out.reshape(*values.shape, 2))
+            shape = (*values.shape, 2)
+            moves.append(out.reshape(shape) if out.any() else np.broadcast_to(0.0, shape))
         return moves, Lines(followers, self.n_fitted)

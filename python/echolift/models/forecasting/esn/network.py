@@ -174,7 +174,7 @@ class TrackNetwork:
             coef[:, self._lags] += self._anchor
         host = None
         if (predict := weights.predict) is not None:
-            host = HostReadout(Layout(), lambda rows: predict(rows) + rows @ coef.T)
+            host = HostReadout(Layout(), lambda rows: predict(rows) + rows @ coef.T).__call__
         core.forecast(
             self.dynamics,
             (design.lags, design.level_rows, design.exog_lags, design.span),
