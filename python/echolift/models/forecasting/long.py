@@ -192,7 +192,10 @@ class LongTable:
         names, source = coding.names if coding else [], "past" if role == "past" else "exog"
         own = {label: self.sheet.columns[label] for label in self.sheet.plain}
         enough = own.keys() >= {*names} and (self.horizon or role == "static")
-        if source in self.sides and not enough:
+        offered = role == source or (
+            source in self.sides and {*names} & {*self._sheet_of(source).columns}
+        )
+        if source in self.sides and offered and not enough:
             side, named = self._side(source)
             if coding is None:
                 return side if role == source else {}
@@ -208,9 +211,14 @@ class LongTable:
             )
         return {label: own[label] for label in names}
 
+    def _sheet_of(self, role: str) -> Sheet:
+        if not isinstance(side := self.sides[role], Sheet):
+            side = self.sides[role] = Sheet.of(side, role)
+        return side
+
     def _side(self, role: str) -> tuple[Columns, bool]:
         """Return the columns of a separate table for each given row, and whether they are named."""
-        side, keys = Sheet.of(self.sides[role], role), self.keys
+        side, keys = self._sheet_of(role), self.keys
         id_cols, time_col = side_keys(side, self.form)
         own = side.keyed(id_cols, time_col)
         _require_ids(own, keys, role)

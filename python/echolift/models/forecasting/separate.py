@@ -316,8 +316,12 @@ def read_numbers(data: Any, name: str, expected: Any) -> tuple[Array, Any]:
         data = data.to_numpy() if plain else data.to_numpy(dtype=np.float64, na_value=np.nan)
     elif np.ma.isMaskedArray(data):
         data = np.ma.filled(data.astype(np.float64), np.nan)
-    values = as_block(as_numeric(unwrap_numbers(data, name, _ONLY_NUMBERS), name, ensure_2d=False))
-    require_finite(values, name, allow_nan=True)
+    # The general checks would cost more than forecasting a short series.
+    if not (type(data) is np.ndarray and data.dtype.kind in "iuf" and data.ndim < 3 and data.size):
+        data = as_numeric(unwrap_numbers(data, name, _ONLY_NUMBERS), name, ensure_2d=False)
+    values = as_block(data)
+    if np.isinf(values).any():
+        require_finite(values, name, allow_nan=True)
     values = values.reshape(len(values), -1)
     if names is None and expected is not None and 1 < len(expected) == values.shape[1]:
         names = expected  # An array among frames has their columns.

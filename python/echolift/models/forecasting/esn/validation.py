@@ -13,7 +13,6 @@ from ...._utils.typing import Array
 from ..backtesting import backtest
 from ..reading import read_panel
 from ..series import Series
-from ..sheets import is_many
 from .selection import _deviations
 
 _MOST_ORIGINS = 500  # in a fold of one series
@@ -27,8 +26,8 @@ class ForecastFolds(Folds):
     def __init__(self, y: Any, exog: Any, horizon: int | None, n_folds: int) -> None:
         self.data = y, exog
         self.horizon = None if horizon is None else check_int("horizon", horizon, at_least=1)
-        self.many = is_many(y)
         self.panel = read_panel(y, exog, "y")
+        self.many = self.panel[0].labels.many
         self.shares = list(pairwise(fold_edges(0.5, 1.0, n_folds).tolist()))
         # Otherwise the column with the largest units would decide alone.
         self.normalised = len(self.panel) * self.panel[0].values.shape[1] > 1
