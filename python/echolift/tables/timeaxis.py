@@ -349,7 +349,9 @@ def _declared(index: Any, freq: Any) -> Step:
     if isinstance(freq, pd.offsets.Day):
         return Step("nanosecond", freq.n * _DAY, local=getattr(index, "tz", None) is not None)
     if _PLAIN.fullmatch(freq.freqstr):
-        return _measured(index if len(index) >= 8 else pd.date_range(index[0], None, 8, freq))
+        if len(index) < 8:  # Too few rows to show the frequency by themselves.
+            index = pd.date_range(index[0], periods=8, freq=freq)
+        return _measured(index)
     start = index[0].tz_localize(None)
     sample = pd.date_range(start, start + pd.Timedelta(weeks=10), freq=freq)
     if len(sample) < 12:
@@ -428,7 +430,7 @@ def _guess_calendar(wall: pd.DatetimeIndex) -> Step | None:
                 return Step("month", size, day, freq)
         if gaps.min() == gaps.max() or exact_spacing(gaps) in (21, 28):
             return None
-        weekday = int(days.day_of_week[0])
+        weekday: Any = int(days.day_of_week[0])
         for offset in (
             pd.offsets.WeekOfMonth(size, week=min((days[0].day - 1) // 7, 3), weekday=weekday),
             pd.offsets.LastWeekOfMonth(size, weekday=weekday),

@@ -124,6 +124,25 @@ def test_one_series_with_a_column_of_times(make, convert, names):
     assert_frame_equal(result if convert is pd.DataFrame else result.to_pandas(), expected)
 
 
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.DataFrame])
+def test_a_column_of_packed_weeks_is_the_time(make, convert):
+    weeks = [100 * year + week for year in (2022, 2023) for week in range(1, 53)]
+    frame = convert({"week": weeks, "sales": values("s2", slice(104))})
+    assert list(make().fit(frame).forecast(2)["week"]) == [202401, 202402]
+
+
+def test_times_that_pass_for_values_are_reported(make):
+    frame = pd.DataFrame({"store": np.arange(80) % 2, "week": np.arange(80) // 2})
+    with pytest.warns(UserWarning, match="column 'week' of y .* time_col"):
+        make().fit(frame.assign(sales=values("s2", slice(80))))
+
+
+def test_integer_ids_in_an_arrow_dictionary_stay_integers(make):
+    frame = table().assign(unique_id=lambda f: pd.Categorical(f["unique_id"].map(len) // 3))
+    frame = frame.drop_duplicates(["unique_id", "ds"])
+    assert make().fit(pa.table(frame)).forecast(1)["unique_id"].to_pylist() == [0, 1]
+
+
 def test_a_wide_frame_with_a_column_called_y_is_still_forecast_whole(make):
     frame = pd.DataFrame({key: values("s2", slice(80)) for key in "xyz"}, DAYS[:80])
     assert list(make().fit(frame).forecast(2)) == ["x", "y", "z"]
@@ -230,6 +249,8 @@ def with_cell(column, value):
         (table().drop(columns="ds").assign(week=1), {}, "name the times as time_col"),
         (table().assign(y="many"), {}, "column 'y' of y must hold only numbers"),
         (table().assign(paid=table()["ds"]), {}, "column 'paid' of exog must hold only numbers"),
+        (table().set_axis(["shop", "date", "sales"], axis=1), {}, "give id_col='shop'"),
+        (table().set_index(["unique_id", "ds"]).rename_axis(["year", "month"]), {}, "into dates"),
         (table()[:0], {}, "at least one row"),
         (np.ones(50), {"id_col": "a"}, "id_col names a column, but y is not a table"),
     ],

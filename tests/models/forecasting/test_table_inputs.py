@@ -63,6 +63,7 @@ def test_further_columns_get_their_roles():
         lambda t: (t[[*KEYS, "y"]], shuffled(t.iloc[:, 3:]), t[["rain"]]),
         lambda t: (t.iloc[:, :6], t[["unique_id", "size", "region"]].drop_duplicates(), "rain"),
         lambda t: (t.set_index(KEYS)["y"], ALL.set_index(KEYS), ALL.set_index(KEYS)["rain"]),
+        lambda t: (by_id(t, "y"), ALL, ALL[[*KEYS, "rain"]]),
         lambda t: (by_id(t, list(t)[2:]), None, ["rain"]),
     ],
 )
@@ -128,6 +129,20 @@ def test_columns_of_a_dated_frame_can_be_named_as_inputs(make):
     assert_series_equal(named["sales"], model.forecast(5, exog=rows[["price"]]), check_freq=False)
 
 
+def test_inputs_of_a_series_may_have_their_times_in_a_column(make):
+    rows = ALL[:210].set_index("ds")
+    model, exog = make().fit(rows["y"][:200], rows[["price"]]), ALL[:210][["ds", "price"]][::-1]
+    expected = model.forecast(5, exog=rows[["price"]])
+    for fitted in (model, make().fit(rows["y"][:200], exog)):
+        assert_series_equal(fitted.forecast(5, exog=exog), expected, check_freq=False)
+
+
+def test_rows_without_times_simply_come_next(make):
+    rows = ALL[:210][["y", "price"]]
+    model = make().fit(rows[:200], ["price"]).update(rows[200:205].reset_index(drop=True))
+    assert list(model.forecast(5, exog=rows[205:]).index) == list(range(205, 210))
+
+
 def test_an_unseen_category_is_reported_and_counts_as_the_average(make):
     model = make().fit(TRAIN, past="rain")
     with pytest.warns(UserWarning, match="'promo' of exog has categories .* 'radio'"):
@@ -148,6 +163,14 @@ def test_rare_categories_are_pooled():
     frame = TRAIN.assign(promo=[f"p{i % 100}" for i in range(len(TRAIN))])
     with pytest.warns(UserWarning, match="'promo' of exog has 100 categories"):
         assert read_panel(frame, ["promo"], "y")[0].exog.shape == (200, 32)
+
+
+def test_an_update_with_inputs_may_leave_series_out(make):
+    model = make().fit(TRAIN, past="rain")
+    before = model.forecast(2, exog=ALL)
+    after = model.update(TEST[:3], learn=False).forecast(2, exog=ALL)
+    assert list(after["ds"][:2]) == list(DAYS[203:205])
+    assert_frame_equal(after[2:], before[2:])
 
 
 def test_a_constant_that_changes_is_reported(make):

@@ -101,9 +101,8 @@ class Coding(Saveable):
 
     def _check_state(self) -> None:
         for _, categories, shares in zip(self.names, self.categories, self.shares, strict=True):
-            if np.shape(shares) != (
-                () if categories is None else (len(categories[:MOST_CATEGORIES]),)
-            ):  # type: ignore[arg-type]
+            shape = None if categories is None else (len(categories[:MOST_CATEGORIES]),)
+            if getattr(shares, "shape", None) != shape:
                 raise ValueError("the categories of an input and their shares differ in number")
 
 

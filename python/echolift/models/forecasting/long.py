@@ -15,8 +15,8 @@ from .axes import explain_repeat, spread
 from .inputs import Coding, as_floats, list_some
 from .panel_axes import following_rows, spans, whole_series
 from .roles import Named, find_form, names_in, side_keys
-from .series import Labels, Series
-from .sheets import Keys, Sheet, as_ids
+from .series import Labels, Series, require_input_width
+from .sheets import Keys, Sheet, as_ids, counts_rows
 
 _ROLES = ("exog", "past", "static")
 Columns = dict[Any, Any]
@@ -64,6 +64,8 @@ class LongTable:
     def read(self, before: list[Labels] | None = None, static: Array | None = None) -> list[Series]:
         """Return one series per id. They follow those labelled `before`, if given."""
         sheet, keys, form, counts = self.sheet, self.keys, self.form, self.counts
+        if before is not None and form.time_col in sheet.levels and counts_rows(sheet.index):
+            keys = replace(keys, times=None)  # These rows simply come next.
         columns = [as_floats(sheet.columns[c], c, sheet.name) for c in form.targets]
         values = np.column_stack(columns)
         _require_finite(values, form.targets, sheet.name, keys, allow_nan=True)
@@ -76,10 +78,13 @@ class LongTable:
         ticks = keys.ticks if self.order is None else keys.ticks[self.order]
         if before is None:
             grids = whole_series(keys, ticks, counts, self.like, sheet.name)
+            names: dict[str, Any] = {
+                f"{r}_names": own.encoded_names() for r, own in codings.items()
+            }
             common = Labels(
-                len(form.targets) == 1,
-                as_ids(form.targets),
-                **{f"{role}_names": coding.encoded_names() for role, coding in codings.items()},
+                flat=len(form.targets) == 1,
+                names=as_ids(form.targets),
+                **names,
                 codings={r: coding for r, coding in codings.items() if coding.has_text} or None,
                 library=form.library,
                 table=form,
@@ -122,7 +127,7 @@ class LongTable:
     def _repeated(self, row: int, combined: Array) -> ValueError:
         advice = "keep one"
         for label, column in self.sheet.columns.items():
-            if label in self.form.order or label in self.sheet.levels or column.dtype.kind == "f":
+            if label in [*self.form.id_cols, self.form.time_col] or column.dtype.kind == "f":
                 continue
             codes, distinct = pd.factorize(column)
             pairs = pd.Index(combined * (len(distinct) + 1) + codes)
@@ -141,7 +146,7 @@ class LongTable:
     def _inputs(self, *, following: bool) -> tuple[dict[str, Coding], dict[str, Array]]:
         """Return the coding and the numbers of each role: by given row, or constants by series."""
         like = self.like
-        known = {role: like and like.coding(role) for role in _ROLES}
+        known = {role: like.coding(role) if like else None for role in _ROLES}
         if like is None or (like.table is None and known["exog"] is None):
             columns = self._found()
         else:
@@ -289,6 +294,12 @@ def read_future_table(
         )
     labels = [label for label in side.plain if label not in [*id_cols, time_col]]
     coding = like.coding("exog") or Coding.of_numbers(labels)
+    if not coding.names and like.table is not None:
+        idle = [
+            *like.table.targets,
+            *(n for r in _ROLES for n in getattr(like.coding(r), "names", [])),
+        ]
+        require_input_width(len([label for label in labels if label not in idle]), 0)
     columns = _by_position(_taken(side, labels, rows), coding.names, side.named)
     if not columns.keys() >= {*coding.names}:
         side.require(coding.names, "which the model was fitted with")
@@ -355,13 +366,13 @@ def _warn_of_changes(like: Labels, columns: Columns, static: Array, keys: Keys) 
     """Report a column that was constant within each series in fit, and no longer is."""
     if (coding := like.coding("static")) is None:
         return
-    sources = as_ids(coding.sources())
+    sources = coding.sources()
     for i, label in enumerate(coding.names):
         if label not in columns:
             continue
         one = Coding([label], coding.categories[i : i + 1], coding.shares[i : i + 1])
         now = one.encode([columns[label]], len(keys.owners), "static")
-        fitted = static[:, sources.get_indexer_for([label])][keys.owners]
+        fitted = static[:, [source == label for source in sources]][keys.owners]
         if (changed := (np.abs(now - fitted) > 1e-6 * np.abs(fitted)).any(axis=1)).any():
             warnings.warn(
                 f"column {label!r} never varied within a series in fit, so its change for "

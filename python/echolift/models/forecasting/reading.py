@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..._utils.columns import collect, column_labels
+from ..._utils.columns import collect
 from ..._utils.typing import Array
 from .inputs import list_some
 from .long import LongTable, read_future_table
-from .roles import ID, Named, is_table, names_in
+from .roles import Named, first_part, has_keys, is_table, names_in
 from .rows import Forms
 from .separate import (
     as_one_row,
@@ -63,7 +63,7 @@ def read_history(
     history: Any, exog: Any, past: Any, horizon: int, like: Labels
 ) -> tuple[list[Series], Any]:
     """Return the series, and what is left of `exog` for `read_future`."""
-    if is_table(history, None, past, Named(), like):
+    if is_table(history, exog, past, Named(), like):
         inputs = {"exog": exog, "past": past}
         return LongTable(history, inputs, "history", Named(), like, horizon).read(), exog
     parts, among = split(history, exog, past, "history")
@@ -125,11 +125,13 @@ def read_future(
     Those are the model's `own` rows, or a history's. `static` has each series' constants.
     """
     like, count = ahead.distinct[0], len(ahead.choices)
-    if exog is None or names_in(exog, [], horizon) is not None:
+    columns = coding.names if (coding := like.coding("exog")) else []
+    listed = names_in(exog, columns)
+    if exog is None or (listed is not None and {*listed} <= {*columns}):
         if n_exog:
             raise no_future(like, horizon)
         return [np.empty((horizon, 0))] * count
-    keyed = like.has_id and ID in (column_labels(exog) or [])
+    keyed = like.times is not None and has_keys(first_part(exog))
     if keyed or (like.table is not None and not (like.among == "table" and _is_list(exog))):
         wanted = ahead.keys(np.full(count, horizon))
         values = read_future_table(exog, wanted, like, None if own else n_seen, static)

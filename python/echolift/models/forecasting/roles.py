@@ -12,7 +12,7 @@ import pandas as pd
 from ..._utils.columns import column_labels, view_of
 from .inputs import list_some
 from .series import Labels
-from .sheets import Sheet, is_many, tells_time
+from .sheets import Sheet, counts_rows, is_many, named_like_time, tells_time
 from .table_form import TableForm
 
 ID, TIME, TARGET = "unique_id", "ds", "y"
@@ -45,8 +45,7 @@ def names_in(inputs: Any, columns: list[Any], n_rows: int | None = None) -> list
 
 def is_table(y: Any, exog: Any, past: Any, named: Named, like: Labels | None) -> bool:
     """Tell whether ids, times or inputs are among the columns of `y`, or of each of its parts."""
-    if is_many(y) and len(y):
-        y = next(iter(y.values() if isinstance(y, Mapping) else y))
+    y = first_part(y)
     index = y.index if isinstance(y, pd.Series | pd.DataFrame) else None
     if isinstance(index, pd.MultiIndex):
         return True
@@ -54,6 +53,9 @@ def is_table(y: Any, exog: Any, past: Any, named: Named, like: Labels | None) ->
     if given := [key for key, value in named._asdict().items() if value is not None]:
         if labels is None and index is None:
             raise ValueError(f"{given[0]} names a column, but y is not a table")
+        return True
+    dated = index is not None and (tells_time(index) or index.dtype.kind == "m")
+    if dated and any(has_keys(first_part(inputs)) for inputs in (exog, past)):
         return True
     if labels is None:
         return False
@@ -64,56 +66,51 @@ def is_table(y: Any, exog: Any, past: Any, named: Named, like: Labels | None) ->
         return True
     if ID in labels or getattr(index, "name", None) == ID:
         return True
-    if index is not None and (tells_time(index) or index.dtype.kind == "m"):
-        return False
-    if TIME in labels and TARGET in labels:
+    return not dated and ((TIME in labels and TARGET in labels) or _has_dates(y, labels))
+
+
+def first_part(data: Any) -> Any:
+    if is_many(data) and len(data):
+        return next(iter(data.values() if isinstance(data, Mapping) else data))
+    return data
+
+
+def has_keys(inputs: Any) -> bool:
+    """Tell whether inputs are a table with ids, or with times in a column."""
+    index = inputs.index if isinstance(inputs, pd.Series | pd.DataFrame) else None
+    if isinstance(index, pd.MultiIndex):
         return True
-    if (view := view_of(y)) is not None:
+    labels = column_labels(inputs) or []
+    dated = index is not None and tells_time(index)
+    return ID in labels or (bool(labels) and not dated and _has_dates(inputs, labels))
+
+
+def _has_dates(frame: Any, labels: list[Any]) -> bool:
+    if any(map(named_like_time, labels)):
+        return bool(Sheet.of(frame, "y").dated())
+    if (view := view_of(frame)) is not None:
         return any(dtype in (nw.Date, nw.Datetime) for dtype in view.collect_schema().values())
-    if index is None:
-        return any(dtype.kind == "M" for dtype in y.dtypes)
-    return any(dtype.kind in "OM" and tells_time(y.iloc[:, i]) for i, dtype in enumerate(y.dtypes))
+    if not isinstance(frame, pd.DataFrame):
+        return any(dtype.kind == "M" for dtype in frame.dtypes)
+    kinds = enumerate(dtype.kind for dtype in frame.dtypes)
+    return any(kind in "OM" and tells_time(frame.iloc[:, i]) for i, kind in kinds)
 
 
 def find_form(sheet: Sheet, named: Named, inputs: list[Any], like: Labels | None) -> TableForm:
     """Return the roles of the columns: as named, else as a model knows them, else by default."""
-    known = like.table if like is not None else None
-    for key, value in named._asdict().items():
-        sheet.require(
-            [value] if key == "time_col" and value is not None else as_list(value),
-            f"which {key} names",
-        )
-    id_cols, time_col, targets = as_list(named.id_col), named.time_col, as_list(named.target_col)
-    if known is not None:
-        id_cols = id_cols or known.id_cols * ({*known.id_cols} <= sheet.columns.keys())
-        if time_col is None and known.time_col in sheet.plain + [
-            *filter(None, sheet.levels.values())
-        ]:
-            time_col = known.time_col
-    if not id_cols and ID in sheet.columns and ID not in (time_col, *targets):
-        id_cols = [ID]
-    usual = bool(id_cols or inputs) or time_col is not None or TIME in sheet.columns
-    if time_col is None:
-        time_col = _find_time(sheet, id_cols + targets + inputs, bool(id_cols))
-    if len(sheet.levels) > 1 and named.id_col is None:
-        id_cols = (
-            id_cols
-            if id_cols == [ID] and ID in sheet.plain
-            else [label for label in sheet.levels if label != time_col]
-        )
-    if id_cols and sheet.parts is not None:
-        raise ValueError(
-            f"the tables in {sheet.name} have ids in {list_some(id_cols)}; join them into one table"
-        )
-
+    id_cols, time_col = _find_keys(sheet, named, inputs, like.table if like else None)
     keys = id_cols + [time_col] * (time_col is not None)
     rest = [label for label in sheet.plain if label not in keys + inputs]
+    targets = as_list(named.target_col)
+    sheet.require(targets, "which target_col names")
     if not targets and like is not None and like.names is not None:
-        if known is not None and not sheet.is_series and not known.is_series:
-            sheet.require(known.targets, "which the model forecasts")
+        if like.table is not None and not sheet.is_series and not like.table.is_series:
+            sheet.require(like.table.targets, "which the model forecasts")
         targets = like.names.tolist() * ({*like.names} <= {*rest})
     if not targets:
-        targets = [TARGET] if usual and TARGET in rest else rest
+        # Beside nothing but dates, "y" may well be one coordinate among x, y and z.
+        long = bool(id_cols or inputs) or named.time_col is not None or time_col == TIME
+        targets = [TARGET] if long and TARGET in rest else rest
         if len(targets) > 1 and any(label in sheet.plain for label in id_cols):
             raise ValueError(
                 f"{sheet.name} has no column {TARGET!r}; name the one to forecast as target_col, "
@@ -143,6 +140,40 @@ def find_form(sheet: Sheet, named: Named, inputs: list[Any], like: Labels | None
         sheet.library,
         sheet.is_series,
     )
+
+
+def _find_keys(
+    sheet: Sheet, named: Named, inputs: list[Any], known: TableForm | None
+) -> tuple[list[Any], Any]:
+    id_cols, time_col = as_list(named.id_col), named.time_col
+    sheet.require(id_cols, "which id_col names")
+    sheet.require([time_col] * (time_col is not None), "which time_col names")
+    if known is not None:
+        id_cols = id_cols or known.id_cols * ({*known.id_cols} <= sheet.columns.keys())
+        if time_col is None and _has_name(sheet, known.time_col):
+            time_col = known.time_col
+    taken = as_list(named.target_col) + inputs
+    if not id_cols and ID in sheet.columns and ID not in (time_col, *taken):
+        id_cols = [ID]
+    if time_col is None:
+        time_col = _find_time(sheet, id_cols + taken, bool(id_cols))
+    if len(sheet.levels) > 1 and named.id_col is None and not {*id_cols} & {*sheet.plain}:
+        id_cols = [label for label in sheet.levels if label != time_col]
+        if known is None and any(map(named_like_time, id_cols)):
+            raise ValueError(
+                f"the index of {sheet.name} has the levels {list_some([*sheet.levels])}; join them "
+                "into dates, or name those that tell series apart as id_col"
+            )
+    if id_cols and sheet.parts is not None:
+        raise ValueError(
+            f"the tables in {sheet.name} have ids in {list_some(id_cols)}; join them into one table"
+        )
+    return id_cols, time_col
+
+
+def _has_name(sheet: Sheet, label: Any) -> bool:
+    """Tell whether a column or a level has this name of its own."""
+    return label in sheet.columns and sheet.levels.get(label, label) is not None
 
 
 def _find_time(sheet: Sheet, taken: list[Any], has_ids: bool) -> Any:
@@ -178,18 +209,15 @@ def _kinds(sheet: Sheet, keys: list[Any], time_col: Any) -> dict[Any, str]:
 
 def side_keys(sheet: Sheet, form: TableForm | None) -> tuple[list[Any], Any]:
     """Return the id and time columns of a table of inputs. It may lack either."""
-    id_cols, time_col = ([ID], TIME) if form is None else (form.id_cols, form.time_col)
-    if form is not None and time_col is None:
-        return id_cols * ({*id_cols} <= sheet.columns.keys()), None
-    counter = isinstance(sheet.index, pd.RangeIndex) and sheet.index.start == 0
-    present = sheet.plain if counter else list(sheet.columns)
-    unnamed = len(sheet.levels) == 1 and form is not None and len(form.levels) > 1
-    id_cols = id_cols * all(
-        c in present and not (unnamed and sheet.levels.get(c, c) is None) for c in id_cols
-    )
-    if time_col not in present or (sheet.levels.get(time_col, time_col) is None and sheet.dated()):
+    id_cols, time_col = ([ID], TIME) if form is None else (form.id_cols or [ID], form.time_col)
+    id_cols = id_cols * all(_has_name(sheet, label) for label in id_cols)
+    if time_col is None:
+        return id_cols, None
+    if not _has_name(sheet, time_col):
+        # Beside times that are numbers, an index of numbers is one of times too.
+        numbered = time_col in sheet.levels and not counts_rows(sheet.index)
         dated = [label for label in sheet.dated() if label not in id_cols]
-        time_col = dated[0] if len(dated) == 1 else None
+        time_col = dated[0] if len(dated) == 1 else time_col if numbered else None
     if not id_cols and len(sheet.levels) > 1 and time_col is not None:
         id_cols = [label for label in sheet.levels if label != time_col]
     return id_cols, time_col

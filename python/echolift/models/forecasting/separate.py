@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -26,7 +27,7 @@ from ...tables.stamps import native_times
 from .axes import Axes, Placed, explain_repeat, spread
 from .inputs import Coding, holds_text, list_some
 from .series import Labels, Series, require_input_width
-from .sheets import Sheet, is_many, tells_time
+from .sheets import Sheet, counts_rows, is_many, named_like_time, tells_time
 
 _PANDAS = (pd.Series, pd.DataFrame)
 _ONLY_NUMBERS = "; name other columns with id_col, time_col, exog or past, or leave them out"
@@ -51,8 +52,8 @@ def split(y: Any, exog: Any, past: Any, name: str) -> tuple[list[Part], str | No
     ids = list(y) if isinstance(y, Mapping) else None
     inputs = (split_inputs(*pair, len(y), ids) for pair in ((exog, "exog"), (past, "past")))
     parts = [
-        Part(collect(y[key]), *own, f"{name}[{key!r}]", None if ids is None else key)
-        for key, *own in zip(ids or range(len(y)), *inputs, strict=True)
+        Part(collect(y[key]), ahead, behind, f"{name}[{key!r}]", None if ids is None else key)
+        for key, ahead, behind in zip(ids or range(len(y)), *inputs, strict=True)
     ]
     return parts, "list" if ids is None else "dict"
 
@@ -77,6 +78,8 @@ def read_parts(
     """Read series with the columns of `like`. They follow those labelled `before`, if given."""
     expected = _expected([part.y for part in parts], like and like.names)
     values = [read_numbers(part.y, part.name, expected) for part in parts]
+    if like is None:
+        _warn_of_times(parts[0], *values[0])
     inputs, fields, codings = [], {}, {}
     for role in ("exog", "past"):
         given = [
@@ -89,7 +92,8 @@ def read_parts(
             codings[role] = coding
 
     common, axes = Labels(False, codings=codings or None, among=among, **fields), Axes()
-    panel, shared = [], {}
+    shared: dict[tuple[Any, ...], Any] = {}
+    panel = []
     if before is None and len(parts) > 1:
         axes.share([part.y.index for part in parts if isinstance(part.y, _PANDAS)], like)
     for i, (part, (rows, names)) in enumerate(zip(parts, values, strict=True)):
@@ -116,6 +120,21 @@ def read_parts(
     return panel
 
 
+def _warn_of_times(part: Part, values: Array, names: Any) -> None:
+    """A frame of nothing but numbers may be a long table whose columns nobody named."""
+    dated = isinstance(part.y, _PANDAS) and tells_time(part.y.index)
+    if dated or names is None or len(names) < 2:
+        return
+    for label, column in zip(names, values.T, strict=True):
+        if named_like_time(label) and not (column % 1).any():
+            warnings.warn(
+                f"column {label!r} of {part.name} is forecast like any other; if it tells the "
+                "time, name it as time_col, and a column that tells series apart as id_col",
+                stacklevel=5,
+            )
+            return
+
+
 def _whole(index: Any, like: Labels | None, name: str, among: str | None, axes: Axes) -> Placed:
     try:
         return axes.place(index, like, name)
@@ -132,7 +151,7 @@ def _whole(index: Any, like: Labels | None, name: str, among: str | None, axes: 
 
 def _following(index: Any, n_rows: int, like: Labels, name: str, axes: Axes) -> Placed | None:
     if like.times is not None:
-        return axes.follow(None if _is_default(index) else index, n_rows, like, name)
+        return axes.follow(None if counts_rows(index) else index, n_rows, like, name)
     if index is not None and (tells_time(index) or index.dtype.kind == "m"):
         return Placed(None, None, index.argsort().argsort())
     return None
@@ -328,15 +347,11 @@ def read_numbers(data: Any, name: str, expected: Any) -> tuple[Array, Any]:
     return values, names
 
 
-def _is_default(index: Any) -> bool:
-    return isinstance(index, pd.RangeIndex) and index.start == 0 and index.step == 1
-
-
 def _rows_at(inputs: Any, index: Any, what: str, role: str = "exog") -> Any:
     """Match pandas inputs by label, unless they merely count rows from zero."""
     if not isinstance(inputs, _PANDAS) or inputs.index.equals(index):
         return inputs
-    if _is_default(inputs.index) and len(inputs) == len(index):
+    if counts_rows(inputs.index) and len(inputs) == len(index):
         return inputs
     own, index = native_times(inputs.index), native_times(index)
     if own.has_duplicates:

@@ -13,9 +13,14 @@ import pandas as pd
 
 from ..._utils.columns import collect, describe_mismatch, library_of, view_of
 from ..._utils.typing import Array
-from ...tables.stamps import native_times
+from ...tables.stamps import find_packing, native_times
 from .inputs import holds_text, list_some
 
+_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T].*)?)?")
+_CALENDAR = re.compile(
+    r"(year.?)?(week|month|quarter)|year|day|date(.?time)?|time(.?stamp)?|period"
+)
+_ROW_NUMBERS = "__index_level_0__"  # what Arrow and Parquet call an unnamed pandas index
 _DIGITS = re.compile(r"([0-9]{1,30})")
 
 
@@ -28,6 +33,24 @@ def is_many(y: Any) -> bool:
 
 def as_ids(ids: Any) -> pd.Index:
     return pd.Index(list(ids), dtype=object, tupleize_cols=False)
+
+
+def counts_rows(index: Any) -> bool:
+    """Recognise the index that pandas gives to rows that have none."""
+    return isinstance(index, pd.RangeIndex) and index.start == 0 and index.step == 1
+
+
+def named_like_time(label: Any) -> bool:
+    return _CALENDAR.fullmatch(str(label).casefold()) is not None
+
+
+def _spells_time(label: Any, column: Any) -> bool:
+    """Tell whether a column called "week" or the like has dates as text, or packed in integers."""
+    if not named_like_time(label) or not len(column) or column.hasnans:
+        return False
+    if column.dtype.kind in "iu":
+        return find_packing(pd.Index(np.unique(column.to_numpy()), name=label)) is not None
+    return _ISO_DATE.fullmatch(str(column.iloc[0])) is not None
 
 
 def tells_time(column: Any) -> bool:
@@ -68,11 +91,14 @@ class Sheet:
         if (view := view_of(data)) is None:
             if not np.ndim(data):
                 raise ValueError(f"{name} must be a series with at least one row; got {data!r:.60}")
-            frame = pd.DataFrame(data)
-            return cls(name, dict(frame.items()), len(frame), named=False)
+            rows = pd.DataFrame(data)
+            return cls(name, dict(rows.items()), len(rows), named=False)
         frame = view.to_frame() if isinstance(view, nw.Series) else view
-        columns = {label: _pandas_column(frame[label]) for label in frame.columns}
-        kinds = {label: type(dtype).__name__ for label, dtype in frame.schema.items()}
+        if frame.schema.get(_ROW_NUMBERS) == nw.Int64:
+            frame = frame.drop(_ROW_NUMBERS)
+        own = {label: _decoded(frame[label]) for label in frame.columns}
+        columns = {label: _pandas_column(column) for label, column in own.items()}
+        kinds = {label: type(column.dtype).__name__ for label, column in own.items()}
         named = frame.columns != [""]
         return cls(name, columns, len(frame), kinds=kinds, library=library_of(data), named=named)
 
@@ -92,6 +118,10 @@ class Sheet:
             raise ValueError(f"{name} holds no series")
         sheets = [cls.of(part, f"{name}[{key!r}]") for key, part in data.items()]
         first = sheets[0]
+        if len({sheet.plain[0] if sheet.is_series else 0 for sheet in sheets}) > 1:
+            for sheet in sheets:  # A Series may have a name of its own.
+                if sheet.is_series:
+                    sheet.columns[None], sheet.named = sheet.columns.pop(sheet.plain[0]), False
         for sheet in sheets:
             if sheet.columns.keys() != first.columns.keys():
                 raise ValueError(
@@ -122,6 +152,7 @@ class Sheet:
     def dated(self) -> list[Any]:
         """Return the levels that hold dates or, if none does, the columns that do."""
         found = [label for label, column in self.columns.items() if tells_time(column)]
+        found = found or [label for label in self.plain if _spells_time(label, self.columns[label])]
         return [label for label in found if label in self.levels] or found
 
     def keyed(self, id_cols: list[Any], time_col: Any) -> Keys:
@@ -240,6 +271,14 @@ def _natural_order(values: Any) -> Array:
         pieces[1::2] = map(int, pieces[1::2])
         keys.append((pieces, repr(value)))
     return np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=np.intp)
+
+
+def _decoded(column: Any) -> Any:
+    """Unfold an Arrow dictionary of anything but text, which Narwhals would take for text."""
+    kind = getattr(getattr(column.to_native(), "type", None), "value_type", None)
+    if column.dtype != nw.Categorical or kind is None or "string" in str(kind):
+        return column
+    return nw.from_native(column.to_native().cast(kind), series_only=True)
 
 
 def _pandas_column(column: Any) -> Any:
