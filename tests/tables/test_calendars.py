@@ -121,6 +121,11 @@ def test_a_calendar_packed_in_integers(freq, pattern, count, seasons):
     pd.testing.assert_index_equal(future_index(past.index, 200), full[count:])
 
 
+def test_a_declared_frequency_is_not_taken_for_a_clock_change():
+    index = pd.date_range("2024-01-01 09:00", periods=22, freq=pd.offsets.BusinessHour(end="11:00"))
+    assert list(future_index(index[:20], 2)) == list(index[20:])
+
+
 def test_packed_quarters():
     assert list(future_index(pd.Index([20223, 20224, 20231, 20232, 20233]), 2)) == [20234, 20241]
 

@@ -58,7 +58,7 @@ def small(cls, **given):
 MODELS = [
     cls
     for cls in map(vars(el).get, el.__all__)
-    if isinstance(cls, type) and issubclass(cls, BaseEstimator) and cls is not el.ESNForecaster
+    if isinstance(cls, type) and issubclass(cls, BaseEstimator) and not hasattr(cls, "forecast")
     if not getattr(cls, "__abstractmethods__", None)
 ]
 REGRESSORS = [cls for cls in MODELS if is_regressor(small(cls))]

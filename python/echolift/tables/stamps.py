@@ -61,7 +61,11 @@ def _dates(values: Any, packing: str) -> pd.DatetimeIndex:
         values = values // 10 * 100 + values % 10 * 3 - 2
     suffix, pattern = {"day": ("", "%Y%m%d"), "week": ("1", "%G%V%u")}.get(packing, ("", "%Y%m"))
     text = pd.Index(values).astype(str) + suffix
-    return pd.DatetimeIndex(pd.to_datetime(text, format=pattern, errors="coerce"))
+    dates = pd.DatetimeIndex(pd.to_datetime(text, format=pattern, errors="coerce"))
+    if packing == "week":
+        # pandas 2 reads a 53rd week that does not exist as the next year's first.
+        return pd.DatetimeIndex(dates.where((dates + pd.Timedelta(days=3)).year == values // 100))
+    return dates
 
 
 def unpack(index: Any, packing: str) -> Any:

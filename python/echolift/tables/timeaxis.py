@@ -190,7 +190,7 @@ def regularize(data: Data, step: Step | None = None) -> Data:
         labels = grid.to_numpy(copy=True)
         labels[positions] = index  # Rounding must not make the caller's labels unfindable.
         grid = pd.Index(labels, name=index.name)
-    elif size == len(index) and grid.equals(index):
+    elif size == len(index) and grid.equals(index) and not step.zone:
         return data
     return data.set_axis(positions.astype("int64")).reindex(range(size)).set_axis(grid)
 
@@ -331,14 +331,15 @@ def _guess(index: Any) -> Step:
     if isinstance(index.dtype, pd.PeriodDtype):
         size = exact_spacing(np.diff(_ticks(index)[0])) if len(index) > 1 else None
         return Step("period", size or index.freq.n, freq=index.freqstr)
+    # This comes first, since pandas 2 keeps a daily `freq` through a conversion to UTC.
+    if index.dtype.kind == "M" and (zone := find_zone(index[:400].append(index[400:][-400:]))):
+        return replace(_guess(in_zone(index, zone)), zone=zone)
     if freq is not None:
         return _declared(index, -freq if freq.n < 0 else freq)
     if index.dtype.kind in "iu" and (packing := find_packing(index)):
         if len(index) > 1:
             return replace(_guess(unpack(index, packing)), packing=packing)
         return Step("number")
-    if index.dtype.kind == "M" and (zone := find_zone(index[:400].append(index[400:][-400:]))):
-        return replace(_guess(in_zone(index, zone)), zone=zone)
     return _measured(index)
 
 
@@ -526,7 +527,9 @@ def _labels(index: Any, step: Step, counts: np.ndarray) -> Any:
     zone = getattr(index, "tz", None)
     labels: Any
     if step.offset is not None:
-        labels = _by_offset(index[-1].tz_localize(None), step.offset, counts).as_unit(index.unit)
+        labels = _by_offset(index[[0, -1]].tz_localize(None), step.offset, counts).as_unit(
+            index.unit
+        )
     elif step.unit == "nanosecond":
         if step.size % _TICKS[index.unit]:
             index = index.as_unit("ns")
@@ -567,11 +570,12 @@ def _steady(ticks: np.ndarray, size: int, day: int) -> int:
     return middle if abs(middle - last) <= JITTER * size else last
 
 
-def _by_offset(last: pd.Timestamp, offset: Any, counts: np.ndarray) -> pd.DatetimeIndex:
-    back = -int(counts.min(initial=0))
-    earlier = pd.date_range(end=last, periods=back + 1, freq=offset)
+def _by_offset(ends: pd.DatetimeIndex, offset: Any, counts: np.ndarray) -> pd.DatetimeIndex:
+    """Count from the last of two labels, going back no further than the first."""
+    first, last = ends
+    earlier = pd.date_range(first, last, freq=offset) if counts.min(initial=1) < 0 else ends
     later = pd.date_range(last + offset, periods=counts.max(initial=0), freq=offset)
-    return pd.DatetimeIndex(earlier.append(later)[counts + back])
+    return pd.DatetimeIndex(earlier.append(later)[counts + len(earlier) - 1])
 
 
 def _calendar_days(last: pd.DatetimeIndex, step: Step, counts: np.ndarray) -> pd.DatetimeIndex:

@@ -64,7 +64,7 @@ def test_a_long_table_gives_the_numbers_of_its_series(make):
         lambda f: f.assign(ds=f["ds"].dt.date),
         lambda f: f.assign(ds=f["ds"].dt.to_period("D")),
         lambda f: f.assign(ds=f["ds"].dt.strftime("%Y%m%d").astype("int32")),
-        lambda f: f.astype({"ds": "date32[pyarrow]", "unique_id": "string[pyarrow]"}),
+        lambda f: f.astype({"ds": "date32[pyarrow]", "unique_id": "string"}),
         lambda f: f[["y", "ds", "unique_id"]],
         lambda f: f.set_index("ds"),
         lambda f: f.set_index("unique_id"),
