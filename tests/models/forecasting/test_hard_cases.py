@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from echolift import RLS, ESNForecaster, Reservoir, Ridge, backtest
+from echolift import RLS, AutoForecaster, ESNForecaster, Reservoir, Ridge, backtest
 
-FORECASTERS = [ESNForecaster]
+FORECASTERS = [ESNForecaster, AutoForecaster]
 close = np.testing.assert_allclose
 
 

@@ -41,7 +41,7 @@ class Shift(NamedTuple):
 
 @dataclass(frozen=True)
 class Terms(Saveable):
-    """Term j is `max(x - bends[j], 0)`, or x if that is NaN, with x an input `lags[j]` rows back."""
+    """Term j is `max(x - bends[j], 0)`, or x for a NaN bend, with x an input `lags[j]` rows back."""
 
     inputs: Array
     lags: Array

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,7 @@ from .learning import learn
 from .members import choose_members
 from .model import Source
 from .periods import check_periods, find_periods
-from .prior import KNOTS, Prior, shipped_prior
+from .prior import Prior, shipped_prior
 from .validation import HeldOut, training_sample
 from .windows import Origins
 
@@ -33,16 +32,70 @@ _MOST_STEPS = 400  # that have a correction of their own
 
 
 class AutoForecaster(Forecaster):
-    """DOC"""
+    """Forecasts one series or very many, of any length, with nothing to choose.
 
-    _least_values = 4
-    _takes_past = True
+    At each origin it takes out the seasons, sets outliers aside, and lifts a summary of the latest
+    rows through random units. One readout then gives every step. It starts from a prior that has
+    learnt synthetic series, and moves towards the given rows as far as held-out ones justify. On a
+    long series a reservoir joins in, if it pays.
+
+    Parameters
+    ----------
+    horizon : int or None, default=None
+        The steps to learn. None is two of the shortest season, and at least 12 if the series is
+        long enough. The model can forecast further.
+    season : int, sequence of int or "auto", default="auto"
+        The rows per cycle of each season, or 1 for none. "auto" takes those of the calendar and
+        any that the values show.
+    holidays : str or None, default=None
+        A country such as "DE", or a part of one such as "US-CA", whose public holidays become
+        inputs. It needs dates, and the `holidays` extra.
+    nonnegative : bool or "auto", default="auto"
+        Whether forecasts and bounds stay at or above 0. "auto" keeps them so while the data are.
+    prior : bool, default=True
+        False learns from the given rows alone, which suits only many or long series.
+    random_state : int, generator or None, default=None
+        Seeds the reservoirs that long series get. None is 0, so that fits repeat.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    horizon_ : int
+        The steps that were learnt.
+    seasons_ : list of int
+        The periods in use, in rows.
+    members_ : list of str
+        What makes the forecast: "prior", "own rows" if they moved the readout, and on long series
+        "lags", "reservoir" or "network".
+    outliers_ : DataFrame
+        The values that were set aside, and what stood in for each.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from echolift import AutoForecaster
+    >>> model = AutoForecaster(horizon=4).fit(np.tile([10.0, 30, 20, 40], 8))
+    >>> model.seasons_
+    [4]
+    >>> model.forecast(4).round()
+    array([10., 30., 20., 40.])
+    """
+
+    _shapes = {
+        "recent_.values": ("recent", "columns"),
+        "recent_.exog": ("recent", "exog"),
+        "recent_.static": ("series", "constants"),
+        "effects_.coef": ("columns", "terms"),
+        "effects_.terms.reach": ("exog",),
+    }
 
     def __init__(
         self,
         horizon: int | None = None,
         *,
         season: int | Sequence[int] | str = "auto",
+        holidays: str | None = None,
         nonnegative: bool | str = "auto",
         prior: Any = True,
         random_state: Seed = None,
@@ -50,6 +103,7 @@ class AutoForecaster(Forecaster):
     ) -> None:
         self.horizon = horizon
         self.season = season
+        self.holidays = holidays
         self.nonnegative = nonnegative
         self.prior = prior
         self.random_state = random_state
@@ -59,6 +113,13 @@ class AutoForecaster(Forecaster):
     def seasons_(self) -> list[int]:
         """The periods in use, in rows."""
         return list(self.model_.periods)
+
+    @property
+    def members_(self) -> list[str]:
+        """The names of what makes the forecast."""
+        names = ["prior"] * self.model_.prior.has_forecasts
+        names += ["own rows"] * any(weights is not None for weights in self.model_.corrections)
+        return names + [share.member.name for share in self.shares_]
 
     def _learn_panel(self, panel: list[Series], horizon: int | None) -> None:
         step = panel[0].labels.step
@@ -89,7 +150,7 @@ class AutoForecaster(Forecaster):
             self.model_, tested = learn(
                 prior, source, held, periods, trusted=self.prior is not False
             )
-            seed = draw_seed(make_rng(self.random_state or 0))
+            seed = draw_seed(make_rng(0 if self.random_state is None else self.random_state))
             self.shares_, outlook = choose_members(source, held, tested, periods, seed)
             self.errors_ = ErrorLaw.fit(prior, outlook, tested.truth, tested.tests)
         self.recent_ = rows.tails(self._kept_rows())
@@ -100,12 +161,10 @@ class AutoForecaster(Forecaster):
         return max([window_rows(self.model_.periods), *needed]) + LAGS
 
     def _prior(self) -> Prior:
-        if isinstance(self.prior, Prior):
+        if isinstance(self.prior, Prior):  # from `train_prior`, as the benchmarks and tests pass
             return self.prior
         prior = shipped_prior()
-        if check_bool("prior", self.prior):
-            return prior
-        return replace(prior, weights=prior.weights * (np.arange(2 * len(KNOTS)) >= len(KNOTS)))
+        return prior if check_bool("prior", self.prior) else prior.without_forecasts()
 
     def _source(self, rows: Joined, stops: Array) -> tuple[Source, Shift | None]:
         """Return the series without their inputs' effect, as the rows before `stops` show it."""
@@ -173,7 +232,7 @@ class AutoForecaster(Forecaster):
     def _forecasts(
         self, rows: Joined, series: Array, times: Array, known: Array, horizon: int
     ) -> Forecasts:
-        """Forecast from `times` in `series`. The first `known` rows of each may show its effects."""
+        """Forecast from `times` in `series`. Each one's first `known` rows show its effects."""
         origins, shape = _origins(rows, series, times), (len(times), rows.values.shape[1])
         with (
             one_blas_thread(),

@@ -35,6 +35,7 @@ class NetworkMember(Saveable):
 
     forecaster: ESNForecaster
 
+    name = "network"
     is_robust = True
 
     @classmethod

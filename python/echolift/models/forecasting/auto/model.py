@@ -92,7 +92,7 @@ class WindowModel(Saveable):
         # Rows that are missing before an origin make each of its steps a later one.
         wanted = steps[None, :n_steps] + (frames.gap if frames.gap.any() else 0)
         means, sizes = self.prior.outputs(features, kinds, wanted, frames.has_logs)
-        if self.prior.weights[..., 0].any():
+        if self.prior.has_forecasts:
             means += frames.theta_share * (frames.theta_slope * wanted - means)
         seasons = frames.seasons[:, :n_seasons] / np.where(frames.scale > 0, frames.scale, np.inf)
         own = [0.5 * lags, 0.3 * seasons]

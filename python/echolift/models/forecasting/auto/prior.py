@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
 from typing import IO
 
@@ -68,6 +68,14 @@ class Prior(Saveable):
     shapes: list[ErrorShape]  # by kind
 
     _shapes = {"weights": (len(KINDS), "features", 2 * len(KNOTS)), "lift.n_features": "features"}
+
+    @property
+    def has_forecasts(self) -> bool:
+        return bool(self.weights[..., 0].any())
+
+    def without_forecasts(self) -> Prior:
+        """Return the prior that forecasts each window's level, and still sizes the errors."""
+        return replace(self, weights=self.weights * (np.arange(2 * len(KNOTS)) >= len(KNOTS)))
 
     def outputs(
         self, features: Array, kinds: Array, steps: Array, damped: Array

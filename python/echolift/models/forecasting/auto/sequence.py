@@ -46,6 +46,10 @@ class SequenceMember(Saveable):
     is_robust = False
 
     @property
+    def name(self) -> str:
+        return "lags" if self.reservoir is None else "reservoir"
+
+    @property
     def least_rows(self) -> int:
         """The rows that fill its lags, and after which its reservoir has forgotten its start."""
         return self.n_lags + 200

@@ -157,7 +157,7 @@ FAMILIES = (
 
 
 class SyntheticBatch(NamedTuple):
-    """Series of one family. Each is forecast from `origin`, knowing only its last `lengths` rows."""
+    """Series of one family. Each is forecast from `origin`, given its last `lengths` rows."""
 
     values: Array  # (series, row)
     periods: tuple[int, ...]

@@ -76,7 +76,7 @@ class HeldOut(NamedTuple):
     ) -> tuple[Origins, Array]:
         """Return about `most` origins, and their columns.
 
-        Each has `least` rows before it, or more in a long column, and half or the `whole` horizon.
+        Each has at least `least` rows before it, and half or the `whole` horizon after it.
         """
         firsts = self.begins + np.maximum(np.minimum((self.stops - self.begins) // 4, 256), least)
         ahead = self.horizon if whole else (self.horizon + 1) // 2
@@ -86,7 +86,7 @@ class HeldOut(NamedTuple):
 
 
 def spread(firsts: Array, spans: Array, counts: Array) -> tuple[Array, Array]:
-    """Return the owners and places of `counts` rising places in each span, in step with no season."""
+    """Return the owners and places of `counts` rising places per span, in step with no season."""
     owners = np.repeat(np.arange(len(counts)), counts)
     ranks = np.arange(len(owners)) - np.repeat(np.cumsum(counts) - counts, counts)
     low, high = (rank * spans[owners] // counts[owners] for rank in (ranks, ranks + 1))

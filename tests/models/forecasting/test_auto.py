@@ -1,0 +1,300 @@
+"""AutoForecaster, on series whose future is known."""
+
+import copy
+import io
+import warnings
+from importlib import resources
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from echolift import AutoForecaster, ESNForecaster, backtest, datasets, load, save
+from echolift.models.forecasting.auto import training_sample
+from echolift.models.forecasting.auto.pretraining import synthetic_windows, train_prior
+from echolift.models.forecasting.auto.prior import KNOTS, Prior, shipped_prior
+
+close = np.testing.assert_allclose
+
+
+def wave(n, period):
+    return np.sin(2 * np.pi * np.arange(n) / period)
+
+
+def mae(forecast, truth):
+    return np.abs(np.asarray(forecast) - truth).mean()
+
+
+def sales(rng, count, n):
+    """Growing monthly series, each with a level and a season of its own."""
+    seasons = rng.normal(0, 0.15, (count, 12))[:, np.arange(n) % 12]
+    walk = rng.normal(0.004, 0.015, (count, n)).cumsum(axis=1)
+    return np.exp(rng.normal(5, 2, (count, 1)) + walk + seasons + rng.normal(0, 0.03, (count, n)))
+
+
+def test_a_small_prior_can_be_trained_again_and_the_shipped_one_is_better(rng):
+    small = train_prior(3000, 30, seed=1)
+    file = io.BytesIO()
+    train_prior(3000, 30, seed=1).write(file)
+    close(Prior.read(io.BytesIO(file.getvalue())).weights, small.weights, atol=1e-6)
+    inputs, targets, kinds = synthetic_windows(2000, rng)
+
+    def error(prior):
+        means, _ = prior.outputs(prior.lift(inputs), kinds, KNOTS[None, :6], False)
+        return np.minimum(np.abs(means - targets[:, :6]), 10).mean()
+
+    assert error(shipped_prior()) < error(small) < 0.95 * error(small.without_forecasts())
+    y = sales(rng, 1, 72)[0]
+    assert mae(AutoForecaster(prior=small, season=12).fit(y[:60]).forecast(12) / y[60:], 1) < 0.15
+    folder = resources.files("echolift.models.forecasting.auto")
+    assert len((folder / "prior.npz").read_bytes()) < 2_000_000
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 4, 5, 8, 13, 25])
+@pytest.mark.filterwarnings("ignore:there are fewer")
+def test_any_length_works(rng, n):
+    model = AutoForecaster(season=12).fit(50 + rng.normal(size=n))
+    lower, upper = model.forecast_interval(30)
+    close(model.forecast(3), 50, atol=6)
+    assert (lower < model.forecast(30)).all() and (model.forecast(30) < upper).all()
+    assert upper.max() < 500 and model.fitted_values().shape == (n,)
+
+
+@pytest.mark.parametrize("value", [0, 7.5, -3, 1e300, 1e-300])
+def test_a_constant_stays(value):
+    model = AutoForecaster().fit(np.full(300, value))
+    close([model.forecast(5), *model.forecast_interval(5)], value, rtol=1e-12)
+
+
+@pytest.mark.parametrize("n", [24, 60, 400])
+@pytest.mark.parametrize("start", [10, -200, 1e9])
+def test_a_clean_line_and_season_go_on(n, start):
+    truth = start + 0.5 * np.arange(n + 12) + 4 * wave(n + 12, 12)
+    assert mae(AutoForecaster(season=12).fit(truth[:n]).forecast(12), truth[n:]) < 0.6
+
+
+@pytest.mark.parametrize("factor", [1e-200, 3.7, 1e200])
+def test_scaling_a_series_scales_its_forecast(rng, factor):
+    y = sales(rng, 1, 240)[0]
+    plain, scaled = (AutoForecaster(12).fit(y * f).forecast_interval(12) for f in (1, factor))
+    close(np.divide(scaled, factor), plain, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("period", "n"), [(4, 40), (7, 100), (12, 72), (17, 300), (24, 300)])
+def test_a_season_is_found_without_dates(rng, period, n):
+    y = 20 + 3 * wave(n, period) + rng.normal(size=n) + 0.3 * rng.normal(size=n).cumsum()
+    assert AutoForecaster().fit(y).seasons_ == [period]
+
+
+def test_noise_has_no_season(rng):
+    series = [rng.normal(size=120).cumsum() if i % 2 else rng.normal(size=120) for i in range(20)]
+    assert sum(len(AutoForecaster(40).fit(y).seasons_) for y in series) <= 3
+    assert AutoForecaster(40).fit(series).seasons_ == []
+
+
+@pytest.mark.parametrize("season", ["auto", (24, 168), [168, 24, 1]])
+def test_several_seasons_at_once(rng, season):
+    hours = np.arange(1344 + 168)
+    truth = 100 + 20 * wave(len(hours), 24) * np.where(hours // 24 % 7 < 5, 1, 0.2)
+    model = AutoForecaster(48, season=season).fit(truth[:1344] + rng.normal(0, 2, 1344))
+    assert model.seasons_ == [24, 168]
+    assert mae(model.forecast(168), truth[1344:]) < 1.5
+
+
+def test_gaps_are_bridged_and_a_last_one_moves_the_origin(rng):
+    truth = 100 + np.arange(132) + 20 * wave(132, 12)
+    y = np.where(rng.random(120) < 0.2, np.nan, truth[:120] + rng.normal(size=120))
+    y[:5], y[40:55], y[113], y[114:] = np.nan, np.nan, truth[113], np.nan
+    model = AutoForecaster(12, season=12).fit(y)
+    assert mae(model.forecast(12), truth[120:]) < 3
+    close(model.forecast(6), model.forecast(12, history=y[:114])[6:])
+
+
+def test_intermittent_demand_gets_its_mean(rng):
+    rates = rng.uniform(0.1, 1, (300, 1))
+    y = rng.poisson(rates, (300, 60)) * rng.integers(1, 4, (300, 60))
+    model = AutoForecaster(12).fit(list(y[:, :48]))
+    forecasts = np.array(model.forecast(12))
+    assert forecasts.min() > 0 and abs(forecasts.mean() / (2 * rates.mean()) - 1) < 0.15
+    assert np.mean((forecasts - 2 * rates) ** 2) < 0.15
+    lower, upper = map(np.array, model.forecast_interval(12, level=0.9))
+    assert 0.86 < np.mean((lower <= y[:, 48:]) & (y[:, 48:] <= upper)) < 0.97
+    assert model.outliers_.empty
+
+
+def test_many_series_teach_what_the_prior_cannot_know(rng):
+    y = rng.normal(size=(300, 90))
+    for t in range(5, 90):
+        y[:, t] -= 0.9 * y[:, t - 5]
+    together = AutoForecaster(5, season=1).fit(list(y[:, :85]))
+    alone = AutoForecaster(5, season=1).fit(y[0, :15])
+    assert (together.members_, alone.members_) == (["prior", "own rows"], ["prior"])
+    assert mae(together.forecast(5), y[:, 85:]) < 1.05
+    assert mae(alone.forecast(5, history=list(y[:, :85])), y[:, 85:]) > 1.6
+    unaided = AutoForecaster(5, season=1, prior=False).fit(list(y[:, :85]))
+    assert unaided.members_ == ["own rows"] and mae(unaided.forecast(5), y[:, 85:]) < 1.05
+
+
+def test_a_sample_of_the_series_is_learnt_and_each_is_forecast_from_its_own_rows(rng, monkeypatch):
+    monkeypatch.setattr("echolift.models.forecasting.auto.validation._MOST_SERIES", 40)
+    y = list(sales(rng, 100, 60))
+    whole = AutoForecaster(6).fit(y)
+    sampled = AutoForecaster(6).fit([y[i] for i in training_sample(100)])
+    close(sampled.forecast(6, history=y), whole.forecast(6), rtol=1e-9)
+    close(whole.forecast(6, history=y[7]), whole.forecast(6)[7], rtol=1e-9)
+
+
+def test_a_deterministic_series_gets_a_network():
+    y = datasets.mackey_glass(1330)
+    model = AutoForecaster(30).fit(y[:1300])
+    own = mae(model.forecast(30), y[1300:])
+    assert "network" in model.members_
+    assert own < max(
+        3 * mae(ESNForecaster(horizon=30, random_state=0).fit(y[:1300]).forecast(30), y[1300:]),
+        1e-3,
+    )
+
+
+def test_a_column_that_follows_another_is_forecast_from_it(rng):
+    lead = rng.normal(size=703)
+    y = np.column_stack([lead[3:], lead[:-3] + rng.normal(0, 0.05, 700)])
+    assert backtest(AutoForecaster(), y, horizon=3, start=600).by_column["mse"].iloc[1] < 0.1
+
+
+@pytest.mark.parametrize("form", ["added", "multiplied", "delayed", "bent"])
+def test_inputs_known_ahead(rng, form):
+    x = rng.normal(size=(314, 2))
+    base = 100 + 10 * wave(314, 7) + 0.3 * rng.normal(size=314).cumsum()
+    truth = {
+        "added": base + 8 * x[:, 0],
+        "multiplied": base * np.exp(0.4 * x[:, 0]),
+        "delayed": base + 8 * np.roll(x[:, 0], 1),
+        "bent": base + 8 * np.abs(x[:, 0]),
+    }[form]
+    model = AutoForecaster(14).fit(truth[:300] + rng.normal(0, 0.5, 300), x[:300])
+    forecast = model.forecast(14, exog=x[300:])
+    assert mae(forecast, truth[300:]) < 2
+    lower, upper = model.forecast_interval(14, exog=x[300:])
+    assert (lower < forecast).all() and np.mean(upper - lower) < 12
+    assert np.nanmean(np.abs(model.residuals()[30:])) < 1.5
+
+
+def test_each_series_has_an_effect_of_its_own(rng):
+    x, lifts = (rng.random((40, 110)) < 0.2).astype(float), rng.uniform(0, 1, (40, 1))
+    truth = rng.uniform(10, 1000, (40, 1)) * (1 + lifts * x)
+    y = truth * rng.normal(1, 0.02, truth.shape)
+    model = AutoForecaster(10).fit(list(y[:, :100]), list(x[:, :100]))
+    assert mae(model.forecast(10, exog=list(x[:, 100:])) / truth[:, 100:], 1) < 0.02
+
+
+@pytest.mark.parametrize(("count", "n"), [(1, 600), (80, 60)])
+def test_past_inputs_are_used(rng, count, n):
+    x = rng.normal(size=(count, n + 1))
+    y = 50 + 5 * x[:, :-1] + rng.normal(size=(count, n))
+    result = backtest(AutoForecaster(), list(y), horizon=1, start=n * 5 // 6, past=list(x[:, 1:]))
+    assert result.mse < 0.25 * y.var()
+
+
+def test_quantiles_paths_and_intervals_agree(rng):
+    y = 100 * np.exp(rng.normal(0, 0.1, (80, 2)).cumsum(axis=0))
+    model = AutoForecaster(12).fit(y)
+    levels = np.r_[1e-6, np.linspace(0.05, 0.95, 19), 1 - 1e-6]
+    quantiles = model.forecast_quantiles(12, levels)
+    assert (np.diff(quantiles, axis=0) >= 0).all() and quantiles.min() >= 0
+    close(model.forecast_interval(12, level=0.8), quantiles[[2, 18]])
+    assert (quantiles[19] - quantiles[10] > quantiles[10] - quantiles[1])[-1].all()
+    paths = model.sample(12, 4000, random_state=0)
+    close(
+        (paths <= quantiles[[2, 10, 18], None]).mean(axis=1).mean(axis=1).T,
+        [[0.1, 0.5, 0.9]] * 2,
+        atol=0.02,
+    )
+    assert np.corrcoef(paths[:, 10, 0], paths[:, 11, 0])[0, 1] > 0.5
+
+
+@pytest.mark.parametrize("level", [0.8, 0.95])
+def test_intervals_hold_their_level_alone_and_together(rng, level):
+    y = sales(rng, 150, 84)
+    together = AutoForecaster(12, season=12).fit(list(y[:, :72])).forecast_interval(12, level=level)
+    models = (AutoForecaster(12, season=12).fit(row[:72]) for row in y)
+    alone = zip(*(model.forecast_interval(12, level=level) for model in models), strict=True)
+    for lower, upper in together, alone:
+        assert abs(np.mean((lower <= y[:, 72:]) & (y[:, 72:] <= upper)) - level) < 0.07
+
+
+def test_fitted_values_are_one_step_forecasts(rng):
+    y = pd.Series(sales(rng, 1, 60)[0], pd.date_range("2020-01", periods=60, freq="MS"))
+    model = AutoForecaster(6).fit(y)
+    fitted = model.fitted_values()
+    close(fitted.iloc[50], model.forecast(1, history=y[:50]).iloc[0])
+    close(model.residuals()[1:], (y - fitted)[1:])
+    assert np.isnan(fitted.iloc[0])
+
+
+def test_updates_saving_and_learning(rng, tmp_path):
+    x = rng.normal(size=706)
+    y = 50 + 5 * wave(706, 12) + 2 * x + rng.normal(size=706)
+    y[650] = 400
+    model = AutoForecaster(6).fit(y[:400], x[:400])
+    save(model, tmp_path / "model")
+    pieces, learner = load(tmp_path / "model"), copy.deepcopy(model)
+    expected = model.forecast_interval(6, history=y[:700], exog=x)
+    for rows in np.array_split(np.arange(400, 700), 23):
+        pieces.update(y[rows], x[rows])
+    close(pieces.forecast_interval(6, exog=x[700:]), expected, rtol=1e-9)
+    assert pieces.outliers_["row"].tolist() == [650]
+    learner.update(y[400:500], x[400:500]).update(y[500:700], x[500:700], learn=True)
+    refitted = AutoForecaster(6).fit(y[:700], x[:700])
+    close(learner.forecast(6, exog=x[700:]), refitted.forecast(6, exog=x[700:]), rtol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_odd_series_give_finite_ordered_forecasts(seed):
+    rng = np.random.default_rng(seed)
+    panel = []
+    for _ in range(rng.choice([1, 3, 40])):
+        n = int(rng.choice([1, 2, 7, 30, 260]))
+        y = rng.choice([rng.standard_cauchy(n), rng.poisson(0.3, n), np.arange(n) ** 3, np.ones(n)])
+        y = np.where(
+            rng.random(n) < rng.choice([0, 0.5]), np.nan, y * 10.0 ** rng.integers(-99, 99)
+        )
+        panel.append(np.r_[1.0, y])
+    exog = [rng.normal(size=len(y)) for y in panel] if seed % 2 else None
+    future = [rng.normal(size=200) for _ in panel] if seed % 2 else None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        warnings.simplefilter("error", RuntimeWarning)
+        model = AutoForecaster(season=[(), 7, (2, 500)][seed % 3]).fit(panel, exog)
+        lower, upper = model.forecast_interval(200, exog=future)
+    assert np.isfinite([lower, upper]).all() and np.less_equal(lower, upper).all()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"season": 0}, "season=0"),
+        ({"season": [12, 2.5]}, "season=2.5"),
+        ({"season": "monthly"}, "season='monthly'"),
+        ({"season": 10**12}, "season=1000000000000 needs"),
+        ({"horizon": 0}, "horizon=0"),
+        ({"prior": "yes"}, "prior='yes'"),
+        ({"random_state": -1}, "random_state=-1"),
+    ],
+)
+def test_bad_settings_are_named(settings, message):
+    model = AutoForecaster(**settings)
+    with pytest.raises(ValueError, match=message):
+        model.fit(np.arange(30.0))
+    assert not model.__sklearn_is_fitted__()
+
+
+@pytest.mark.parametrize(("name", "ets"), [("m3_quarterly", 1.143), ("tourism_yearly", 2.790)])
+def test_it_beats_ets_in_competitions(shared_data, name, ets):
+    with np.load(shared_data / "competitions" / f"{name}.npz") as data:
+        h, m = int(data["h"]), int(data["m"])
+        series = np.split(data["values"], np.cumsum(data["lengths"])[:-1])
+    forecasts = AutoForecaster(h, season=m).fit([y[:-h] for y in series]).forecast(h)
+    scaled = [
+        mae(f, y[-h:]) / mae(y[m:-h], y[: -h - m]) for f, y in zip(forecasts, series, strict=True)
+    ]
+    assert np.mean(scaled) < ets
