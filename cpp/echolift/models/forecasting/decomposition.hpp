@@ -1,159 +1,20 @@
-// A robust split of one window of a series into its seasons, its outliers and the rest.
+// A robust split of one window of a series into its seasons, level shifts, outliers and the rest.
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
-#include <utility>
 #include <vector>
 
 #include "echolift/kernels/smoothing.hpp"
+#include "echolift/models/forecasting/season.hpp"
 
 namespace echolift {
 
 inline constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
 
-/// The pattern of one period. Phase 0 is that of the row after the window.
-class Season {
- public:
-  explicit Season(Index period) : period_(period), pattern_(period) {}
-
-  Index period() const { return period_; }
-  bool fits(Index n) const { return n >= period_ + std::max<Index>(3, period_ / 4); }
-  /// The pattern `step` rows after the window's last, from 1.
-  double ahead(Index step) const { return pattern_[(step - 1) % period_]; }
-  void clear() { std::fill(pattern_.begin(), pattern_.end(), 0); }
-
-  /// Adds `sign` times the pattern to the window's rows.
-  void add_to(double* x, Index n, double sign) const {
-    for (Index end = n; end > 0; end -= period_) {
-      const Index count = std::min(end, period_);
-      for (Index i = 1; i <= count; ++i) x[end - i] += sign * pattern_[period_ - i];
-    }
-  }
-
-  /// Estimates the pattern from rows without gaps, of which `known` tells the real ones. A
-  /// `steady` pattern weighs all cycles about alike. Its noise is taken `caution` times.
-  void estimate(const double* x, const double* known, Index n, bool steady, double caution) {
-    const Index p = period_;
-    for (auto* buffer : {&distances_, &first_, &second_}) buffer->resize(n + 1);
-    double* d = distances_.data();
-    for (Index t = p; t < n; ++t) first_[t - p] = x[t] - x[t - p];
-    const double slope = kernels::quantile(first_.data(), n - p, 0.5) / double(p);
-    kernels::centred_means(x, n, p, slope, first_.data(), d);
-    for (Index t = 0; t < n; ++t) d[t] = x[t] - d[t];
-    clip_to_other_cycles(n);
-    const double variance_share = average_cycles(known, n, steady ? 1 : kRates);
-    shrink(known, n, caution * variance_share);
-  }
-
- private:
-  // How much less each cycle counts than the next, and how likely each rate is beforehand.
-  static constexpr int kRates = 4;
-  static constexpr std::array<double, kRates> kDiscounts{0.97, 0.85, 0.65, 0.35};
-  static constexpr std::array<double, kRates> kBeliefs{1, 1, 0.5, 0.15};
-  static constexpr double kCycleLimit = 4;  // in usual distances from the other cycles
-
-  /// Limits how far a row may lie from the same phase of the cycles around it, so that an unusual
-  /// stretch does not become part of the season.
-  void clip_to_other_cycles(Index n) {
-    const Index p = period_;
-    if (n < 3 * p) return;
-    double *d = distances_.data(), *usual = first_.data();
-    const Index reach = n >= 5 * p ? 2 : 1;
-    for (Index t = reach * p; t < n - reach * p; ++t) {
-      usual[t] = reach == 1
-                     ? kernels::median3(d[t - p], d[t], d[t + p])
-                     : kernels::median5(d[t - 2 * p], d[t - p], d[t], d[t + p], d[t + 2 * p]);
-    }
-    for (Index t = reach * p - 1; t >= 0; --t) usual[t] = usual[t + p];
-    for (Index t = n - reach * p; t < n; ++t) usual[t] = usual[t - p];
-    for (Index t = 0; t < n; ++t) second_[t] = std::abs(d[t] - usual[t]);
-    const double limit = kCycleLimit * kernels::quantile(second_.data(), n, 0.7);
-    for (Index t = 0; t < n; ++t) d[t] = std::clamp(d[t], usual[t] - limit, usual[t] + limit);
-  }
-
-  /// Sets the pattern to a discounted mean by phase, mixing the discounts by how well each foretold
-  /// the next cycle. Returns the share of a row's noise variance that is left in the pattern.
-  double average_cycles(const double* known, Index n, int rates) {
-    const Index p = period_;
-    const double* d = distances_.data();
-    sums_.assign(2 * kRates * p, 0);
-    std::array<double, kRates> errors{}, mix{};
-    double count = 0;
-    for (int r = 0; r < rates; ++r) {
-      double *means = sums_.data() + 2 * r * p, *weights = means + p;
-      count = 0;
-      for (Index start = n - ceil_div(n, p) * p; start < n; start += p) {
-        errors[r] *= 0.9, count *= 0.9;
-        for (Index i = std::max<Index>(0, -start); i < p; ++i) {
-          const double miss = d[start + i] - means[i], seen = known[start + i];
-          const double scored = weights[i] > 1.01 ? seen : 0;
-          errors[r] += scored * std::abs(miss), count += scored;
-          weights[i] += seen * (1 - (1 - kDiscounts[r]) * weights[i]);
-          means[i] += seen * miss / std::max(weights[i], 1.0);
-        }
-      }
-    }
-    const double least = *std::min_element(errors.begin(), errors.begin() + rates);
-    double total = 0, share = 0;
-    for (int r = 0; r < rates; ++r) {
-      const double evidence = least > 0 ? std::min(0.3 * count, 40.0) * (errors[r] / least - 1) : 0;
-      total += mix[r] = kBeliefs[r] * std::exp(-evidence);
-    }
-    clear();
-    const double cycles = double(n) / double(p);
-    for (int r = 0; r < rates; ++r) {
-      for (Index i = 0; i < p; ++i) pattern_[i] += mix[r] / total * sums_[2 * r * p + i];
-      const double rate = kDiscounts[r], faded = std::pow(rate, cycles);
-      share += mix[r] / total * (1 - rate) * (1 + faded) / ((1 + rate) * (1 - faded));
-    }
-    double mean = 0;
-    for (const double value : pattern_) mean += value / double(p);
-    for (double& value : pattern_) value -= mean;
-    return share;
-  }
-
-  /// Splits the pattern into bands, from rough to smooth, and shrinks each by its own noise, which
-  /// the differences between one cycle and the next show.
-  void shrink(const double* known, Index n, double variance_share) {
-    const Index p = period_, m = n - p;
-    const double* d = distances_.data();
-    double *noise = first_.data(), *smooth_noise = second_.data(), pairs = 0;
-    for (Index t = 0; t < m; ++t) {
-      pairs += known[t] * known[t + p];
-      noise[t] = known[t] * known[t + p] * (d[t + p] - d[t]);
-    }
-    double *rest = sums_.data(), *smooth = rest + p;
-    std::copy_n(pattern_.data(), p, rest);
-    clear();
-    for (Index width = 3;; width *= 3) {
-      const bool last = 3 * width > p || width > m;
-      std::fill_n(smooth, p, 0), std::fill_n(smooth_noise, m, 0);
-      if (!last) {
-        kernels::circular_means(rest, p, width, smooth);
-        kernels::circular_means(noise, m, width, smooth_noise);
-      }
-      double signal = 0, chance = 0;
-      for (Index i = 0; i < p; ++i) signal += (rest[i] - smooth[i]) * (rest[i] - smooth[i]);
-      for (Index t = 0; t < m; ++t) {
-        chance += (noise[t] - smooth_noise[t]) * (noise[t] - smooth_noise[t]);
-      }
-      chance *= variance_share * double(p) / (2 * std::max(pairs, 1.0));
-      const double kept = signal > chance ? 1 - chance / signal : 0;
-      for (Index i = 0; i < p; ++i) pattern_[i] += kept * (rest[i] - smooth[i]);
-      if (last) return;
-      std::swap(rest, smooth), std::swap(noise, smooth_noise);
-    }
-  }
-
-  Index period_;
-  std::vector<double> pattern_, distances_, first_, second_, sums_;
-};
-
-/// A workspace for one window at a time: series = seasons + adjusted, with gaps filled and outliers
-/// replaced.
+/// A workspace for one window at a time: series = seasons + shifts + adjusted, with gaps filled and
+/// outliers replaced.
 class Decomposition {
  public:
   explicit Decomposition(const std::vector<Index>& periods) {
@@ -169,15 +30,16 @@ class Decomposition {
     n_ = n, caution_ = lumpy ? 4 : 1;
     adjusted_.assign(x, x + n);
     known_.resize(n), work_.resize(n), usual_.resize(n);
-    outliers_.clear();
+    outliers_.clear(), shifts_.clear();
     bool gaps = false;
     for (Index t = 0; t < n; ++t) gaps |= (known_[t] = !std::isnan(x[t])) == 0;
     for (Season& season : seasons_) season.clear();
     if (gaps) kernels::bridge_gaps(adjusted_.data(), n);
     const bool seasonal = take_seasons();
-    if (!lumpy) find_outliers();
-    if (!gaps && outliers_.empty()) return;
-    // Gaps and outliers have spoilt the first estimate, but it is good enough to fill them.
+    if (!lumpy) find_disturbances();
+    if (!gaps && outliers_.empty() && shifts_.empty()) return;
+    // These have spoilt the first estimate, but it is good enough to mend them.
+    add_shifts(adjusted_.data(), 1);
     mend();
     if (!seasonal) return;
     for (Season& season : seasons_) season.add_to(adjusted_.data(), n, 1), season.clear();
@@ -185,6 +47,13 @@ class Decomposition {
     mend();
   }
 
+  /// A lasting change of level. The adjusted rows before it are moved by its size.
+  struct Shift {
+    Index row;
+    double size;
+  };
+
+  const std::vector<Shift>& shifts() const { return shifts_; }
   const double* adjusted() const { return adjusted_.data(); }
   const std::vector<Index>& outliers() const { return outliers_; }
 
@@ -199,6 +68,7 @@ class Decomposition {
   void write_mended(double* out) const {
     std::copy_n(adjusted_.data(), n_, out);
     for (const Season& season : seasons_) season.add_to(out, n_, 1);
+    add_shifts(out, -1);
   }
 
   /// The longest period that the window is long enough to show, or 1.
@@ -226,9 +96,9 @@ class Decomposition {
     return count > 0;
   }
 
-  /// Finds rows far from the running median of five, by the size of both the window's usual steps
-  /// and those nearby. A lasting change moves the median with it, and so is no outlier.
-  void find_outliers() {
+  /// Finds rows far from the running median of five, which are outliers, and jumps of that median,
+  /// which are shifts. Both must be large beside the window's usual steps and those nearby.
+  void find_disturbances() {
     constexpr Index kFewest = 8, kNearby = 8;
     constexpr double kOutlierSteps = 4.5;
     const Index n = n_;
@@ -251,19 +121,33 @@ class Decomposition {
     usual_[0] = kernels::median3(a[0], usual_[1], 3 * usual_[1] - 2 * usual_[2]);
     const double before = kernels::median3(a[n - 4], a[n - 3], a[n - 2]);
     usual_[n - 1] = kernels::median3(a[n - 1], before, a[n - 2]);
-    for (Index t = 0; t < n; ++t) {
-      const double distance = std::abs(a[t] - usual_[t]);
-      if (!(distance > kOutlierSteps * usual_step + 1e-12 * std::abs(a[t])) || known_[t] == 0)
-        continue;
+    const double shift_steps = 5 + 150 / double(n);  // Few rows say little of what is usual.
+    const auto stands_out = [&](Index t, double distance, double steps) {
+      if (!(distance > steps * usual_step + 1e-12 * std::abs(a[t]))) return false;
       const Index end = std::min(n, std::max(t + kNearby, 2 * kNearby));
-      count = 0;
+      Index near = 0;
       for (Index i = std::max<Index>(1, end - 2 * kNearby); i < end; ++i) {
-        work_[count++] = std::abs(a[i] - a[i - 1]);
+        work_[near++] = std::abs(a[i] - a[i - 1]);
       }
-      if (distance > kOutlierSteps * kernels::quantile(work_.data(), count, 0.6))
+      return distance > steps * kernels::quantile(work_.data(), near, 0.6);
+    };
+    for (Index t = 0; t < n; ++t) {
+      if (known_[t] > 0 && stands_out(t, std::abs(a[t] - usual_[t]), kOutlierSteps)) {
         outliers_.push_back(t);
+      }
+      if (t < 2 || t > n - 2) continue;
+      const double jump = usual_[t] - usual_[t - 1];
+      if (stands_out(t, std::abs(jump), shift_steps)) shifts_.push_back({t, jump});
     }
+    // Frequent jumps are how the series behaves, and the readout should see them.
+    if (size_of(shifts_) > 2 + n / 100) shifts_.clear();
     for (const Index t : outliers_) known_[t] = 0;
+  }
+
+  void add_shifts(double* x, double sign) const {
+    for (const Shift& shift : shifts_) {
+      for (Index t = 0; t < shift.row; ++t) x[t] += sign * shift.size;
+    }
   }
 
   /// Puts the level of the rows around them in place of gaps and outliers.
@@ -282,6 +166,7 @@ class Decomposition {
   std::vector<Season> seasons_;
   std::vector<double> adjusted_, known_, work_, usual_;
   std::vector<Index> outliers_;
+  std::vector<Shift> shifts_;
   Index n_ = 0;
   double caution_ = 1;
 };

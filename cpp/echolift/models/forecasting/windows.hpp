@@ -21,7 +21,7 @@ struct Frame {
   double least;                     // of the window's values
   double misfit;                    // the logarithm of the one-step error, in units of `unit`
   double theta_slope, theta_share;  // as in Summary
-  double disturbance;  // the largest outlier, as a share of the range of the other values
+  double disturbance;               // the largest outlier or shift, as a share of the range
   static constexpr Index kSize = 11;
 };
 
@@ -82,15 +82,7 @@ class Window {
       for (double& value : values_) value = std::log(value + frame.offset);
     }
     parts.run(values_.data(), size, intermittent);
-    if (!parts.outliers().empty()) {
-      mended.resize(size);
-      parts.write_mended(mended.data());
-      const auto [low, high] = std::minmax_element(mended.begin(), mended.end());
-      for (const Index t : parts.outliers()) {
-        const double share = std::abs(values_[t] - mended[t]) / (*high - *low + 1e-300);
-        frame.disturbance = std::max(frame.disturbance, share);
-      }
-    }
+    if (!parts.outliers().empty() || !parts.shifts().empty()) measure_disturbance();
     return true;
   }
 
@@ -100,6 +92,17 @@ class Window {
   }
 
  private:
+  void measure_disturbance() {
+    mended.resize(size);
+    parts.write_mended(mended.data());
+    double largest = 0;
+    for (const Index t : parts.outliers())
+      largest = std::max(largest, std::abs(values_[t] - mended[t]));
+    for (const auto& shift : parts.shifts()) largest = std::max(largest, std::abs(shift.size));
+    const auto [low, high] = std::minmax_element(mended.begin(), mended.end());
+    frame.disturbance = largest / (*high - *low + 1e-300);
+  }
+
   bool read_from(Index begun, const double* x, Index n, bool logs) {
     read(x + begun, n - begun, logs);
     first += begun;

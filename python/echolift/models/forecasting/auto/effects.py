@@ -41,7 +41,7 @@ class Shift(NamedTuple):
 
 @dataclass(frozen=True)
 class Terms(Saveable):
-    """Term j is `max(x - bends[j], 0)`, or x for a NaN bend, with x an input `lags[j]` rows back."""
+    """Term j is an input x, `lags[j]` rows back, or `max(x - bends[j], 0)` if that is not NaN."""
 
     inputs: Array
     lags: Array
@@ -71,11 +71,6 @@ class Terms(Saveable):
             terms += [(j, 0, scaled[len(scaled) * k // 3, j]) for j in graded for k in (1, 2)]
         inputs, lags, bends = map(np.array, zip(*terms, strict=True))
         return cls(inputs, lags, bends, scaler, reach)
-
-    def beyond(self, exog: Array) -> Array:
-        """Tell which inputs lie, in some row, where their effect cannot be known."""
-        distances = np.abs(exog - self.scaler.mean) - self.reach * self.scaler.scale
-        return (distances > 1e-9 * np.abs(self.scaler.mean)).any(axis=0)
 
     def at(self, exog: Array, rows: Array, starts: Array) -> Array:
         """Return the terms at (series, row) places, for series that begin at `starts`."""

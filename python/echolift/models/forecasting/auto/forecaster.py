@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from ...._utils.typing import Array, Seed
 from ...._utils.validation import as_block
 from ..base import Forecaster
 from ..cleaning import clean, window_rows
+from ..extrapolation import input_ranges, warn_of_far_inputs
 from ..intervals import Forecasts
 from ..outliers import Flagged
 from ..rows import Joined
@@ -22,7 +22,7 @@ from .calibration import ErrorLaw
 from .effects import LAGS, Effects, Shift
 from .learning import learn
 from .members import choose_members
-from .model import Source
+from .model import FlatSeries
 from .periods import check_periods, find_periods
 from .prior import Prior, shipped_prior
 from .validation import HeldOut, training_sample
@@ -124,6 +124,7 @@ class AutoForecaster(Forecaster):
     def _learn_panel(self, panel: list[Series], horizon: int | None) -> None:
         step = panel[0].labels.step
         self._learn_rows(self._training(), step.seasonal_periods() if step else (), horizon)
+        self.input_ranges_ = input_ranges(panel)
         self.later_: list[Joined] = []
         self.flagged_ = self._flag(self._training(), self._training(), 0)
 
@@ -166,11 +167,11 @@ class AutoForecaster(Forecaster):
         prior = shipped_prior()
         return prior if check_bool("prior", self.prior) else prior.without_forecasts()
 
-    def _source(self, rows: Joined, stops: Array) -> tuple[Source, Shift | None]:
+    def _source(self, rows: Joined, stops: Array) -> tuple[FlatSeries, Shift | None]:
         """Return the series without their inputs' effect, as the rows before `stops` show it."""
         shift = None if self.effects_ is None else self.effects_.shift(rows, stops)
         values = rows.values if shift is None else shift.removed(rows.values)
-        return Source(as_block(values.T).ravel(), rows.offsets, rows.past, rows.static), shift
+        return FlatSeries(as_block(values.T).ravel(), rows.offsets, rows.past, rows.static), shift
 
     def _flag(self, rows: Joined, new: Joined, n_before: Array | int) -> Flagged:
         """Return the outliers among the `new` rows, which end `rows`."""
@@ -208,7 +209,8 @@ class AutoForecaster(Forecaster):
         lengths, everyone = rows.lengths, np.arange(len(rows.lengths))
         if self.effects_ is not None:
             exog = np.concatenate(futures)
-            self._warn_of_reach(exog)
+            names = self.forms_.distinct[0].exog_names
+            warn_of_far_inputs(futures, self.input_ranges_, names, stacklevel=6)
             values, past = (
                 np.full((len(exog), a.shape[1]), np.nan) for a in (rows.values, rows.past)
             )
@@ -251,18 +253,6 @@ class AutoForecaster(Forecaster):
         return Forecasts(
             restored(forecasts.point), lambda z: restored(forecasts.at(z)), forecasts.persistence
         )
-
-    def _warn_of_reach(self, exog: Array) -> None:
-        assert self.effects_ is not None
-        if len(far := np.flatnonzero(self.effects_.terms.beyond(exog))):
-            names = self.forms_.distinct[0].exog_names
-            named = names is not None and len(names) == exog.shape[1] and None not in list(names)
-            listed = ", ".join(repr(names[j]) if named else f"column {j}" for j in far[:10])
-            warnings.warn(
-                f"the input {listed} lies far outside the values that the model has learnt from, "
-                "so its effect there is not known and is not extrapolated",
-                stacklevel=5,
-            )
 
 
 def _origins(rows: Joined, series: Array, times: Array) -> Origins:

@@ -10,13 +10,14 @@ import numpy as np
 from ...._utils.runtime import block_rows, row_slices
 from ...._utils.typing import Array
 from ..cleaning import window_rows
-from .model import Outlook, Source, View, WindowModel, fit_scaler
+from .model import FlatSeries, Outlook, View, WindowModel, fit_scaler
 from .prior import INTERMITTENT, KINDS, Prior
 from .readouts import HeldRows, huber_threshold
 from .validation import HeldOut, Tests, evidence, trust
 from .windows import Origins, values_ahead
 
 _ALPHAS = np.array([1000.0, 150, 20, 2])  # The first serves unless a weaker one is clearly better.
+_ANCHOR_WEIGHT = 0.3
 # These bound the cost of a fit, whatever the size of the data.
 _MOST_ORIGINS, _MOST_WINDOW_ROWS, _MOST_LAGS = 24_000, 25_000_000, 336
 # Fewer unrelated tests, or fewer rows, could not show that a correction helps.
@@ -40,7 +41,7 @@ class _Errors(NamedTuple):
 
 
 def learn(
-    prior: Prior, source: Source, held: HeldOut, periods: list[int], *, trusted: bool = True
+    prior: Prior, source: FlatSeries, held: HeldOut, periods: list[int], *, trusted: bool = True
 ) -> tuple[WindowModel, Tested]:
     """Return the model, and its test. A prior that is not `trusted` is always corrected."""
     horizon, steps = held.horizon, np.arange(1, held.horizon + 1)
@@ -61,7 +62,8 @@ def learn(
     views = model.views(source, tests.origins, horizon)
     errors = _errors(model, source, origins, held.cuts[owners], held.stops[owners])
     early, final = zip(
-        *(_corrections(errors, kind, views, truth, tests, trusted) for kind in KINDS), strict=True
+        *(_corrections(prior, errors, kind, views, truth, tests, trusted) for kind in KINDS),
+        strict=True,
     )
     outlook = replace(model, corrections=list(early)).blend(views)
     if all(weights is None for weights in final):
@@ -70,7 +72,7 @@ def learn(
 
 
 def _errors(
-    model: WindowModel, source: Source, origins: Origins, cuts: Array, stops: Array
+    model: WindowModel, source: FlatSeries, origins: Origins, cuts: Array, stops: Array
 ) -> _Errors | None:
     """Origins take turns at the two views, which share one readout."""
     steps, parts = np.arange(1, model.horizon + 1), []
@@ -108,7 +110,13 @@ def _errors(
 
 
 def _corrections(
-    errors: _Errors | None, kind: int, views: list[View], truth: Array, tests: Tests, trusted: bool
+    prior: Prior,
+    errors: _Errors | None,
+    kind: int,
+    views: list[View],
+    truth: Array,
+    tests: Tests,
+    trusted: bool,
 ) -> tuple[Array | None, Array | None]:
     """Return the weights for one kind of window, from the early rows and from all the rows."""
     if errors is None:
@@ -118,8 +126,12 @@ def _corrections(
         return None, None
     rows = errors.rows if own.all() else errors.rows.pick(own)
     threshold = huber_threshold(rows.targets, kind)
+    early = errors.early[own]
+    if trusted:
+        rows = _anchored(rows, prior, kind)
+        early = np.r_[early, np.ones(len(rows.targets) - len(early), bool)]
     # Clipped targets stand in for the Huber loss while alpha is chosen, as one solve serves all.
-    clipped, early = rows.clipped(4 * threshold), errors.early[own]
+    clipped = rows.clipped(4 * threshold)
     path = clipped.pick(early).path()
     candidates = np.nan_to_num(path.solve_each(_ALPHAS)[0])
 
@@ -142,3 +154,16 @@ def _corrections(
     path = clipped.pick(~early).path(path) if not early.all() else path
     solution = path.solve_huber(rows.blocks(), _ALPHAS[best], threshold, n_passes=5, tol=1e-3)
     return share * candidates[:, best], share * solution.weights
+
+
+def _anchored(rows: HeldRows, prior: Prior, kind: int) -> HeldRows:
+    """Add synthetic windows that ask for no correction.
+
+    A penalty on the weights alone would let what holds in the given rows, such as a steady drift,
+    spread to windows that are nothing like them.
+    """
+    anchors = prior.lift(prior.anchors[kind]).astype(np.float32)
+    more = [(0, len(anchors)), (0, 0)]
+    features, targets = np.pad(rows.features, more), np.pad(rows.targets, more)
+    features[-len(anchors) :, : anchors.shape[1]] = anchors
+    return HeldRows(features, targets, np.r_[rows.weights, np.full(len(anchors), _ANCHOR_WEIGHT)])

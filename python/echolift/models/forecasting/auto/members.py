@@ -16,7 +16,7 @@ from ..esn import ESNForecaster
 from ..gaps import filled
 from ..series import Labels, Series
 from .learning import Tested
-from .model import Outlook, Source
+from .model import FlatSeries, Outlook
 from .readouts import HeldRows
 from .sequence import fit_sequence_member, unit_of
 from .validation import HeldOut
@@ -39,7 +39,7 @@ class NetworkMember(Saveable):
     is_robust = True
 
     @classmethod
-    def fit(cls, source: Source, lengths: Array, horizon: int, seed: int) -> NetworkMember:
+    def fit(cls, source: FlatSeries, lengths: Array, horizon: int, seed: int) -> NetworkMember:
         """Learn the first rows of each series."""
         rows = [series.values[:n] for series, n in zip(_panel(source), lengths, strict=True)]
         model = ESNForecaster(horizon=horizon, nonnegative=False, random_state=seed)
@@ -50,7 +50,7 @@ class NetworkMember(Saveable):
         """The rows after which its reservoir has forgotten where it started."""
         return self.forecaster.lags_ + 1000
 
-    def forecast(self, source: Source, origins: Origins, n_steps: int) -> Array:
+    def forecast(self, source: FlatSeries, origins: Origins, n_steps: int) -> Array:
         """Return forecasts in the units of the series, or NaN where it has none."""
         columns, starts = np.divmod(origins.begins, source.offsets[-1])
         times = origins.ends - origins.begins
@@ -74,7 +74,7 @@ class NetworkMember(Saveable):
         return out
 
 
-def _panel(source: Source, room: int = 0) -> list[Series]:
+def _panel(source: FlatSeries, room: int = 0) -> list[Series]:
     """Return the series, each with `room` unknown rows after it."""
     values, labels = source.values.reshape(-1, source.offsets[-1]).T, Labels(flat=False)
     parts = np.split(values, source.offsets[1:-1])
@@ -100,7 +100,7 @@ class Share(Saveable):
 
 
 def choose_members(
-    source: Source, held: HeldOut, tested: Tested, periods: list[int], seed: int
+    source: FlatSeries, held: HeldOut, tested: Tested, periods: list[int], seed: int
 ) -> tuple[list[Share], Outlook]:
     """Return the members with their shares, and the held-out forecasts of the whole."""
     shares: list[Share] = []
@@ -119,7 +119,7 @@ def choose_members(
         np.isnan(tested.truth), np.nan, cleaned.values[np.minimum(rows, len(cleaned.values) - 1)]
     )
 
-    def share_of(member: Any, given: Source) -> Share:
+    def share_of(member: Any, given: FlatSeries) -> Share:
         """Blend the member in, if it helps."""
         nonlocal outlook
         own = member.forecast(given, tests.origins, held.horizon)
@@ -167,7 +167,7 @@ def _weights(errors: Array, others: Array, n_stretches: float) -> Array:
     return np.where(weights < 0.02, 0, weights)[bands]
 
 
-def _coupling(source: Source) -> float:
+def _coupling(source: FlatSeries) -> float:
     """Return the most of a column's one-step error that the other columns' latest rows remove."""
     values = source.values.reshape(-1, source.offsets[-1]).T[: source.offsets[1]][-4000:]
     width = values.shape[1]

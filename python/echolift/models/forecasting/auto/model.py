@@ -21,7 +21,7 @@ _PAST_SPANS = (1, 3, 12)
 _VIEW_TIE, _VIEW_SHARPNESS = 0.4, 4.0
 
 
-class Source(NamedTuple):
+class FlatSeries(NamedTuple):
     """Series for the window model. Column j of row i is `values[j * n_rows + i]`."""
 
     values: Array
@@ -44,7 +44,7 @@ class Source(NamedTuple):
         return np.hstack([means.reshape(len(firsts), -1), static])
 
 
-def fit_scaler(source: Source, origins: Origins) -> ColumnScaler | None:
+def fit_scaler(source: FlatSeries, origins: Origins) -> ColumnScaler | None:
     """Return the scaler of past inputs and constants, if there are any."""
     if not (source.past.size or source.static.size) or not len(origins.ends):
         return None
@@ -69,7 +69,7 @@ class Outlook(NamedTuple):
 
     point: Array
     sizes: Array
-    disturbed: Array  # whether the window has an outlier that is large beside its range
+    disturbed: Array  # whether the window has an outlier or a shift that is large beside its range
     frames: Frames
 
 
@@ -82,7 +82,7 @@ class WindowModel(Saveable):
     scaler: ColumnScaler | None = None  # of past inputs and constants, which only it sees too
     corrections: list[Array | None] = field(default_factory=lambda: [None] * len(KINDS))
 
-    def view(self, source: Source, origins: Origins, n_steps: int, *, logs: bool) -> View:
+    def view(self, source: FlatSeries, origins: Origins, n_steps: int, *, logs: bool) -> View:
         n_seasons = min(self.n_lags, self.horizon) * bool(self.periods)
         steps = np.arange(1, max(n_steps, n_seasons) + 1)
         inputs, lags, frames = describe(
@@ -107,7 +107,7 @@ class WindowModel(Saveable):
             whole, kinds, means, sizes, frames._replace(seasons=frames.seasons[:, :n_steps])
         )
 
-    def views(self, source: Source, origins: Origins, n_steps: int) -> list[View]:
+    def views(self, source: FlatSeries, origins: Origins, n_steps: int) -> list[View]:
         """Return the view with logarithms and, if any window took them, the one without."""
         first = self.view(source, origins, n_steps, logs=True)
         if not first.frames.has_logs.any():
@@ -140,10 +140,15 @@ class WindowModel(Saveable):
             lead = first.frames.misfit - other.frames.misfit
             share = special.expit(_VIEW_SHARPNESS * (lead - np.clip(lead, -_VIEW_TIE, _VIEW_TIE)))
             point = (1 - share) * point + share * other.frames.invert(self.corrected(other))
-        return Outlook(point, first.sizes, views[-1].frames.disturbance > 0.5, first.frames)
+        return Outlook(
+            point,
+            first.sizes,
+            np.max([view.frames.disturbance for view in views], axis=0) > 0.5,
+            first.frames,
+        )
 
     def forecast(
-        self, source: Source, origins: Origins, n_steps: int, progress: Progress
+        self, source: FlatSeries, origins: Origins, n_steps: int, progress: Progress
     ) -> Outlook:
         parts = []
         size = block_rows(2 * (self.prior.lift.n_features + self.n_lags) + 8 * n_steps)

@@ -14,7 +14,9 @@ from ..rows import Joined
 from ..seasons import LONGEST_SEASON
 
 _MOST_COLUMNS, _MOST_ROWS, _MOST_VALUES = 64, 8192, 40_000
-_MOST_FOUND = 2
+_RIVAL_ODDS = 12.0
+# A series without dates that has one of these seasons is taken to have that calendar's others.
+_COMPANIONS = {7: (365,), 24: (168,), 48: (336,), 96: (672,), 144: (1008,), 288: (2016,)}
 _HARMONICS = np.arange(1, 13)
 # How likely each period is before any row is seen. Any other has 1 / (30 p^2), if it fits 6 times.
 _USUAL = {4: 0.1, 7: 0.1, 12: 0.2, 24: 0.1, 5: 0.005, 48: 0.02, 52: 0.03, 96: 0.02, 144: 0.02}
@@ -31,26 +33,41 @@ def check_periods(season: object) -> list[int] | None:
 
 
 def find_periods(rows: Joined, calendar: Sequence[int]) -> list[int]:
-    """Return the calendar's periods, and then the likeliest others while the evidence lasts.
+    """Return the calendar's periods, or else the likeliest one, and one more if the evidence lasts.
 
     A calendar's period needs no evidence, as a window shrinks a season that is not there.
     """
-    periods = [period for period in calendar if period <= 4 * LONGEST_SEASON]
-    changes = _changes(rows)
+    changes, n_rows = _changes(rows), int(rows.lengths.max())
     candidates = np.arange(2, min(changes.shape[1] // 2, LONGEST_SEASON) + 1)
-    if not len(candidates):
-        return periods
     beliefs = np.log([_USUAL.get(p, 1 / (30 * p * p)) for p in candidates.tolist()])
     beliefs[(beliefs < -6) & ((6 * candidates > changes.shape[1]) | (candidates > 400))] = -np.inf
-    # Under a calendar another period is the exception.
-    beliefs -= 6 * bool(calendar)
-    for _ in range(_MOST_FOUND):
-        evidence = beliefs + _evidence(_without(changes, periods), candidates, periods)
+
+    def likeliest(taken: list[int]) -> int | None:
+        if not len(candidates):
+            return None
+        evidence = beliefs + _evidence(_without(changes, taken), candidates, taken)
+        if taken:  # Beside a season, one that is no multiple of it is the exception.
+            evidence -= np.where(candidates % taken[0], _RIVAL_ODDS, 0)
         if not evidence.max() > 0:
-            break
-        periods.append(int(candidates[evidence.argmax()]))
-        beliefs -= 6 * (candidates % periods[-1] != 0)
-    return sorted(periods)
+            return None
+        # A multiple of a season has all its harmonics, so it must prove itself beside that season.
+        divisors = candidates[evidence.argmax()] % candidates == 0
+        likely = divisors & (evidence > evidence.max() / 2) & (beliefs > -8)
+        return int(candidates[likely.argmax() if likely.any() else evidence.argmax()])
+
+    def shown(periods: Sequence[int]) -> list[int]:
+        return [p for p in periods if p == periods[0] or 3 * p <= 2 * min(n_rows, _MOST_ROWS)]
+
+    periods = shown(calendar)
+    if not periods:
+        if (first := likeliest([])) is None:
+            return []
+        periods = shown([first, *_COMPANIONS.get(first, ())])
+    if (other := likeliest(periods)) is None:
+        return periods
+    # A short season, or one that fits only a few times, is just a harmonic of its multiple.
+    kept = [p for p in periods if other % p or p in calendar or (p > 6 and other > 4 * p)]
+    return sorted([*kept, other])
 
 
 def _changes(rows: Joined) -> Array:
@@ -73,9 +90,9 @@ def _changes(rows: Joined) -> Array:
 
 
 def _without(changes: Array, periods: list[int]) -> Array:
-    """Take out the mean, and the mean at each phase of the periods that fit twice."""
+    """Take out the mean, and the mean at each phase of the periods that repeat."""
     n = changes.shape[1]
-    for period in (1, *(p for p in periods if 2 * p <= n)):
+    for period in (1, *(p for p in periods if 3 * p <= 2 * n)):
         cycles = np.full((len(changes), -(-n // period) * period), np.nan)
         cycles[:, :n] = changes
         cycles = cycles.reshape(len(changes), -1, period)

@@ -66,8 +66,13 @@ class Prior(Saveable):
     lift: Lift
     weights: Array  # (kind, feature, output): the forecast at each knot, then its log error size
     shapes: list[ErrorShape]  # by kind
+    anchors: Array  # (kind, window, input): windows on which a correction should stay small
 
-    _shapes = {"weights": (len(KINDS), "features", 2 * len(KNOTS)), "lift.n_features": "features"}
+    _shapes = {
+        "weights": (len(KINDS), "features", 2 * len(KNOTS)),
+        "lift.n_features": "features",
+        "anchors": (len(KINDS), "anchors", core.n_inputs),
+    }
 
     @property
     def has_forecasts(self) -> bool:
@@ -100,6 +105,7 @@ class Prior(Saveable):
             input_weights=self.lift.input_weights.astype(np.float32),
             bias=self.lift.bias.astype(np.float32),
             weights=self.weights.astype(np.float32),
+            anchors=self.anchors.astype(np.float16),
             quantiles=np.array([shape.quantiles for shape in self.shapes]),
             persistence=np.array([shape.persistence for shape in self.shapes]),
         )
@@ -109,7 +115,12 @@ class Prior(Saveable):
         with np.load(file) as stored:
             arrays = {name: values.astype(np.float64) for name, values in stored.items()}
         shapes = list(map(ErrorShape, arrays["quantiles"], arrays["persistence"].tolist()))
-        return cls(Lift(arrays["input_weights"], arrays["bias"]), arrays["weights"], shapes)
+        return cls(
+            Lift(arrays["input_weights"], arrays["bias"]),
+            arrays["weights"],
+            shapes,
+            arrays["anchors"],
+        )
 
     def _check_state(self) -> None:
         if len(self.shapes) != len(KINDS) or not np.isfinite(self.weights).all():

@@ -20,16 +20,14 @@ from ...._utils.typing import Array
 from ....expansions.reservoir import Reservoir
 from ..cleaning import window_rows
 from ..gaps import filled
-from .model import Source, fit_scaler
+from .model import FlatSeries, fit_scaler
 from .readouts import HeldRows
-from .validation import HeldOut, Tests
+from .validation import HeldOut, Tests, evidence
 from .windows import Origins, values_ahead
 
 _UNITS, _MOST_LAGS, _MOST_ROWS = 100, 336, 30_000
 _PHASES = 24  # at which a season that is longer than the lags is seen
 _ALPHAS = 10.0 ** np.array([-10, -7, -5, -3.5, -2.5, -1.75, -1, -0.25, 0.5])  # per row
-# The reservoir stays only if it lowers the held-out error by this share.
-_LEAST_GAIN = 0.01
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ class SequenceMember(Saveable):
         """The rows that fill its lags, and after which its reservoir has forgotten its start."""
         return self.n_lags + 200
 
-    def forecast(self, source: Source, origins: Origins, n_steps: int) -> Array:
+    def forecast(self, source: FlatSeries, origins: Origins, n_steps: int) -> Array:
         """Return forecasts in the units of the series, or NaN where it has none."""
         out = np.full((len(origins.ends), n_steps), np.nan)
         n_steps = min(n_steps, self.weights.shape[1])
@@ -73,7 +71,7 @@ class SequenceMember(Saveable):
 class _Columns:
     """The columns that some origins lie in, without gaps, each after `lead` copies of its start."""
 
-    def __init__(self, member: SequenceMember, source: Source, origins: Origins) -> None:
+    def __init__(self, member: SequenceMember, source: FlatSeries, origins: Origins) -> None:
         self.member, self.source, self.origins = member, source, origins
         self.reach = window_rows(member.periods)
         lead = member.n_lags + 1
@@ -148,11 +146,11 @@ def unit_of(values: Array) -> float:
 
 
 def fit_sequence_member(
-    source: Source, held: HeldOut, tests: Tests, periods: list[int], seed: int
+    source: FlatSeries, held: HeldOut, tests: Tests, periods: list[int], seed: int
 ) -> tuple[SequenceMember, SequenceMember, float] | None:
     """Return the member from the early rows, that from all, and how nonlinear the series is.
 
-    That is the share of the linear one-step error on held-out rows that the reservoir removes.
+    That is the share of the held-out error that the reservoir removes, or nearly 1 without noise.
     """
     horizon, steps = held.horizon, np.arange(1, held.horizon + 1)
     wanted = max(
@@ -192,17 +190,22 @@ def fit_sequence_member(
         for alpha in _ALPHAS * early.sum():
             alphas = np.where(np.arange(features.shape[1]) < _UNITS, 0.1 * factor * alpha, alpha)
             if (solution := solver.solve(alphas)) is not None:
-                errors = np.nansum(np.square(tested @ solution[0] - truth), axis=0)
+                errors = np.square(np.nan_to_num(tested @ solution[0] - truth))
                 trials.append((factor == 1, alphas, solution[0], errors))
     linear, driven = ([trial for trial in trials if trial[0] == kind] for kind in (False, True))
     if not linear or not driven:
         return None
-    first, other = (min(trial[3][0] for trial in kind) for kind in (linear, driven))
-    uses_states, alphas, weights, _ = min(
-        trials, key=lambda t: t[3].sum() * (1 + _LEAST_GAIN * t[0])
+    plain, lifted = (min(kind, key=lambda trial: trial[3].sum()) for kind in (linear, driven))
+    uses_states = evidence(lifted[3].sum(axis=1), plain[3].sum(axis=1), tests) > 1
+    _, alphas, weights, _ = lifted if uses_states else plain
+    first, other = (min(trial[3][:, 0].sum() for trial in kind) for kind in (linear, driven))
+    # Lags foretell the next row of a smooth system so well that a gain shows only later, if at all.
+    left = min(
+        other / (first + 1e-300),
+        lifted[3].sum() / (plain[3].sum() + 1e-300),
+        1e3 * first / len(truth),
     )
     final = rows.pick(~early).path(path).by_column().solve(alphas) or (weights,)
     kept = slice(0 if uses_states else _UNITS, None)
     member = replace(member, reservoir=reservoir if uses_states else None)
-    gain = 1 - other / first if first > 0 else 0.0
-    return replace(member, weights=weights[kept]), replace(member, weights=final[0][kept]), gain
+    return replace(member, weights=weights[kept]), replace(member, weights=final[0][kept]), 1 - left

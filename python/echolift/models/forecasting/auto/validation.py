@@ -86,7 +86,7 @@ class HeldOut(NamedTuple):
 
 
 def spread(firsts: Array, spans: Array, counts: Array) -> tuple[Array, Array]:
-    """Return the owners and places of `counts` rising places per span, in step with no season."""
+    """Return `counts` rising places per span, in step with no season, after their owners."""
     owners = np.repeat(np.arange(len(counts)), counts)
     ranks = np.arange(len(owners)) - np.repeat(np.cumsum(counts) - counts, counts)
     low, high = (rank * spans[owners] // counts[owners] for rank in (ranks, ranks + 1))

@@ -46,7 +46,9 @@ class Frames(NamedTuple):
     misfit: Array  # the logarithm of the one-step error, comparable with and without logarithms
     theta_slope: Array  # of the Theta method, as r per step
     theta_share: Array  # that method's share in the forecast
-    disturbance: Array  # the largest outlier, as a share of the range of the other values
+    disturbance: (
+        Array  # the largest outlier or level shift, as a share of the range without outliers
+    )
     seasons: Array  # (window, step)
 
     @property
@@ -81,7 +83,7 @@ class Frames(NamedTuple):
         return np.clip(out, -np.finfo(float).max, np.finfo(float).max, out=out)
 
 
-class Windows(NamedTuple):
+class Described(NamedTuple):
     inputs: Array  # (window, core.n_inputs)
     lags: Array  # the latest seasonally adjusted values as r, newest first
     frames: Frames
@@ -95,7 +97,7 @@ def describe(
     *,
     logs: bool,
     n_lags: int = 0,
-) -> Windows:
+) -> Described:
     """Describe the window before each origin, with its seasons at these steps, counted from 1."""
     ends = as_block(origins.ends, np.intp)
     begins = as_block(np.maximum(origins.begins, ends - window_rows(periods)), np.intp)
@@ -104,7 +106,7 @@ def describe(
     wanted = as_block(steps, np.intp)
     core.describe(values, begins, ends, periods, logs, wanted, inputs, frames, seasons, lags, None)
     np.clip(inputs, -LARGEST_INPUT, LARGEST_INPUT, out=inputs)
-    return Windows(inputs, lags, Frames(*frames.T[:, :, None], seasons))  # type: ignore[call-arg]
+    return Described(inputs, lags, Frames(*frames.T[:, :, None], seasons))  # type: ignore[call-arg]
 
 
 def values_ahead(values: Array, origins: Origins, stops: Array, steps: Array) -> Array:
