@@ -5,7 +5,14 @@ import re
 
 import echolift
 
-MODULES = (echolift, echolift.datasets, echolift.plot, echolift.tables, echolift.distributed)
+MODULES = (
+    echolift,
+    echolift.base,
+    echolift.datasets,
+    echolift.plot,
+    echolift.tables,
+    echolift.distributed,
+)
 # scikit-learn generates these from the signatures of other methods.
 _GENERATED = re.compile(r"set_\w+_request")
 

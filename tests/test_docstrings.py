@@ -7,16 +7,14 @@ import re
 import pytest
 from sklearn.base import BaseEstimator
 
-from echolift._utils.docstrings import documented_like, entries, sections
+from echolift._utils.docstrings import FOR_MODELS, documented_like, entries, sections
 from public_api import exports, is_ours, members, parameters
 
 # Modules whose docstrings are not complete yet.
 EXEMPT = (
-    "echolift.base",
     "echolift.models.forecasting.auto",
     "echolift.models.forecasting.backtesting",
     "echolift.models.forecasting.results",
-    "echolift.readouts.ridge",
 )
 
 
@@ -48,11 +46,12 @@ def states_default(header, default):
 def faults(value):
     """Yield what the docstring of a class, function or property lacks."""
     parts = sections(value.__doc__)
-    if not parts[""]:
+    if not parts[""].removesuffix(FOR_MODELS).strip():
         yield "no summary"
-    if isinstance(value, property):
-        return
     is_class = inspect.isclass(value)
+    is_error = is_class and issubclass(value, Exception)
+    if isinstance(value, property) or is_error or parts[""].endswith(FOR_MODELS):
+        return
     # A result class lists its fields as attributes.
     fields = is_class and not issubclass(value, BaseEstimator) and "Parameters" not in parts
     described = entries(parts.get("Attributes" if fields else "Parameters", ""))

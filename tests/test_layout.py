@@ -15,7 +15,7 @@ INTERNAL = {"_config", "_core", "_engine", "_utils"}
 # Public methods of a NamedTuple.
 TUPLE_METHODS = {"_asdict", "_fields", "_make", "_replace"}
 # Modules that do not keep to the rule yet.
-EXEMPT = ("echolift.models.forecasting.backtesting", "echolift.models.tabular.breadth")
+EXEMPT = ("echolift.models.forecasting.backtesting",)
 
 ROOT = Path(echolift.__file__).parent
 TREES = {

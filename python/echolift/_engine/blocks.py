@@ -12,11 +12,21 @@ from .._utils.validation import as_columns
 
 
 class Block(NamedTuple):
-    """Consecutive training rows, C-ordered and finite. The next block may reuse their memory."""
+    """Consecutive training rows, C-ordered and finite. The next block may reuse their memory.
 
-    features: Array  # (rows, n_features), float64 or float32
-    targets: Array  # (rows, n_targets), float64
-    weights: Array | None = None  # (rows,), float64
+    Attributes
+    ----------
+    features : ndarray of shape (n_rows, n_features)
+        In float64 or float32.
+    targets : ndarray of shape (n_rows, n_targets)
+        In float64.
+    weights : ndarray of shape (n_rows,) or None
+        How much each row counts. None weights all rows equally.
+    """
+
+    features: Array
+    targets: Array
+    weights: Array | None = None
 
 
 class Passes(Protocol):
@@ -31,19 +41,33 @@ class Passes(Protocol):
 
 @dataclass(frozen=True)
 class Blocks:
-    """Training rows that are made on demand. Each call of `read` is one pass over all of them."""
+    """Training rows that are made on demand.
+
+    Attributes
+    ----------
+    read : callable
+        Each call makes one pass over all the rows, and yields a `Block` at a time.
+    n_rows, n_features : int
+        The size of all the features together.
+    target_shape : tuple of int
+        The shape of one row of the user's `y`: () or (n_targets,).
+    row_cost : float or None
+        What making a row again costs, in the time of one entry of a Gram update. Only `fit` gives
+        it, as it allows a solver that `partial_fit` cannot build on.
+    passes : object or None
+        A faster way than `read` for an iterative solver, if the model has one.
+    """
 
     read: Callable[[], Iterator[Block]]
     n_rows: int
     n_features: int
-    target_shape: tuple[int, ...]  # of one row of the user's y: () or (n_targets,)
-    # What making a row again costs, in the time of one entry of a Gram update. Only `fit` gives it:
-    # it allows a solver that `partial_fit` cannot build on.
+    target_shape: tuple[int, ...]
     row_cost: float | None = None
-    passes: Passes | None = None  # if the model has a faster way than through `read`
+    passes: Passes | None = None
 
     @property
     def n_targets(self) -> int:
+        """The number of columns of each block's targets."""
         return self.target_shape[0] if self.target_shape else 1
 
 

@@ -58,7 +58,7 @@ class Folds(ABC):
     def refit(self, model: Any) -> Any:
         """Fit the model on all the data."""
 
-    def choices(self, estimator: Any) -> dict[str, list[Any]]:
+    def choices(self, estimator: Any) -> dict[str, Any]:
         """Return what a default search tries beside the reservoir's settings."""
         return {}
 

@@ -196,12 +196,34 @@ class Pass:
     def features_at(self, inputs: Rows, rows: Array) -> Array:
         """Return the features of these rising rows alone."""
         out = np.empty((len(rows), self.dynamics.n_features), self.dynamics.dtype)
-        for window, given in self.over(inputs, block_rows(4 * inputs.n_columns)):
+        for _ in self.pick(inputs, rows, block_rows(4 * inputs.n_columns), out):
+            pass
+        return out
+
+    def pick(
+        self,
+        inputs: Rows,
+        rows: Array,
+        max_rows: int,
+        out: Array,
+        noise: Callable[[Window], tuple[int, int, int]] | None = None,
+    ) -> Iterator[tuple[int, Array]]:
+        """Yield, per window, the place in the rising `rows` of those within it, and their features.
+
+        `out` holds all the features if it is long enough, and else one window's at a time. The pass
+        ends with the window of the last row.
+        """
+        for window, given in self.over(inputs, max_rows):
             first, last = np.searchsorted(rows, [window.rows.start, window.rows.stop])
+            if first == len(rows):
+                return
             chosen = np.zeros(window.size, bool)
             chosen[rows[first:last] - window.rows.start] = True
-            self.features(window, given, out[first:last], chosen=chosen)
-        return out
+            picked = out[first:last] if len(out) == len(rows) else out[: last - first]
+            self.features(
+                window, given, picked, noise=noise(window) if noise else None, chosen=chosen
+            )
+            yield int(first), picked
 
     def all_outputs(
         self, inputs: Rows, projection: Projection, out: Array, last: Array | None = None

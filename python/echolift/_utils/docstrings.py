@@ -1,11 +1,20 @@
-"""Lets sibling classes describe a parameter once, while `help` shows it for each of them."""
+"""Lets a parameter or a remark be written once, while `help` shows it wherever it applies."""
 
 import inspect
 import re
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Class = TypeVar("Class", bound=type)
+Hook = TypeVar("Hook", bound=Callable[..., Any])
+
+FOR_MODELS = "Models call this. A user need neither call nor override it."
+
+
+def for_models(method: Hook) -> Hook:
+    """Mark a method that is public only so that other packages of the library can call it."""
+    method.__doc__ = f"{inspect.cleandoc(method.__doc__ or '')}\n\n{FOR_MODELS}"
+    return method
 
 
 def sections(docstring: str | None) -> dict[str, str]:

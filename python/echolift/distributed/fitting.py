@@ -66,8 +66,8 @@ def fit(model: Model, X: Any, y: Any = None, *, client: Any = None, **columns: A
     readout = getattr(working, "readout", working)
     if readout is not None and not getattr(readout, "can_merge", False):
         raise ValueError(
-            "distributed.fit needs a Ridge readout with a direct solver, whose statistics can be "
-            f"merged; got {readout!r}"
+            "distributed.fit needs a Ridge readout that learns in one pass, which rules out "
+            f"solver='cg', loss='huber' and criterion='loo'; got {readout!r}"
         )
     trainer = working.__echolift_trainer__()
     with dask.config.set({"scheduler": client} if client else {}):

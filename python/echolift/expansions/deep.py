@@ -18,7 +18,8 @@ from .._engine.sequences import Sequences
 from .._utils.params import check_bool, check_choice, draw_seed
 from .._utils.runtime import require_memory
 from .._utils.typing import Array, Seed
-from ..base import Examples, Expansion, Traits
+from ..base import Expansion
+from ..base.expansion import Examples, Traits
 from .outside import as_expansion, new_expansion
 
 _PREFIX = "reservoirs__"

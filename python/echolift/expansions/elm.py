@@ -125,12 +125,12 @@ class ELMFeatures(LayerFeatures):
         return self
 
     @property
-    def _n_units(self) -> int:
+    def n_placed(self) -> int:
         return len(self.bias_)
 
     @property
     def _n_features_out(self) -> int:
-        return self._n_units + self.n_features_in_ * bool(self.include_input)
+        return self.n_placed + self.n_features_in_ * bool(self.include_input)
 
     def _broader(self, factor: float) -> tuple[Array, Array]:
         if factor == 1:
@@ -142,7 +142,9 @@ class ELMFeatures(LayerFeatures):
         self.input_weights_, self.bias_ = self._broader(factor)
         self.input_scaling_ /= factor
 
-    def _layer(self, factor: float = 1.0, units: slice | Array = slice(None)) -> hidden_layer.Layer:
+    def compile(
+        self, factor: float = 1.0, units: slice | Array = slice(None)
+    ) -> hidden_layer.Layer:
         weights, bias = (as_block(values[units]) for values in self._broader(factor))
         return hidden_layer.projection(weights, bias, self.activation, bool(self.include_input))
 

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._core.hidden_layer import Layer
+from .._utils.docstrings import for_models
 from .._utils.estimator import Estimator
 from .._utils.runtime import block_rows, require_memory, row_slices
 from .._utils.scaling import ColumnScaler
@@ -29,8 +30,9 @@ class LayerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
 
     n_features_in_: int
 
+    @for_models
     @abstractmethod
-    def _layer(self, factor: float = 1.0, units: slice | Array = slice(None)) -> Layer:
+    def compile(self, factor: float = 1.0, units: slice | Array = slice(None)) -> Layer:
         """Return the compiled layer of the chosen units, each made `factor` times as broad."""
 
     @abstractmethod
@@ -45,12 +47,12 @@ class LayerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
 
     @property
     @abstractmethod
-    def _n_units(self) -> int:
+    def n_placed(self) -> int:
         """The number of units that were placed."""
 
     @property
     def _n_features_out(self) -> int:
-        return self._n_units
+        return self.n_placed
 
     @property
     def n_features_out_(self) -> int:
@@ -72,4 +74,4 @@ class LayerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
             One column per unit.
         """
         self._require_fitted()
-        return expand(self._layer(), check_rows(self, X, reset=False))
+        return expand(self.compile(), check_rows(self, X, reset=False))

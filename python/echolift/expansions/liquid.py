@@ -14,7 +14,8 @@ from .._utils.params import check_bool, check_choice, check_int, check_real
 from .._utils.runtime import block_rows, progress_bar, require_memory, row_slices
 from .._utils.typing import Array, Seed
 from .._utils.validation import as_block, check_rows
-from ..base import Expansion, Traits
+from ..base import Expansion
+from ..base.expansion import Traits
 from . import circuit
 
 MAX_NEURONS = 2**31  # so that a pair of them can be numbered in 64 bits

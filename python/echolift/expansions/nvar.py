@@ -16,7 +16,8 @@ from .._core import expansions as compiled
 from .._utils.params import check_dtype, check_int
 from .._utils.runtime import TooLargeError, require_memory
 from .._utils.typing import Array
-from ..base import Expansion, Traits
+from ..base import Expansion
+from ..base.expansion import Traits
 
 MAX_DEGREE = 32
 # A run holds each value in a cache line of lanes, on each thread and where segments meet.

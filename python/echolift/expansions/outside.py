@@ -16,7 +16,8 @@ from .._utils.estimator import Adapter, seeded_copy
 from .._utils.params import draw_seed, make_rng
 from .._utils.runtime import require_memory
 from .._utils.typing import Array, Seed
-from ..base import Examples, Expansion, Traits
+from ..base import Expansion
+from ..base.expansion import Examples, Traits
 
 
 class TransformerExpansion(Adapter, Expansion):

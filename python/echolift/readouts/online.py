@@ -13,7 +13,8 @@ from .._utils.params import check_bool
 from .._utils.runtime import progress_bar
 from .._utils.typing import Array
 from .._utils.validation import as_block, check_rows, check_targets
-from ..base import LiveReadout, Readout
+from ..base import Readout
+from ..base.readout import LiveReadout
 
 _LINE = 8  # float64 values in a cache line
 

@@ -200,6 +200,11 @@ def new_readout(
     if readout is None:
         return Ridge() if default is None else default
     if isinstance(readout, Readout):
+        if incremental and not readout.can_resume:
+            raise ValueError(
+                f"partial_fit is not possible with {readout!r}, which needs all the rows at once; "
+                "call fit with all of them"
+            )
         return clone(readout)
     if isinstance(readout, type) or not (hasattr(readout, "fit") or hasattr(readout, "predict")):
         raise ValueError(

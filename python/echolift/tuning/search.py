@@ -78,7 +78,8 @@ def tune(
         The most settings to try.
     space : dict, default=None
         From names that `set_params` takes to `(low, high)`, `(low, high, "log")`, a list of choices
-        or an Optuna distribution. None searches the radius, the leak and the two scalings.
+        or an Optuna distribution. None searches a reservoir's radius, leak and two scalings, or
+        the number and shape of the units of an RBF or ELM model.
     alphas : sequence of float, default=None
         Every trial tries them all, if the readout is a `Ridge`. None is the readout's own list, or
         else two per decade from 1e-9 to 1e4.

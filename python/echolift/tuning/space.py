@@ -60,7 +60,7 @@ class Space:
                     f"space names {name!r}, which is no parameter of {type(model).__name__}; {hint}"
                 )
             owner, _, setting = name.rpartition("__")
-            counts = _takes_integers(params[owner] if owner else model, setting)
+            counts = _takes_integers(params[owner] if owner else model, setting, params[name], spec)
             self._add(name, spec, params[name], counts)
 
     def _add(self, name: str, spec: Any, own: Any, counts: bool) -> None:
@@ -103,8 +103,13 @@ class Space:
         }
 
 
-def _takes_integers(part: Any, setting: str) -> bool:
+def _takes_integers(part: Any, setting: str, own: Any, spec: Any) -> bool:
     # The bounds cannot tell: (0, 2) is a natural way to write a range of spectral radii.
     parameter = inspect.signature(type(part)).parameters.get(setting)
-    declared = str(parameter.annotation) if parameter else ""
+    if parameter is None or parameter.annotation is parameter.empty:
+        # An outside part may declare nothing. Then whole bounds count, unless its value is a float.
+        bounds = spec[:2] if isinstance(spec, tuple) else ()
+        whole = all(isinstance(bound, numbers.Integral) for bound in bounds)
+        return whole and (own is None or isinstance(own, numbers.Integral))
+    declared = str(parameter.annotation)
     return "int" in declared and "float" not in declared

@@ -199,9 +199,9 @@ class RBFFeatures(LayerFeatures):
 
     def warn_if_short(self) -> None:
         """Warn if there were too few distinct rows for `n_centers`."""
-        if self._source() in ("kmeans", "random") and self._n_units < (self.n_centers or 0):
+        if self._source() in ("kmeans", "random") and self.n_placed < (self.n_centers or 0):
             warnings.warn(
-                f"n_centers={self.n_centers}, but X has only {self._n_units} distinct rows, "
+                f"n_centers={self.n_centers}, but X has only {self.n_placed} distinct rows, "
                 "so each of them is a centre",
                 stacklevel=4,
             )
@@ -257,7 +257,7 @@ class RBFFeatures(LayerFeatures):
 
     def _adopt(self, centers: Array, *, resize: bool) -> None:
         """Take the learner's new centres, and new widths if they depend on them."""
-        width, same_count = check_width(self.width), len(centers) == self._n_units
+        width, same_count = check_width(self.width), len(centers) == self.n_placed
         renew = (isinstance(width, str) and width == "graph") or (resize and not same_count)
         widths = self.widths_
         if renew:
@@ -324,12 +324,14 @@ class RBFFeatures(LayerFeatures):
         return self
 
     @property
-    def _n_units(self) -> int:
+    def n_placed(self) -> int:
         return len(self.centers_)
 
     def broaden(self, factor: float) -> None:
         self.widths_ = self.widths_ * factor
 
-    def _layer(self, factor: float = 1.0, units: slice | Array = slice(None)) -> hidden_layer.Layer:
+    def compile(
+        self, factor: float = 1.0, units: slice | Array = slice(None)
+    ) -> hidden_layer.Layer:
         centers, widths = as_block(self.centers_[units]), as_block(self.widths_[units] * factor)
         return hidden_layer.radial(centers, widths, self.kernel, bool(self.normalize))

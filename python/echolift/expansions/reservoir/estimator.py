@@ -14,7 +14,8 @@ from ..._utils.params import check_choice, check_dtype, check_int, check_real
 from ..._utils.runtime import require_memory
 from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_numeric, require_finite
-from ...base import Expansion, Recurrence, Traits
+from ...base import Expansion
+from ...base.expansion import Recurrence, Traits
 from .matrices import check_square, compile_reservoir
 from .topologies import TOPOLOGIES, Wiring, draw
 

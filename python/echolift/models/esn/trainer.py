@@ -12,7 +12,8 @@ from ..._engine.sequences import Sequences, check_sequences, check_step_targets
 from ..._utils.params import check_bool, check_choice, check_int, check_real
 from ..._utils.runtime import Progress, block_rows, progress_bar
 from ..._utils.typing import Array
-from ...base import Examples, Expansion, Readout
+from ...base import Expansion, Readout
+from ...base.expansion import Examples
 from ...expansions.outside import new_expansion
 from ...expansions.reservoir import Reservoir
 from ...readouts.outside import new_readout

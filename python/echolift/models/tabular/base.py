@@ -33,6 +33,7 @@ from ...expansions.layer import LayerFeatures
 from ...prototypes.kmeans.seeding import sample_indices, take_rows
 from ...readouts.outside import new_readout
 from ...readouts.ridge import Ridge
+from ..parts import with_default_parts
 from .breadth import TRIAL_ROWS, best_breadth, draw_sample
 from .validation import RowFolds
 
@@ -65,6 +66,29 @@ class LayerModel(Estimator, ABC):
     features_: Any
     readout_: Readout
     n_features_in_: int
+
+    def set_params(self: Model, **params: Any) -> Model:
+        """Set parameters; `readout__alpha` and the like also work on the default readout.
+
+        Parameters
+        ----------
+        **params : dict
+            The new values, by name.
+
+        Returns
+        -------
+        self : object
+            The estimator.
+        """
+        return super().set_params(**with_default_parts(self, params))
+
+    @abstractmethod
+    def _search_space(self, n_rows: int) -> dict[str, Any]:
+        """Return what `tune` searches by default, if each fold trains on `n_rows` rows."""
+
+    def _search_start(self, n_rows: int) -> dict[str, Any]:
+        """Return values for the parameters of that space that are left to the model."""
+        return {}
 
     @abstractmethod
     def _most_units(self, n_rows: int) -> int:
@@ -129,7 +153,7 @@ class LayerModel(Estimator, ABC):
         self.n_samples_seen_ = 0
 
     def _blocks(self, X: Any, y: Array, weights: Array | None, first_row: int = 0) -> Blocks:
-        layer, scaler, targets = self.features_._layer(), self.scaler_, self._targets(y)
+        layer, scaler, targets = self.features_.compile(), self.scaler_, self._targets(y)
         n, step = X.shape[0], block_rows(max(layer.n_features, *X.shape[1:], *targets.shape[1:]))
 
         def read() -> Iterator[Block]:
@@ -218,7 +242,7 @@ class LayerModel(Estimator, ABC):
 
     def _outputs(self, X: Any, features: LayerFeatures | None = None) -> Array:
         """Return the readout's (n_samples, n_targets) outputs for checked rows."""
-        layer, scaler = (features or self.features_)._layer(), self.scaler_
+        layer, scaler = (features or self.features_).compile(), self.scaler_
         readout = self.readout_
         out = np.empty((X.shape[0], readout.n_targets))
         width = X.shape[1] + (0 if readout.is_linear else layer.n_features)

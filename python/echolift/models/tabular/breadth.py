@@ -101,7 +101,7 @@ def best_breadth(
     if not spans.any():
         return 1.0, None
     sample = sample._replace(targets=(sample.targets - low) / np.where(spans > 0, spans, 1))
-    units = sample_indices(features._n_units, None, _TRIAL_UNITS, rng)
+    units = sample_indices(features.n_placed, None, _TRIAL_UNITS, rng)
     if not readout.follows_gradient:
         # A row's copy would give its target away, so copies are left out together.
         joined, weights = distinct_points(np.hstack(sample[:2]), sample.weights)
@@ -109,7 +109,7 @@ def best_breadth(
 
     @functools.cache
     def trial(doublings: float) -> BreadthError:
-        hidden = expand(features._layer(2.0**doublings, units), sample.rows)
+        hidden = expand(features.compile(2.0**doublings, units), sample.rows)
         if readout.follows_gradient:
             return _delta_rule_trial(hidden, sample, readout)
         return left_out_trial(hidden, sample, readout.candidate_alphas())
@@ -126,4 +126,4 @@ def best_breadth(
     rows = len(sample.rows) * (min(trial(best).error, 1) if labels else 1)
     if not trial(best).error * (1 + max(rows, 1) ** -0.5) < trial(0.0).error:
         best = 0.0
-    return 2.0**best, trial(best).alpha if len(units) == features._n_units else None
+    return 2.0**best, trial(best).alpha if len(units) == features.n_placed else None

@@ -9,6 +9,7 @@ from ..._utils.params import check_int
 from ..._utils.typing import Array, Seed
 from ...expansions.elm import ELMFeatures
 from .base import LayerClassifier, LayerModel, LayerRegressor
+from .validation import breadth_range, size_range
 
 
 class _ELM(LayerModel):
@@ -38,6 +39,13 @@ class _ELM(LayerModel):
 
     def _most_units(self, n_rows: int) -> int:
         return check_int("n_units", self.n_units, at_least=1)
+
+    def _search_space(self, n_rows: int) -> dict[str, Any]:
+        return {
+            "n_units": size_range(self._most_units(n_rows)),
+            "activation": list(dict.fromkeys([self.activation, "tanh", "relu"])),
+            "include_input": [False, True],
+        } | breadth_range("input_scaling", self.input_scaling)
 
     def _place(self, X: Any, y: Array, weights: Array | None, rng: np.random.Generator) -> None:
         self.features_.draw()

@@ -17,6 +17,7 @@ from .base import LayerClassifier, LayerModel, LayerRegressor
 from .breadth import TRIAL_ROWS, draw_sample
 from .interpolation import interpolating_widths
 from .refinement import refine
+from .validation import breadth_range, size_range
 
 _DISTURBANCE = 0.1
 _PROBE_ROWS = 256
@@ -72,6 +73,17 @@ class _RBF(LayerModel):
 
     def _most_units(self, n_rows: int) -> int:
         return min(check_n_centers(self.n_centers), n_rows)
+
+    def _search_start(self, n_rows: int) -> dict[str, Any]:
+        # Other centres may bring their own number, and so may an array of widths.
+        drawn = isinstance(self.centers, str) and not self._takes_all() and np.isscalar(self.width)
+        return {"n_centers": self._most_units(n_rows)} if drawn else {}
+
+    def _search_space(self, n_rows: int) -> dict[str, Any]:
+        space = {name: size_range(n, n_rows) for name, n in self._search_start(n_rows).items()}
+        kernels = list(dict.fromkeys([self.kernel, "gaussian", "inverse_multiquadric"]))
+        shapes = {"kernel": kernels, "normalize": [False, True]}
+        return space | shapes | breadth_range("width", self.width)
 
     def _place(self, X: Any, y: Array, weights: Array | None, rng: np.random.Generator) -> None:
         steps = check_int("refine_steps", self.refine_steps)

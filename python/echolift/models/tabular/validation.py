@@ -1,5 +1,6 @@
 """Shuffled folds for the models of tables."""
 
+import numbers
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,23 @@ from sklearn.base import clone, is_classifier
 
 from ..._engine.folds import Folds, fold_splits
 from ..._utils.classification import held_out_measures
+from ..._utils.params import check_real
 from ..._utils.runtime import require_memory
 from ..._utils.typing import Array
 from ..._utils.validation import as_columns, check_rows
+
+
+def size_range(own: int, most: float = np.inf) -> tuple[int, int, str]:
+    """Return the numbers of units to search, which hold the model's `own`."""
+    return max(own // 8, 1), int(max(min(2 * own, most), own)), "log"
+
+
+def breadth_range(name: str, own: Any) -> dict[str, Any]:
+    """Return a range round a number. Any other value is a rule, which each fit applies itself."""
+    if not isinstance(own, numbers.Real):
+        return {}
+    value = check_real(name, own, above=0)
+    return {name: (value / 10, value * 10, "log")}
 
 
 class RowFolds(Folds):
@@ -28,9 +43,15 @@ class RowFolds(Folds):
         self.classes = reader.classes_ if is_classifier(model) else None
         self.metric = "mean squared error" if self.classes is None else "log loss"
         self.splits = fold_splits(n, n_folds, None if self.classes is None else self.targets)
+        self.n_trained = min(len(train) for train, _ in self.splits)
 
     def defaults(self, model: Any) -> dict[str, Any]:
-        return {}
+        # Every alpha is tried, so the layer must not be placed for the default one alone.
+        free = {"readout__alpha": "auto"} if model.readout is None else {}
+        return free | model._search_start(self.n_trained)
+
+    def choices(self, estimator: Any) -> dict[str, Any]:
+        return estimator._search_space(self.n_trained)
 
     def refit(self, model: Any) -> Any:
         return model.fit(*self.data)

@@ -29,7 +29,8 @@ from ...._utils.runtime import (
     row_slices,
 )
 from ...._utils.typing import Array, Seed
-from ....base import Examples, Expansion, Readout
+from ....base import Expansion, Readout
+from ....base.expansion import Examples
 from ....expansions.outside import as_expansion, new_expansion, unseeded
 from ....readouts.outside import new_readout
 from ...parts import with_default_parts

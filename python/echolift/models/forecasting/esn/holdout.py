@@ -16,11 +16,12 @@ from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array
 from ....base import Expansion, Readout
 from ....readouts.ridge import ColumnSolver, RidgePath
+from ..rows import ranges
 from ..series import Series
 from .design import Design
 from .network import TrackNetwork, Weights
 from .scaling import Scaling
-from .tracks import Encoder, end_to_end, ranges
+from .tracks import Encoder, end_to_end
 
 FIRST_CUT = 0.6
 N_FOLDS = 3

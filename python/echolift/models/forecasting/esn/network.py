@@ -10,12 +10,21 @@ import numpy as np
 from ...._core import dynamics as driving
 from ...._core import forecast as core
 from ...._engine.blocks import Block, Blocks
-from ...._engine.passes import Batch, HostReadout, Layout, Pass, first_bad_row, overflow_error
+from ...._engine.passes import (
+    Batch,
+    HostReadout,
+    Layout,
+    Pass,
+    Window,
+    first_bad_row,
+    overflow_error,
+)
 from ...._utils.runtime import Progress, block_rows, row_slices
 from ...._utils.typing import Array
 from ...._utils.validation import as_block
 from ....base import Expansion, Readout
-from .tracks import Stretch, Tracks, ranges
+from ..rows import ranges
+from .tracks import Stretch, Tracks
 
 
 class Weights(NamedTuple):
@@ -50,27 +59,22 @@ class TrackNetwork:
         self._lags = slice(first, first + tracks.design.lags * tracks.width)
 
     def _pick(
-        self, source: driving.Dynamics, rows: Array, most: int, noise: int | None = None
+        self, source: driving.Dynamics, rows: Array, most: int, *, noisy: bool = False
     ) -> Iterator[tuple[slice, Array]]:
         """Run once through the tracks, and yield the features of these rising rows in parts."""
         tracks = self.tracks
         size = block_rows(max(source.n_features, source.state_size, 4 * source.n_inputs))
         buffer = np.empty((min(size, len(rows)), source.n_features), source.dtype)
+
+        def key(window: Window) -> tuple[int, int, int]:
+            return self._seed, window.sequence, window.step + int(tracks.clocks[window.sequence])
+
         run = Pass(source, tracks.starts)
-        for window, inputs in run.over(tracks, size):
-            first, last = np.searchsorted(rows, [window.rows.start, window.rows.stop])
-            if first == len(rows):
-                return
-            step = window.step + int(tracks.clocks[window.sequence])
-            key = None if noise is None else (noise, window.sequence, step)
-            chosen = np.zeros(window.size, bool)
-            chosen[rows[first:last] - window.rows.start] = True
-            picked = buffer[: last - first]
-            run.features(window, inputs, picked, noise=key, chosen=chosen)
+        for first, picked in run.pick(tracks, rows, size, buffer, key if noisy else None):
             if not np.isfinite(picked).all():
                 row = rows[[first + first_bad_row(picked)]]
                 raise overflow_error("states", int(tracks.times(row)[0]))
-            for part in row_slices(last - first, most):
+            for part in row_slices(len(picked), most):
                 yield slice(first + part.start, first + part.stop), picked[part]
 
     def blocks(self, origins: Array, gain: float, progress: Progress | None = None) -> Blocks:
@@ -79,7 +83,7 @@ class TrackNetwork:
         def read() -> Iterator[Block]:
             most = block_rows(4 * (self.n_features + self.n_outputs))
             buffer = np.empty((min(most, len(origins)), self.n_features))
-            for part, features in self._pick(self.dynamics, origins, most, self._seed):
+            for part, features in self._pick(self.dynamics, origins, most, noisy=True):
                 yield self._block(origins[part], features, gain, buffer[: len(features)])
                 if progress:
                     progress.advance(len(features))

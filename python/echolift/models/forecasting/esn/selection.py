@@ -14,7 +14,8 @@ from ...._engine.sequences import Sequences
 from ...._utils.runtime import Progress, require_memory
 from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array
-from ....base import Examples, Expansion, Readout
+from ....base import Expansion, Readout
+from ....base.expansion import Examples
 from ..series import Series
 from .design import Design
 from .holdout import LEAST_TAUGHT, Holdout, Penalty, Trial, fold_cuts

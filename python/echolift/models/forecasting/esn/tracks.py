@@ -17,6 +17,7 @@ from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array
 from ...._utils.validation import as_block
 from ..gaps import filled
+from ..rows import ranges
 from ..series import Series
 from .design import Design
 from .scaling import Scaling, require_moderate, trailing_means
@@ -193,9 +194,3 @@ class Tracks:
 def _windows(values: Array, starts: Array, length: int) -> Array:
     """Return a (start, row, column) copy of the rows from each start."""
     return sliding_window_view(values, (length, values.shape[1]))[starts, 0]
-
-
-def ranges(starts: Array, stops: Array) -> Array:
-    """Return the integers of all the ranges, one after another."""
-    lengths = np.maximum(stops - starts, 0)
-    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
