@@ -9,6 +9,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.kernel_approximation import RBFSampler
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
 
 import echolift as el
@@ -155,6 +156,21 @@ def test_a_transformer_gets_targets_and_names():
     assert el.tune(model, frame, X[:, 1]).best_error < 1e-6
 
 
+def test_a_forecaster_shows_a_supervised_transformer_the_next_values():
+    noise, cause = np.random.default_rng(0).normal(size=(2, 150))
+    options = {"lags": 1, "trend": "none", "strategy": "recursive"}
+    model = el.ESNForecaster(SelectKBest(f_regression, k=1), **options)
+    model.fit(3 * cause, np.column_stack([noise, cause]))
+    assert model.reservoir_.estimator_.get_support().tolist() == [False, False, True]
+
+
+def test_tune_draws_whole_numbers_for_a_part_without_annotations():
+    space = {"reservoir__n_components": (3, 9), "reservoir__gamma": (1, 2)}
+    found = el.tune(el.ESNRegressor(RBFSampler()), X, Y, space=space, n_trials=3, random_state=0)
+    assert found.trials["reservoir__n_components"].isin(range(3, 10)).all()
+    assert (found.trials["reservoir__gamma"] % 1).any() and not found.trials["failure"].any()
+
+
 def test_our_own_layers_are_expansions_that_can_be_saved(tmp_path):
     model = el.ESNRegressor(el.DeepReservoir([el.RBFFeatures(6), el.Reservoir(9)])).fit(X, Y)
     el.save(model, tmp_path / "model")
@@ -180,6 +196,8 @@ def faulty(**methods):
         (el.Ridge(), r"Ridge\.transform is missing"),
         (FunctionTransformer(lambda X: X * np.nan), r"FunctionTransformer\.transform returned NaN"),
         (FunctionTransformer(lambda X: X[:1]), r"FunctionTransformer\.transform returned the sh"),
+        (make_pipeline(PCA(), el.Reservoir(5)), r"Pipeline\.transform must treat each row by"),
+        (FunctionTransformer(lambda X: X - X.mean(axis=0)), "depends on the other rows"),
         (el.Reservoir(5, activation=np.sum), r"Reservoir\.activation, sum, returned the shape"),
     ],
 )

@@ -7,7 +7,7 @@ import pytest
 from sklearn import linear_model
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, SVR
@@ -160,8 +160,8 @@ def test_tune_reaches_the_readouts_of_models_of_tables():
         "readout__alpha": 1e-3
     }
     fixed = el.ELMRegressor(15, input_scaling=1.0, readout=el.Ridge(0.1), random_state=0)
-    by_path = el.tune(fixed, X, Y, alphas=[0.1])
-    by_fits = el.tune(fixed.set_params(readout=linear_model.Ridge(0.1)), X, Y)
+    by_path = el.tune(fixed, X, Y, space={}, alphas=[0.1])
+    by_fits = el.tune(fixed.set_params(readout=linear_model.Ridge(0.1)), X, Y, space={})
     assert by_path.best_error == pytest.approx(by_fits.best_error)
     result = el.tune(el.RBFClassifier(15, readout=SVC()), X, LABELS, n_trials=1)
     assert result.metric == "log loss" and result.trials["accuracy"][0] > 0.9
@@ -179,6 +179,30 @@ def test_partial_fit():
     for model in esn(SVR()), esn(SVR()).fit(X, Y), el.ELMRegressor(readout=SVR()):
         with pytest.raises(ContractError, match=r"SVR\.partial_fit is missing"):
             model.partial_fit(X, Y)
+
+
+@pytest.mark.parametrize(
+    "wrap", [make_pipeline, lambda inner: GridSearchCV(inner, {}, cv=2)], ids=["pipeline", "search"]
+)
+def test_weights_reach_a_wrapped_estimator(wrap):
+    model, inner = el.ELMRegressor(8, random_state=0), linear_model.Ridge()
+    plain, wrapped = (
+        model.set_params(readout=readout).fit(X, Y[:, 0], np.exp(3 * X[:, 0])).predict(X)
+        for readout in (inner, wrap(inner))
+    )
+    close(wrapped, plain)
+
+
+@pytest.mark.parametrize("readout", [el.Ridge(loss="huber"), el.Ridge(criterion="loo")], ids=repr)
+def test_a_ridge_that_rereads_its_rows(readout):
+    for model in esn(readout), el.ELMRegressor(5, readout=readout):
+        with pytest.raises(ValueError, match="partial_fit is not possible with Ridge"):
+            model.partial_fit(X, Y)
+        assert not model.__sklearn_is_fitted__()
+        with pytest.raises(ValueError, match="one pass.*loss='huber' and criterion='loo'"):
+            el.distributed.fit(model, X, Y)
+    model = el.ESNForecaster(el.Reservoir(10), readout, lags=4, trend="none", random_state=0)
+    close(model.fit(X[:200, 0]).forecast(3), X[200:203, 0], atol=0.02)
 
 
 class Faulty(RegressorMixin, BaseEstimator):

@@ -12,12 +12,15 @@ from sklearn.base import clone
 from .._core import dynamics as core
 from .._core import expansions as compiled
 from .._engine.contracts import ContractError, checked_result, name_of, require_methods
+from .._engine.folds import thinned
 from .._utils.estimator import Adapter, seeded_copy
 from .._utils.params import draw_seed, make_rng
 from .._utils.runtime import require_memory
 from .._utils.typing import Array, Seed
 from ..base import Expansion
 from ..base.expansion import Examples, Traits
+
+_PROBE_ROWS = 8
 
 
 class TransformerExpansion(Adapter, Expansion):
@@ -38,7 +41,10 @@ class TransformerExpansion(Adapter, Expansion):
     ) -> int:
         name = type(self.estimator).__name__
         if examples is None:
-            raise ValueError(f"{name} learns from data, so fit the expansion first")
+            raise ValueError(
+                f"{name} learns from data, so fit it in a model or a DeepReservoir first, and pass "
+                "that model's reservoir_ or the DeepReservoir"
+            )
         inputs, targets, self.columns_ = examples()
         require_memory(
             16 * inputs.n_rows * n_inputs,
@@ -46,7 +52,7 @@ class TransformerExpansion(Adapter, Expansion):
             "fit it on fewer rows, and pass it in sklearn.frozen.FrozenEstimator",
         )
         rows = inputs.rows(0, inputs.n_rows).copy()  # A transformer may work in place.
-        first = rows[:1].copy()
+        probes = rows[thinned(len(rows), _PROBE_ROWS)]
         self.estimator_ = seeded_copy(self.estimator, draw_seed(rng))
         targets = np.reshape(np.nan * rows[:, 0] if targets is None else targets, (len(rows), -1))
         if not (known := ~pd.isna(targets).any(axis=1)).any():
@@ -54,7 +60,24 @@ class TransformerExpansion(Adapter, Expansion):
         else:
             targets = targets[known, 0] if targets.shape[1] == 1 else targets[known]
             self.estimator_.fit(self._as_given(rows[known]), targets)
-        return self._transformed(first, -1).shape[1]
+        return self._checked_width(probes)
+
+    def _checked_width(self, probes: Array) -> int:
+        """Return the number of features, which must not depend on how rows are cut into blocks."""
+        together = self._transformed(probes.copy(), -1)
+        if len(probes) == 1:
+            return together.shape[1]
+        # Leaving out a row and reversing the rest gives each row another past and other company.
+        apart = self._transformed(probes[:0:-1].copy(), together.shape[1])
+        moved = np.abs(together[:0:-1] - apart) > 1e-3 * np.abs(together).max()
+        # Rounding may carry the odd row across the edge of a bin.
+        if moved.any(axis=1).sum() > len(moved) / 2:
+            raise ContractError(
+                f"{name_of(self.estimator_, 'transform')} must treat each row by itself, but its "
+                "result depends on the other rows; a part with a memory must be an Expansion, and "
+                "a chain of parts a DeepReservoir"
+            )
+        return together.shape[1]
 
     def _as_given(self, rows: Array) -> Any:
         return rows if self.columns_ is None else pd.DataFrame(rows, columns=self.columns_)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import copy
+import inspect
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 from sklearn.multioutput import MultiOutputRegressor
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
-from sklearn.utils.validation import has_fit_parameter
 
 from .._engine.blocks import Block, Blocks
 from .._engine.contracts import ContractError, checked_result, name_of, require_methods
@@ -99,9 +101,7 @@ class RegressorReadout(Adapter, Readout):
     def _teach(self, method: str, block: Block) -> None:
         y, options = self._targets(block.targets, method)
         if block.weights is not None:
-            if not has_fit_parameter(self.estimator, "sample_weight"):
-                raise ValueError(f"{name_of(self.estimator, method)} takes no sample_weight")
-            options["sample_weight"] = block.weights
+            options[_weights_keyword(self.estimator, method)] = block.weights
         first = block.features[:1].copy()  # The estimator may work in place.
         getattr(self.estimator_, method)(block.features, y, **options)
         self.predict_block(first)  # A broken contract shows in the fit, not in a later call.
@@ -169,6 +169,19 @@ class ClassifierReadout(RegressorReadout):
 
 def _tags(estimator: Any) -> Any:
     return get_tags(estimator) if hasattr(estimator, "__sklearn_tags__") else None
+
+
+def _weights_keyword(estimator: Any, method: str) -> str:
+    """Return the name under which the estimator, or a pipeline's last step, takes row weights."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        routed = get_config()["enable_metadata_routing"]
+        return "sample_weight" if routed else f"{name}__{_weights_keyword(last, method)}"
+    # A search or another wrapper passes its keywords on.
+    parameters = inspect.signature(getattr(estimator, method)).parameters.values()
+    if not any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters):
+        raise ValueError(f"{name_of(estimator, method)} takes no sample_weight")
+    return "sample_weight"
 
 
 def _gathered(blocks: Blocks) -> Block:

@@ -183,12 +183,14 @@ class Search:
         return reservoir
 
     def _examples(self, design: Design) -> Examples:
-        """Return what the reservoir takes in before the first fold."""
+        """Return what the reservoir takes in before the first fold, with the next values."""
         past = [series[:cut] for series, cut in zip(self.panel, self.cuts[:, 0], strict=True)]
         scaling = Scaling.fit([series.values for series in past], design)
         tracks = Encoder(design, scaling, self.exog_scaler).tracks(past)
         rows = tracks.rows(0, tracks.offsets[-1])
-        return Examples(Sequences(np.split(rows, tracks.offsets[1:-1]), "list"))
+        following = np.roll(rows[:, : tracks.width], -1, axis=0)
+        following[tracks.offsets[1:] - 1] = np.nan
+        return Examples(Sequences(np.split(rows, tracks.offsets[1:-1]), "list"), following)
 
     def searches_alpha(self) -> bool:
         readout = self.options.readout
