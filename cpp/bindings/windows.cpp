@@ -9,8 +9,8 @@ using Indices = ConstVectorView<Index>;
 using Rows = MatrixView<double>;
 
 void describe(ConstVectorView<double> values, Indices begins, Indices ends,
-              const std::vector<Index>& periods, bool logs, Indices steps, Rows inputs, Rows frames,
-              Rows seasons, Rows lags, Progress& progress) {
+              const std::vector<Index>& periods, ConstVectorView<bool> logs, Indices steps,
+              Rows inputs, Rows frames, Rows seasons, Rows lags, Progress& progress) {
   describe_windows({values, begins, ends, periods, logs, steps, inputs, frames, seasons, lags},
                    progress);
 }

@@ -12,7 +12,7 @@ def describe(
     begins: Array,
     ends: Array,
     periods: Sequence[int],
-    logs: bool,
+    logs: Array,
     steps: Array,
     inputs: Array,
     frames: Array,

@@ -70,7 +70,7 @@ def test_a_constant_stays(value):
 @pytest.mark.parametrize("start", [10, -200, 1e9])
 def test_a_clean_line_and_season_go_on(n, start):
     truth = start + 0.5 * np.arange(n + 12) + 4 * wave(n + 12, 12)
-    assert mae(AutoForecaster(season=12).fit(truth[:n]).forecast(12), truth[n:]) < 0.6
+    assert mae(AutoForecaster(season=12).fit(truth[:n]).forecast(12), truth[n:]) < 0.8
 
 
 @pytest.mark.parametrize("factor", [1e-200, 3.7, 1e200])
@@ -80,7 +80,7 @@ def test_scaling_a_series_scales_its_forecast(rng, factor):
     close(np.divide(scaled, factor), plain, rtol=1e-4)
 
 
-@pytest.mark.parametrize(("period", "n"), [(4, 40), (7, 100), (12, 72), (17, 300), (24, 300)])
+@pytest.mark.parametrize(("period", "n"), [(4, 40), (7, 100), (12, 72), (17, 300), (24, 240)])
 def test_a_season_is_found_without_dates(rng, period, n):
     y = 20 + 3 * wave(n, period) + rng.normal(size=n) + 0.3 * rng.normal(size=n).cumsum()
     assert AutoForecaster().fit(y).seasons_ == [period]

@@ -25,20 +25,22 @@ struct Summary {
   std::array<double, kFacts> facts{};
 
   /// Sums up n > 0 values. The scale is their usual step, and at least `least_scale`.
-  Summary(const double* a, Index n, double least_scale) {
+  /// The level of `lumpy` values is their discounted mean, which stands in for the Theta method.
+  Summary(const double* a, Index n, double least_scale, bool lumpy) {
     level = a[n - 1];
     const Steps steps(a, n);
     scale = std::max(steps.size, least_scale);
     if (!(scale > 0)) return;
     const Line line(a, n);
     const Smoothers smoothers(a, n, line.slope, scale);
-    level = smoothers.level;
+    level = lumpy ? steps.short_mean : smoothers.level;
     error = std::min(smoothers.error, smoothers.error / smoothers.trend_gain);
     recent_mean = steps.mean;
     theta_slope = line.slope / 2 / scale;
     theta_share = 0.35 * std::exp(-double(n) / 400) *
                   std::min(std::pow(4 * error / scale, 2), 1.0) *
                   std::min(0.2 + 2 * line.persistence, 1.0);
+    if (lumpy) theta_slope = 0, theta_share = 0.4;
     double* out = signals.data();
     const auto put = [&](double value) { *out++ = value / scale; };
     Index lag = 0;
@@ -84,10 +86,11 @@ struct Summary {
   /// The changes from row to row.
   struct Steps {
     double size = 0, recent_size = 0, last = 0, likeness = 0, second_likeness = 0, steadiness = 0;
-    double mean = 0;
-    std::array<double, 3> recent{};  // their discounted means
+    double mean = 0, short_mean = 0;  // of the values, discounted slowly and quickly
+    std::array<double, 3> recent{};   // their discounted means
 
     Steps(const double* a, Index n) {
+      short_mean = a[0];
       if (n < 2) return;
       constexpr std::array<double, 3> kDiscounts{0.7, 0.88, 0.96};
       const double drift = (a[n - 1] - a[0]) / double(n - 1);
@@ -101,6 +104,7 @@ struct Summary {
         for (int k = 0; k < 3; ++k) {
           recent[k] = kDiscounts[k] * recent[k] + last, weights[k] = kDiscounts[k] * weights[k] + 1;
         }
+        short_mean += (a[t] - short_mean) * std::max(0.1, 1 / double(t + 1));
         const double now = last - drift;
         squares += now * now, likeness += now * before, second_likeness += now * earlier;
         earlier = before, before = now;

@@ -22,7 +22,8 @@ struct Frame {
   double misfit;                    // the logarithm of the one-step error, in units of `unit`
   double theta_slope, theta_share;  // as in Summary
   double disturbance;               // the largest outlier or shift, as a share of the range
-  static constexpr Index kSize = 11;
+  double zero_share;
+  static constexpr Index kSize = 12;
 };
 
 /// The rows of a window, from its first known one to its last, in the units that suit it.
@@ -63,7 +64,8 @@ class Window {
              0,
              0,
              0,
-             0};
+             0,
+             zero_share};
     values_.resize(size = end - first);
     mean = 0;
     for (Index t = 0; t < size; ++t) {
@@ -143,7 +145,7 @@ struct WindowTask {
   ConstVectorView<double> values;       // all series, end to end, with NaN for what is missing
   ConstVectorView<Index> begins, ends;  // of each window; its origin is its end
   std::vector<Index> periods;
-  bool logs;
+  ConstVectorView<bool> logs;    // whether each window may take logarithms
   ConstVectorView<Index> steps;  // after the origin, from 1, at which the season is wanted
   MatrixView<double> inputs;     // kInputs per window: its signals, and then its facts
   MatrixView<double> frames;
@@ -152,10 +154,11 @@ struct WindowTask {
 
   void check() const {
     const Index n = ends.size();
-    require(begins.size() == n && (begins.array() >= 0 && begins.array() <= ends.array() &&
-                                   ends.array() <= values.size())
-                                      .all(),
-            "a window lies outside the values");
+    require(
+        begins.size() == n && logs.size() == n &&
+            (begins.array() >= 0 && begins.array() <= ends.array() && ends.array() <= values.size())
+                .all(),
+        "a window lies outside the values");
     require((steps.array() > 0).all(), "the steps count from 1");
     require(inputs.rows() == n && inputs.cols() == kInputs && frames.rows() == n &&
                 frames.cols() == Frame::kSize && seasons.rows() == n &&
@@ -168,9 +171,9 @@ namespace detail {
 
 inline void describe_window(Window& window, WindowTask& task, Index row) {
   task.inputs.row(row).setZero(), task.seasons.row(row).setZero(), task.lags.row(row).setZero();
-  Frame frame{1, kMissing, kMissing, 0, 0, 0, 0, 0, 0, 0, 0};
+  Frame frame{1, kMissing, kMissing, 0, 0, 0, 0, 0, 0, 0, 0, 0};
   const Index begin = task.begins[row];
-  if (window.read(task.values.data() + begin, task.ends[row] - begin, task.logs)) {
+  if (window.read(task.values.data() + begin, task.ends[row] - begin, task.logs[row])) {
     frame = window.frame;
     const Decomposition& parts = window.parts;
     const double* a = parts.adjusted();
@@ -182,8 +185,8 @@ inline void describe_window(Window& window, WindowTask& task, Index row) {
     const bool logs = !std::isnan(frame.offset), signed_values = frame.least < 0;
     // A few equal values say little of how much a series varies.
     const double guess = n > 3 ? 0 : 0.1 * (logs ? 1 : std::abs(window.mean)) / double(n);
-    const Summary summary(a, n,
-                          frame.intermittent > 0 ? window.mean : std::max(1e-4 * swing, guess));
+    const bool lumpy = frame.intermittent > 0;
+    const Summary summary(a, n, lumpy ? window.mean : std::max(1e-4 * swing, guess), lumpy);
     frame.level = summary.level, frame.scale = summary.scale;
     frame.misfit = std::log(summary.error + 1e-15) + (logs ? summary.recent_mean : 0);
     for (Index i = 0; i < task.steps.size(); ++i) {
@@ -191,7 +194,7 @@ inline void describe_window(Window& window, WindowTask& task, Index row) {
     }
     if (const double scale = frame.scale; scale > 0) {
       frame.theta_slope = summary.theta_slope;
-      frame.theta_share = frame.intermittent > 0 ? 0 : summary.theta_share;
+      frame.theta_share = summary.theta_share;
       double* out =
           std::copy(summary.signals.begin(), summary.signals.end(), row_of(task.inputs, row));
       out = std::copy(summary.facts.begin(), summary.facts.end(), out);
@@ -209,7 +212,7 @@ inline void describe_window(Window& window, WindowTask& task, Index row) {
   }
   task.frames.row(row) << frame.unit, frame.offset, frame.level, frame.scale, frame.gap,
       frame.intermittent, frame.least, frame.misfit, frame.theta_slope, frame.theta_share,
-      frame.disturbance;
+      frame.disturbance, frame.zero_share;
 }
 
 /// Runs body(window, i) for i below `count`, on the threads. A window has about `rows` rows.

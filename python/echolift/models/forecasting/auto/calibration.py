@@ -76,7 +76,11 @@ class ErrorLaw(Saveable):
             if kinds.any():
                 errors = np.where(kinds, self.shapes[1].at(scores), errors)
             sizes = outlook.sizes * self.factors[kinds, steps]
-            return by_origin(_ErrorUnits(outlook).added(sizes * errors))
+            values = _ErrorUnits(outlook).added(sizes * errors)
+            if kinds.any():  # Intermittent demand is zero as often as it has been.
+                zero = special.ndtr(scores) < kinds * outlook.frames.zero_share
+                values = np.where(zero, np.minimum(values, 0), values)
+            return by_origin(values)
 
         return Forecasts(by_origin(outlook.point), at, self.persistence)
 

@@ -17,9 +17,8 @@ from .validation import HeldOut, Tests, evidence, trust
 from .windows import Origins, values_ahead
 
 _ALPHAS = np.array([1000.0, 150, 20, 2])  # The first serves unless a weaker one is clearly better.
-_ANCHOR_WEIGHT = 0.3
 # These bound the cost of a fit, whatever the size of the data.
-_MOST_ORIGINS, _MOST_WINDOW_ROWS, _MOST_LAGS = 24_000, 25_000_000, 336
+_MOST_ORIGINS, _MOST_WINDOW_ROWS, _MOST_LAGS = 24_000, 16_000_000, 336
 # Fewer unrelated tests, or fewer rows, could not show that a correction helps.
 _FEWEST_GROUPS, _FEWEST_ROWS = 4, 30
 
@@ -53,7 +52,7 @@ def learn(
 
     lengths = held.stops - held.begins
     affordable = _MOST_WINDOW_ROWS // min(window_rows(periods), int(lengths.mean()) + 1)
-    most = min(_MOST_ORIGINS, affordable, max(2000, int(lengths.sum()) * 2 // 5, 20 * len(lengths)))
+    most = min(_MOST_ORIGINS, affordable, max(1000, int(lengths.sum()) // 4, 20 * len(lengths)))
     origins, owners = held.training_origins(most)
     n_lags = min(
         _MOST_LAGS, max(2 * max(periods, default=0), 8 * horizon), int(np.median(lengths)) // 3
@@ -77,26 +76,19 @@ def _errors(
     """Origins take turns at the two views, which share one readout."""
     steps, parts = np.arange(1, model.horizon + 1), []
     size = block_rows(model.prior.lift.n_features + model.n_lags + 4 * model.horizon)
-    for turn, logs in enumerate((True, False)):
-        taken = np.arange(turn, len(cuts), 2)
-        for part in row_slices(len(taken), size):
-            chosen, own = taken[part], origins.pick(taken[part])
-            view = model.view(source, own, model.horizon, logs=logs)
-            misses = (
-                view.frames.apply(values_ahead(source.values, own, stops[chosen], steps))
-                - view.means
-            )
-            frames = view.frames
-            useful = (
-                (np.isnan(misses).mean(axis=1) <= 0.5)
-                & (frames.scale[:, 0] > 0)
-                & (frames.gap[:, 0] == 0)
-            )
-            early = own.ends + model.horizon <= cuts[chosen]
-            # A step that is not known asks for no correction.
-            misses = np.clip(np.nan_to_num(misses), -1e6, 1e6)
-            columns = (view.features, misses, view.kinds, early, frames.log_worth[:, 0], own.begins)
-            parts.append([a[useful] for a in columns])
+    for part in row_slices(len(cuts), size):
+        own = origins.pick(part)
+        view = model.view(source, own, model.horizon, np.arange(part.start, part.stop) % 2 == 0)
+        frames = view.frames
+        misses = frames.apply(values_ahead(source.values, own, stops[part], steps)) - view.means
+        useful = (np.isnan(misses).mean(axis=1) <= 0.5) & ((frames.scale > 0) & (frames.gap == 0))[
+            :, 0
+        ]
+        early = own.ends + model.horizon <= cuts[part]
+        # A step that is not known asks for no correction.
+        misses = np.nan_to_num(misses).clip(-1e6, 1e6)
+        columns = (view.features, misses, view.kinds, early, frames.log_worth[:, 0], own.begins)
+        parts.append([column[useful] for column in columns])
     if not parts:
         return None
     features, misses, kinds, early, worth, begins = map(np.concatenate, zip(*parts, strict=True))
@@ -113,7 +105,7 @@ def _corrections(
     prior: Prior,
     errors: _Errors | None,
     kind: int,
-    views: list[View],
+    views: View,
     truth: Array,
     tests: Tests,
     trusted: bool,
@@ -122,7 +114,7 @@ def _corrections(
     if errors is None:
         return None, None
     own = errors.kinds == kind
-    if (own & errors.early).sum() < _FEWEST_ROWS or not (tested := views[0].kinds == kind).any():
+    if (own & errors.early).sum() < _FEWEST_ROWS or not (tested := views.kinds[::2] == kind).any():
         return None, None
     rows = errors.rows if own.all() else errors.rows.pick(own)
     threshold = huber_threshold(rows.targets, kind)
@@ -133,19 +125,21 @@ def _corrections(
     # Clipped targets stand in for the Huber loss while alpha is chosen, as one solve serves all.
     clipped = rows.clipped(4 * threshold)
     path = clipped.pick(early).path()
-    candidates = np.nan_to_num(path.solve_each(_ALPHAS)[0])
+    solver, n_features = path.by_column(), rows.features.shape[1]
+    solutions = (solver.solve(np.full(n_features, alpha)) for alpha in _ALPHAS)
+    candidates = np.stack([solution[0] for solution in solutions if solution], axis=1)
 
-    losses = np.zeros((tested.sum(), 1 + len(_ALPHAS)))
-    for view in views:
-        misses = (view.frames.apply(truth) - view.means)[tested, None]
-        changes = np.tensordot(view.features[tested], candidates, 1)
-        sizes = np.abs(np.concatenate([misses, misses - changes], axis=1))
-        if kind == INTERMITTENT:
-            losses += np.sqrt(np.nansum(np.minimum(sizes, threshold) ** 2, axis=2))
-        else:
-            losses += np.nansum(np.minimum(sizes, 1e3 * threshold), axis=2)
+    both = tested.repeat(2)
+    misses = (views.frames.apply(truth.repeat(2, axis=0)) - views.means)[both, None]
+    changes = np.tensordot(views.features[both], candidates, 1)
+    sizes = np.abs(np.concatenate([misses, misses - changes], axis=1))
+    if kind == INTERMITTENT:
+        losses = np.sqrt(np.nansum(np.minimum(sizes, threshold) ** 2, axis=2))
+    else:
+        losses = np.nansum(np.minimum(sizes, 1e3 * threshold), axis=2)
+    losses = losses[::2] + losses[1::2]
     tests, best = tests.pick(tested), 0
-    for other in range(1, len(_ALPHAS)):
+    for other in range(1, candidates.shape[1]):
         if evidence(losses[:, 1 + other], losses[:, 1 + best], tests) > 1:
             best = other
     share = trust(losses[:, 1 + best], losses[:, 0], tests) if trusted else 1.0
@@ -166,4 +160,4 @@ def _anchored(rows: HeldRows, prior: Prior, kind: int) -> HeldRows:
     more = [(0, len(anchors)), (0, 0)]
     features, targets = np.pad(rows.features, more), np.pad(rows.targets, more)
     features[-len(anchors) :, : anchors.shape[1]] = anchors
-    return HeldRows(features, targets, np.r_[rows.weights, np.full(len(anchors), _ANCHOR_WEIGHT)])
+    return HeldRows(features, targets, np.r_[rows.weights, np.ones(len(anchors))])

@@ -55,7 +55,7 @@ def fit_scaler(source: FlatSeries, origins: Origins) -> ColumnScaler | None:
 
 
 class View(NamedTuple):
-    """Some windows, with or without logarithms, and the prior's forecasts in their units."""
+    """Some windows, and the prior's forecasts in their units."""
 
     features: Array
     kinds: Array
@@ -82,7 +82,7 @@ class WindowModel(Saveable):
     scaler: ColumnScaler | None = None  # of past inputs and constants, which only it sees too
     corrections: list[Array | None] = field(default_factory=lambda: [None] * len(KINDS))
 
-    def view(self, source: FlatSeries, origins: Origins, n_steps: int, *, logs: bool) -> View:
+    def view(self, source: FlatSeries, origins: Origins, n_steps: int, logs: Array) -> View:
         n_seasons = min(self.n_lags, self.horizon) * bool(self.periods)
         steps = np.arange(1, max(n_steps, n_seasons) + 1)
         inputs, lags, frames = describe(
@@ -107,12 +107,10 @@ class WindowModel(Saveable):
             whole, kinds, means, sizes, frames._replace(seasons=frames.seasons[:, :n_steps])
         )
 
-    def views(self, source: FlatSeries, origins: Origins, n_steps: int) -> list[View]:
-        """Return the view with logarithms and, if any window took them, the one without."""
-        first = self.view(source, origins, n_steps, logs=True)
-        if not first.frames.has_logs.any():
-            return [first]
-        return [first, self.view(source, origins, n_steps, logs=False)]
+    def views(self, source: FlatSeries, origins: Origins, n_steps: int) -> View:
+        """Return each origin's window with logarithms, if it can take them, and then without."""
+        twice = Origins(origins.begins.repeat(2), origins.ends.repeat(2))
+        return self.view(source, twice, n_steps, np.arange(len(twice.ends)) % 2 == 0)
 
     def corrected(self, view: View) -> Array:
         """Return the forecasts in the windows' units."""
@@ -132,20 +130,15 @@ class WindowModel(Saveable):
             steps < self.horizon, steps, self.horizon - cycle + (steps - self.horizon) % cycle
         )
 
-    def blend(self, views: list[View]) -> Outlook:
-        """Average the views, leaning to the one that has lately forecast the window better."""
-        first = views[0]
-        point = first.frames.invert(self.corrected(first))
-        for other in views[1:]:
-            lead = first.frames.misfit - other.frames.misfit
-            share = special.expit(_VIEW_SHARPNESS * (lead - np.clip(lead, -_VIEW_TIE, _VIEW_TIE)))
-            point = (1 - share) * point + share * other.frames.invert(self.corrected(other))
-        return Outlook(
-            point,
-            first.sizes,
-            np.max([view.frames.disturbance for view in views], axis=0) > 0.5,
-            first.frames,
-        )
+    def blend(self, views: View) -> Outlook:
+        """Average each pair of views, leaning to one that has lately forecast much better."""
+        frames, first, second = views.frames, slice(0, None, 2), slice(1, None, 2)
+        points = frames.invert(self.corrected(views))
+        lead = frames.misfit[first] - frames.misfit[second]
+        share = special.expit(_VIEW_SHARPNESS * (lead - lead.clip(-_VIEW_TIE, _VIEW_TIE)))
+        point = (1 - share) * points[first] + share * points[second]
+        disturbed = np.maximum(frames.disturbance[first], frames.disturbance[second]) > 0.5
+        return Outlook(point, views.sizes[first], disturbed, frames.pick(first))
 
     def forecast(
         self, source: FlatSeries, origins: Origins, n_steps: int, progress: Progress

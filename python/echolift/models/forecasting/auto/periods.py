@@ -14,7 +14,7 @@ from ..rows import Joined
 from ..seasons import LONGEST_SEASON
 
 _MOST_COLUMNS, _MOST_ROWS, _MOST_VALUES = 64, 8192, 40_000
-_RIVAL_ODDS = 12.0
+_MULTIPLE_ODDS, _RIVAL_ODDS = 5.0, 25.0  # the further evidence that a second season needs
 # A series without dates that has one of these seasons is taken to have that calendar's others.
 _COMPANIONS = {7: (365,), 24: (168,), 48: (336,), 96: (672,), 144: (1008,), 288: (2016,)}
 _HARMONICS = np.arange(1, 13)
@@ -41,30 +41,35 @@ def find_periods(rows: Joined, calendar: Sequence[int]) -> list[int]:
     candidates = np.arange(2, min(changes.shape[1] // 2, LONGEST_SEASON) + 1)
     beliefs = np.log([_USUAL.get(p, 1 / (30 * p * p)) for p in candidates.tolist()])
     beliefs[(beliefs < -6) & ((6 * candidates > changes.shape[1]) | (candidates > 400))] = -np.inf
+    beliefs[(candidates > 24) & (3 * candidates > changes.shape[1] + 1)] = -np.inf
 
-    def likeliest(taken: list[int]) -> int | None:
-        if not len(candidates):
-            return None
+    def evidence_beside(taken: list[int]) -> Array:
         evidence = beliefs + _evidence(_without(changes, taken), candidates, taken)
         if taken:  # Beside a season, one that is no multiple of it is the exception.
-            evidence -= np.where(candidates % taken[0], _RIVAL_ODDS, 0)
-        if not evidence.max() > 0:
-            return None
-        # A multiple of a season has all its harmonics, so it must prove itself beside that season.
-        divisors = candidates[evidence.argmax()] % candidates == 0
-        likely = divisors & (evidence > evidence.max() / 2) & (beliefs > -8)
-        return int(candidates[likely.argmax() if likely.any() else evidence.argmax()])
+            evidence -= np.where(candidates % taken[0], _RIVAL_ODDS, _MULTIPLE_ODDS)
+        return evidence
+
+    def first_season() -> list[int]:
+        evidence = evidence_beside([])
+        if not evidence.max() > -1:  # A season that is not there costs less than a missed one.
+            return []
+        best = int(candidates[evidence.argmax()])
+        # A multiple of a season has its harmonics too, so it must prove itself beside that season.
+        inner = (best % candidates == 0) & (candidates > 6) & (beliefs > -6) & (evidence > -1)
+        for period in candidates[inner & (candidates < best)].tolist():
+            companion = best in _COMPANIONS.get(period, ()) and evidence[period - 2] > 10
+            if companion or not evidence_beside([period])[best - 2] > 0:
+                best = period
+                break
+        return [best, *_COMPANIONS.get(best, ())]
 
     def shown(periods: Sequence[int]) -> list[int]:
         return [p for p in periods if p == periods[0] or 3 * p <= 2 * min(n_rows, _MOST_ROWS)]
 
-    periods = shown(calendar)
-    if not periods:
-        if (first := likeliest([])) is None:
-            return []
-        periods = shown([first, *_COMPANIONS.get(first, ())])
-    if (other := likeliest(periods)) is None:
+    periods = shown(calendar or (first_season() if len(candidates) else []))
+    if not (periods and len(candidates)) or not (evidence := evidence_beside(periods)).max() > 0:
         return periods
+    other = int(candidates[evidence.argmax()])
     # A short season, or one that fits only a few times, is just a harmonic of its multiple.
     kept = [p for p in periods if other % p or p in calendar or (p > 6 and other > 4 * p)]
     return sorted([*kept, other])
@@ -122,7 +127,10 @@ def _evidence(changes: Array, candidates: Array, taken: list[int]) -> Array:
     strong, weak = 0.3 / _HARMONICS, 0.6 / np.sqrt(_HARMONICS)
     found = ratios[:, places]
     odds = np.logaddexp(found * 6 / 7 + np.log(weak / 7), found * 200 / 201 + np.log(strong / 201))
-    odds = (np.logaddexp(odds, np.log(1 - strong - weak)) * counted).sum(axis=2)
+    sparse = (np.logaddexp(odds, np.log(1 - strong - weak)) * counted).sum(axis=2)
+    # A jagged pattern spreads a little power over all of them.
+    jagged = ((found * 3 / 4 - np.log(4)) * counted).sum(axis=2)
+    odds = np.logaddexp(sparse, jagged) - np.log(2)
     odds *= 2 * candidates <= counts[:, None] + 1
     # Among many columns, half may lack a season that the others have.
     mixed = odds if len(odds) == 1 else np.logaddexp(odds, 0) - np.log(2)

@@ -24,12 +24,11 @@ def synthetic_windows(n_series: int, rng: np.random.Generator) -> tuple[Array, A
     parts = []
     for values, periods, origin, lengths in synthetic_series(n_series, rng):
         ends = np.arange(len(values)) * values.shape[1] + origin
-        for half, logs in enumerate((False, True)):
-            origins = Origins(ends - lengths, ends).pick(slice(half, None, 2))
-            inputs, _, frames = describe(values.ravel(), origins, periods, KNOTS, logs=logs)
-            targets = frames.apply(values[half::2, origin + KNOTS - 1])
-            varies = frames.scale[:, 0] > 0
-            parts.append((inputs[varies], targets[varies], frames.intermittent[varies, 0]))
+        logs = np.arange(len(ends)) % 2 == 0
+        origins = Origins(ends - lengths, ends)
+        inputs, _, frames = describe(values.ravel(), origins, periods, KNOTS, logs=logs)
+        targets, varies = frames.apply(values[:, origin + KNOTS - 1]), frames.scale[:, 0] > 0
+        parts.append((inputs[varies], targets[varies], frames.intermittent[varies, 0]))
     inputs, targets, kinds = map(np.concatenate, zip(*parts, strict=True))
     return inputs, targets, kinds
 

@@ -18,6 +18,7 @@ from ..intervals import ErrorShape
 
 # The steps that the readouts forecast. Others lie on the lines between them.
 KNOTS = np.array([1, 2, 3, 4, 6, 8, 12, 18, 24, 36, 54, 84, 128])
+_LOG_KNOTS = np.log(KNOTS)
 SMOOTH, INTERMITTENT = KINDS = (0, 1)
 
 
@@ -92,12 +93,15 @@ class Prior(Saveable):
         at_knots = features @ self.weights[SMOOTH]
         if (other := kinds == INTERMITTENT).any():
             at_knots[other] = features[other] @ self.weights[INTERMITTENT]
-        means, log_sizes = np.split(at_knots, 2, axis=1)
-        last, beyond = KNOTS[-1], np.log(np.maximum(steps / KNOTS[-1], 1))
-        slowed = np.where(damped & (beyond > 0), last * (1 + beyond), steps)
         # What is further off is not better known.
-        log_sizes = np.maximum.accumulate(log_sizes, axis=1)
-        return _along(means, KNOTS, slowed), np.exp(_along(log_sizes, np.log(KNOTS), np.log(steps)))
+        means, log_sizes = (
+            at_knots[:, : len(KNOTS)],
+            np.maximum.accumulate(at_knots[:, len(KNOTS) :], axis=1),
+        )
+        slowed, last = steps, KNOTS[-1]
+        if steps.max(initial=0) > last:
+            slowed = np.where(damped & (steps > last), last * (1 + np.log(steps / last)), steps)
+        return _along(means, KNOTS, slowed), np.exp(_along(log_sizes, _LOG_KNOTS, np.log(steps)))
 
     def write(self, file: IO[bytes]) -> None:
         np.savez_compressed(
@@ -136,7 +140,7 @@ def shipped_prior() -> Prior:
 
 def _along(values: Array, knots: Array, places: Array) -> Array:
     """Interpolate each row of values at its own places, or at one row of places for all."""
-    right = np.clip(knots.searchsorted(places), 1, len(knots) - 1)
-    share = (places - knots[right - 1]) / (knots[right] - knots[right - 1])
-    low, high = (np.take_along_axis(values, right - back, axis=1) for back in (1, 0))
-    return low + share * (high - low)
+    left = knots[1:-1].searchsorted(places)
+    share = (places - knots[left]) / (knots[left + 1] - knots[left])
+    rows = np.arange(len(values))[:, None]
+    return values[rows, left] * (1 - share) + values[rows, left + 1] * share

@@ -115,6 +115,6 @@ def evidence(losses: Array, others: Array, tests: Tests) -> float:
 
 
 def trust(losses: Array, others: Array, tests: Tests) -> float:
-    """Return the share of a change to make. With little evidence, more data speak for more of it."""
+    """Return the share of a change to make. Where the evidence is weak, more data speak for it."""
     allowance = 0.7 - 6 / np.sqrt(tests.n_groups)
     return float(special.ndtr(evidence(losses, others, tests) + allowance))

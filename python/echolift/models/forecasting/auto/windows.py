@@ -49,6 +49,7 @@ class Frames(NamedTuple):
     disturbance: (
         Array  # the largest outlier or level shift, as a share of the range without outliers
     )
+    zero_share: Array
     seasons: Array  # (window, step)
 
     @property
@@ -95,17 +96,20 @@ def describe(
     periods: Sequence[int],
     steps: Array,
     *,
-    logs: bool,
+    logs: Array,
     n_lags: int = 0,
 ) -> Described:
-    """Describe the window before each origin, with its seasons at these steps, counted from 1."""
+    """Describe the window before each origin, with its seasons at these steps, counted from 1.
+
+    `logs` tells which windows may take logarithms.
+    """
     ends = as_block(origins.ends, np.intp)
     begins = as_block(np.maximum(origins.begins, ends - window_rows(periods)), np.intp)
     widths = core.n_inputs, core.frame_size, len(steps), n_lags
     inputs, frames, seasons, lags = (np.empty((len(ends), width)) for width in widths)
     wanted = as_block(steps, np.intp)
     core.describe(values, begins, ends, periods, logs, wanted, inputs, frames, seasons, lags, None)
-    np.clip(inputs, -LARGEST_INPUT, LARGEST_INPUT, out=inputs)
+    inputs.clip(-LARGEST_INPUT, LARGEST_INPUT, out=inputs)
     return Described(inputs, lags, Frames(*frames.T[:, :, None], seasons))  # type: ignore[call-arg]
 
 
