@@ -156,6 +156,14 @@ def test_a_transformer_gets_targets_and_names():
     assert el.tune(model, frame, X[:, 1]).best_error < 1e-6
 
 
+def test_a_classifier_shows_a_transformer_the_names_of_its_channels():
+    labels = np.arange(12) % 2
+    frames = [pd.DataFrame({"a": X[i : i + 5, 0], "b": labels[i] - 0.5}) for i in range(12)]
+    model = el.ESNClassifier(make_column_transformer(("passthrough", ["b"])))
+    assert model.fit(frames, labels).score(frames, labels) == 1
+    assert el.tune(model, frames, labels, n_trials=1).trials["accuracy"][0] == 1
+
+
 def test_a_forecaster_shows_a_supervised_transformer_the_next_values():
     noise, cause = np.random.default_rng(0).normal(size=(2, 150))
     options = {"lags": 1, "trend": "none", "strategy": "recursive"}
@@ -209,6 +217,8 @@ def test_a_broken_contract_is_named(part, message):
 
 
 def test_refusals(tmp_path):
+    with pytest.raises(ContractError, match=r"Faulty\.step returned the shape"):
+        el.tune(el.ESNRegressor(faulty(step=lambda self, state, u: state[1:])), X, Y)
     with pytest.raises(ValueError, match="PCA takes no feedback"):
         el.ESNRegressor(PCA(), feedback_scaling=1.0).fit(X, Y)
     with pytest.raises(ValueError, match="only named ones"):

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone, is_classifier
 
@@ -28,8 +29,9 @@ def test_the_default_space_and_readout(model, searched):
     result = el.tune(model, X, y, n_trials=4, random_state=0)
     assert result.best_params.keys() == searched | {"readout__alpha", "random_state"}
     assert not result.trials["failure"].any() and model.readout is None
-    for name in searched - {"n_centers"}:
-        assert result.trials[name][0] == getattr(model, name)
+    for name in searched:
+        first, own = result.trials[name][0], getattr(model, name)
+        assert pd.isna(first) if own is None else first == own
     again = clone(model).set_params(**result.best_params).fit(X, y)
     np.testing.assert_array_equal(again.predict(X), result.best_estimator.predict(X))
     assert again.score(X, y) > 0.8
@@ -38,3 +40,9 @@ def test_the_default_space_and_readout(model, searched):
 def test_a_space_may_reach_into_the_default_readout():
     result = el.tune(el.ELMRegressor(16), X, Y, space={"readout__alpha": [0.5]}, n_trials=1)
     assert result.best_estimator.readout_.alpha_ == 0.5
+
+
+@pytest.mark.parametrize("model", [el.ELMRegressor(activation="tahn"), el.RBFRegressor(kernel=[1])])
+def test_the_search_hides_no_mistake(model):
+    with pytest.raises(ValueError, match="^(activation|kernel) must be"):
+        el.tune(model, X, Y, n_trials=2)

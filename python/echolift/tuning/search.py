@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from .._engine.contracts import ContractError
 from .._engine.folds import Folds
 from .._utils.extras import import_extra
 from .._utils.params import check_bool, check_int, check_real, draw_seed, make_rng
@@ -140,12 +141,14 @@ def tune(
             progress.advance(1)
 
     best = min(records, key=lambda record: record["error"])
-    if best["failure"]:
-        raise ValueError(f"all {len(records)} trials failed; the first: {best['failure']}")
+    if cause := best["failure"]:
+        kind = ContractError if isinstance(cause, ContractError) else ValueError
+        raise kind(f"all {len(records)} trials failed; the first: {cause}")
     # A part that the search chose was tried as given, without the default part's settings.
     pinned = {name: value for name, value in pinned.items() if name.split("__")[0] not in space}
     params = pinned | {name: best[name] for name in (*space, _ALPHA) if name in best}
     trials = pd.DataFrame(records).rename_axis("trial")
+    trials["failure"] = [str(record["failure"] or "") for record in records]
     names = [name for name in trials if name in params or name == _ALPHA]
     trials = trials[[*names, *(name for name in trials if name not in names)]]
     model = folds.refit(_variant(estimator, params))
@@ -199,7 +202,8 @@ def _quiet_study(optuna: Any, sampler: Any) -> Any:
 
 def _try(folds: Folds, base: Any, params: dict[str, Any], alphas: Array | None) -> dict[str, Any]:
     """Run one trial, and return its row of the table."""
-    start, failure = time.perf_counter(), ""
+    start = time.perf_counter()
+    failure: Exception | None = None
     found: dict[str, Any] = {"error": np.inf}
     try:
         # Trials explore saturated and unstable reservoirs on purpose. The refit may still warn.
@@ -207,12 +211,12 @@ def _try(folds: Folds, base: Any, params: dict[str, Any], alphas: Array | None) 
             warnings.simplefilter("ignore")
             measures = folds.errors(_variant(base, params), alphas)
     except (ValueError, ArithmeticError) as error:
-        failure = str(error)
+        failure = error.with_traceback(None)  # Its frames would keep the trial's arrays.
     else:
         errors = np.where(np.isnan(measures["error"]), np.inf, measures["error"])
         if np.isfinite(errors[best := errors.argmin()]):
             found = {} if alphas is None else {_ALPHA: float(alphas[best])}
             found |= {name: float(values[best]) for name, values in measures.items()}
         else:
-            failure = "the predictions diverged"
+            failure = ValueError("the predictions diverged")
     return params | found | {"seconds": time.perf_counter() - start, "failure": failure}

@@ -86,10 +86,6 @@ class LayerModel(Estimator, ABC):
     def _search_space(self, n_rows: int) -> dict[str, Any]:
         """Return what `tune` searches by default, if each fold trains on `n_rows` rows."""
 
-    def _search_start(self, n_rows: int) -> dict[str, Any]:
-        """Return values for the parameters of that space that are left to the model."""
-        return {}
-
     @abstractmethod
     def _most_units(self, n_rows: int) -> int:
         """Return the number of units that a fit on `n_rows` rows would have, at most."""

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..._utils.docstrings import documented_like
-from ..._utils.params import check_int
+from ..._utils.params import check_choice, check_int
 from ..._utils.typing import Array, Seed
-from ...expansions.elm import ELMFeatures
+from ...expansions.elm import ACTIVATIONS, ELMFeatures
 from .base import LayerClassifier, LayerModel, LayerRegressor
 from .validation import breadth_range, size_range
 
@@ -41,9 +41,10 @@ class _ELM(LayerModel):
         return check_int("n_units", self.n_units, at_least=1)
 
     def _search_space(self, n_rows: int) -> dict[str, Any]:
+        own = check_choice("activation", self.activation, ACTIVATIONS)
         return {
             "n_units": size_range(self._most_units(n_rows)),
-            "activation": list(dict.fromkeys([self.activation, "tanh", "relu"])),
+            "activation": list(dict.fromkeys([own, "tanh", "relu"])),
             "include_input": [False, True],
         } | breadth_range("input_scaling", self.input_scaling)
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..._utils.docstrings import documented_like
-from ..._utils.params import check_int, check_real
+from ..._utils.params import check_choice, check_int, check_real
 from ..._utils.runtime import block_rows, progress_bar
 from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_columns
 from ...base import Readout
-from ...expansions.rbf.features import RBFFeatures, check_n_centers
+from ...expansions.rbf.features import KERNELS, RBFFeatures, check_n_centers
 from ...readouts.ridge import Ridge
 from .base import LayerClassifier, LayerModel, LayerRegressor
 from .breadth import TRIAL_ROWS, draw_sample
@@ -74,16 +74,15 @@ class _RBF(LayerModel):
     def _most_units(self, n_rows: int) -> int:
         return min(check_n_centers(self.n_centers), n_rows)
 
-    def _search_start(self, n_rows: int) -> dict[str, Any]:
-        # Other centres may bring their own number, and so may an array of widths.
-        drawn = isinstance(self.centers, str) and not self._takes_all() and np.isscalar(self.width)
-        return {"n_centers": self._most_units(n_rows)} if drawn else {}
-
     def _search_space(self, n_rows: int) -> dict[str, Any]:
-        space = {name: size_range(n, n_rows) for name, n in self._search_start(n_rows).items()}
-        kernels = list(dict.fromkeys([self.kernel, "gaussian", "inverse_multiquadric"]))
-        shapes = {"kernel": kernels, "normalize": [False, True]}
-        return space | shapes | breadth_range("width", self.width)
+        kernels = [check_choice("kernel", self.kernel, KERNELS), "gaussian", "inverse_multiquadric"]
+        space: dict[str, Any] = {"kernel": list(dict.fromkeys(kernels)), "normalize": [False, True]}
+        # Other centres bring their own number, and so does an array of widths.
+        if isinstance(self.centers, str) and not self._takes_all() and np.isscalar(self.width):
+            n = self._most_units(n_rows)
+            fewer = [None, *(n // k for k in (2, 4, 8) if n >= k)]
+            space["n_centers"] = fewer if self.n_centers is None else size_range(n, n_rows)
+        return space | breadth_range("width", self.width)
 
     def _place(self, X: Any, y: Array, weights: Array | None, rng: np.random.Generator) -> None:
         steps = check_int("refine_steps", self.refine_steps)

@@ -47,8 +47,7 @@ class RowFolds(Folds):
 
     def defaults(self, model: Any) -> dict[str, Any]:
         # Every alpha is tried, so the layer must not be placed for the default one alone.
-        free = {"readout__alpha": "auto"} if model.readout is None else {}
-        return free | model._search_start(self.n_trained)
+        return {"readout__alpha": "auto"} if model.readout is None else {}
 
     def choices(self, estimator: Any) -> dict[str, Any]:
         return estimator._search_space(self.n_trained)

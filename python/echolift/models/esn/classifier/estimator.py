@@ -193,6 +193,8 @@ class ESNClassifier(ScoreClassifier, Estimator):
             else (np.zeros(self.n_channels_), np.ones(self.n_channels_))
         )
         pooler = Pooler(sequences, self.input_offset_, self.input_scale_, Progress())
+        if self.n_features_in_ == self.n_channels_:  # The columns of a table are steps.
+            pooler.names = getattr(self, "feature_names_in_", None)
         return pooler, OneHot(codes, len(self.classes_))
 
     def _new_readout(self, seed: int) -> Readout:
@@ -203,7 +205,7 @@ class ESNClassifier(ScoreClassifier, Estimator):
         sequences = pooler.sequences
         rows = (sequences.rows(0, sequences.n_rows) - pooler.offset) / pooler.scale
         steps = Sequences(np.split(rows, sequences.offsets[1:-1]), "list")
-        return Examples(steps, targets.codes.repeat(pooler.lengths))
+        return Examples(steps, targets.codes.repeat(pooler.lengths), pooler.names)
 
     def _standardizes(self) -> bool:
         spikes = self.reservoir is not None and as_expansion(self.reservoir).traits().takes_spikes

@@ -57,6 +57,7 @@ class Pooler:
     offset: Array
     scale: Array
     progress: Progress
+    names: Array | None = None  # of the channels
 
     def __post_init__(self) -> None:
         self.lengths = np.diff(self.sequences.offsets)
