@@ -12,7 +12,6 @@ from echolift import LMS, NVAR, RLS, ESNClassifier, ESNRegressor, Reservoir, Rid
 from echolift._core import dynamics
 from echolift._engine.blocks import expanded_blocks
 from echolift._utils.validation import as_block
-from echolift.readouts.ridge import RidgePath
 
 optuna = pytest.importorskip("optuna")
 
@@ -53,9 +52,9 @@ def error_by_hand(model, X, y):
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_the_path_matches_scikit_learn(rng, n_rows, n_features, fit_intercept):
     X, Y = rng.normal(size=(n_rows, n_features)) + 3, rng.normal(size=(n_rows, 2))
-    path = RidgePath(Ridge(fit_intercept=fit_intercept), np.array(ALPHAS), n_features, 2)
-    path.add(expanded_blocks(X, Y, None, n_features, as_block))
-    weights, intercepts = path.solve()
+    path = Ridge(fit_intercept=fit_intercept).new_path(n_features, 2)
+    path = path.extended(expanded_blocks(X, Y, None, n_features, as_block))
+    weights, intercepts = path.solve_each(np.array(ALPHAS))
     for i, alpha in enumerate(ALPHAS):
         peer = SklearnRidge(alpha, fit_intercept=fit_intercept, solver="svd").fit(X, Y)
         np.testing.assert_allclose(weights[:, i], peer.coef_.T, atol=1e-9)
