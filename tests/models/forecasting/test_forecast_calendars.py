@@ -118,20 +118,15 @@ def test_arrow_backed_times(make, monthly):
     assert_series_equal(*forecasts, check_index_type=False)
 
 
-def with_holidays(model, code):
-    model.holidays = code
-    return model
-
-
 def test_public_holidays_are_inputs(make, tmp_path):
     german = pytest.importorskip("holidays").country_holidays("DE", years=range(2021, 2025))
     index = pd.date_range("2021", "2024-10-08")
     y = noisy(np.where(index.isin(pd.to_datetime(list(german))), 10, 50), index)
-    echolift.save(with_holidays(make(), "DE").fit(y[:-20]).update(y[-20:-10]), tmp_path / "model")
+    echolift.save(make(holidays="DE").fit(y[:-20]).update(y[-20:-10]), tmp_path / "model")
     model = echolift.load(tmp_path / "model")
     np.testing.assert_allclose(model.forecast(10), y[-10:], atol=6)
     np.testing.assert_allclose(model.forecast(10, history=y[:-10]), y[-10:], atol=6)
-    assert backtest(model, y, horizon=10, n_windows=1, refit=False).mae < 2
+    assert backtest(make(holidays="DE"), y, horizon=10, n_windows=1).mae < 2
 
 
 @pytest.mark.parametrize(
@@ -167,10 +162,10 @@ def test_holidays_are_counted_per_row(code, index, counts):
 def test_bad_holidays_are_refused(make, monthly, code, dated, message):
     pytest.importorskip("holidays")
     with pytest.raises(ValueError, match=message):
-        with_holidays(make(), code).fit(monthly if dated else monthly.to_numpy())
+        make(holidays=code).fit(monthly if dated else monthly.to_numpy())
 
 
 def test_the_missing_extra_is_named(make, monthly, monkeypatch):
     monkeypatch.setitem(sys.modules, "holidays", None)
     with pytest.raises(ImportError, match=r"pip install 'echolift\[holidays\]'"):
-        with_holidays(make(), "NZ").fit(monthly)
+        make(holidays="NZ").fit(monthly)

@@ -165,6 +165,14 @@ def test_rare_categories_are_pooled():
         assert read_panel(frame, ["promo"], "y")[0].exog.shape == (200, 32)
 
 
+def test_an_update_with_inputs_may_leave_series_out(make):
+    model = make().fit(TRAIN, past="rain")
+    before = model.forecast(2, exog=ALL)
+    after = model.update(TEST[:3], learn=False).forecast(2, exog=ALL)
+    assert list(after["ds"][:2]) == list(DAYS[203:205])
+    assert_frame_equal(after[2:], before[2:])
+
+
 def test_a_constant_that_changes_is_reported(make):
     model = make().fit(TRAIN, past="rain")
     with pytest.warns(UserWarning, match="'size' never varied .* id 'a' at 2024-07-19"):

@@ -115,7 +115,7 @@ class SeriesGuard(Saveable):
 
     def _explained(self, i: int, exog: Array) -> Array:
         """Tell which rows come soon after a jump in an input."""
-        if not exog.shape[1]:
+        if not exog.size:
             return np.zeros(len(exog), bool)
         changes = np.abs(np.diff(exog, axis=0, prepend=self.last_inputs[i, None]))
         rows, jumps = np.arange(len(exog)), (changes > self.input_limits[i]).any(axis=1)
