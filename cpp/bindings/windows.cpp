@@ -8,11 +8,11 @@ namespace echolift::bindings::windows {
 using Indices = ConstVectorView<Index>;
 using Rows = MatrixView<double>;
 
-void describe(ConstVectorView<double> values, Indices begins, Indices ends,
+void describe(ConstVectorView<double> values, Indices begins, Indices ends, Index reach,
               const std::vector<Index>& periods, ConstVectorView<bool> logs, Indices steps,
               Rows inputs, Rows frames, Rows seasons, Rows lags, Progress& progress) {
-  describe_windows({values, begins, ends, periods, logs, steps, inputs, frames, seasons, lags},
-                   progress);
+  describe_windows(
+      {values, begins, ends, reach, periods, logs, steps, inputs, frames, seasons, lags}, progress);
 }
 
 const Topic topic("windows", [](py::module_& m) {

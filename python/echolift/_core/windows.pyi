@@ -11,6 +11,7 @@ def describe(
     values: Array,
     begins: Array,
     ends: Array,
+    reach: int,
     periods: Sequence[int],
     logs: Array,
     steps: Array,

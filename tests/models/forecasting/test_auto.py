@@ -110,6 +110,16 @@ def test_gaps_are_bridged_and_a_last_one_moves_the_origin(rng):
     close(model.forecast(6), model.forecast(12, history=y[:114])[6:])
 
 
+def test_a_column_that_stopped_long_ago_gets_a_wide_forecast(rng):
+    y = 50 + rng.normal(size=(1500, 2)).cumsum(axis=0) / 5
+    y[200:, 1] = np.nan
+    model = AutoForecaster(6, season=1).fit(y[:1400]).update(y[1400:])
+    lower, upper = model.forecast_interval(6)
+    close(model.forecast(6)[:, 1], y[199, 1], atol=5)
+    assert ((upper - lower)[:, 1] > 5 * (upper - lower)[:, 0]).all()
+    close(model.forecast(6, history=y), model.forecast(6))
+
+
 def test_intermittent_demand_gets_its_mean(rng):
     rates = rng.uniform(0.1, 1, (300, 1))
     y = rng.poisson(rates, (300, 60)) * rng.integers(1, 4, (300, 60))

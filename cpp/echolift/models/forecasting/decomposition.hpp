@@ -141,6 +141,7 @@ class Decomposition {
     }
     // Frequent jumps are how the series behaves, and the readout should see them.
     if (size_of(shifts_) > 2 + n / 100) shifts_.clear();
+    if (2 * size_of(outliers_) > count) outliers_.clear();
     for (const Index t : outliers_) known_[t] = 0;
   }
 

@@ -7,143 +7,17 @@
 
 #include "echolift/core/progress.hpp"
 #include "echolift/core/threads.hpp"
-#include "echolift/models/forecasting/decomposition.hpp"
 #include "echolift/models/forecasting/summary.hpp"
+#include "echolift/models/forecasting/window.hpp"
 
 namespace echolift {
-
-/// How a window's values y map to what the readout forecasts, r:
-/// g(y / unit) = level + season + scale r, where g is log(. + offset) unless `offset` is NaN.
-struct Frame {
-  double unit, offset, level, scale;
-  double gap;                       // the missing rows between the last known one and the origin
-  double intermittent;              // 1 or 0
-  double least;                     // of the window's values
-  double misfit;                    // the logarithm of the one-step error, in units of `unit`
-  double theta_slope, theta_share;  // as in Summary
-  double disturbance;               // the largest outlier or shift, as a share of the range
-  double zero_share;
-  static constexpr Index kSize = 12;
-};
-
-/// The rows of a window, from its first known one to its last, in the units that suit it.
-class Window {
- public:
-  explicit Window(const std::vector<Index>& periods) : periods_(periods), parts(periods) {}
-
-  /// Reads the n rows at `x`, and takes logarithms if `logs` and they are never negative. Returns
-  /// false if none is known.
-  bool read(const double* x, Index n, bool logs) {
-    Index end = n;
-    for (first = 0; first < n && std::isnan(x[first]);) ++first;
-    if (first == n) return false;
-    while (std::isnan(x[end - 1])) --end;
-    double least = x[first], most = least, zeros = 0, count = 0;
-    for (Index t = first; t < end; ++t) {
-      if (std::isnan(x[t])) continue;
-      least = std::min(least, x[t]), most = std::max(most, x[t]);
-      zeros += x[t] == 0, ++count;
-    }
-    zero_share = zeros / count;
-    const bool intermittent = least == 0 && most > 0 && zeros_are_random(x + first, end - first);
-    if (least == 0 && most > 0 && !intermittent) {
-      // Zeros before the first demand say that it had not started, if they outlast any season.
-      Index begun = first;
-      while (!(x[begun] > 0)) ++begun;
-      if (begun - first > (periods_.empty() ? 1 : periods_.back()))
-        return read_from(begun, x, n, logs);
-    }
-    const double largest = std::max(most, -least);
-    frame = {largest > 0 ? std::ldexp(1.0, std::ilogb(largest)) : 1,
-             kMissing,
-             0,
-             0,
-             double(n - end),
-             double(intermittent),
-             least,
-             0,
-             0,
-             0,
-             0,
-             zero_share};
-    values_.resize(size = end - first);
-    mean = 0;
-    for (Index t = 0; t < size; ++t) {
-      values_[t] = x[first + t] / frame.unit;
-      mean += std::isnan(values_[t]) ? 0 : values_[t] / count;
-    }
-    if (logs && least >= 0 && most > 0 && !intermittent) {
-      // A typical value, which one huge reading does not move, sets how near zero is too near.
-      work_.clear();
-      for (const double value : values_) {
-        if (value > 0) work_.push_back(value);
-      }
-      const bool far = least > kNearZero * most;
-      const double typical = far ? 0 : kernels::quantile(work_.data(), size_of(work_), 0.5);
-      frame.offset = std::max(0.0, kNearZero * typical - least / frame.unit);
-      for (double& value : values_) value = std::log(value + frame.offset);
-    }
-    parts.run(values_.data(), size, intermittent);
-    if (!parts.outliers().empty() || !parts.shifts().empty()) measure_disturbance();
-    return true;
-  }
-
-  /// Returns a value of the decomposition in the units of the series.
-  double restored(double value) const {
-    return frame.unit * (std::isnan(frame.offset) ? value : std::exp(value) - frame.offset);
-  }
-
- private:
-  void measure_disturbance() {
-    mended.resize(size);
-    parts.write_mended(mended.data());
-    double largest = 0;
-    for (const Index t : parts.outliers())
-      largest = std::max(largest, std::abs(values_[t] - mended[t]));
-    for (const auto& shift : parts.shifts()) largest = std::max(largest, std::abs(shift.size));
-    const auto [low, high] = std::minmax_element(mended.begin(), mended.end());
-    frame.disturbance = largest / (*high - *low + 1e-300);
-  }
-
-  bool read_from(Index begun, const double* x, Index n, bool logs) {
-    read(x + begun, n - begun, logs);
-    first += begun;
-    return true;
-  }
-
-  /// Whether zeros are common, and come neither in long runs nor at the same phases of a season.
-  bool zeros_are_random(const double* x, Index n) const {
-    if (zero_share < 0.2) return false;
-    const auto foretold = [&](Index lag) {
-      double switches = 0, pairs = 0;
-      for (Index t = lag; t < n; ++t) {
-        if (std::isnan(x[t] + x[t - lag])) continue;
-        switches += (x[t] == 0) != (x[t - lag] == 0), ++pairs;
-      }
-      const double by_chance = 2 * zero_share * (1 - zero_share) * pairs;
-      return by_chance > 4 && (1 - zero_share) * pairs > 12 && switches < 0.25 * by_chance;
-    };
-    return !foretold(1) && std::none_of(periods_.begin(), periods_.end(), foretold);
-  }
-
-  static constexpr double kNearZero = 0.1;  // as a share of a typical value
-
-  std::vector<Index> periods_;
-  std::vector<double> values_, work_;
-
- public:
-  Decomposition parts;
-  std::vector<double> mended;  // the values with their outliers replaced, if there are any
-  Frame frame{};
-  Index first = 0, size = 0;
-  double mean = 0, zero_share = 0;
-};
 
 struct WindowTask {
   static constexpr Index kInputs = Summary::kSignals + Summary::kFacts + 6;
 
   ConstVectorView<double> values;       // all series, end to end, with NaN for what is missing
-  ConstVectorView<Index> begins, ends;  // of each window; its origin is its end
+  ConstVectorView<Index> begins, ends;  // of the rows before each origin
+  Index reach;                          // the most of them that a window takes
   std::vector<Index> periods;
   ConstVectorView<bool> logs;    // whether each window may take logarithms
   ConstVectorView<Index> steps;  // after the origin, from 1, at which the season is wanted
@@ -159,7 +33,7 @@ struct WindowTask {
             (begins.array() >= 0 && begins.array() <= ends.array() && ends.array() <= values.size())
                 .all(),
         "a window lies outside the values");
-    require((steps.array() > 0).all(), "the steps count from 1");
+    require(reach > 0 && (steps.array() > 0).all(), "the reach and the steps count from 1");
     require(inputs.rows() == n && inputs.cols() == kInputs && frames.rows() == n &&
                 frames.cols() == Frame::kSize && seasons.rows() == n &&
                 seasons.cols() == steps.size() && lags.rows() == n,
@@ -171,9 +45,12 @@ namespace detail {
 
 inline void describe_window(Window& window, WindowTask& task, Index row) {
   task.inputs.row(row).setZero(), task.seasons.row(row).setZero(), task.lags.row(row).setZero();
-  Frame frame{1, kMissing, kMissing, 0, 0, 0, 0, 0, 0, 0, 0, 0};
-  const Index begin = task.begins[row];
-  if (window.read(task.values.data() + begin, task.ends[row] - begin, task.logs[row])) {
+  Frame frame;
+  const double* values = task.values.data();
+  Index begin = task.ends[row];  // The rows of a last gap do not count towards the reach.
+  while (begin > task.begins[row] && std::isnan(values[begin - 1])) --begin;
+  begin = std::max(begin - task.reach, task.begins[row]);
+  if (window.read(values + begin, task.ends[row] - begin, task.logs[row])) {
     frame = window.frame;
     const Decomposition& parts = window.parts;
     const double* a = parts.adjusted();
@@ -204,7 +81,7 @@ inline void describe_window(Window& window, WindowTask& task, Index row) {
       *out++ = signed_values;
       *out++ = std::log(double(std::min<Index>(period, 60))) / 1.5 - 1;
       *out++ = std::log(0.3 + std::min(swing / scale, 30.0));
-      *out++ = 3 * window.zero_share;
+      *out++ = 3 * frame.zero_share;
       for (Index lag = 0; lag < task.lags.cols(); ++lag) {
         task.lags(row, lag) = (a[std::max<Index>(n - 1 - lag, 0)] - frame.level) / scale;
       }
@@ -236,7 +113,7 @@ void for_each_window(Index count, double rows, const std::vector<Index>& periods
 inline void describe_windows(WindowTask task, Progress& progress) {
   task.check();
   if (task.ends.size() == 0) return;
-  const double rows = (task.ends - task.begins).cast<double>().mean();
+  const double rows = (task.ends - task.begins).cwiseMin(task.reach).cast<double>().mean();
   detail::for_each_window(
       task.ends.size(), rows, task.periods, progress,
       [&](Window& window, Index i) { detail::describe_window(window, task, i); });

@@ -158,13 +158,23 @@ class Joined(Saveable):
         return list(map(Series, values, exog, labels, past, self.static))
 
     def pick(self, series: Array, most_rows: int | None = None) -> Joined:
-        """Return these series, or only the last rows of each."""
+        """Return these series, or only the rows from `most_rows` before each column's last value."""
         starts, stops = self.offsets[series], self.offsets[series + 1]
-        starts = starts if most_rows is None else np.maximum(starts, stops - most_rows)
+        if most_rows is not None:
+            starts = np.maximum(starts, self._last_known()[series] - most_rows)
         rows, offsets = ranges(starts, stops), np.r_[0, np.cumsum(stops - starts)]
         return Joined(
             self.values[rows], self.exog[rows], offsets, self.past[rows], self.static[series]
         )
+
+    def _last_known(self) -> Array:
+        """Return the row after the last value of each series' stalest column that has any."""
+        stops = self.offsets[1:]
+        for column in self.values.T if np.isnan(self.values[stops - 1]).any() else ():
+            known = np.r_[-1, np.flatnonzero(~np.isnan(column))]
+            last = known[known.searchsorted(self.offsets[1:]) - 1]
+            stops = np.where(last >= self.offsets[:-1], np.minimum(stops, last + 1), stops)
+        return stops
 
     def tails(self, most_rows: int) -> Joined:
         if self.lengths.max() <= most_rows:

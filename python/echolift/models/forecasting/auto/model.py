@@ -17,6 +17,7 @@ from .windows import LARGEST_INPUT, Frames, Origins, describe
 
 # A past input is seen as its means over this many of the latest rows.
 _PAST_SPANS = (1, 3, 12)
+_LONGEST_DRIFT = 36  # A series that stopped long ago drifts on for this many rows.
 # Views count alike until the logarithms of their one-step errors differ by this much.
 _VIEW_TIE, _VIEW_SHARPNESS = 0.4, 4.0
 
@@ -90,8 +91,9 @@ class WindowModel(Saveable):
         )
         features, kinds = self.prior.lift(inputs), frames.intermittent[:, 0]
         # Rows that are missing before an origin make each of its steps a later one.
-        wanted = steps[None, :n_steps] + (frames.gap if frames.gap.any() else 0)
+        wanted = steps[None, :n_steps] + np.minimum(frames.gap, _LONGEST_DRIFT)
         means, sizes = self.prior.outputs(features, kinds, wanted, frames.has_logs)
+        sizes *= np.sqrt((steps[:n_steps] + frames.gap) / wanted)
         if self.prior.has_forecasts:
             means += frames.theta_share * (frames.theta_slope * wanted - means)
         seasons = frames.seasons[:, :n_seasons] / np.where(frames.scale > 0, frames.scale, np.inf)

@@ -103,12 +103,23 @@ def describe(
 
     `logs` tells which windows may take logarithms.
     """
-    ends = as_block(origins.ends, np.intp)
-    begins = as_block(np.maximum(origins.begins, ends - window_rows(periods)), np.intp)
+    begins, ends, wanted = (as_block(rows, np.intp) for rows in (*origins, steps))
     widths = core.n_inputs, core.frame_size, len(steps), n_lags
     inputs, frames, seasons, lags = (np.empty((len(ends), width)) for width in widths)
-    wanted = as_block(steps, np.intp)
-    core.describe(values, begins, ends, periods, logs, wanted, inputs, frames, seasons, lags, None)
+    core.describe(
+        values,
+        begins,
+        ends,
+        window_rows(periods),
+        periods,
+        logs,
+        wanted,
+        inputs,
+        frames,
+        seasons,
+        lags,
+        None,
+    )
     inputs.clip(-LARGEST_INPUT, LARGEST_INPUT, out=inputs)
     return Described(inputs, lags, Frames(*frames.T[:, :, None], seasons))  # type: ignore[call-arg]
 
