@@ -92,17 +92,21 @@ def ets_errors(y, start, horizon, season):
     return (forecasts - y.to_numpy()[origins + steps]) ** 2
 
 
-def real_series():
+def long_work() -> dict[str, tuple[pd.DataFrame, int, int]]:
+    """Return each series with its horizon and its season."""
     air = read("AirQualityUCI.csv", na_values=["-200"])
-    work = {
+    return {
         "sunspots": (read("monthly-sunspots.csv"), 24, 12),
         "Melbourne": (read("daily-min-temperatures.csv"), 30, 365),
         "AirQualityUCI": (air / air.iloc[: int(0.8 * len(air))].std(), 24, 24),
         "Santa Fe laser": (pd.DataFrame(np.load(DATA / "santafe_laser.npy"), dtype=float), 20, 8),
     }
+
+
+def real_series():
     columns = ["Defaults", "Lags alone", "Last value", "Seasonal", "ETS", "90% covers", "Seconds"]
     table("MSE on the last fifth", "Series", "Horizon", *columns)
-    for name, (y, horizon, season) in work.items():
+    for name, (y, horizon, season) in long_work().items():
         start = int(0.8 * len(y))
         begun = time.perf_counter()
         result = backtest(ESNForecaster(random_state=0), y, horizon=horizon, start=start, level=0.9)
