@@ -10,20 +10,13 @@ from sklearn.base import BaseEstimator
 from echolift._utils.docstrings import FOR_MODELS, documented_like, entries, sections
 from public_api import exports, is_ours, members, parameters
 
-# Modules whose docstrings are not complete yet.
-EXEMPT = (
-    "echolift.models.forecasting.auto",
-    "echolift.models.forecasting.backtesting",
-    "echolift.models.forecasting.results",
-)
-
 
 def public_objects():
     """Return each exported class and function, and each member under the class documenting it."""
     found = {}
     for name, value in exports().items():
         if callable(value):
-            found[name] = value.__module__, value
+            found[name] = value
         for member in members(value) if inspect.isclass(value) else ():
             # An override without a docstring has that of its base, as in `help`.
             owners = [cls for cls in value.__mro__ if member in vars(cls)]
@@ -31,8 +24,8 @@ def public_objects():
             for owner in filter(is_ours, (documented or owners)[:1]):
                 method = getattr(owner, member)
                 if inspect.isroutine(method) or isinstance(method, property):
-                    found[f"{owner.__name__}.{member}"] = owner.__module__, method
-    return {name: value for name, (module, value) in found.items() if not module.startswith(EXEMPT)}
+                    found[f"{owner.__name__}.{member}"] = method
+    return found
 
 
 def states_default(header, default):

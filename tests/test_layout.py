@@ -14,8 +14,6 @@ import echolift
 INTERNAL = {"_config", "_core", "_engine", "_utils"}
 # Public methods of a NamedTuple.
 TUPLE_METHODS = {"_asdict", "_fields", "_make", "_replace"}
-# Modules that do not keep to the rule yet.
-EXEMPT = ("echolift.models.forecasting.backtesting",)
 
 ROOT = Path(echolift.__file__).parent
 TREES = {
@@ -73,7 +71,7 @@ def trespasses(trees):
 
 
 def test_no_package_uses_the_private_names_of_another():
-    assert {(module, name) for module, name in trespasses(TREES) if module not in EXEMPT} == set()
+    assert set(trespasses(TREES)) == set()
 
 
 def test_the_check_finds_private_names():

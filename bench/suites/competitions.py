@@ -91,8 +91,7 @@ def ours(data: Competition, alone: bool = False, **settings: Any) -> Forecasts:
         model = AutoForecaster(h, **settings).fit(y)
         points.append(np.reshape(model.forecast(h), (-1, h)))
         seconds += time.process_time() - begun
-        intervals = [model.forecast_interval(h, level=level / 100) for level in LEVELS]
-        pairs = [[interval.lower, interval.upper] for interval in intervals]
+        pairs = [model.forecast_interval(h, level=level / 100) for level in LEVELS]
         bounds.append(np.reshape(pairs, (len(LEVELS), 2, -1, h)))
     return Forecasts(np.concatenate(points), np.concatenate(bounds, axis=2), seconds)
 
@@ -112,11 +111,16 @@ def peer(data: Competition, make: Callable[[], Any], intervals: bool = False) ->
 
 
 def parts() -> None:
-    table("MASE of each set as one list", "Set", "Defaults", "No lift", "No prior", "Target")
-    linear = train_prior(n_units=0)
+    variants: dict[str, dict[str, Any]] = {
+        "Defaults": {},
+        "Season not given": {"season": "auto"},
+        "No lift": {"prior": train_prior(n_units=0)},
+        "No prior": {"prior": False},
+    }
+    table("MASE of each set as one list", "Set", *variants, "Target")
     for name, target in (SHORT | LONG).items():
         data = load(name)
-        row(name, *(data.mase(ours(data, prior=prior)) for prior in (True, linear, False)), target)
+        row(name, *(data.mase(ours(data, **variant)) for variant in variants.values()), target)
 
 
 def car_parts() -> None:

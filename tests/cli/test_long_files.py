@@ -138,7 +138,7 @@ def test_holidays(run, rng):
     closed = pytest.importorskip("holidays").US(years=[2021, 2022, 2023])
     y = np.where([day in closed for day in days], 20, 100) + rng.normal(size=len(days))
     pd.Series(y, days, name="y").to_csv("in.csv")
-    result = run("forecast in.csv -H 7 --holidays US --no-log -q")[0].set_index("day").y
+    result = run("forecast in.csv -H 7 --holidays US -q")[0].set_index("day").y
     assert result["2023-12-25"] < 40 < 90 < result["2023-12-22"]
 
 

@@ -71,6 +71,7 @@ def examples():
             ).fit(X, y)
     yield el.Hopfield().fit(np.where(X[:2] > 0, 1, -1))
     yield el.ESNForecaster(reservoir(), horizon=4, random_state=0).fit(SERIES)
+    yield el.AutoForecaster(horizon=4).fit(SERIES)
     stream = el.ESNRegressor(reservoir(), el.RLS(), random_state=0).stream(delay=3)
     stream.learn(X[:50], Y[:50])
     yield stream
@@ -80,7 +81,7 @@ def outputs(model):
     """Return what the model says now, and after some more rows."""
     if isinstance(model, el.Stream):
         return model.learn(X[50:70], Y[50:70])
-    if isinstance(model, el.ESNForecaster):
+    if isinstance(model, el.ESNForecaster | el.AutoForecaster):
         later = SERIES[:2].set_axis(pd.date_range("2011-01", periods=2, freq="MS"))
         return np.r_[model.forecast_interval(4)[1], model.update(later).forecast(4)]
     if isinstance(model, el.Hopfield):

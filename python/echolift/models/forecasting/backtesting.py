@@ -174,7 +174,6 @@ def backtest(
             arrays[:, places] = _arrays(forecasts, level, levels)
     else:
         model = fit(history) if refit else forecaster
-        model._require_fitted()
         forecasts = model._backtest(panel, origins, horizon, own=bool(refit))
         arrays[:] = _arrays(forecasts, level, levels)
     season = best_season(history, horizon, periods)

@@ -435,6 +435,7 @@ class Forecaster(Estimator, ABC):
         self, panel: list[Series], origins: list[Array], horizon: int, *, own: bool
     ) -> Forecasts:
         """Return the forecasts of `_from_origins` as users get them."""
+        self._require_fitted()
         seen = self._other_rows(panel, "y").seen_before(origins)
         ask, panel = partial(self._from_origins, own=own), self._with_constants(panel, "y")
         forecasts = self.framing_.from_origins(ask, panel, origins, horizon)

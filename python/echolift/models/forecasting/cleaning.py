@@ -34,10 +34,10 @@ def clean(values: Array, periods: Sequence[int], offsets: Array | None = None) -
     ends = np.minimum(np.maximum(begins + size, owned[:, 1]), length)
     begins = np.minimum(begins, owned[:, 0])
     columns = np.arange(values.shape[1])[:, None] * len(values)
-    bounds = [
+    begins, firsts, stops, ends = (
         as_block((columns + first + rows).ravel(), np.intp) for rows in (begins, *owned.T, ends)
-    ]
+    )
     flat = as_block(values.T).ravel()
     expected = flat.copy()
-    core.find_outliers(flat, *bounds, periods, expected, None)
+    core.find_outliers(flat, begins, firsts, stops, ends, periods, expected, None)
     return np.ascontiguousarray(expected.reshape(values.shape[::-1]).T)

@@ -25,6 +25,26 @@ class Backtest:
     """Forecasts from rolling origins, and their errors.
 
     Missing values are left out of every score. The origins of many series follow one another.
+    `backtest` makes this object.
+
+    Parameters
+    ----------
+    forecaster : estimator
+        The fitted model.
+    panel : list of Series
+        The series, as the forecaster has read them.
+    origins : list of ndarray
+        The first row of each forecast, for each series.
+    forecasts : list of ndarray
+        The points, any two bounds and each quantile, as (origin, step, column).
+    season : int
+        The period of the seasonal baseline.
+    level : float or None
+        The share of values that the bounds should hold.
+    quantiles : tuple of float, default=()
+        The levels of the quantiles.
+    ids : Index or None, default=None
+        The names of many series.
 
     Attributes
     ----------
@@ -86,7 +106,6 @@ class Backtest:
         quantiles: tuple[float, ...] = (),
         ids: pd.Index[Any] | None = None,
     ) -> None:
-        # `forecasts` has the points, any two bounds and each quantile, by (origin, step, column).
         self.forecaster, self.season, self.level = forecaster, season, level
         self.horizon, self._rows, self._ids = forecasts[0].shape[1], Joined.of(panel), ids
         self._times, self._time_offsets = _shared_times(panel)

@@ -158,7 +158,7 @@ class Joined(Saveable):
         return list(map(Series, values, exog, labels, past, self.static))
 
     def pick(self, series: Array, most_rows: int | None = None) -> Joined:
-        """Return these series, or only the rows from `most_rows` before each column's last value."""
+        """Return these series, whole or from `most_rows` before each column's last value."""
         starts, stops = self.offsets[series], self.offsets[series + 1]
         if most_rows is not None:
             starts = np.maximum(starts, self._last_known()[series] - most_rows)

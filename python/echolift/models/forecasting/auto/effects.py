@@ -68,7 +68,7 @@ class Terms(Saveable):
         if n <= _MOST_ENRICHED:
             terms += [(j, lag, np.nan) for j in range(n) for lag in range(1, LAGS + 1)]
             graded = np.flatnonzero((np.diff(scaled, axis=0) > 0).sum(axis=0) > 4)
-            terms += [(j, 0, scaled[len(scaled) * k // 3, j]) for j in graded for k in (1, 2)]
+            terms += [(int(j), 0, scaled[len(scaled) * k // 3, j]) for j in graded for k in (1, 2)]
         inputs, lags, bends = map(np.array, zip(*terms, strict=True))
         return cls(inputs, lags, bends, scaler, reach)
 

@@ -123,8 +123,10 @@ def choose_members(
         """Blend the member in, if it helps."""
         nonlocal outlook
         own = member.forecast(given, tests.origins, held.horizon)
-        errors = ((values - truth) / units[tests.columns, None] for values in (outlook.point, own))
-        share = Share(member, _weights(*errors, tests.n_stretches))
+        errors, others = (
+            (values - truth) / units[tests.columns, None] for values in (outlook.point, own)
+        )
+        share = Share(member, _weights(errors, others, tests.n_stretches))
         outlook = share.applied(outlook, own)
         return share
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import fft, ndimage
@@ -23,12 +24,12 @@ _USUAL = {4: 0.1, 7: 0.1, 12: 0.2, 24: 0.1, 5: 0.005, 48: 0.02, 52: 0.03, 96: 0.
 _USUAL |= {168: 0.05, 288: 0.02, 336: 0.01, 365: 0.02}
 
 
-def check_periods(season: object) -> list[int] | None:
+def check_periods(season: Any) -> list[int] | None:
     """Return the periods above 1 that `season` names, or None for "auto"."""
     if isinstance(season, str) and season == "auto":
         return None
     several = isinstance(season, list | tuple | set | range) or np.ndim(season) == 1
-    given = list(season) if several else [season]  # type: ignore[call-overload]
+    given = list(season) if several else [season]
     return sorted({check_int("season", period, at_least=1) for period in given} - {1})
 
 

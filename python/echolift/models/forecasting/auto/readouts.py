@@ -31,7 +31,8 @@ class HeldRows(NamedTuple):
         def read() -> Iterator[Block]:
             yield Block(self.features, np.ascontiguousarray(self.targets), self.weights)
 
-        return Blocks(read, *self.features.shape, self.targets.shape[1:])
+        n_rows, n_features = self.features.shape
+        return Blocks(read, n_rows, n_features, self.targets.shape[1:])
 
     def path(self, earlier: RidgePath | None = None) -> RidgePath:
         empty = RidgePath.empty(self.features.shape[1], self.targets.shape[1], intercept=False)
