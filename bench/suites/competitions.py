@@ -112,8 +112,8 @@ def peer(data: Competition, make: Callable[[], Any], intervals: bool = False) ->
 
 def parts() -> None:
     variants: dict[str, dict[str, Any]] = {
-        "Defaults": {},
-        "Season not given": {"season": "auto"},
+        "Season given": {},
+        "Season found": {"season": "auto"},
         "No lift": {"prior": train_prior(n_units=0)},
         "No prior": {"prior": False},
     }

@@ -82,8 +82,9 @@ def test_scaling_a_series_scales_its_forecast(rng, factor):
 
 @pytest.mark.parametrize(("period", "n"), [(4, 40), (7, 100), (12, 72), (17, 300), (24, 240)])
 def test_a_season_is_found_without_dates(rng, period, n):
-    y = 20 + 3 * wave(n, period) + rng.normal(size=n) + 0.3 * rng.normal(size=n).cumsum()
-    assert AutoForecaster().fit(y).seasons_ == [period]
+    noise = rng.normal(size=(10, n)) + 0.3 * rng.normal(size=(10, n)).cumsum(axis=1)
+    found = [AutoForecaster().fit(20 + 3 * wave(n, period) + own).seasons_ for own in noise]
+    assert found.count([period]) >= 9
 
 
 def test_noise_has_no_season(rng):
@@ -99,6 +100,13 @@ def test_several_seasons_at_once(rng, season):
     model = AutoForecaster(48, season=season).fit(truth[:1344] + rng.normal(0, 2, 1344))
     assert model.seasons_ == [24, 168]
     assert mae(model.forecast(168), truth[1344:]) < 1.5
+
+
+@pytest.mark.parametrize(("slope", "most"), [(0, 1.5), (0.02, 2), (0.2, 4)])
+def test_a_far_forecast_stays_near_a_line(rng, slope, most):
+    truth = 100 + slope * np.arange(600)
+    series = list(truth[:400] + rng.normal(0, 2, (30, 400)))
+    assert mae(AutoForecaster(6, season=1).fit(series).forecast(200), truth[400:]) < most
 
 
 def test_gaps_are_bridged_and_a_last_one_moves_the_origin(rng):

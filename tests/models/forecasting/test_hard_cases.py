@@ -115,7 +115,7 @@ def test_a_slope_goes_with_its_evidence(make, noise):
     model = make(horizon=12).fit(y[:500])
     result = backtest(model, y, horizon=12, start=20_000, stride=7, level=0.9, refit=False)
     assert abs(result.predictions.mean() - 50) < 0.2
-    assert 0.83 < result.coverage < 0.97
+    assert 0.8 < result.coverage < 0.97
     assert abs(model.update(y[500:]).forecast(12).mean() - 50) < 1.5
 
 

@@ -19,6 +19,7 @@ from ..intervals import ErrorShape
 # The steps that the readouts forecast. Others lie on the lines between them.
 KNOTS = np.array([1, 2, 3, 4, 6, 8, 12, 18, 24, 36, 54, 84, 128])
 _LOG_KNOTS = np.log(KNOTS)
+_NEAR, _FAR = 6, 9  # the knots of steps 12 and 36
 SMOOTH, INTERMITTENT = KINDS = (0, 1)
 
 
@@ -93,11 +94,11 @@ class Prior(Saveable):
         at_knots = features @ self.weights[SMOOTH]
         if (other := kinds == INTERMITTENT).any():
             at_knots[other] = features[other] @ self.weights[INTERMITTENT]
+        means = at_knots[:, : len(KNOTS)]
+        if steps.max(initial=0) > KNOTS[_FAR]:
+            means = _with_far_slopes_limited(means)
         # What is further off is not better known.
-        means, log_sizes = (
-            at_knots[:, : len(KNOTS)],
-            np.maximum.accumulate(at_knots[:, len(KNOTS) :], axis=1),
-        )
+        log_sizes = np.maximum.accumulate(at_knots[:, len(KNOTS) :], axis=1)
         slowed, last = steps, KNOTS[-1]
         if steps.max(initial=0) > last:
             slowed = np.where(damped & (steps > last), last * (1 + np.log(steps / last)), steps)
@@ -129,6 +130,17 @@ class Prior(Saveable):
     def _check_state(self) -> None:
         if len(self.shapes) != len(KINDS) or not np.isfinite(self.weights).all():
             raise ValueError("the prior needs finite weights and a shape for each kind of window")
+
+
+def _with_far_slopes_limited(means: Array) -> Array:
+    """Let a far forecast go on or level off, but not turn or speed up.
+
+    Trending series have huge targets there, whose noise would otherwise move level series too.
+    """
+    slope = (means[:, _FAR, None] - means[:, _NEAR, None]) / (KNOTS[_FAR] - KNOTS[_NEAR])
+    most = slope * np.diff(KNOTS[_FAR:])
+    moves = np.clip(np.diff(means[:, _FAR:], axis=1), np.minimum(most, 0), np.maximum(most, 0))
+    return np.hstack([means[:, : _FAR + 1], means[:, _FAR, None] + moves.cumsum(axis=1)])
 
 
 @functools.cache
