@@ -157,7 +157,8 @@ def choose_members(
 def _weights(errors: Array, others: Array, n_stretches: float) -> Array:
     """Return the share of `others` by step, pooled over steps 1, 2-3, 4-7 and so on.
 
-    The least-squares share is noisy, so it is averaged with the one for unrelated errors.
+    The least-squares share is noisy, so it is averaged with the one for unrelated errors. After a
+    test on only a few stretches, that one favours the forecast as it stands.
     """
     known = np.isfinite(errors + others)
     a, b = (np.where(known, values, 0).clip(-1e50, 1e50) for values in (errors, others))
@@ -165,7 +166,8 @@ def _weights(errors: Array, others: Array, n_stretches: float) -> Array:
     aa, ab, bb = (np.bincount(bands, (x * y).sum(axis=0)) for x, y in ((a, a), (a, b), (b, b)))
     best = np.clip((aa - ab) / (aa - 2 * ab + bb + 1e-300), 0, 1)
     belief = n_stretches / (n_stretches + 60)
-    weights = belief * best + (1 - belief) * aa**2 / (aa**2 + bb**2 + 1e-300)
+    doubt = 1 + (10 / max(n_stretches, 1)) ** 2
+    weights = belief * best + (1 - belief) * aa**2 / (aa**2 + doubt * bb**2 + 1e-300)
     return np.where(weights < 0.02, 0, weights)[bands]
 
 

@@ -68,7 +68,13 @@ def find_periods(rows: Joined, calendar: Sequence[int]) -> list[int]:
         return [p for p in periods if p == periods[0] or 3 * p <= 2 * min(n_rows, _MOST_ROWS)]
 
     periods = shown(calendar or (first_season() if len(candidates) else []))
-    if not (periods and len(candidates)) or not (evidence := evidence_beside(periods)).max() > 0:
+    if not (periods and len(candidates)):
+        return periods
+    # Taking out a season of few cycles leaves a comb in the spectrum. Over many columns, its teeth
+    # add up to evidence for periods that are not there.
+    if len(changes) > 4 and 6 * max(periods) > changes.shape[1] + 1 and len(periods) > 1:
+        return periods
+    if not (evidence := evidence_beside(periods)).max() > 0:
         return periods
     other = int(candidates[evidence.argmax()])
     # A short season, or one that fits only a few times, is just a harmonic of its multiple.
