@@ -1,5 +1,7 @@
 #include "dynamics.hpp"
 
+#include "echolift/models/analysis/krylov.hpp"
+#include "echolift/models/expansions/plastic.hpp"
 #include "echolift/models/expansions/reservoir.hpp"
 #include "echolift/models/temporal/drive.hpp"
 #include "echolift/models/temporal/gram_product.hpp"
@@ -14,31 +16,67 @@ Batch<T> with_noise(Batch<T> batch, const NoiseTuple& noise) {
   return batch;
 }
 
+/// Compressed sparse rows or, with no starts, all the values of a dense matrix.
 template <class T>
-ReservoirSettings<T> settings(const std::string& activation, T leak, T noise, py::handle host) {
-  return {activation_named(activation), leak, noise,
-          optional_callback<std::function<void(VectorView<T>)>>(host)};
+using WeightsTuple = std::tuple<ConstVectorView<Index>, ConstVectorView<Index>, ConstVectorView<T>>;
+
+template <class T>
+Links<T> to_links(const WeightsTuple<T>& weights, ConstMatrixView<T> input_weights,
+                  ConstVectorView<T> bias, bool find_runs = true) {
+  const auto& [starts, columns, values] = weights;
+  const Index n = bias.size();
+  if (starts.size())
+    return {SparseRows<T>{starts, columns, values}, input_weights, bias, find_runs};
+  require(values.size() == n * n, "the weights have a wrong shape");
+  return {ConstMatrixView<T>(values.data(), n, n), input_weights, bias};
 }
 
 template <class T>
-void bind_reservoir(py::module_& m) {
-  m.def(
-      "sparse_reservoir",
-      [](ConstVectorView<Index> starts, ConstVectorView<Index> columns, ConstVectorView<T> values,
-         ConstMatrixView<T> input_weights, ConstVectorView<T> bias, const std::string& activation,
-         T leak, T noise, py::handle host) -> SharedDynamics<T> {
-        return std::make_shared<Reservoir<T>>(SparseRows<T>{starts, columns, values}, input_weights,
-                                              bias, settings(activation, leak, noise, host));
-      },
-      ReleaseGil());
-  m.def(
-      "dense_reservoir",
-      [](ConstMatrixView<T> weights, ConstMatrixView<T> input_weights, ConstVectorView<T> bias,
-         const std::string& activation, T leak, T noise, py::handle host) -> SharedDynamics<T> {
-        return std::make_shared<Reservoir<T>>(weights, input_weights, bias,
-                                              settings(activation, leak, noise, host));
-      },
-      ReleaseGil());
+SharedDynamics<T> reservoir(const WeightsTuple<T>& weights, ConstMatrixView<T> input_weights,
+                            ConstVectorView<T> bias, const std::string& activation,
+                            ConstVectorView<T> leaks, T noise, py::handle host,
+                            const std::optional<WeightsTuple<T>>& carried) {
+  require(leaks.size() > 0, "a leak is needed");
+  ReservoirSettings<T> settings{activation_named(activation), leaks[0], noise,
+                                optional_callback<std::function<void(VectorView<T>)>>(host)};
+  if (leaks.size() > 1) settings.leaks.assign(leaks.data(), leaks.data() + leaks.size());
+  std::optional<Links<T>> carry;
+  if (carried) {
+    const Vector<T> zeros = Vector<T>::Zero(bias.size());
+    carry = to_links<T>(*carried, {nullptr, bias.size(), 0}, const_view(zeros), false);
+  }
+  return std::make_shared<Reservoir<T>>(to_links(weights, input_weights, bias), std::move(settings),
+                                        std::move(carry));
+}
+
+SharedDynamics<double> plastic(const WeightsTuple<double>& weights,
+                               ConstMatrixView<double> input_weights, ConstVectorView<double> bias,
+                               const std::string& activation, ConstMatrixView<double> units) {
+  return std::make_shared<Plastic>(to_links(weights, input_weights, bias),
+                                   activation_named(activation), units);
+}
+
+void adapt(const Dynamics<double>& dynamics, std::tuple<double, double, double> rule,
+           MatrixView<double> units, const BatchTuple<double>& rows, Progress& progress) {
+  const auto* network = dynamic_cast<const Plastic*>(&dynamics);
+  require(network, "the dynamics are not plastic");
+  const auto [rate, mean, deviation] = rule;
+  network->adapt({rate, mean, deviation}, units, to_batch(rows), progress);
+}
+
+/// Adds Gaussian noise to each row, as a function of the seed, its sequence and its step.
+void add_noise(MatrixView<double> rows, ConstVectorView<Index> offsets, const NoiseTuple& noise,
+               double deviation) {
+  const Batch<double> batch = with_noise<double>(
+      {{rows.data(), rows.rows(), rows.cols()}, offsets, {nullptr, 0, 0}, {nullptr, 0, 0}}, noise);
+  batch.check_offsets();
+  require(noise.has_value(), "the noise needs a seed");
+  for (Index s = 0; s < batch.n_sequences(); ++s) {
+    for (Index i = offsets[s]; i < offsets[s + 1]; ++i) {
+      const std::uint64_t key = ~batch.noise_key(s, i);  // apart from the noise on the state
+      for (Index j = 0; j < rows.cols(); ++j) rows(i, j) += deviation * standard_normal(key, j);
+    }
+  }
 }
 
 template <class T>
@@ -49,7 +87,7 @@ void bind(py::module_& m, const char* name) {
       .def_readonly("state_size", &Dynamics<T>::state_size)
       .def_readonly("work", &Dynamics<T>::work)
       .def_property_readonly("dtype", [](const Dynamics<T>&) { return py::dtype::of<T>(); });
-  bind_reservoir<T>(m);
+  m.def("reservoir", reservoir<T>, ReleaseGil());
   m.def("states_agree", [](ConstVectorView<T> a, ConstVectorView<T> b) {
     require(a.size() == b.size(), "the states differ in size");
     return Seams<T>::gap_between(a.data(), b.data(), a.data(), a.size()) <= Seams<T>::kTolerance;
@@ -106,22 +144,20 @@ void bind(py::module_& m, const char* name) {
 const Topic topic("dynamics", [](py::module_& m) {
   bind<double>(m, "Dynamics");
   bind<float>(m, "Dynamics32");
+  m.def("plastic", plastic, ReleaseGil());
+  m.def("adapt", adapt, ReleaseGil());
+  m.def("add_noise", add_noise, ReleaseGil());
   m.def(
       "iterate",
-      [](const Dynamics<double>& dynamics, VectorView<double> state, Index steps,
-         Progress& progress) {
-        require(dynamics.n_inputs == 0 && state.size() == dynamics.state_size,
-                "iterate needs dynamics without inputs, and a state of their size");
-        [[maybe_unused]] const simd::FlushSubnormals flush;
-        const auto cursor = dynamics.cursor(false);
-        const Index between_reports = Progress::interval(dynamics.work);
-        const double no_inputs = 0;  // never read, but a cursor's inputs may not be null
-        cursor->load(0, state.data());
-        for (Index i = 1; i <= steps; ++i) {
-          cursor->step(&no_inputs);
-          if (i % between_reports == 0) progress.advance(between_reports);
-        }
-        cursor->save(0, state.data());
+      [](const Dynamics<double>& map, VectorView<double> vector, Index steps, Progress& progress) {
+        return MatrixPowers(map, progress).apply(vector, steps);
+      },
+      ReleaseGil());
+  m.def(
+      "arnoldi",
+      [](const Dynamics<double>& map, Index power, double log_scale, MatrixView<double> basis,
+         MatrixView<double> projected, Index done, Index until, Progress& progress) {
+        return MatrixPowers(map, progress).arnoldi(power, log_scale, basis, projected, done, until);
       },
       ReleaseGil());
 });

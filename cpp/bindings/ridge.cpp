@@ -1,4 +1,5 @@
 #include "common.hpp"
+#include "echolift/models/readouts/tridiagonal.hpp"
 #include "echolift/models/temporal/gram_product.hpp"
 
 namespace echolift::bindings::ridge {
@@ -19,8 +20,11 @@ void bind(py::module_& m) {
   m.def(
       "add_gram",
       [](ConstMatrixView<T> x, ConstMatrixView<double> y, Weights weights,
-         ConstVectorView<double> shift, MatrixView<double> gram, Progress& progress) {
-        add_gram(blas(), DesignRows<T>(x, y, weights, shift), gram, progress);
+         ConstVectorView<double> shift, MatrixView<double> gram, VectorView<double> squares,
+         Progress& progress) {
+        const DesignRows<T> z(x, y, weights, shift);
+        z.add_target_squares(squares);
+        add_gram(blas(), z, gram, progress);
       },
       ReleaseGil());
   m.def(
@@ -41,6 +45,16 @@ void bind(py::module_& m) {
 const Topic topic("ridge", [](py::module_& m) {
   bind<double>(m);
   bind<float>(m);
+  py::class_<Tridiagonal>(m, "Tridiagonal", py::module_local())
+      .def("rotate", &Tridiagonal::rotate, ReleaseGil())
+      .def("survey", &Tridiagonal::survey)
+      .def("solve", &Tridiagonal::solve, ReleaseGil());
+  m.def(
+      "reduce",
+      [](ConstMatrixView<double> a, double scale, Progress& progress) {
+        return std::make_unique<Tridiagonal>(a, scale, progress);
+      },
+      ReleaseGil());
 });
 
 }  // namespace echolift::bindings::ridge

@@ -1,6 +1,7 @@
 // Random numbers that are a function of a counter, so that they do not depend on the order of work.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 namespace echolift {
@@ -16,6 +17,13 @@ constexpr std::uint64_t mix(std::uint64_t key, std::uint64_t counter) {
 /// Uniform on [-1, 1).
 constexpr double signed_uniform(std::uint64_t key, std::uint64_t counter) {
   return static_cast<double>(static_cast<std::int64_t>(mix(key, counter))) * 0x1p-63;
+}
+
+/// By the method of Box and Muller.
+inline double standard_normal(std::uint64_t key, std::uint64_t counter) {
+  const double share = (double(mix(key, 2 * counter) >> 11) + 1) * 0x1p-53;
+  return std::sqrt(-2 * std::log(share)) *
+         std::cos(3.141592653589793 * signed_uniform(key, 2 * counter + 1));
 }
 
 }  // namespace echolift

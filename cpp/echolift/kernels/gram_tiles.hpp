@@ -15,13 +15,14 @@ struct GramPanels {
   const double* data;  // with zeros up to a whole number of tiles
   Index stride;        // between panels
   Index rows, columns;
+  Index height;  // the rows of Z'Z that are wanted
 };
 
 /// Adds the products of panel `i` with the panels from `j` on to the upper triangle of `gram`.
 inline void add_gram_tile(const GramPanels& z, Index i, Index j, double* gram) {
   using namespace simd;
   constexpr int kW = GramPanels::kWidth, kAcross = GramPanels::kAcross;
-  const Index top = i * kW, left = j * kW, height = std::min<Index>(kW, z.columns - top);
+  const Index top = i * kW, left = j * kW, height = std::min<Index>(kW, z.height - top);
   double* corner = gram + top * z.columns + left;
   for (Index r = 0; r < height; ++r) {
     for (int p = 0; p <= kAcross; ++p) __builtin_prefetch(corner + r * z.columns + p * kW, 1, 2);
@@ -66,7 +67,7 @@ inline void add_gram_tiles(const GramPanels& z, Index part, Index parts, double*
   const Index panels = ceil_div(z.columns, GramPanels::kWidth);
   for (Index first = 0; first < panels; first += kCached) {
     const Index last = std::min(panels, first + kCached);
-    for (Index i = part; i < last; i += parts) {
+    for (Index i = part; i < std::min(last, ceil_div(z.height, GramPanels::kWidth)); i += parts) {
       for (Index j = std::max(first, i / kAcross * kAcross); j < last; j += kAcross) {
         add_gram_tile(z, i, j, gram);
       }

@@ -11,6 +11,15 @@
 
 namespace echolift::kernels {
 
+/// In place of a column per row: row r of the slice reads the unit r places after this byte offset.
+/// One trajectory then loads a packet of units at once, with no gather.
+struct Run {
+  std::uint32_t offset;
+};
+
+template <class T, class I>
+inline constexpr int kColumnsPerLink = std::is_same_v<I, Run> ? 1 : simd::kLine<T>;
+
 /// Rows of A = [W, W_in], in slices of one cache line of rows. Within a slice the rows are
 /// interleaved and equally long: first `lengths[s]` weights per row that have a column, then one
 /// for each of the columns [dense_begin, dense_end). A dense W has only the second kind.
@@ -27,6 +36,26 @@ struct Slices {
 };
 
 namespace detail {
+
+/// The units that a link's rows read, from `row` on, for one trajectory.
+template <class T, class I>
+ECHOLIFT_INLINE simd::Packet<T> sources(const T* z, const I* column, int row) {
+  if constexpr (std::is_same_v<I, Run>) {
+    return simd::load(simd::at_byte(z, column->offset) + row);
+  } else {
+    return simd::gather(z, column + row);
+  }
+}
+
+/// The lanes of the unit that one of a link's rows reads.
+template <class T, class I>
+ECHOLIFT_INLINE const T* source_line(const T* z, const I* column, int row) {
+  if constexpr (std::is_same_v<I, Run>) {
+    return simd::at_byte(z, std::size_t{column->offset} * simd::kLine<T>) + row * simd::kLine<T>;
+  } else {
+    return simd::at_byte(z, std::size_t{column[row]} * simd::kLine<T>);
+  }
+}
 
 template <class T, class I>
 ECHOLIFT_INLINE void store_rows(const Slices<T, I>& a, Index row, simd::Packet<T> sum, T* out) {
@@ -59,11 +88,12 @@ ECHOLIFT_INLINE void multiply_dense(const Slices<T, I>& a, Index slice, const T*
 
 }  // namespace detail
 
-/// out = A z + b for one trajectory: the rows of a slice fill the packets, and z is gathered.
+/// out = A z + b for one trajectory: the rows of a slice fill the packets.
 template <class T, class I>
 void multiply_one(const Slices<T, I> a, const T* z, T* out) {
   using namespace simd;
   constexpr int kHeight = kLine<T>, kPackets = kPacketsPerLine<T>, kW = kWidth<T>;
+  constexpr int kColumns = kColumnsPerLink<T, I>;
   Index s = 0;
   if (a.dense_begin == 0) {
     constexpr int kTogether = kPackets > 2 ? 2 : 4;
@@ -76,10 +106,10 @@ void multiply_one(const Slices<T, I> a, const T* z, T* out) {
     Packet<T> sum[kPackets];
     ECHOLIFT_UNROLL
     for (int p = 0; p < kPackets; ++p) sum[p] = load(a.bias + s * kHeight + p * kW);
-    for (std::int32_t k = a.lengths[s]; k > 0; --k, column += kHeight, weight += kHeight) {
+    for (std::int32_t k = a.lengths[s]; k > 0; --k, column += kColumns, weight += kHeight) {
       ECHOLIFT_UNROLL
       for (int p = 0; p < kPackets; ++p) {
-        sum[p] = pmadd(load(weight + p * kW), gather(z, column + p * kW), sum[p]);
+        sum[p] = pmadd(load(weight + p * kW), detail::sources(z, column, p * kW), sum[p]);
       }
     }
     for (Index j = a.dense_begin; j < a.dense_end; ++j, weight += kHeight) {
@@ -99,13 +129,14 @@ void multiply_lanes(const Slices<T, I> a, const T* z, T* out) {
   using namespace simd;
   constexpr int kHeight = kLine<T>, kLanes = kLine<T>, kPackets = kPacketsPerLine<T>;
   constexpr int kRows = 8 / kPackets;  // eight independent sums fill the multiply-add pipes
+  constexpr int kColumns = kColumnsPerLink<T, I>;
   const I* slice_columns = a.columns;
   const T* slice_weights = a.weights;
   for (Index s = 0; s < a.count; ++s) {
     const std::int32_t length = a.lengths[s];
     for (int first = 0; first < kHeight; first += kRows) {
       const Index row = s * kHeight + first;
-      const I* column = slice_columns + first;
+      const I* column = slice_columns;
       const T* weight = slice_weights + first;
       Packet<T> sum[kRows * kPackets];
       ECHOLIFT_UNROLL
@@ -117,9 +148,9 @@ void multiply_lanes(const Slices<T, I> a, const T* z, T* out) {
           into = pmadd(broadcast(weight[r]), load(line + p * kWidth<T>), into);
         }
       };
-      for (std::int32_t k = length; k > 0; --k, column += kHeight, weight += kHeight) {
+      for (std::int32_t k = length; k > 0; --k, column += kColumns, weight += kHeight) {
         ECHOLIFT_UNROLL
-        for (int r = 0; r < kRows; ++r) add(r, at_byte(z, std::size_t{column[r]} * kLanes));
+        for (int r = 0; r < kRows; ++r) add(r, detail::source_line(z, column, first + r));
       }
       for (Index j = a.dense_begin; j < a.dense_end; ++j, weight += kHeight) {
         ECHOLIFT_UNROLL
@@ -130,18 +161,20 @@ void multiply_lanes(const Slices<T, I> a, const T* z, T* out) {
         store(out + Index{a.units[row + i / kPackets]} * kLanes + i % kPackets * kWidth<T>, sum[i]);
       }
     }
-    slice_columns += Index{length} * kHeight;
+    slice_columns += Index{length} * kColumns;
     slice_weights += (length + a.dense_end - a.dense_begin) * kHeight;
   }
 }
 
-/// next <- (1 - leak) state + leak f(next), on whole packets. A NaN in the state stays for good.
+/// next <- (1 - leak) state + leak f(next), on whole packets. `leaks`, unless null, has a leak for
+/// each value. A NaN in the state stays for good.
 template <class T>
-void leak_into(Activation activation, T leak, const T* state, T* next, Index n) {
+void leak_into(Activation activation, T leak, const T* leaks, const T* state, T* next, Index n) {
   using namespace simd;
   with_activation<T>(activation, [=](auto f) {
-    const Packet<T> take = broadcast(leak), keep = broadcast(1 - leak);
+    Packet<T> take = broadcast(leak), keep = broadcast(1 - leak);
     for (Index i = 0; i < n; i += kWidth<T>) {
+      if (leaks) take = load(leaks + i), keep = psub(broadcast(T(1)), take);
       store(next + i, pmadd(take, f(load(next + i)), pmul(keep, load(state + i))));
     }
   });

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,28 +13,34 @@ class Dynamics:
     work: int
     dtype: np.dtype[Any]
 
-def sparse_reservoir(
-    starts: Array,
-    columns: Array,
-    values: Array,
+# Compressed sparse rows or, with no starts and columns, all the values of a dense matrix.
+Weights: TypeAlias = tuple[Array, Array, Array]
+
+def reservoir(
+    weights: Weights,
     input_weights: Array,
     bias: Array,
     activation: str,
-    leak: float,
+    leaks: Array,
     noise: float,
     host_activation: Callable[[Array], None] | None,
+    carried: Weights | None,
     /,
 ) -> Dynamics: ...
-def dense_reservoir(
-    weights: Array,
-    input_weights: Array,
-    bias: Array,
-    activation: str,
-    leak: float,
-    noise: float,
-    host_activation: Callable[[Array], None] | None,
-    /,
+def plastic(
+    weights: Weights, input_weights: Array, bias: Array, activation: str, units: Array, /
 ) -> Dynamics: ...
+def adapt(
+    dynamics: Dynamics,
+    rule: tuple[float, float, float],
+    units: Array,
+    batch: Batch,
+    report: Report,
+    /,
+) -> None: ...
+def add_noise(
+    rows: Array, offsets: Array, noise: tuple[int, int, int], deviation: float, /
+) -> None: ...
 def features(
     dynamics: Dynamics,
     batch: Batch,
@@ -70,4 +76,15 @@ def outputs(
     /,
 ) -> None: ...
 def states_agree(a: Array, b: Array, /) -> bool: ...
-def iterate(dynamics: Dynamics, state: Array, steps: int, report: Report, /) -> None: ...
+def iterate(dynamics: Dynamics, vector: Array, steps: int, report: Report, /) -> float: ...
+def arnoldi(
+    dynamics: Dynamics,
+    power: int,
+    log_scale: float,
+    basis: Array,
+    projected: Array,
+    done: int,
+    until: int,
+    report: Report,
+    /,
+) -> int: ...

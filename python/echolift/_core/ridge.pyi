@@ -2,8 +2,22 @@ from echolift._utils.typing import Array, Report
 
 def pack(x: Array, y: Array, weights: Array | None, shift: Array, out: Array, /) -> None: ...
 def add_gram(
-    x: Array, y: Array, weights: Array | None, shift: Array, gram: Array, report: Report, /
+    x: Array,
+    y: Array,
+    weights: Array | None,
+    shift: Array,
+    gram: Array,
+    squares: Array,
+    report: Report,
+    /,
 ) -> None: ...
 def add_product(
     x: Array, y: Array, weights: Array | None, shift: Array, vectors: Array, out: Array, /
 ) -> None: ...
+
+class Tridiagonal:
+    def rotate(self, rows: Array, back: bool, report: Report, /) -> None: ...
+    def survey(self, alphas: Array, sums: Array, /) -> None: ...
+    def solve(self, alphas: Array, targets: Array, out: Array, /) -> None: ...
+
+def reduce(matrix: Array, scale: float, report: Report, /) -> Tridiagonal: ...

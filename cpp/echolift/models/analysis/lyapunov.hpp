@@ -42,7 +42,7 @@ class TwinOrbits {
         n_state_(dynamics.state_size),
         n_fed_(loop_ ? loop_->readout.n_outputs() : 0),
         k_(twins.directions.rows()),
-        cursor_(dynamics.cursor(dynamics.has_lanes && k_ + 1 > kWideStepCost)),
+        cursor_(dynamics.cursor(dynamics.has_lanes && double(k_ + 1) > dynamics.wide_cost)),
         points_(k_ + 1, n_state_ + n_fed_),
         offsets_(k_),
         inputs_(dynamics.n_inputs * cursor_->lanes),

@@ -25,6 +25,7 @@ class Layered final : public Dynamics<T> {
   Layered(Index n_inputs, std::vector<Layer> layers) : layers_(std::move(layers)) {
     this->n_inputs = n_inputs;
     this->has_lanes = true;
+    double wide_work = 0;
     for (Index i = 0; i < size_of(layers_); ++i) {
       const Layer& layer = layers_[i];
       require(layer.dynamics && (i > 0 || !layer.stacked), "a layer has nothing below it");
@@ -34,11 +35,13 @@ class Layered final : public Dynamics<T> {
       this->n_features += layer.shown ? part.n_features : 0;
       this->state_size += part.state_size;
       this->work += part.work;
+      wide_work += part.wide_cost * double(part.work);
       this->has_lanes &= part.has_lanes;
       this->may_forget &= part.may_forget;
       this->one_thread |= part.one_thread;
     }
     require(this->n_features > 0, "no layer shows its features");
+    if (this->work > 0) this->wide_cost = wide_work / double(this->work);
   }
 
   std::unique_ptr<Cursor<T>> cursor(bool wide) const override {

@@ -38,6 +38,17 @@ class DesignRows {
     }
   }
 
+  /// Adds the sum of squares of each of Z's target columns.
+  void add_target_squares(VectorView<double> sums) const {
+    const Index m = y_.cols();
+    require(sums.size() == m, "one sum is needed per target");
+    const double* shift = shift_.data() + x_.cols();
+    for (Index i = 0; i < rows(); ++i) {
+      const double weight = weights_ ? weights_[i] : 1, *y = row_of(y_, i);
+      for (Index k = 0; k < m; ++k) sums[k] += weight * (y[k] - shift[k]) * (y[k] - shift[k]);
+    }
+  }
+
  private:
   ConstMatrixView<T> x_;
   ConstMatrixView<double> y_;
@@ -61,14 +72,16 @@ class BlasChunk {
   }
 
   /// Adds one of `parts` equal areas of the triangle that the first `count` rows give.
-  void add_to(double* gram, Index count, Index part, Index parts) const {
+  void add_to(MatrixView<double> gram, Index count, Index part, Index parts) const {
     const Index width = packed_.cols();
+    const double area = 1 - std::pow(1 - double(gram.rows()) / double(width), 2);
     const auto edge = [&](Index i) {
-      return static_cast<Index>(double(width) * (1 - std::sqrt(1 - double(i) / double(parts))));
+      const double share = 1 - std::sqrt(1 - area * double(i) / double(parts));
+      return i == parts ? gram.rows() : static_cast<Index>(double(width) * share);
     };
     const Index left = edge(part), right = edge(part + 1);
     const double* a = packed_.data();
-    double* sum = gram + left * width;
+    double* sum = row_of(gram, left);
     blas_.syrk(right - left, count, 1, a + left, width, 1, sum + left, width);
     blas_.gemm('N', 'T', width - right, right - left, count, 1.0, a + right, width, a + left, width,
                1.0, sum + right, width);
@@ -104,8 +117,9 @@ class TiledChunk {
     }
   }
 
-  void add_to(double* gram, Index count, Index part, Index parts) const {
-    kernels::add_gram_tiles({packed_.data(), stride_, count, width_}, part, parts, gram);
+  void add_to(MatrixView<double> gram, Index count, Index part, Index parts) const {
+    kernels::add_gram_tiles({packed_.data(), stride_, count, width_, gram.rows()}, part, parts,
+                            gram.data());
   }
 
  private:
@@ -123,16 +137,16 @@ void add_gram_by_rows(const Blas& blas, const DesignRows<T>& z, MatrixView<doubl
   std::vector<Matrix<double>> partial(parts - 1);
   parallel_for(parts, [&](Index part) {
     const Index begin = z.rows() * part / parts, end = z.rows() * (part + 1) / parts;
-    if (part > 0) partial[part - 1].setZero(z.width(), z.width());
+    if (part > 0) partial[part - 1].setZero(gram.rows(), gram.cols());
     GramChunk chunk(blas, std::min(GramChunk::kRows, end - begin), z.width());
     for (Index first = begin; first < end; first += GramChunk::kRows) {
       const Index count = std::min(GramChunk::kRows, end - first);
       chunk.pack(z, first, 0, count);
-      chunk.add_to(part > 0 ? partial[part - 1].data() : gram.data(), count, 0, 1);
+      chunk.add_to(part > 0 ? view(partial[part - 1]) : gram, count, 0, 1);
       progress.advance(count);
     }
   });
-  for (const auto& sum : partial) gram.triangularView<Eigen::Upper>() += sum;
+  for (const auto& sum : partial) gram += sum;
 }
 
 /// The threads share each chunk and divide the one triangle, so memory does not grow with them.
@@ -144,18 +158,19 @@ void add_gram_by_areas(const Blas& blas, const DesignRows<T>& z, MatrixView<doub
     const Index count = std::min(GramChunk::kRows, z.rows() - first);
     parallel_ranges(count, parts,
                     [&](Index begin, Index end) { chunk.pack(z, first, begin, end); });
-    parallel_for(parts, [&](Index part) { chunk.add_to(gram.data(), count, part, parts); });
+    parallel_for(parts, [&](Index part) { chunk.add_to(gram, count, part, parts); });
     progress.advance(count);
   }
 }
 
 }  // namespace detail
 
-/// Adds Z'Z to the upper triangle of `gram`.
+/// Adds Z'Z to the upper triangle of `gram`, which may hold only the first rows. Without those of
+/// the targets, the cost is linear in their number.
 template <class T>
 void add_gram(const Blas& blas, const DesignRows<T>& z, MatrixView<double> gram,
               Progress& progress) {
-  require(gram.rows() == z.width() && gram.cols() == z.width(), "the Gram matrix has a wrong size");
+  require(gram.rows() <= z.width() && gram.cols() == z.width(), "the Gram matrix has a wrong size");
   constexpr Index kPrivateValues = 1 << 19, kRowsPerThread = 256;
   const int parts = threads_for(double(z.rows()) * double(gram.size()) / 32);
   if ((parts - 1) * gram.size() <= kPrivateValues && z.rows() >= parts * kRowsPerThread) {

@@ -45,10 +45,14 @@ struct Batch {
 
   Index n_sequences() const { return offsets.size() - 1; }
 
-  void check(const Dynamics<T>& dynamics) const {
+  void check_offsets() const {
     require(offsets.size() > 1 && offsets[0] == 0 && offsets[n_sequences()] == inputs.rows() &&
                 (offsets.tail(n_sequences()).array() > offsets.head(n_sequences()).array()).all(),
             "the offsets must cut the rows into sequences that are not empty");
+  }
+
+  void check(const Dynamics<T>& dynamics) const {
+    check_offsets();
     require(starts.rows() <= n_sequences() && starts.cols() == dynamics.state_size &&
                 finals.rows() <= n_sequences() && finals.cols() == dynamics.state_size,
             "the states have a wrong shape");

@@ -24,7 +24,7 @@ class LaneRunner {
         seams_(seams),
         sink_(sink),
         queue_(queue),
-        cursor_(dynamics.cursor(dynamics.has_lanes && fills_lanes(queue))),
+        cursor_(dynamics.cursor(dynamics.has_lanes && fills_lanes(queue, dynamics.wide_cost))),
         lanes_(cursor_->lanes),
         between_reports_(Progress::interval(dynamics.work * lanes_)),
         inputs_(dynamics.n_inputs * lanes_),
@@ -41,7 +41,7 @@ class LaneRunner {
         steps = std::min(steps, next_mark(lane) - rows_[lane]);
         ++busy;
       }
-      if (busy == 0) return;
+      if (busy == 0) return sink_.finish(lanes_, scratch_.data(), part);
       if (lanes_ == 1 && !batch_.feedback) {
         cursor_->expect(row_of(batch_.inputs, rows_[0]), steps, batch_.inputs.cols());
       }
@@ -55,10 +55,10 @@ class LaneRunner {
 
  private:
   /// The queue is sorted longest first.
-  static bool fills_lanes(const std::vector<Segment*>& queue) {
+  static bool fills_lanes(const std::vector<Segment*>& queue, double wide_cost) {
     Index rows = 0;
     for (const Segment* segment : queue) rows += segment->length();
-    return rows > kWideStepCost * queue.front()->length();
+    return double(rows) > wide_cost * double(queue.front()->length());
   }
 
   Index next_mark(int lane) const { return seams_.mark_row(*segments_[lane], marks_[lane]); }
@@ -130,12 +130,20 @@ inline std::vector<std::vector<Segment*>> deal(std::vector<Segment*> round, Inde
 /// Gives the sink every row of the batch, as running each sequence in order would, up to rounding.
 /// The sink must have room for them all.
 template <class T>
-void drive(const Dynamics<T>& dynamics, Batch<T> batch, const Sink<T>& sink, Progress& progress) {
+void drive(const Dynamics<T>& dynamics, Batch<T> batch, const Sink<T>& sink, Progress& progress,
+           bool one_thread = false) {
   batch.check(dynamics);
   const double work = double(batch.inputs.rows()) * double(dynamics.work) / 4;
-  const Index threads = dynamics.one_thread || sink.one_thread ? 1 : threads_for(work);
+  const Index threads =
+      one_thread || dynamics.one_thread || sink.one_thread ? 1 : threads_for(work);
   const bool splits = dynamics.may_forget && sink.overwrites && !batch.feedback;
-  Seams<T> seams(batch, splits ? threads * (dynamics.has_lanes ? simd::kLine<T> : 1) : 1);
+  // Every piece is run a second time until it forgets its start, so short ones do not pay.
+  constexpr double kUsualMend = 100;
+  const double share = double(batch.inputs.rows()) / double(threads);
+  const bool wide = dynamics.has_lanes &&
+                    dynamics.wide_cost * (share / simd::kLine<T> + kUsualMend) < share + kUsualMend;
+  Seams<T> seams(batch, splits ? threads * (wide ? simd::kLine<T> : 1) : 1,
+                 wide ? dynamics.wide_cost : 1);
   for (auto round = seams.next_round(); !round.empty(); round = seams.next_round()) {
     const auto queues = detail::deal(std::move(round), threads);
     parallel_for(size_of(queues), [&](Index part) {

@@ -20,6 +20,19 @@ class Cursor {
   /// Sets one lane's state. Null, like a state of zeros, means at rest.
   virtual void load(int lane, const T* state) = 0;
   virtual void save(int lane, T* state) const = 0;
+  /// The same for all lanes, with states[value][lane]. `spare` has the size of one state.
+  virtual void load_lanes(const T* states, VectorView<T> spare) {
+    for (int lane = 0; lane < lanes; ++lane) {
+      for (Index j = 0; j < spare.size(); ++j) spare[j] = states[j * lanes + lane];
+      load(lane, spare.data());
+    }
+  }
+  virtual void save_lanes(T* states, VectorView<T> spare) const {
+    for (int lane = 0; lane < lanes; ++lane) {
+      save(lane, spare.data());
+      for (Index j = 0; j < spare.size(); ++j) states[j * lanes + lane] = spare[j];
+    }
+  }
   /// Advances every lane. The features stay valid until the next step or load.
   virtual const T* step(const T* inputs) = 0;
   /// Announces the inputs of the next `count` steps of a single lane, `stride` values apart, so
@@ -45,6 +58,7 @@ class Dynamics {
   Index n_inputs = 0, n_features = 0, state_size = 0;
   Index work = 0;  // multiply-adds per step
   bool has_lanes = false;
+  double wide_cost = 3;     // the steps of one trajectory that a step of all lanes costs
   bool may_forget = true;   // false if two starts never meet, so that splitting a series is futile
   bool one_thread = false;  // true if steps call the host, whose code may not be safe on threads
 };

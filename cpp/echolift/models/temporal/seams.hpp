@@ -15,9 +15,6 @@
 
 namespace echolift {
 
-/// A wide step costs about as much as this many steps of one trajectory.
-inline constexpr Index kWideStepCost = 3;
-
 struct Segment {
   Index sequence, begin, end;
   Index slot = -1;      // its place among the kept states, if its sequence was split
@@ -49,8 +46,10 @@ class Seams {
     return std::min(1.0, std::max(overall, own * kTolerance / kOwnTolerance));
   }
 
-  /// Plans for `slots` segments at a time; one slot means no splitting.
-  Seams(const Batch<T>& batch, Index slots) : batch_(batch), slots_(slots) {
+  /// Plans for `slots` segments at a time, which take as long as `round_cost` of them would in
+  /// turn. One slot means no splitting.
+  Seams(const Batch<T>& batch, Index slots, double round_cost)
+      : batch_(batch), speedup_(double(slots) / round_cost) {
     // Shorter pieces would cost more to mend than they save.
     constexpr Index kShortestSplit = 768, kShortestSegment = 120;
     const Index share = std::max(kShortestSegment, ceil_div(batch.inputs.rows(), slots));
@@ -167,7 +166,7 @@ class Seams {
 
   /// Whether gaps shrink fast enough that more rounds side by side will beat running in order.
   bool worth_trying(double gap) const {
-    const double mends = double(rounds_ - 2), affordable = double(slots_) / kWideStepCost;
+    const double mends = double(rounds_ - 2), affordable = speedup_;
     return gap > 0 && mends < 2 * affordable && std::pow(gap, 1 + affordable / mends) < kTolerance;
   }
 
@@ -177,7 +176,8 @@ class Seams {
   T* last_state(const Segment& s) { return kept(s, size_of(marks_)); }
 
   const Batch<T>& batch_;
-  Index slots_, rounds_ = 0;
+  double speedup_;
+  Index rounds_ = 0;
   std::vector<Segment> segments_;
   std::vector<Index> split_, marks_;
   Matrix<T> kept_;

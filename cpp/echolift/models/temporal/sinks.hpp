@@ -28,6 +28,8 @@ class Sink {
  public:
   virtual ~Sink() = default;
   virtual void take(const LaneStep<T>& step) const = 0;
+  /// Called when a thread has no more steps for this scratch.
+  virtual void finish(int /*lanes*/, T* /*scratch*/, Index /*part*/) const {}
 
   Index scratch_size = 0;
   /// Whether a row may be taken again, replacing the earlier result. If not, no sequence is split,
@@ -119,20 +121,21 @@ struct LinearReadout {
     const Index n = layout.n_features;
     if (host)
       host({features, n, lanes}, {inputs, layout.n_direct, lanes}, {out, n_outputs(), lanes});
-    for (Index m = 0; !host && m < n_outputs(); ++m) {
+    for (Index m = 0; !host && lanes == 1 && m < n_outputs(); ++m) {
+      using V = ConstVectorView<T>;
       const T *w = row_of(weights, m), *direct = w + layout.direct_begin();
-      if (lanes == 1) {
-        using V = ConstVectorView<T>;
-        out[m] = intercept[m] + V(w, n).dot(V(features, n)) +
-                 V(direct, layout.n_direct).dot(V(inputs, layout.n_direct));
-        if (layout.squared) out[m] += V(w + n, n).dot(V(features, n).cwiseAbs2());
-      } else {
-        T* sums = out + m * lanes;
-        std::fill_n(sums, lanes, intercept[m]);
-        kernels::add_lane_products<false>(w, features, n, sums);
-        kernels::add_lane_products<false>(direct, inputs, layout.n_direct, sums);
-        if (layout.squared) kernels::add_lane_products<true>(w + n, features, n, sums);
-      }
+      out[m] = intercept[m] + V(w, n).dot(V(features, n)) +
+               V(direct, layout.n_direct).dot(V(inputs, layout.n_direct));
+      if (layout.squared) out[m] += V(w + n, n).dot(V(features, n).cwiseAbs2());
+    }
+    if (!host && lanes > 1) {
+      for (Index m = 0; m < n_outputs(); ++m) std::fill_n(out + m * lanes, lanes, intercept[m]);
+      const auto add = [&](auto multiply, Index column, const T* values, Index count) {
+        multiply(weights.data() + column, n_outputs(), weights.cols(), values, count, out);
+      };
+      add(kernels::add_lane_products<false, T>, 0, features, n);
+      add(kernels::add_lane_products<false, T>, layout.direct_begin(), inputs, layout.n_direct);
+      if (layout.squared) add(kernels::add_lane_products<true, T>, n, features, n);
     }
     activate(activation, out, n_outputs() * lanes);
   }

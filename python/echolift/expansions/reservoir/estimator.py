@@ -16,11 +16,11 @@ from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_numeric, require_finite
 from ...base import Expansion
 from ...base.expansion import Recurrence, Traits
-from .matrices import check_square, compile_reservoir
+from .matrices import check_square, compile_reservoir, tidied
 from .topologies import TOPOLOGIES, Wiring, draw
 
 ACTIVATIONS = ("tanh", "identity", "relu", "sigmoid")
-_WIRING = ("n_units", "density", "distribution", "random_state")
+_WIRING = ("n_units", "density", "topology", "distribution", "random_state")
 # Past these drives, an activation's slope is below 1% of its peak.
 _FLAT_BEYOND = {"tanh": 3.0, "sigmoid": 6.0}
 
@@ -45,9 +45,11 @@ class Reservoir(Expansion):
     activation : {"tanh", "identity", "relu", "sigmoid"} or callable, default="tanh"
         The function f. A callable maps the units' drives, a 1-D array, to as many values. It runs
         once per step.
-    topology : {"random", "yildiz", "orthogonal", "ring", "delay_line"}, default="random"
-        How W is wired. For "yildiz", `spectral_radius` is that of |W|; for "ring" and "delay_line"
-        it is each link's weight, and `density` is ignored.
+    topology : str, default="random"
+        How W is wired: "random", "bundled", "yildiz", "orthogonal", "ring" or "delay_line".
+        "bundled" is as good as "random" and faster, since adjacent units read adjacent units. For
+        "yildiz", `spectral_radius` is that of |W|; for "ring" and "delay_line" it is each link's
+        weight, and `density` is ignored.
     distribution : {"uniform", "gaussian"}, default="uniform"
         The law of the weights before scaling: uniform on (-1, 1), or standard normal.
     noise : float, default=0.0
@@ -174,7 +176,7 @@ class Reservoir(Expansion):
         self.bias_ = _check_given(bias, "bias", (n,), dtype)
         if weights is None:
             wiring = Wiring(n, radius, density, distribution, for_weights)
-            weights = check_square(topology(wiring), "weights", dtype)
+            weights = tidied(topology(wiring), "weights", dtype)
         self.weights_ = weights
 
     def _input_scales(self, n_inputs: int) -> Array:
@@ -213,7 +215,7 @@ class Reservoir(Expansion):
 
     def share_draws(self, cache: dict[str, Any]) -> None:
         # Rescaling W saves finding its radius. Other topologies need not be proportional to it.
-        if self.weights is not None or self.topology != "random":
+        if self.weights is not None or self.topology not in ("random", "bundled"):
             return
         radius = check_real("spectral_radius", self.spectral_radius, at_least=0)
         wiring = {name: getattr(self, name) for name in _WIRING}

@@ -31,6 +31,11 @@ def check_square(weights: Any, name: str, dtype: Any = np.float64) -> Weights:
         return np.array(weights, dtype=dtype, order="C")
     matrix = sparse.csr_array(cast(Any, weights), copy=True)
     matrix.check_format(full_check=True)
+    return tidied(matrix, name, dtype)
+
+
+def tidied(matrix: Weights, name: str, dtype: Any) -> Weights:
+    """Return valid compressed rows in `dtype`, with no repeated or zero entry. They may change."""
     with np.errstate(over="ignore"):
         matrix = matrix.astype(dtype, copy=False)
     matrix.sum_duplicates()
@@ -54,23 +59,37 @@ def _in_place(activation: Callable[[Array], Array]) -> Callable[[Array], None]:
     return apply
 
 
+def pack_weights(weights: Weights, dtype: Any) -> core.Weights:
+    """Return a matrix for the kernels, in the faster of the dense and the sparse form."""
+    is_sparse = sparse.issparse(weights)
+    count = weights.nnz if is_sparse else np.count_nonzero(weights)
+    if count > DENSE_ABOVE * weights.shape[0] ** 2:
+        none = np.empty(0, np.intp)
+        return none, none, as_block(weights.toarray() if is_sparse else weights, dtype).ravel()
+    rows = weights.tocsr() if is_sparse else sparse.csr_array(weights)
+    starts, columns = as_block(rows.indptr, np.intp), as_block(rows.indices, np.intp)
+    return starts, columns, as_block(rows.data, dtype)
+
+
 def compile_reservoir(
     weights: Weights,
     input_weights: Array,
     bias: Array,
     activation: str | Callable[[Array], Array],
-    leak: float = 1.0,
+    leak: float | Array = 1.0,
     noise: float = 0.0,
+    carried: Weights = None,
 ) -> core.Dynamics:
-    """Return the dynamics in the dtype of `bias`, on the faster of the dense and sparse paths."""
+    """Return `x <- (1 - leak) carried x + leak f(W x + W_in u + b)` in the dtype of `bias`."""
     dtype = bias.dtype
     name, host = ("identity", _in_place(activation)) if callable(activation) else (activation, None)
-    rest = (as_block(input_weights, dtype), as_block(bias, dtype), name, leak, noise, host)
-    is_sparse = sparse.issparse(weights)
-    if (weights.nnz if is_sparse else np.count_nonzero(weights)) > DENSE_ABOVE * len(bias) ** 2:
-        return core.dense_reservoir(
-            as_block(weights.toarray() if is_sparse else weights, dtype), *rest
-        )
-    rows = weights.tocsr() if is_sparse else sparse.csr_array(weights)
-    starts, columns = as_block(rows.indptr, np.intp), as_block(rows.indices, np.intp)
-    return core.sparse_reservoir(starts, columns, as_block(rows.data, dtype), *rest)
+    return core.reservoir(
+        pack_weights(weights, dtype),
+        as_block(input_weights, dtype),
+        as_block(bias, dtype),
+        name,
+        np.array(leak, dtype, ndmin=1),
+        noise,
+        host,
+        None if carried is None else pack_weights(carried, dtype),
+    )

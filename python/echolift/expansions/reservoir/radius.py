@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+import copy
+import math
 import warnings
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lapack
 from scipy.sparse.csgraph import connected_components
 from sklearn.exceptions import ConvergenceWarning
 
 from ..._core import dynamics as core
-from ..._utils.runtime import interruptible, one_blas_thread
+from ..._utils.runtime import interruptible
 from ..._utils.typing import Array
 from .matrices import Weights, check_square, compile_reservoir
 
-_SMALL = 96  # up to this size, finding every eigenvalue is the fastest way
+_SMALL = 32  # up to this size, finding every eigenvalue is the fastest way
 _DENSE_LIMIT = 2500  # and up to this one, it is an affordable last resort
 _WORK_LIMIT = 1e11  # multiply-adds
-_KRYLOV_SIZE = 48
+_KRYLOV_SIZES = (8, 12, 16, 24, 32, 48)  # where convergence is tested, which costs many steps
 
 
 def spectral_radius(W: Any) -> float:
@@ -36,7 +39,12 @@ def spectral_radius(W: Any) -> float:
     radius : float
         The long-run growth per step of the powers of `W`.
     """
-    matrix = _balanced(sparse.csr_array(check_square(W, "W")))
+    return radius_of(sparse.csr_array(check_square(W, "W")))
+
+
+def radius_of(matrix: Weights) -> float:
+    """Return the spectral radius of checked compressed rows that store no zero."""
+    matrix = _balanced(matrix)
     # The eigenvalues are those of the strongly connected parts. Links between parts add none, but
     # make solvers report a nilpotent matrix's zeros as large numbers.
     count, labels = connected_components(matrix, connection="strong")
@@ -94,56 +102,47 @@ def _dense_radius(matrices: Array) -> float:
 
 
 class _Powers:
-    """Applies powers of a matrix that is scaled so that they neither overflow nor vanish."""
+    """Applies powers of a matrix to a vector, which is kept at length one."""
 
     def __init__(self, matrix: Weights) -> None:
-        self._matrix, self._scaled = matrix, matrix.copy()
-        self.vector: Array = np.random.default_rng(0).normal(size=matrix.shape[0])
-        self._rescale(float(np.abs(matrix.data).max()))
+        n = matrix.shape[0]
+        self._unit = float(np.abs(matrix.data).max())  # so that no few steps overflow or vanish
+        scaled = copy.copy(matrix)
+        scaled.data = matrix.data / self._unit
+        self._map = compile_reservoir(scaled, np.empty((n, 0)), np.zeros(n), "identity")
+        self._vector = np.random.default_rng(0).normal(size=n)
+        self._vector /= np.linalg.norm(self._vector)
+        self._rate = 0.0  # the logarithm of the growth per step
 
-    def _rescale(self, scale: float) -> None:
-        self.scale = scale
-        self._scaled.data = self._matrix.data / scale
-        n = len(self.vector)
-        self._map = compile_reservoir(self._scaled, np.empty((n, 0)), np.zeros(n), "identity")
-
-    def apply(self, vector: Array, power: int) -> Array:
-        result = vector.copy()
-        core.iterate(self._map, result, power, None)
-        return result
+    def radius(self, correction: float = 1.0) -> float:
+        return self._unit * math.exp(self._rate) * correction
 
     def settle(self, power: int) -> bool:
-        """Move `vector` towards the dominant directions, and `scale` to its rate of growth."""
-        grown = self.apply(self.vector / np.linalg.norm(self.vector), power)
-        with np.errstate(over="ignore", invalid="ignore"):
-            growth = float(np.linalg.norm(grown))
-        if not 1e-140 < growth < 1e140:
-            return False
-        self.vector = grown / growth
-        self._rescale(self.scale * growth ** (1 / power))
-        return True
+        """Move the vector towards the dominant directions, and measure its rate of growth."""
+        growth = core.iterate(self._map, self._vector, power, None)
+        if math.isfinite(growth):
+            self._rate = growth / power
+        return math.isfinite(growth)
 
     def arnoldi(self, power: int) -> tuple[float, bool]:
         """Return the radius from the top eigenvalue of the power, and whether that converged."""
-        basis = np.empty((_KRYLOV_SIZE + 1, len(self.vector)))
-        basis[0] = self.vector
-        projected = np.zeros((_KRYLOV_SIZE + 1, _KRYLOV_SIZE))
-        for k in range(1, _KRYLOV_SIZE + 1):
-            new = self.apply(basis[k - 1], power)
-            for _ in range(2):
-                overlaps = basis[:k] @ new
-                new -= overlaps @ basis[:k]
-                projected[:k, k - 1] += overlaps
-            projected[k, k - 1] = rest = np.linalg.norm(new)
-            # For small matrices, the test costs more than a step.
-            if k % 4 == 0 or rest < 1e-8 * np.abs(projected).max():
-                values, vectors = np.linalg.eig(projected[:k, :k])
-                top = np.argmax(np.abs(values))
-                residual = rest * abs(vectors[-1, top])
-                if converged := bool(residual <= 1e-8 * power * abs(values[top])):
-                    break
-            basis[k] = new / rest
-        return self.scale * float(abs(values[top])) ** (1 / power), converged
+        most = _KRYLOV_SIZES[-1]
+        basis = np.empty((most + 1, len(self._vector)))
+        basis[0] = self._vector
+        projected = np.zeros((most, most + 1))  # the transpose of the Hessenberg matrix
+        k, top, converged = 0, 1.0, False
+        for until in _KRYLOV_SIZES:
+            k = core.arnoldi(self._map, power, power * self._rate, basis, projected, k, until, None)
+            if not np.isfinite(projected[:k]).all():
+                break
+            real, imaginary, _, vectors, _ = lapack.dgeev(projected[:k, :k].T, compute_vl=0)
+            at = int(np.argmax(np.hypot(real, imaginary)))  # the first of a conjugate pair
+            top = math.hypot(real[at], imaginary[at])
+            last = math.hypot(*vectors[-1, at : at + (2 if imaginary[at] else 1)])
+            converged = bool(projected[k - 1, k] * last <= 1e-10 * power * top)
+            if converged or k < until:
+                break
+        return self.radius(top ** (1 / power)), converged
 
 
 def _large_radius(matrix: Weights) -> float:
@@ -156,23 +155,21 @@ def _large_radius(matrix: Weights) -> float:
     step_cost = matrix.nnz + 10 * n
     budget = min(_WORK_LIMIT, 10 * n**3) if n <= _DENSE_LIMIT else _WORK_LIMIT
     powers = _Powers(matrix)
-    power = int(max(8, min(0.75 * np.sqrt(n) + 20, budget / step_cost / 128)))
+    power = int(max(8, min(2 * math.sqrt(n) + 24, budget / step_cost / 128)))
     estimates: list[float] = []
-    with one_blas_thread():
-        healthy = powers.settle(4) and powers.settle(32)
-        while healthy and (budget > 0 or not estimates) and powers.settle(3 * power):
-            estimate, converged = powers.arnoldi(power)
-            if converged:
-                return estimate
-            estimates.append(estimate)
-            power *= 3
-            budget -= (_KRYLOV_SIZE + 3) * power * step_cost
+    while (budget > 0 or not estimates) and powers.settle(3 * power):
+        estimate, converged = powers.arnoldi(power)
+        if converged:
+            return estimate
+        estimates.append(estimate)
+        power *= 3
+        budget -= (_KRYLOV_SIZES[-1] + 3) * power * step_cost
     if n <= _DENSE_LIMIT:
         return _dense_radius(matrix.toarray())
     if len(estimates) < 2 or abs(estimates[-1] / estimates[-2] - 1) > 1e-6:
         warnings.warn(
             f"the spectral radius of a {n:,}-unit matrix did not converge, and is an estimate",
             ConvergenceWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
-    return estimates[-1] if estimates else powers.scale
+    return estimates[-1] if estimates else powers.radius()

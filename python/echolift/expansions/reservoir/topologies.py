@@ -9,9 +9,10 @@ from scipy import sparse
 from ..._utils.runtime import interruptible, require_memory
 from ..._utils.typing import Array
 from .matrices import Weights
-from .radius import spectral_radius
+from .radius import radius_of
 
 LINKS_PER_UNIT = 10
+BUNDLE = 16  # units: one cache line in float32, and a whole number of vectors on any CPU
 
 
 class NoLoopError(ValueError):
@@ -34,47 +35,79 @@ def draw(rng: np.random.Generator, distribution: str, shape: int | tuple[int, ..
     return rng.uniform(-1, 1, shape) if distribution == "uniform" else rng.normal(size=shape)
 
 
+def _total_links(wiring: Wiring) -> int:
+    n = wiring.n_units
+    total = n * min(n, LINKS_PER_UNIT) if wiring.density is None else round(wiring.density * n * n)
+    require_memory(80 * total, f"a reservoir with {total:,} links", "lower n_units or density")
+    return total
+
+
+def _sources(rng: np.random.Generator, n: int, rows: int, total: int) -> tuple[Array, Array]:
+    """Share out `total` links among `rows`, and draw distinct units for the links of each row.
+
+    Returns a table of units, and the number at the start of each row that are in use.
+    """
+    counts = np.full(rows, total // rows)
+    counts[rng.choice(rows, total % rows, replace=False)] += 1
+    most = int(counts.max())
+    if most > n // 8:
+        return rng.permuted(np.broadcast_to(np.arange(n), (rows, n)), axis=1)[:, :most], counts
+    # Adding 0, 1, 2... to sorted draws makes them distinct; a rotation evens out the ends.
+    columns = np.sort(rng.integers(n - most + 1, size=(rows, most)), axis=1) + np.arange(most)
+    return rng.permuted((columns + rng.integers(n, size=(rows, 1))) % n, axis=1), counts
+
+
+def _weighted(wiring: Wiring, columns: Array, counts: Array) -> Weights:
+    starts = np.concatenate([[0], np.cumsum(counts)])
+    values = draw(wiring.rng, wiring.distribution, int(starts[-1]))
+    kept = columns[np.arange(columns.shape[1]) < counts[:, None]]
+    weights = sparse.csr_array((values, kept, starts), shape=(wiring.n_units,) * 2)
+    weights.sort_indices()
+    return weights
+
+
 def random_links(wiring: Wiring) -> Weights:
     """Return unscaled weights in which all units have the same number of inputs, give or take one.
 
     Even rows need no padding in the kernels, and leave no unit cut off.
     """
-    n, rng = wiring.n_units, wiring.rng
-    total = n * min(n, LINKS_PER_UNIT) if wiring.density is None else round(wiring.density * n * n)
-    require_memory(80 * total, f"a reservoir with {total:,} links", "lower n_units or density")
-    counts = np.full(n, total // n)
-    counts[rng.choice(n, total % n, replace=False)] += 1
-    most = int(counts.max())
-    if most > n // 8:
-        columns = rng.permuted(np.broadcast_to(np.arange(n), (n, n)), axis=1)[:, :most]
-    else:
-        # Adding 0, 1, 2... to sorted draws makes them distinct; a rotation evens out the ends.
-        columns = np.sort(rng.integers(n - most + 1, size=(n, most)), axis=1) + np.arange(most)
-        columns = rng.permuted((columns + rng.integers(n, size=(n, 1))) % n, axis=1)
-    values = draw(rng, wiring.distribution, total)
-    kept = columns[np.arange(most) < counts[:, None]]
-    weights = sparse.csr_array((values, kept, np.r_[0, np.cumsum(counts)]), shape=(n, n))
-    weights.sort_indices()
-    return weights
+    n = wiring.n_units
+    return _weighted(wiring, *_sources(wiring.rng, n, n, _total_links(wiring)))
 
 
-def scaled_to_radius(weights: Weights, wiring: Wiring, measured: Weights = None) -> Weights:
-    """Scale `weights` by the factor that gives them, or `measured`, the radius asked for."""
+def bundled(wiring: Wiring) -> Weights:
+    """Each bundle of adjacent units reads runs of adjacent units, with a weight for each link.
+
+    A link of a whole bundle is then one vector load. The kernels find the pattern in the matrix.
+    """
+    n = wiring.n_units
+    n_bundles = -(-n // BUNDLE)
+    firsts, counts = _sources(wiring.rng, n, n_bundles, round(_total_links(wiring) * n_bundles / n))
+    bundle, within = np.divmod(np.arange(n), BUNDLE)
+    weights = _weighted(wiring, (firsts[bundle] + within[:, None]) % n, counts[bundle])
+    # The last digits of a measured radius depend on the CPU, and the matrix must not.
+    return scaled_to_radius(weights, wiring, lambda W: float(np.float32(radius_of(W))))
+
+
+def scaled_to_radius(
+    weights: Weights, wiring: Wiring, measure: Callable[[Weights], float] = radius_of
+) -> Weights:
+    """Scale `weights` in place, so that their `measure` is the radius asked for."""
     if wiring.radius == 0:
         return sparse.csr_array(weights.shape)
-    radius = spectral_radius(weights if measured is None else measured)
+    radius = measure(weights)
     if radius == 0:
         raise NoLoopError(
             f"density={wiring.density!r} left the {wiring.n_units} units without any loop, so no "
             f"scaling reaches spectral_radius={wiring.radius!r}; raise density or n_units"
         )
-    return weights * (wiring.radius / radius)
+    weights.data *= wiring.radius / radius
+    return weights
 
 
 def yildiz(wiring: Wiring) -> Weights:
     """The recipe of Yildiz, Jaeger and Kiebel: the radius is that of |W|, whatever the signs."""
-    weights = random_links(wiring)
-    return scaled_to_radius(weights, wiring, abs(weights))
+    return scaled_to_radius(random_links(wiring), wiring, lambda W: radius_of(abs(W)))
 
 
 def chain(wiring: Wiring, *, closed: bool) -> Weights:
@@ -112,6 +145,7 @@ def _orthogonal_blocks(rng: np.random.Generator, count: int, size: int) -> Weigh
 
 TOPOLOGIES: dict[str, Callable[[Wiring], Weights]] = {
     "random": lambda wiring: scaled_to_radius(random_links(wiring), wiring),
+    "bundled": bundled,
     "yildiz": yildiz,
     "ring": lambda wiring: chain(wiring, closed=True),
     "delay_line": lambda wiring: chain(wiring, closed=False),

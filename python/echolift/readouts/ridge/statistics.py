@@ -44,7 +44,9 @@ class Statistics(Saveable):
             new._count(block)
             if new.form == "gram":
                 with one_blas_thread():
-                    core.add_gram(*block, new.shift, new.matrix, None)
+                    core.add_gram(
+                        *block, new.shift, new.matrix, np.zeros(block.targets.shape[1]), None
+                    )
             elif new.form == "factor":
                 new._fold(new._packed(block))
             else:

@@ -160,7 +160,9 @@ def fit_sequence_member(
         24,
     )
     n_lags = min(wanted, _MOST_LAGS, int(np.median(held.cuts - held.begins)) // 6)
-    reservoir = Reservoir(_UNITS, leak_rate=0.6, input_scaling=0.7, random_state=seed)
+    reservoir = Reservoir(
+        _UNITS, leak_rate=0.6, input_scaling=0.7, topology="bundled", random_state=seed
+    )
     reservoir.prepare(1)
     units = None
     if len(source.offsets) == 2:

@@ -180,7 +180,7 @@ def _log_options(panel: list[Series], log: bool | None) -> list[bool]:
 
 
 def default_reservoir(n_units: int) -> Reservoir:
-    return Reservoir(n_units, leak_rate=0.3)
+    return Reservoir(n_units, leak_rate=0.3, topology="bundled")
 
 
 def _reservoirs(model: Any, n_values: int) -> tuple[list[Expansion], bool]:
