@@ -1,8 +1,9 @@
-"""The same echo state network in echolift, reservoirpy and rclib, behind one interface."""
+"""The same echo state network in echolift, reservoirpy, rclib and esnfed, behind one interface."""
 
 from dataclasses import dataclass
 from typing import Any
 
+import esnfed
 import numpy as np
 import rclib
 from reservoirpy import nodes
@@ -15,24 +16,26 @@ ALPHA = 1e-4
 
 @dataclass(frozen=True)
 class Design:
-    """Ten links a unit, a bias, a dense input column, and a ridge readout on the states."""
+    """Ten links per unit, a bias, a dense input column, and a ridge readout on the states."""
 
     units: int
     radius: float = 0.9
     input_scaling: float = 1.0
     dtype: str = "float64"
+    topology: str = "random"  # for echolift alone
 
 
 class Echolift:
-    def __init__(self, design: Design, X: Array, y: Array, solver: str = "cholesky") -> None:
+    def __init__(self, design: Design, X: Array, y: Array, solver: str = "cholesky", alpha: Any = ALPHA) -> None:
         reservoir = echolift.Reservoir(
             design.units,
             spectral_radius=design.radius,
             input_scaling=design.input_scaling,
             bias_scaling=0.1,
+            topology=design.topology,
             dtype=design.dtype,
         )
-        readout = echolift.Ridge(ALPHA, solver=solver)
+        readout = echolift.Ridge(alpha, solver=solver)
         self.model = echolift.ESNRegressor(reservoir, readout, include_input=False, random_state=0)
         self.model.fit(X, y)
 
@@ -94,7 +97,30 @@ class Rclib:
         return self.model.predict_generative(self.last, n_steps)
 
 
-LIBRARIES = {"echolift": Echolift, "reservoirpy": Reservoirpy, "rclib": Rclib}
+class Esnfed:
+    """Its readout sees the inputs too, and it has no free run."""
+
+    def __init__(self, design: Design, X: Array, y: Array) -> None:
+        self.model = esnfed.EchoStateNetwork(
+            X.shape[1],
+            y.shape[1],
+            esnfed.topologies.random_reservoir(design.units, 10 / design.units, rng=0),
+            spectral_radius=design.radius,
+            input_scaling=design.input_scaling,
+            ridge=ALPHA,
+            washout=0,
+            bias=0.1,
+            seed=0,
+            dtype=design.dtype,
+            sparse=True,
+        )
+        self.model.fit(X, y)
+
+    def predict(self, X: Array) -> Any:
+        return self.model.predict(X)
+
+
+LIBRARIES = {"echolift": Echolift, "reservoirpy": Reservoirpy, "rclib": Rclib, "esnfed": Esnfed}
 
 
 def one_step_task(n_steps: int, dtype: str = "float64") -> tuple[Array, Array]:

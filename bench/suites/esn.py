@@ -1,8 +1,9 @@
-"""The speed, memory and accuracy of echo state networks, beside reservoirpy and rclib."""
+"""The speed, memory and accuracy of echo state networks, on long series, beside peers."""
 
 import tempfile
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -16,38 +17,61 @@ from bench.networks import LIBRARIES, Design, Echolift, one_step_task
 STEPS = 200_000
 
 
-def report(work: str, seconds: dict[str, float], steps: int, target: str) -> None:
-    ours, *peers = (seconds[name] / steps * 1e6 for name in LIBRARIES)
-    row(work, ours, *peers, min(peers) / ours, target)
+def report(work: str, per_step: dict[str, float]) -> None:
+    ours, *peers = per_step.values()
+    cells = (per_step[name] * 1e6 if name in per_step else "" for name in LIBRARIES)
+    row(work, *cells, min(peers) / ours)
 
 
-def predict(work: str, design: Design, steps: int, target: str) -> None:
+def compare(work: str, calls: Any, steps: int, repeats: int) -> None:
+    """Time `calls(n_steps)`. On a long series, each peer gets the length that suits it best."""
+    if steps < STEPS:
+        return report(work, {k: t / steps for k, t in best_times(calls(steps), repeats).items()})
+    best = {"echolift": best_times({"": calls(steps)["echolift"]}, repeats)[""] / steps}
+    for length in 5000, 40_000:
+        peers = {name: call for name, call in calls(length).items() if name != "echolift"}
+        for name, seconds in best_times(peers, 1 + (length < 10_000)).items():
+            best[name] = min(best.get(name, np.inf), seconds / length)
+    report(work, best)
+
+
+def predict(work: str, design: Design, steps: int, columns: int = 1) -> None:
     X, y = one_step_task(steps, design.dtype)
-    models = {name: build(design, X[:1000], y[:1000]) for name, build in LIBRARIES.items()}
-    calls = {name: partial(model.predict, X) for name, model in models.items()}
-    report(
-        f"predict, {work}", best_times(calls, 1 if steps * design.units > 4e8 else 2), steps, target
-    )
+    if columns > 1:
+        X, y = np.random.default_rng(0).uniform(-0.2, 0.2, (2, steps, columns))
+    models = {name: build(design, X[:1500], y[:1500]) for name, build in LIBRARIES.items()}
+
+    def calls(n: int) -> Any:
+        return {name: partial(model.predict, X[:n]) for name, model in models.items()}
+
+    compare(f"predict, {work}", calls, steps, 7 if steps <= 5000 else 2)
 
 
-def fit(work: str, design: Design, steps: int, target: str) -> None:
+def fit(work: str, design: Design, steps: int) -> None:
     X, y = one_step_task(steps, design.dtype)
-    calls = {name: partial(build, design, X, y) for name, build in LIBRARIES.items()}
-    report(f"fit, {work}", best_times(calls, 1 if steps >= STEPS else 3), steps, target)
+
+    def calls(n: int) -> Any:
+        return {name: partial(build, design, X[:n], y[:n]) for name, build in LIBRARIES.items()}
+
+    compare(f"fit, {work}", calls, steps, 7 if steps <= 5000 else 2)
 
 
-def generate(units: int) -> None:
+def generate(design: Design) -> None:
     X, y = one_step_task(3000)
-    models = {name: build(Design(units), X, y) for name, build in LIBRARIES.items()}
-    calls = {name: partial(model.generate, 20_000) for name, model in models.items()}
-    report(f"generate, N = {units}", best_times(calls), 20_000, "2.5")
+    able = {name: build for name, build in LIBRARIES.items() if hasattr(build, "generate")}
+    models = {name: build(design, X, y) for name, build in able.items()}
+
+    def calls(n: int) -> Any:
+        return {name: partial(model.generate, n) for name, model in models.items()}
+
+    compare(f"generate, {design.units} units, {design.topology}", calls, 10_000, 3)
 
 
-def fit_against_syrk() -> None:
-    X, y = one_step_task(STEPS)
-    calls = {"fit": partial(Echolift, Design(1000), X, y), "syrk": partial(syrk_alone, STEPS, 1000)}
-    seconds = best_times(calls)
-    row("fit, N = 1000: time over that of dsyrk alone", seconds["fit"] / seconds["syrk"], "1.3")
+def fit_against_syrk(steps: int) -> None:
+    X, y = one_step_task(steps)
+    calls = {"fit": partial(Echolift, Design(1000), X, y), "syrk": partial(syrk_alone, steps, 1000)}
+    seconds = best_times(calls, 2 if steps >= STEPS else 7)
+    row(f"fit, 1000 units, {steps:,} steps: time over dsyrk's", seconds["fit"] / seconds["syrk"])
 
 
 def fit_from_disk(path: Path, units: int, steps: int) -> tuple[float, float]:
@@ -55,49 +79,43 @@ def fit_from_disk(path: Path, units: int, steps: int) -> tuple[float, float]:
     return cost_of(partial(Echolift, Design(units), series[:steps], series[1 : steps + 1]))
 
 
-def long_fit(units: int, steps: int, megabytes: int) -> None:
+def long_fit(units: int, steps: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "series.npy"
         np.save(path, np.random.default_rng(0).uniform(-1, 1, (steps + 1, 1)))
         short, _ = in_fresh_process(fit_from_disk, path, units, steps // 10)
         seconds, memory = in_fresh_process(fit_from_disk, path, units, steps)
-    work = f"fit from disk, N = {units}, {steps:,} steps"
-    row(f"{work}: seconds", seconds, "")
-    row(f"{work}: MB allocated", memory, megabytes)
-    row(f"{work}: time over that of a tenth", seconds / short, "about 10")
+    work = f"fit from disk, {units} units, {steps:,} steps"
+    row(f"{work}: seconds", seconds)
+    row(f"{work}: MB allocated", memory)
+    row(f"{work}: time over that of a tenth", seconds / short)
 
 
 def build() -> None:
     for units in 1000, 100_000:
         reservoir = echolift.Reservoir(units, random_state=0)
         seconds = best_times({"": partial(reservoir.fit, np.zeros((1, 1)))}, 2)[""]
-        row(f"build {units:,} units: seconds", seconds, "")
+        row(f"build {units:,} units: seconds", seconds)
 
 
 def other_conditions() -> None:
-    predict("N = 1000, float32", Design(1000, dtype="float32"), STEPS, "35")
-    fit("N = 1000, float32", Design(1000, dtype="float32"), 40_000, "1")
+    predict("1000 units, float32", Design(1000, dtype="float32"), STEPS)
     with threadpool_limits(1):
-        predict("N = 1000, one thread", Design(1000), 40_000, "1")
-        fit("N = 1000, one thread", Design(1000), 40_000, "1")
-    for units in 100, 1000:
-        predict(f"N = {units}, 2,000 steps", Design(units), 2000, "1")
-        fit(f"N = {units}, 2,000 steps", Design(units), 2000, "1")
-        chaotic = Design(units, radius=2.5, input_scaling=0.1)
-        predict(f"N = {units}, never forgets", chaotic, 40_000, "1")
-    fit("N = 1000, never forgets", chaotic, 40_000, "1")
+        predict("1000 units, one thread", Design(1000), 20_000)
+        fit("1000 units, one thread", Design(1000), 20_000)
+    chaotic = Design(1000, radius=2.5, input_scaling=0.1)
+    predict("1000 units that never forget", chaotic, 20_000)
+    fit("1000 units that never forget", chaotic, 20_000)
 
 
 def run() -> None:
-    table("Echo state networks: microseconds a step", "Work", *LIBRARIES, "Ratio", "Target")
-    for units in 100, 500, 1000, 4000:
-        predict(f"N = {units}", Design(units), STEPS, "20" if units == 1000 else "15")
-    fit("N = 1000", Design(1000), STEPS, "4")
-    generate(100)
-    generate(1000)
+    table("Long series: microseconds per step", "Work", *LIBRARIES, "Ratio")
+    for units in 100, 500, 1000:
+        predict(f"{units} units", Design(units), STEPS)
+    fit("1000 units", Design(1000), STEPS)
     other_conditions()
-    table("Echo state networks: scale", "Work", "Result", "At most")
-    fit_against_syrk()
-    long_fit(500, 10_000_000, 200)
+    table("Long series: scale", "Work", "Result")
+    fit_against_syrk(STEPS)
+    long_fit(500, 4_000_000)
     build()
     esn_accuracy.run()

@@ -10,7 +10,7 @@ from bench.networks import ALPHA, Design, Echolift, one_step_task
 from bench.suites.esn import long_fit
 
 
-def against_syrk(units: int, steps: int, target: int) -> None:
+def against_syrk(units: int, steps: int) -> None:
     X, y = one_step_task(steps)
     fitted = []
     calls = {
@@ -20,8 +20,8 @@ def against_syrk(units: int, steps: int, target: int) -> None:
     }
     seconds = best_times(calls, 1)
     passes = fitted[0].model.readout_.n_iter_
-    work = f"N = {units}, {steps:,} steps ({seconds['cg']:.1f} s, {passes} passes)"
-    row(f"{work}: times faster than dsyrk alone", 10 * seconds["syrk"] / seconds["cg"], target)
+    work = f"{units} units, {steps:,} steps ({seconds['cg']:.1f} s, {passes} passes)"
+    row(f"{work}: times faster than dsyrk alone", 10 * seconds["syrk"] / seconds["cg"])
 
 
 def excess(units: int, steps: int) -> None:
@@ -32,13 +32,13 @@ def excess(units: int, steps: int) -> None:
         objectives.append(
             np.sum((model.predict(X) - y) ** 2) + ALPHA * np.sum(model.readout_.coef_**2)
         )
-    work = f"N = {units}, {steps:,} steps: relative excess of the objective"
-    row(work, objectives[0] / objectives[1] - 1, "1e-6")
+    work = f"{units} units, {steps:,} steps: relative excess of the objective"
+    row(work, objectives[0] / objectives[1] - 1)
 
 
 def run() -> None:
-    table("Wide reservoirs and long series", "Work", "Result", "Target")
-    against_syrk(2000, 600_000, 2)
-    against_syrk(4000, 1_000_000, 3)
-    excess(2000, 300_000)
-    long_fit(100, 100_000_000, 300)
+    table("Wide reservoirs and long series", "Work", "Result")
+    against_syrk(1000, 200_000)
+    against_syrk(4000, 1_000_000)
+    excess(1000, 200_000)
+    long_fit(100, 100_000_000)

@@ -45,6 +45,7 @@ void bind(py::module_& m) {
 const Topic topic("ridge", [](py::module_& m) {
   bind<double>(m);
   bind<float>(m);
+  m.def("centre_gram", centre_gram, ReleaseGil());
   py::class_<Tridiagonal>(m, "Tridiagonal", py::module_local())
       .def("rotate", &Tridiagonal::rotate, ReleaseGil())
       .def("survey", &Tridiagonal::survey)

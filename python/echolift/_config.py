@@ -6,8 +6,7 @@ from threadpoolctl import threadpool_info
 
 from . import _core
 from ._core import runtime
-
-__version__ = "0.1.0"
+from ._version import __version__
 
 
 def show_config() -> None:

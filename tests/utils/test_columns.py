@@ -57,7 +57,7 @@ def small(cls, **given):
 
 MODELS = [
     cls
-    for cls in map(vars(el).get, el.__all__)
+    for cls in (getattr(el, name) for name in el.__all__)
     if isinstance(cls, type) and issubclass(cls, BaseEstimator) and not hasattr(cls, "forecast")
     if not getattr(cls, "__abstractmethods__", None)
 ]

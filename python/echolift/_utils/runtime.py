@@ -1,5 +1,7 @@
 """Threads, memory limits and progress bars."""
 
+import atexit
+import ctypes
 import functools
 import os
 import threading
@@ -15,9 +17,12 @@ from tqdm import tqdm
 from .typing import Report
 
 T = TypeVar("T")
+_WORKER = "echolift-lapack"
 
 # Features reach a readout in blocks of about this size, whatever the number of rows.
 BLOCK_BYTES = 32 << 20
+# A call into LAPACK that is longer than this would keep Ctrl-C waiting.
+LONG_FLOPS = 1e10
 
 
 def block_rows(n_columns: int, itemsize: int = 8) -> int:
@@ -32,7 +37,7 @@ def row_slices(n_rows: int, step: int) -> Iterator[slice]:
 
 @functools.cache
 def _blas_pools() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 class _BlasHold:
@@ -41,7 +46,7 @@ class _BlasHold:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
-        self._limit: Any = None
+        self._limits: list[int] = []
         os.register_at_fork(after_in_child=self._renew_lock)
 
     def _renew_lock(self) -> None:
@@ -50,14 +55,17 @@ class _BlasHold:
     def __enter__(self) -> None:
         with self._lock:
             if self._holders == 0:
-                self._limit = _blas_pools().limit(limits=1)
+                self._limits = [pool.get_num_threads() for pool in _blas_pools()]
+                for pool in _blas_pools():
+                    pool.set_num_threads(1)
             self._holders += 1
 
     def __exit__(self, *exception: object) -> None:
         with self._lock:
             self._holders -= 1
             if self._holders == 0:
-                self._limit.restore_original_limits()
+                for pool, limit in zip(_blas_pools(), self._limits, strict=True):
+                    pool.set_num_threads(limit)
 
 
 _hold = _BlasHold()
@@ -70,7 +78,7 @@ def one_blas_thread() -> _BlasHold:
 
 def interruptible(function: Callable[[], T], *, flops: float) -> T:
     """Call `function`, on another thread if it is long, since LAPACK does not heed Ctrl-C."""
-    if flops < 1e10:
+    if flops < LONG_FLOPS:
         return function()
     result: Future[T] = Future()
 
@@ -80,9 +88,24 @@ def interruptible(function: Callable[[], T], *, flops: float) -> T:
         except BaseException as error:
             result.set_exception(error)
 
-    # Not a daemon: OpenBLAS hangs if the process exits while it is at work.
-    threading.Thread(target=work).start()
-    return result.result()
+    worker = threading.Thread(target=work, name=_WORKER, daemon=True)
+    worker.start()
+    value = result.result()
+    worker.join()
+    return value
+
+
+@atexit.register
+def _leave_workers() -> None:
+    """OpenBLAS hangs if it is unloaded while at work, so end before that, or else wait for it."""
+    for worker in threading.enumerate():
+        if worker.name == _WORKER:
+            libc = ctypes.CDLL(None)
+            if hasattr(libc, "on_exit"):
+                libc.fflush(None)
+                libc.on_exit(libc._exit, None)  # which passes the exit status on
+                return
+            worker.join()
 
 
 @functools.cache

@@ -8,10 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .arguments import parse
-from .commands import COMMANDS
-from .destinations import check_destinations
-from .flags import with_flags
-from .report import say
+from .flags import say, with_flags
 
 __all__ = ["main"]
 
@@ -20,6 +17,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     options = parse(sys.argv[1:] if arguments is None else arguments)
     try:
+        # Imported only now, so that --help and a bad flag do not wait for scikit-learn.
+        from .commands import COMMANDS
+        from .destinations import check_destinations
+
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             check_destinations(options)

@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from .._config import __version__
-from ..models.forecasting.esn.design import TRENDS
+from .._version import __version__
 
+TRENDS = ("none", "local", "difference", "seasonal")
 # Any of these flags asks for an ESNForecaster.
 NETWORK_SETTINGS = ("strategy", "lags", "trend", "log", "channels", "units")
 _READING = (

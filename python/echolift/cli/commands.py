@@ -17,7 +17,8 @@ from ..persistence import save
 from ..tables import future_index, write_table
 from .arguments import NETWORK_SETTINGS
 from .destinations import write_picture
-from .report import describe_backtest, describe_model, describe_source, say, skipped_backtest
+from .flags import say
+from .report import describe_backtest, describe_model, describe_source, skipped_backtest
 from .sources import LoadedFile, demo_source, load_model, read_source
 from .trials import full_backtest, quick_backtest
 

@@ -1,6 +1,7 @@
-"""Messages that name keywords, reworded for people who give flags."""
+"""Messages on standard error, reworded for people who give flags and not keywords."""
 
 import re
+import sys
 
 _FLAGS = {
     "columns": "--target",
@@ -32,3 +33,10 @@ def with_flags(message: str) -> str:
         return f"{_FLAGS[found[1]]} {value}".rstrip()
 
     return _KEYWORD.sub(reword, f" {message}")[1:]
+
+
+def say(*lines: str) -> None:
+    """Print lines in which no text from a file can move the cursor or start another line."""
+    for line in lines:
+        if sys.stderr is not None:
+            print("".join(c if c.isprintable() else " " for c in line), file=sys.stderr)

@@ -1,6 +1,5 @@
 """What the commands say on standard error."""
 
-import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -20,13 +19,6 @@ _TRENDS = {
     "difference": "differences",
     "seasonal": "seasonal level",
 }
-
-
-def say(*lines: str) -> None:
-    """Print lines in which no text from a file can move the cursor or start another line."""
-    for line in lines:
-        if sys.stderr is not None:
-            print("".join(c if c.isprintable() else " " for c in line), file=sys.stderr)
 
 
 def describe_source(source: LoadedFile) -> list[str]:

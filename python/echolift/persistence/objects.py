@@ -1,6 +1,7 @@
 """The state of echolift's own objects, and the checks that a loaded one must pass."""
 
 import dataclasses
+import importlib
 import inspect
 import numbers
 import re
@@ -11,6 +12,7 @@ import numpy as np
 
 from .._utils.estimator import SAVEABLE, Estimator, Saveable, check_state
 from ..models.forecasting.migration import upgrade_calibration, upgrade_forecaster, upgrade_labels
+from ..readouts.ridge.statistics import upgrade_statistics
 from .codecs import is_sparse
 
 VERSION = 2
@@ -21,6 +23,7 @@ def _from_version_1(name: str, state: dict[str, Any]) -> tuple[str, dict[str, An
         "Calibration": upgrade_calibration,
         "ESNForecaster": upgrade_forecaster,
         "Labels": upgrade_labels,
+        "Statistics": upgrade_statistics,
     }
     return name, upgrades[name](state) if name in upgrades else state
 
@@ -48,10 +51,19 @@ def state_of(value: Saveable) -> dict[str, Any]:
     return {name: item for name, item in state.items() if name != "_sklearn_version"}
 
 
+def _import_all_classes() -> None:
+    """A class is known from the time that it is imported, which the package leaves until needed."""
+    package = importlib.import_module("echolift")
+    for name in package.__all__:
+        getattr(package, name)
+
+
 def restore(name: str, state: dict[str, Any], version: int) -> Saveable:
     """Build and check an object of the class called `name`, without calling its constructor."""
     for old in range(version, VERSION):
         name, state = MIGRATIONS[old](name, state)
+    if name not in SAVEABLE:
+        _import_all_classes()
     if name not in SAVEABLE:
         raise ValueError(f"the class {name!r} is unknown to this release of echolift")
     cls = SAVEABLE[name]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._core import ridge as core
 from ..._utils.typing import Array
 from .problem import DualProblem, GramProblem, Problem, RootProblem, is_graded
 from .statistics import Statistics, fold_rows
@@ -44,7 +45,8 @@ class Centred:
         """Return the (n_features, n_targets) weights and (n_targets,) intercepts of a solution."""
         solution = self.weights(solution)
         # The terms cancel, and a free run adds up whatever bias their rounding leaves.
-        means = np.r_[self.feature_means, self.target_means].astype(np.longdouble) + self.lost
+        means = np.concatenate([self.feature_means, self.target_means], dtype=np.longdouble)
+        means += self.lost
         intercept = (means[len(solution) :] - means[: len(solution)] @ solution).astype(np.float64)
         if not (np.isfinite(solution).all() and np.isfinite(intercept).all()):
             raise ValueError("the readout's weights overflow; scale X and y, or raise alpha")
@@ -58,7 +60,9 @@ def centre(
     matrix, n, centred = statistics.matrix, statistics.n_features, statistics.centred
     gram = statistics.form == "gram"
     with np.errstate(over="ignore", invalid="ignore"):
-        squares = matrix.diagonal() if gram else np.einsum("ij,ij->j", matrix, matrix)
+        own = matrix[:, : n + 1]
+        squares = own.diagonal() if gram else np.einsum("ij,ij->j", own, own)
+        squares = np.concatenate([squares, statistics.squares])
         if not np.isfinite(squares.sum()):
             raise ValueError("the features or targets are so large that their squares overflow")
     weight = squares[0]
@@ -67,23 +71,21 @@ def centre(
 
     sizes = np.hypot(np.sqrt(squares[1 : n + 1]), np.sqrt(weight) * statistics.shift[:n])
 
+    total = np.maximum(statistics.squares - sums[n:] * means[n:], 0)
     problem: Problem
     if gram:
-        upper = matrix[1 : n + 1, 1 : n + 1]
-        XX = upper + upper.T
-        np.fill_diagonal(XX, squares[1 : n + 1])
-        XX -= np.outer(sums[:n], means[:n])
+        XX = np.empty((n, n))
+        core.centre_gram(matrix, means, XX)
         XY = matrix[1 : n + 1, n + 1 :] - np.outer(sums[:n], means[n:])
-        problem = GramProblem(XX, XY, squares[n + 1 :] - sums[n:] * means[n:], sizes)
+        problem = GramProblem(XX, XY, total, sizes)
         problem = problem.changed(scale, prior)
     elif statistics.form == "factor":
         # The first row of R holds the means, and the rest is the factor of the centred rows.
         R = matrix[1:, 1:]
         if not centred:
             R = fold_rows(np.array(R, order="F"), matrix[:1, 1:])
-        problem = RootProblem(
-            R[:n, :n], R[:n, n:], (R[:, n:] ** 2).sum(axis=0), sizes, triangular=True
-        ).changed(scale, prior)
+        problem = RootProblem(R[:, :n], R[:, n:], total, sizes, triangular=True)
+        problem = problem.changed(scale, prior)
     else:
         rows = matrix[:, 1:]
         if centred and len(rows) > 1:

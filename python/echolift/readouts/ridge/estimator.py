@@ -289,7 +289,7 @@ class Ridge(Readout):
             )
         # The statistics, their centred copy, and the factorisation's input and output.
         width = n_features + n_targets
-        require_memory(4 * 8 * min(n_rows, width) * width, what, "use fewer units, or LMS")
+        require_memory(4 * 8 * min(n_rows, 1 + n_features) * width, what, "use fewer units, or LMS")
 
     def learn_blocks(self, blocks: Blocks, *, resume: bool) -> None:
         """Learn from the rows that a model supplies.
@@ -376,7 +376,7 @@ class Ridge(Readout):
 
     def _candidates(self, path: RidgePath) -> Array:
         alphas = self.candidate_alphas()
-        return path.spectrum.candidates() if alphas is None else alphas
+        return path.candidates() if alphas is None else alphas
 
     def _pick_alpha(self, path: RidgePath, blocks: Blocks | None = None) -> float:
         alphas, scores = self._candidates(path), None
@@ -393,8 +393,9 @@ class Ridge(Readout):
     def _fit_squared(
         self, path: RidgePath, target_shape: tuple[int, ...], blocks: Blocks | None = None
     ) -> None:
-        self.solver_, self.alpha_ = path.solver, self._pick_alpha(path, blocks)
-        weights, intercepts = path.solve(self.alpha_, spectral=self.scores_ is not None)
+        with path.threads():
+            self.solver_, self.alpha_ = path.solver, self._pick_alpha(path, blocks)
+            weights, intercepts = path.solve(self.alpha_, spectral=self.scores_ is not None)
         self.set_weights(weights.T, intercepts, target_shape)
         self.n_iter_, self.residual_, self.delta_ = 1 if self.can_resume else 2, 0.0, None
         self.statistics_: Statistics | None = path.statistics

@@ -114,7 +114,7 @@ def solve_iteratively(
 
     weights = precondition(sample.matrix[free, 1 + n :].T / share)
     gradient, objective = times_gram(weights, -np.eye(m))
-    rounding = 1e4 * EPS**2 * sample.matrix.diagonal()[1 + n :] / share + np.finfo(float).tiny
+    rounding = 1e4 * EPS**2 * sample.squares / share + np.finfo(float).tiny
     direction, previous = np.zeros_like(weights), np.ones(m)
     for iteration in range(max_iter + 1):
         step = precondition(gradient)

@@ -15,12 +15,11 @@ from ..._utils.typing import Array
 from .centring import Centred, centre
 from .huber import HuberProblem, HuberSolution, Preconditioner
 from .leave_one_out import left_out_errors
-from .problem import GramProblem, Spectrum
+from .problem import Spectrum
 from .statistics import Statistics
-from .tridiagonal import solve_reduced
+from .tridiagonal import Reduction
 
-# Past this size a reduction, which cannot be interrupted, would delay Ctrl-C.
-_MOST_REDUCED = 1500
+_MOST_ON_ONE_THREAD = 1500  # features
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +84,19 @@ class RidgePath:
         """The singular values and vectors of the centred problem."""
         return self.centred.problem.spectrum()
 
+    @cached_property
+    def _reduction(self) -> Reduction | None:
+        return Reduction.of(self.centred.problem)
+
+    def _family(self, alphas: Array) -> Reduction | Spectrum:
+        """Return the cheapest factorisation that serves all of these alphas."""
+        reduction = None if "spectrum" in vars(self) else self._reduction
+        return reduction if reduction and reduction.resolves(alphas).all() else self.spectrum
+
+    def candidates(self) -> Array:
+        """Return alphas, two per decade, over the whole range in which they have an effect."""
+        return self._family(np.empty(0)).candidates()
+
     def extended(self, blocks: Blocks) -> "RidgePath":
         """Return the path of these rows and those of the blocks, in one pass."""
         return replace(self, statistics=self.statistics.extended(blocks, precise=self.precise))
@@ -100,7 +112,7 @@ class RidgePath:
 
     def threads(self) -> AbstractContextManager[object]:
         """Keep small products on one thread: idle BLAS threads spin, and slow the reservoir's."""
-        small = self.statistics.n_features <= _MOST_REDUCED
+        small = self.statistics.n_features <= _MOST_ON_ONE_THREAD
         return one_blas_thread() if small else nullcontext()
 
     def solve(self, alpha: float, *, spectral: bool = False) -> tuple[Array, Array]:
@@ -111,14 +123,14 @@ class RidgePath:
         alpha : float
             The penalty, which may be 0.
         spectral : bool, default=False
-            Whether to go through `spectrum`. It costs several solves once, and then nothing.
+            Whether to factor for all alphas. It costs several solves once, and then nothing.
 
         Returns
         -------
         weights : ndarray of shape (n_features, n_targets)
         intercepts : ndarray of shape (n_targets,)
         """
-        problem = self.spectrum if spectral else self.centred.problem
+        problem = self._family(np.array([alpha], float)) if spectral else self.centred.problem
         return self.centred.with_intercept(problem.solve(alpha))
 
     def solve_each(self, alphas: Array) -> tuple[Array, Array]:
@@ -137,11 +149,11 @@ class RidgePath:
         """
         alphas = np.asarray(alphas, float)
         with self.threads():
-            centred, solutions = self.centred, None
-            problem = centred.problem
-            if isinstance(problem, GramProblem) and 2 < len(problem.XX) <= _MOST_REDUCED:
-                solutions = solve_reduced(problem, alphas)
-            if solutions is None:
+            centred, reduction = self.centred, self._reduction
+            if reduction and (usable := reduction.resolves(alphas)).any():
+                solutions = reduction.solve_each(np.where(usable, alphas, alphas.max()))
+                solutions[:, ~usable] = np.nan
+            else:
                 solutions = np.stack([self.spectrum.solve(alpha) for alpha in alphas], axis=1)
             weights = centred.scaled(solutions)
             if self.prior is not None:
@@ -170,7 +182,8 @@ class RidgePath:
         ndarray of shape (n_alphas,)
             Shares of each target's variance, averaged over the targets.
         """
-        return self.spectrum.scores(alphas, self.centred.n_rows, blend=blend)
+        alphas = np.asarray(alphas, float)
+        return self._family(alphas).scores(alphas, self.centred.n_rows, blend=blend)
 
     def left_out_errors(self, blocks: Blocks, alphas: Array) -> Array:
         """Return each alpha's exact leave-one-out error, in one more pass.

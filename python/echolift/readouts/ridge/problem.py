@@ -3,12 +3,12 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.linalg import LinAlgWarning, cho_solve, lapack, solve_triangular
 
-from ..._utils.runtime import interruptible
+from ..._utils.runtime import LONG_FLOPS, interruptible
 from ..._utils.typing import Array
 from .alphas import alpha_grid
 from .statistics import fold_rows
@@ -39,20 +39,31 @@ class Spectrum:
         return alpha_grid(bottom, top + 2)
 
     def scores(self, alphas: Array, n_rows: float, *, blend: bool = True) -> Array:
-        """Return an estimate of the relative error on new rows, for each alpha.
-
-        It is generalised cross-validation where rows are plentiful. That interpolates noise now and
-        then when few rows are spare, so there `blend` gives way to the marginal likelihood.
-        """
+        """Return an estimate of the relative error on new rows, for each alpha."""
         shares = self.loadings**2 / np.where(self.total > 0, self.total, 1)
         explained = shares.mean(axis=1)
         unexplained = max(np.mean(self.total > 0) - explained.sum(), 100 * EPS)
         removed = np.maximum(alphas[:, None] / (self.values + alphas[:, None]), EPS**2)
+        fit = Fit(unexplained + removed**2 @ explained, unexplained + removed @ explained)
+        return fit.scores(len(self.values), removed.sum(1), np.log(removed).sum(1), n_rows, blend)
+
+
+class Fit(NamedTuple):
+    """For each alpha, shares of the targets' sums of squares."""
+
+    residual: Array
+    objective: Array  # with the penalty
+
+    def scores(self, rank: int, removed: Array, logs: Array, n_rows: float, blend: bool) -> Array:
+        """Estimate the errors on new rows, from sums of alpha / (value + alpha) and of its log.
+
+        It is generalised cross-validation where rows are plentiful. That interpolates noise now and
+        then when few rows are spare, so there `blend` gives way to the marginal likelihood.
+        """
         n_rows = max(n_rows, 1)
-        spare = max(n_rows - len(self.values), 0)
-        free = np.maximum(spare + removed.sum(axis=1), EPS)
-        validation = (unexplained + removed**2 @ explained) * (n_rows / free) ** 2
-        likelihood = (unexplained + removed @ explained) / np.exp(np.log(removed).sum(1) / n_rows)
+        spare = max(n_rows - rank, 0)
+        validation = self.residual * (n_rows / np.maximum(spare + removed, EPS)) ** 2
+        likelihood = self.objective / np.exp(logs / n_rows)
         trust = spare / (spare + 30) if blend else 1.0
         return validation**trust * likelihood ** (1 - trust)
 
@@ -78,8 +89,12 @@ def cholesky(gram: Array, alpha: float | Array) -> Array | None:
     """Return the lower factor of gram + alpha I, or None if rounding has made it indefinite."""
     shifted = gram.copy()
     shifted.flat[:: len(gram) + 1] += alpha
+    flops = len(gram) ** 3 / 3
+    if flops < LONG_FLOPS:  # This works in place, but holds the interpreter's lock.
+        factor, failed = lapack.dpotrf(shifted.T, lower=True, overwrite_a=True)
+        return None if failed else factor
     try:
-        return interruptible(lambda: np.linalg.cholesky(shifted), flops=len(gram) ** 3 / 3)
+        return interruptible(lambda: np.linalg.cholesky(shifted), flops=flops)
     except np.linalg.LinAlgError:
         return None
 
@@ -89,7 +104,8 @@ def solve_factored(factors: Sequence[Array], products: Array) -> Array:
     factor, *others = factors
     for other in others:
         factor = fold_rows(np.array(factor, order="F"), other, triangular=True)
-    return cho_solve((factor, False), products, check_finite=False)
+    either = (factor.T, True) if factor.flags.c_contiguous else (factor, False)
+    return cho_solve(either, products, check_finite=False)
 
 
 def eigenpairs(gram: Array) -> tuple[Array, Array]:
@@ -106,7 +122,9 @@ def _eigen(gram: Array) -> tuple[Array, Array]:
 def is_graded(squares: Array) -> bool:
     """Tell whether columns differ so much in size that eigenvalues would lose the small ones."""
     varying = squares[squares > 0]
-    return len(varying) > 0 and varying.max() > min(1e6 * np.median(varying), 1e10 * varying.min())
+    if not len(varying) or varying.max() <= 1e6 * varying.min():
+        return False
+    return varying.max() > min(1e6 * np.median(varying), 1e10 * varying.min())
 
 
 def _graded_svd(matrix: Array) -> tuple[Array, Array, Array]:
@@ -134,9 +152,8 @@ class RootProblem:
     def solve(self, alpha: float) -> Array:
         n = self.X.shape[1]
         if self.triangular and alpha > 0:
-            factor = np.zeros((n + self.Y.shape[1],) * 2, order="F")
-            factor[:n, :n], factor[:n, n:] = self.X, self.Y
-            factor = fold_rows(factor, np.sqrt(alpha) * np.eye(n, len(factor)), triangular=True)
+            factor = np.concatenate([self.X.T, self.Y.T]).T
+            factor = fold_rows(factor, np.sqrt(alpha) * np.eye(*factor.shape), triangular=True)
             return solve_triangular(factor[:n, :n], factor[:n, n:], check_finite=False)
         if self.triangular and self._has_full_rank():
             return solve_triangular(self.X, self.Y, check_finite=False)

@@ -1,6 +1,8 @@
 """Sufficient statistics of least squares, gathered a block at a time."""
 
 import copy
+from contextlib import nullcontext
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -17,10 +19,11 @@ class Statistics(Saveable):
 
     `matrix` is in one of three forms. "rows" is Z itself, while that is the smallest. "gram" is
     the upper triangle of Z'Z, the fastest to update. "factor" is the triangular R of Z = QR, which
-    keeps the digits that Z'Z loses.
+    keeps the digits that Z'Z loses. Those two leave out the targets' own rows, so that the cost is
+    linear in the targets. All that ridge needs of those rows is in `squares`, each target's sum.
     """
 
-    _shapes = {"shift": ("columns",), "matrix": ("rows", "width")}
+    _shapes = {"shift": ("columns",), "matrix": ("rows", "width"), "squares": ("targets",)}
 
     def __init__(self, n_features: int, n_targets: int, *, centred: bool) -> None:
         self.n_features = n_features
@@ -29,11 +32,13 @@ class Statistics(Saveable):
         self.shift = np.zeros(n_features + n_targets)
         self.form = "rows"
         self.matrix = np.empty((0, 1 + n_features + n_targets))
+        self.squares = np.zeros(n_targets)
 
     def _check_state(self) -> None:
         rows, width = self.matrix.shape
-        square = self.form in ("gram", "factor") and rows == width
-        if width != 1 + len(self.shift) or not (square or self.form == "rows"):
+        summed = self.form in ("gram", "factor") and rows == 1 + self.n_features
+        sizes = {width, 1 + len(self.shift), 1 + self.n_features + len(self.squares)}
+        if len(sizes) > 1 or not (summed or self.form == "rows"):
             raise ValueError(f"the statistics' matrix has shape {self.matrix.shape}")
 
     def extended(self, blocks: Blocks, *, precise: bool) -> "Statistics":
@@ -44,13 +49,14 @@ class Statistics(Saveable):
             new._count(block)
             if new.form == "gram":
                 with one_blas_thread():
-                    core.add_gram(
-                        *block, new.shift, new.matrix, np.zeros(block.targets.shape[1]), None
-                    )
-            elif new.form == "factor":
-                new._fold(new._packed(block))
+                    core.add_gram(*block, new.shift, new.matrix, new.squares, None)
+                continue
+            rows = new._packed(block)
+            new.squares += new._target_squares(rows)
+            if new.form == "factor":
+                new._fold(rows)
             else:
-                pieces.append(new._packed(block))
+                pieces.append(rows)
         if new.form == "rows":
             new.matrix = np.concatenate(pieces)
         return new
@@ -65,9 +71,12 @@ class Statistics(Saveable):
         move = np.r_[0, other.shift - self.shift]
         new = self._with_room_for(len(other.matrix), precise=precise)
         new.n_rows += other.n_rows
+        first = other.matrix[0] if other.form == "gram" else other.matrix[:, 0] @ other.matrix
+        half, k = first + first[0] / 2 * move, 1 + self.n_features
+        new.squares += other.squares + 2 * (half * move)[k:]
         if other.form == "gram":
-            half = other.matrix[0] + other.matrix[0, 0] / 2 * move
-            new.matrix += other.matrix + np.triu(np.outer(half, move) + np.outer(move, half))
+            moved = np.outer(half[:k], move) + np.outer(move[:k], half)
+            new.matrix += other.matrix + np.triu(moved)
             return new
         rows = other.matrix + np.outer(other.matrix[:, 0], move)
         if new.form == "rows":
@@ -79,24 +88,25 @@ class Statistics(Saveable):
     def _with_room_for(self, n_rows: int, *, precise: bool) -> "Statistics":
         """Return a copy that may be changed, in the form that suits `n_rows` more rows."""
         new = copy.copy(self)
+        new.squares = self.squares.copy()
         if self.form != "rows":
             new.matrix = self.matrix.copy(order="C" if self.form == "gram" else "F")
-        elif len(self.matrix) + n_rows > self._most_kept():
-            width = self.matrix.shape[1]
+        elif len(self.matrix) + n_rows > self.n_features:
+            shape = (1 + self.n_features, self.matrix.shape[1])
             new.form = "factor" if precise else "gram"
-            new.matrix = np.zeros((width, width), order="F" if precise else "C")
+            new.matrix = np.zeros(shape, order="F" if precise else "C")
             new._add_root(self.matrix)
         return new
 
-    def _most_kept(self) -> int:
-        """Return the most rows to keep as they are. Many targets make the square form large."""
-        return max(self.n_features, (len(self.shift) - self.n_features) // 2)
+    def _target_squares(self, rows: Array) -> Array:
+        targets = rows[:, 1 + self.n_features :]
+        return np.einsum("ij,ij->j", targets, targets)
 
     def _add_root(self, rows: Array) -> None:
         if self.form == "factor":
             self._fold(rows)
         elif len(rows):
-            self.matrix += np.triu(rows.T @ rows)
+            self.matrix += np.triu(rows[:, : len(self.matrix)].T @ rows)
 
     def _count(self, block: Block) -> None:
         features, targets, weights = block
@@ -116,12 +126,28 @@ class Statistics(Saveable):
         return rows
 
     def _fold(self, rows: Array) -> None:
-        # Slices that stay in cache.
-        for part in row_slices(len(rows), max(512, 50_000 // rows.shape[1])):
-            self.matrix = fold_rows(self.matrix, rows[part])
+        # Slices that stay in cache. Their products are too small to gain from threads.
+        with one_blas_thread() if len(self.matrix) < 256 else nullcontext():
+            for part in row_slices(len(rows), max(256, 50_000 // rows.shape[1])):
+                self.matrix = fold_rows(self.matrix, rows[part])
 
 
 def fold_rows(factor: Array, rows: Array, *, triangular: bool = False) -> Array:
-    """Return the R of `factor` stacked on `rows`. A Fortran-ordered `factor` is overwritten."""
-    panel = min(len(factor), int(np.clip(len(factor) // 16, 4, 32)))
-    return lapack.dtpqrt(len(rows) if triangular else 0, panel, factor, rows, overwrite_a=True)[0]
+    """Return the first rows of the R of `factor` stacked on `rows`, as many as `factor` has.
+
+    A Fortran-ordered `factor` is overwritten.
+    """
+    factor, k, slope = np.asfortranarray(factor), len(factor), len(rows) * triangular
+    panel = min(k, max(4, min(k // 16, 32)))
+    _, V, T, _ = lapack.dtpqrt(slope, panel, factor[:, :k], rows[:, :k], overwrite_a=True)
+    if factor.shape[1] > k:
+        lapack.dtpmqrt(slope, V, T, factor[:, k:], rows[:, k:], trans="T", overwrite_a=True)
+    return factor
+
+
+def upgrade_statistics(state: dict[str, Any]) -> dict[str, Any]:
+    """Format version 1 kept the targets' rows too."""
+    matrix, k = state["matrix"], 1 + state["n_features"]
+    squares = matrix.diagonal()[k:] if state["form"] == "gram" else (matrix[:, k:] ** 2).sum(axis=0)
+    kept = matrix if state["form"] == "rows" else matrix[:k]
+    return state | {"matrix": kept, "squares": squares.copy()}
