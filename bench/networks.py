@@ -26,7 +26,9 @@ class Design:
 
 
 class Echolift:
-    def __init__(self, design: Design, X: Array, y: Array, solver: str = "cholesky", alpha: Any = ALPHA) -> None:
+    def __init__(
+        self, design: Design, X: Array, y: Array, solver: str = "cholesky", alpha: Any = ALPHA
+    ) -> None:
         reservoir = echolift.Reservoir(
             design.units,
             spectral_radius=design.radius,

@@ -19,7 +19,10 @@ _GENERATED = re.compile(r"set_\w+_request")
 
 def exports():
     """Return each exported object by its dotted name, such as "plot.forecast"."""
-    modules = {*MODULES, *filter(inspect.ismodule, (getattr(echolift, name) for name in echolift.__all__))}
+    modules = {
+        *MODULES,
+        *filter(inspect.ismodule, (getattr(echolift, name) for name in echolift.__all__)),
+    }
     return {
         f"{module.__name__}.{name}".removeprefix("echolift."): getattr(module, name)
         for module in sorted(modules, key=lambda module: module.__name__)

@@ -11,7 +11,7 @@ from pathlib import Path
 import echolift
 
 # Modules that every package may import, though users should not.
-INTERNAL = {"_config", "_core", "_engine", "_utils"}
+INTERNAL = {"_config", "_core", "_engine", "_version", "_utils"}
 # Public methods of a NamedTuple.
 TUPLE_METHODS = {"_asdict", "_fields", "_make", "_replace"}
 

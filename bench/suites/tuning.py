@@ -105,10 +105,10 @@ def compare(n_units: int, peer_trials: int) -> None:
     start = time.perf_counter()
     error = ours(n_units, X, y) / y.var()
     seconds = time.perf_counter() - start
-    row(n_units, "echolift", TRIALS, seconds, "", "", float(error))
-    for name, score, target in [
-        ("reservoirpy", with_ridge_nodes, 8),
-        ("reservoirpy, NumPy readout", with_numpy_path, ""),
+    row(n_units, "echolift", TRIALS, seconds, "", float(error))
+    for name, score in [
+        ("reservoirpy", with_ridge_nodes),
+        ("reservoirpy, NumPy readout", with_numpy_path),
     ]:
         # NumPy and SciPy each have a pool of BLAS threads, and the two can slow each other down.
         search = partial(peer, n_units, X, y, score)
@@ -118,11 +118,11 @@ def compare(n_units: int, peer_trials: int) -> None:
         error = on_threads(threads, partial(search, peer_trials)) / y.var()
         theirs = (time.perf_counter() - start) * TRIALS / peer_trials
         best = float(error) if peer_trials == TRIALS else ""
-        row(n_units, name, peer_trials, theirs, theirs / seconds, target, best)
+        row(n_units, name, peer_trials, theirs, theirs / seconds, best)
 
 
 def run() -> None:
-    columns = "trials run", f"s for {TRIALS}", "ratio", "target", "best NMSE"
+    columns = "trials run", f"s for {TRIALS}", "ratio", "best NMSE"
     table(f"{TRIALS} tuning trials on NARMA-10", "units", "search", *columns)
-    compare(100, TRIALS)
-    compare(500, 15)
+    compare(100, 40)
+    compare(500, 10)

@@ -8,14 +8,6 @@
 
 namespace echolift::bindings::dynamics {
 
-using NoiseTuple = std::optional<std::tuple<std::uint64_t, Index, Index>>;
-
-template <class T>
-Batch<T> with_noise(Batch<T> batch, const NoiseTuple& noise) {
-  if (noise) batch.noise = {std::get<0>(*noise), std::get<1>(*noise), std::get<2>(*noise)};
-  return batch;
-}
-
 /// Compressed sparse rows or, with no starts, all the values of a dense matrix.
 template <class T>
 using WeightsTuple = std::tuple<ConstVectorView<Index>, ConstVectorView<Index>, ConstVectorView<T>>;

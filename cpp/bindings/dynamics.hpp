@@ -25,6 +25,15 @@ Batch<T> to_batch(const BatchTuple<T>& batch) {
   return {std::get<0>(batch), std::get<1>(batch), std::get<2>(batch), std::get<3>(batch)};
 }
 
+/// A seed, and the first sequence and step of the batch.
+using NoiseTuple = std::optional<std::tuple<std::uint64_t, Index, Index>>;
+
+template <class T>
+Batch<T> with_noise(Batch<T> batch, const NoiseTuple& noise) {
+  if (noise) batch.noise = {std::get<0>(*noise), std::get<1>(*noise), std::get<2>(*noise)};
+  return batch;
+}
+
 /// echolift._engine.passes.Layout
 using LayoutTuple = std::tuple<bool, Index>;
 

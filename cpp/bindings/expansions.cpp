@@ -5,6 +5,7 @@
 #include "echolift/models/expansions/layered.hpp"
 #include "echolift/models/expansions/liquid.hpp"
 #include "echolift/models/expansions/nvar.hpp"
+#include "echolift/models/expansions/strided.hpp"
 #include "echolift/models/temporal/bpdc.hpp"
 
 namespace echolift::bindings::expansions {
@@ -32,6 +33,12 @@ SharedDynamics<T> layered(
     layers.push_back({dynamics, stacked, shown, noisy});
   }
   return std::make_shared<Layered<T>>(n_inputs, std::move(layers));
+}
+
+template <class T>
+SharedDynamics<T> strided(SharedDynamics<T> inner, Index dilation, bool differenced) {
+  if (dilation > 1) inner = std::make_shared<Dilated<T>>(inner, dilation);
+  return differenced ? std::make_shared<Differenced<T>>(inner) : inner;
 }
 
 SharedDynamics<double> liquid(
@@ -93,6 +100,8 @@ const Topic topic("expansions", [](py::module_& m) {
   m.def("hosted32", hosted<float>);
   m.def("layered", layered<double>);
   m.def("layered", layered<float>);
+  m.def("strided", strided<double>);
+  m.def("strided", strided<float>);
   m.def("liquid", liquid, ReleaseGil());
   m.def("spikes", spikes);
   m.def("bpdc_network", bpdc_network);

@@ -1,26 +1,22 @@
 #include "echolift/models/temporal/pooling.hpp"
 
+#include <array>
+
 #include "dynamics.hpp"
 
 namespace echolift::bindings::pooling {
 
 template <class T>
-void bind(py::module_& m) {
-  m.def(
-      "pool",
-      [](const Dynamics<T>& dynamics, const BatchTuple<T>& rows,
-         std::optional<std::tuple<std::uint64_t, Index, Index>> noise, MatrixView<double> sums,
-         MatrixView<double> lasts, Progress& progress) {
-        Batch<T> batch = to_batch(rows);
-        if (noise) batch.noise = {std::get<0>(*noise), std::get<1>(*noise), std::get<2>(*noise)};
-        pool_sequences(dynamics, batch, sums, lasts, progress);
-      },
-      ReleaseGil());
+void pool(const std::vector<const Dynamics<T>*>& members, const BatchTuple<T>& rows,
+          const NoiseTuple& noise, ConstMatrixView<T> thresholds, std::array<Index, 4> at,
+          MatrixView<double> out, Progress& progress) {
+  pool_sequences(members, with_noise(to_batch(rows), noise), thresholds,
+                 {at[0], at[1], at[2], at[3]}, out, progress);
 }
 
 const Topic topic("pooling", [](py::module_& m) {
-  bind<double>(m);
-  bind<float>(m);
+  m.def("pool", pool<double>, ReleaseGil());
+  m.def("pool", pool<float>, ReleaseGil());
 });
 
 }  // namespace echolift::bindings::pooling

@@ -1,4 +1,4 @@
-from . import base, datasets, distributed, plot, tables
+from . import datasets, distributed, plot, tables
 from ._config import show_config
 from ._version import __version__
 from .analysis import (

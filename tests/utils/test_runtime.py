@@ -30,7 +30,7 @@ def test_show_config_names_the_best_instruction_set(capsys):
 
 
 def test_an_unknown_instruction_set_is_refused():
-    output = python("import echolift", ECHOLIFT_ISA="z80").communicate(timeout=300)[0]
+    output = python("from echolift import Ridge", ECHOLIFT_ISA="z80").communicate(timeout=300)[0]
     assert "ECHOLIFT_ISA='z80' cannot run here" in output
 
 

@@ -3,11 +3,12 @@ from echolift._engine.passes import Batch
 from echolift._utils.typing import Array, Report
 
 def pool(
-    dynamics: Dynamics,
+    members: list[Dynamics],
     batch: Batch,
     noise: tuple[int, int, int] | None,
-    sums: Array,
-    lasts: Array,
+    thresholds: Array,
+    columns: tuple[int, ...],
+    out: Array,
     report: Report,
     /,
 ) -> None: ...

@@ -94,6 +94,9 @@ class Window(NamedTuple):
 def _windows(offsets: Array, max_rows: int, *, last_alone: bool = False) -> Iterator[Window]:
     """Cut the rows of all sequences into windows of equal size, at most `max_rows`."""
     total = int(offsets[-1])
+    if total <= max_rows and not last_alone:
+        yield Window(slice(0, total), as_block(offsets, np.intp), 0, 0)
+        return
     size = -(-total // -(-total // max_rows))
     for rows in chain(row_slices(total - last_alone, size), [slice(total - 1, total)] * last_alone):
         first, last = np.searchsorted(offsets, [rows.start, rows.stop - 1], side="right") - 1
@@ -153,7 +156,8 @@ def choose_start(
 
 def feedback_route(n_given: int, dynamics: core.Dynamics, n_outputs: int) -> Array:
     """Return, per input of the dynamics, a given column or -1 - the column of an output."""
-    return np.r_[np.arange(n_given), -1 - np.arange(dynamics.n_inputs - n_given) % n_outputs]
+    fed = -1 - np.arange(dynamics.n_inputs - n_given) % n_outputs
+    return np.concatenate([np.arange(n_given), fed])
 
 
 class Pass:

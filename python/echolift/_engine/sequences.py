@@ -49,6 +49,8 @@ class Sequences:
 
     def rows(self, start: int, stop: int, dtype: Any = np.float64) -> Array:
         """Return rows as a 2-D block, which may be the user's own memory."""
+        if len(self.parts) == 1:
+            return as_columns(self.parts[0][start:stop], dtype)
         first, last = np.searchsorted(self.offsets, [start, stop - 1], side="right") - 1
         head, tail = int(start - self.offsets[first]), int(stop - self.offsets[last])
         if first == last:

@@ -11,6 +11,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 # The only classes that `load` will build, by name.
 SAVEABLE: dict[str, type["Saveable"]] = {}
+_IMMUTABLE = {int, float, bool, str, type(None)}
 _PARAMETER_NAMES: dict[type, list[str]] = {}
 
 
@@ -49,6 +50,14 @@ class Estimator(Saveable, BaseEstimator):
         if cls not in _PARAMETER_NAMES:
             _PARAMETER_NAMES[cls] = super()._get_param_names()
         return list(_PARAMETER_NAMES[cls])
+
+    def __sklearn_clone__(self) -> Any:
+        # Plain values need no copy, and copying them is a tenth of a short fit.
+        params = vars(self)
+        plain = all(type(value) in _IMMUTABLE for value in params.values())
+        if plain and sorted(params) == self._get_param_names():
+            return type(self)(**params)
+        return super().__sklearn_clone__()
 
     def __sklearn_is_fitted__(self) -> bool:
         return any(name.endswith("_") and not name.startswith("__") for name in vars(self))

@@ -50,7 +50,8 @@ def as_columns(values: Any, dtype: Any = np.float64) -> Array:
 
 def as_numeric(data: Any, name: str, *, ensure_2d: bool = True, estimator: Any = None) -> Array:
     """Return `data` as a dense array of numbers in its own dtype and order, NaN or not."""
-    if type(data) is np.ndarray and data.ndim == 2 and data.size and data.dtype.kind == "f":
+    plain = type(data) is np.ndarray and data.size and data.dtype.kind == "f"
+    if plain and (data.ndim == 2 or (data.ndim == 1 and not ensure_2d)):
         return data
     if not isinstance(data, NEVER_FRAMES):
         data = unwrap_numbers(collect(data), name)
@@ -109,6 +110,10 @@ def check_columns(estimator: Any, X: Any, values: Array, *, reset: bool) -> None
     plain = type(X) is np.ndarray and not hasattr(estimator, "feature_names_in_")
     if plain and not reset and values.shape[1] == estimator.n_features_in_:
         return
+    if plain and reset:
+        _forget_names(estimator)
+        estimator.n_features_in_ = values.shape[1]
+        return
     labels, known = column_labels(X), input_names(estimator)
     blank: Any = np.empty((1, values.shape[1]))
     if labels is not None:
@@ -123,12 +128,16 @@ def check_columns(estimator: Any, X: Any, values: Array, *, reset: bool) -> None
     if not reset:
         require_columns(X, known, "X")
         return
-    for name in ("column_labels_in_", "target_names_in_"):
-        vars(estimator).pop(name, None)
+    _forget_names(estimator)
     if (names := column_names(X)) is not None:
         if not hasattr(estimator, "feature_names_in_"):
             estimator.column_labels_in_ = np.array(names, dtype=object)
         _require_points_like(estimator, names)
+
+
+def _forget_names(estimator: Any) -> None:
+    for name in ("column_labels_in_", "target_names_in_"):
+        vars(estimator).pop(name, None)
 
 
 def _require_points_like(estimator: Any, names: list[str], prefix: str = "") -> None:

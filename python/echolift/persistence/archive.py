@@ -9,10 +9,10 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.lib import format as npy
 
-from .._version import __version__
 from .._utils.atomic import atomic_write
 from .._utils.estimator import Saveable
 from .._utils.typing import Array
+from .._version import __version__
 from .objects import VERSION
 from .tree import TreeDecoder, TreeEncoder
 

@@ -76,6 +76,7 @@ class Reservoir final : public Dynamics<T> {
     void save(int lane, T* state) const override {
       for (Index j = 0; j < r_.n_features; ++j) state[j] = now_[j * this->lanes + lane];
     }
+    void rest() override { std::fill(now_.begin(), now_.end(), T(0)); }
     void load_lanes(const T* states, VectorView<T> spare) override {
       T* rest = std::copy_n(states, spare.size() * this->lanes, now_.data());
       std::fill(rest, now_.data() + r_.links_.padded() * this->lanes, T(0));

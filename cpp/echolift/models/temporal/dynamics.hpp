@@ -20,6 +20,9 @@ class Cursor {
   /// Sets one lane's state. Null, like a state of zeros, means at rest.
   virtual void load(int lane, const T* state) = 0;
   virtual void save(int lane, T* state) const = 0;
+  virtual void rest() {
+    for (int lane = 0; lane < lanes; ++lane) load(lane, nullptr);
+  }
   /// The same for all lanes, with states[value][lane]. `spare` has the size of one state.
   virtual void load_lanes(const T* states, VectorView<T> spare) {
     for (int lane = 0; lane < lanes; ++lane) {

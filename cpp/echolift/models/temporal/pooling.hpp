@@ -1,9 +1,25 @@
-// Reduces each sequence to the sum of its features and its last features, as they are made.
+// Reduces each sequence to one row as its features are made: their means, their last values, and
+// the share of steps that each spends above some thresholds.
 #pragma once
 
+#include "echolift/kernels/thresholds.hpp"
 #include "echolift/models/temporal/drive.hpp"
 
 namespace echolift {
+
+/// The column of a pooled row at which each kind of value begins, or -1 to leave it out.
+struct PooledColumns {
+  Index means = -1, lasts = -1;
+  Index shares = -1;  // kThresholds per feature
+  Index drifts = -1;  // as many: the part of each share in the second half, less that in the first
+
+  PooledColumns after(Index n_features) const {
+    const auto moved = [](Index begin, Index by) { return begin < 0 ? begin : begin + by; };
+    const Index counts = kernels::kThresholds * n_features;
+    return {moved(means, n_features), moved(lasts, n_features), moved(shares, counts),
+            moved(drifts, counts)};
+  }
+};
 
 namespace detail {
 
@@ -14,45 +30,98 @@ class PooledRows final : public Sink<T> {
   static constexpr Index kStepsBetweenFlushes = 128;
 
  public:
-  PooledRows(const Index* offsets, MatrixView<double> sums, MatrixView<double> lasts)
-      : offsets_(offsets), n_(sums.cols()), sums_(sums.data()), lasts_(lasts.data()) {
-    this->scratch_size = n_;
+  PooledRows(const Index* offsets, Index n, const T* thresholds, PooledColumns columns,
+             MatrixView<double> out)
+      : offsets_(offsets), n_(n), thresholds_(thresholds), at_(columns), out_(out) {
+    this->scratch_size = 2 * n_;
     this->overwrites = false;
   }
 
   void take(const LaneStep<T>& step) const override {
     const Index size = n_ * step.lanes;
-    VectorView<T>(step.scratch, size) += ConstVectorView<T>(step.features, size);
+    if (at_.means >= 0) {
+      VectorView<T>(step.scratch, size) += ConstVectorView<T>(step.features, size);
+    }
+    if (at_.shares >= 0) {
+      kernels::count_above(step.features, thresholds_, n_, step.lanes, step.scratch + size);
+    }
     for (int lane = 0; lane < step.lanes; ++lane) {
       if (step.rows[lane] < 0) continue;
-      const Index sequence = step.sequences[lane], next = step.rows[lane] + 1;
-      const bool ends = next == offsets_[sequence + 1];
-      if (!ends && (next - offsets_[sequence]) % kStepsBetweenFlushes != 0) continue;
-      double *sum = sums_ + sequence * n_, *last = lasts_ + sequence * n_;
-      for (Index j = 0, at = lane; j < n_; ++j, at += step.lanes) {
-        sum[j] += step.scratch[at];
-        step.scratch[at] = 0;
-        last[j] = step.features[at];
+      const Index* bounds = offsets_ + step.sequences[lane];
+      const Index done = step.rows[lane] + 1 - bounds[0], length = bounds[1] - bounds[0];
+      const bool halfway = at_.drifts >= 0 && done == length / 2;
+      if (done == length || halfway || done % kStepsBetweenFlushes == 0) {
+        flush(step, lane, done, length);
       }
     }
   }
 
  private:
+  void flush(const LaneStep<T>& step, int lane, Index done, Index length) const {
+    constexpr int kEach = kernels::kThresholds;
+    double* row = const_cast<double*>(row_of(out_, step.sequences[lane]));
+    const double weight = 1 / double(length);
+    const Index lanes = step.lanes;
+    T *sums = step.scratch + lane, *counters = sums + n_ * lanes;
+    for (Index j = 0; at_.means >= 0 && j < n_; ++j) {
+      row[at_.means + j] += weight * std::exchange(sums[j * lanes], T(0));
+    }
+    for (Index j = 0; at_.lasts >= 0 && done == length && j < n_; ++j) {
+      row[at_.lasts + j] = step.features[j * lanes + lane];
+    }
+    if (at_.shares < 0) return;
+    double* shares = row + at_.shares;
+    for (Index j = 0; j < n_; ++j) {
+      kernels::take_counts(counters + j * lanes, weight, shares + j * kEach);
+      // A count alone would hide a state that has overflowed.
+      if (done == length) shares[j * kEach] += 0 * step.features[j * lanes + lane];
+    }
+    if (at_.drifts < 0 || (done != length && done != length / 2)) return;
+    const double sign = done == length ? 1 : -2;
+    for (Index j = 0; j < n_ * kEach; ++j) row[at_.drifts + j] += sign * shares[j];
+  }
+
   const Index* offsets_;
   Index n_;
-  double *sums_, *lasts_;
+  const T* thresholds_;
+  PooledColumns at_;
+  MatrixView<double> out_;
 };
 
 }  // namespace detail
 
-/// Adds each sequence's features to its row of `sums`, and writes its last ones to `lasts`.
+/// Pools the features of `members`, side by side, into the zeros of `out`. Each runs through all
+/// the sequences by itself, which keeps a small one in the fastest cache.
 template <class T>
-void pool_sequences(const Dynamics<T>& dynamics, const Batch<T>& batch, MatrixView<double> sums,
-                    MatrixView<double> lasts, Progress& progress) {
-  require(sums.rows() == batch.n_sequences() && sums.cols() == dynamics.n_features &&
-              lasts.rows() == sums.rows() && lasts.cols() == sums.cols(),
-          "the outputs need one row per sequence and one column per feature");
-  drive(dynamics, batch, detail::PooledRows<T>(batch.offsets.data(), sums, lasts), progress);
+void pool_sequences(const std::vector<const Dynamics<T>*>& members, const Batch<T>& batch,
+                    ConstMatrixView<T> thresholds, PooledColumns columns, MatrixView<double> out,
+                    Progress& progress) {
+  std::vector<Index> before(1, 0);
+  double work = 0;
+  bool apart = size_of(members) >= 2 * max_threads();
+  for (const Dynamics<T>* member : members) {
+    before.push_back(before.back() + member->n_features);
+    work += double(member->work) * double(batch.inputs.rows());
+    apart &= !member->one_thread;
+  }
+  const auto [means, lasts, shares, drifts] = columns.after(before.back());
+  require(
+      out.rows() == batch.n_sequences() && std::max({means, lasts, shares, drifts}) <= out.cols(),
+      "the output needs one row per sequence, and room for the pooled values");
+  require(shares < 0 ||
+              (thresholds.rows() == before.back() && thresholds.cols() == kernels::kThresholds),
+          "each feature needs four thresholds");
+  parallel_ranges(size_of(members), apart ? threads_for(work) : 1, [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) {
+      const Index size = members[i]->state_size;
+      const Batch<T> own{
+          batch.inputs, batch.offsets, {nullptr, 0, size}, {nullptr, 0, size}, batch.noise};
+      const detail::PooledRows<T> sink(batch.offsets.data(), members[i]->n_features,
+                                       shares < 0 ? nullptr : row_of(thresholds, before[i]),
+                                       columns.after(before[i]), out);
+      drive(*members[i], own, sink, progress, apart);
+    }
+  });
 }
 
 }  // namespace echolift

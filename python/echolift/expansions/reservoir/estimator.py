@@ -230,9 +230,10 @@ class Reservoir(Expansion):
         return self.n_features_out_
 
     def saturation(self, inputs: Array) -> float:
+        flat = _FLAT_BEYOND.get(str(self.activation), np.inf)
         with np.errstate(over="ignore", invalid="ignore"):
-            drive = np.einsum("td,nd->tn", inputs, self.input_weights_[:200]) + self.bias_[:200]
-        return float(np.mean(np.abs(drive) > _FLAT_BEYOND.get(str(self.activation), np.inf)))
+            drive = np.einsum("td,nd->tn", inputs, self.input_weights_[:64]) + self.bias_[:64]
+        return np.count_nonzero(np.abs(drive) > flat) / drive.size
 
 
 def _check_given(values: Any, name: str, shape: tuple[int, ...], dtype: Any) -> Array:

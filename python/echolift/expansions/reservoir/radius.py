@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import math
 import warnings
 from typing import Any
@@ -101,6 +102,12 @@ def _dense_radius(matrices: Array) -> float:
     return float(np.abs(interruptible(lambda: np.linalg.eigvals(matrices), flops=flops)).max())
 
 
+@functools.lru_cache(maxsize=1)
+def _start(n: int) -> Array:
+    vector = np.random.default_rng(0).normal(size=n)
+    return vector / np.linalg.norm(vector)
+
+
 class _Powers:
     """Applies powers of a matrix to a vector, which is kept at length one."""
 
@@ -110,8 +117,7 @@ class _Powers:
         scaled = copy.copy(matrix)
         scaled.data = matrix.data / self._unit
         self._map = compile_reservoir(scaled, np.empty((n, 0)), np.zeros(n), "identity")
-        self._vector = np.random.default_rng(0).normal(size=n)
-        self._vector /= np.linalg.norm(self._vector)
+        self._vector = _start(n).copy()
         self._rate = 0.0  # the logarithm of the growth per step
 
     def radius(self, correction: float = 1.0) -> float:
@@ -131,7 +137,8 @@ class _Powers:
         basis[0] = self._vector
         projected = np.zeros((most, most + 1))  # the transpose of the Hessenberg matrix
         k, top, converged = 0, 1.0, False
-        for until in _KRYLOV_SIZES:
+        costly = power * self._map.work > 1e7  # beside a test
+        for until in range(_KRYLOV_SIZES[0], most + 1) if costly else _KRYLOV_SIZES:
             k = core.arnoldi(self._map, power, power * self._rate, basis, projected, k, until, None)
             if not np.isfinite(projected[:k]).all():
                 break

@@ -21,7 +21,8 @@ class TrainingPasses:
         self._training = training
         self._rows: list[int] = []
         self._states: list[Array] = []
-        self._per_call = 16 * runtime.max_threads()  # stretches that fill every lane
+        # Stretches that fill every lane.
+        self._per_call = 64 // training.dynamics.dtype.itemsize * runtime.max_threads()
 
     @property
     def row_cost(self) -> float:

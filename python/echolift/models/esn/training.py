@@ -160,6 +160,8 @@ class Training:
 
     def steps(self, window: Window) -> Array:
         """Return each row's step within its sequence."""
+        if len(window.offsets) == 2:
+            return np.arange(window.size) + self._first_step(window)
         starts = window.offsets[:-1].copy()
         starts[0] -= self._first_step(window)
         return np.arange(window.size) - np.repeat(starts, np.diff(window.offsets))

@@ -18,6 +18,7 @@ from ...readouts.ridge import RidgePath, alpha_grid
 # Together these bound the cost of a trial, whatever the size of the data and of the layer.
 TRIAL_ROWS = 4000
 _TRIAL_UNITS = 600
+_TRIAL_TARGETS = 32
 _MOST_DOUBLINGS = 4
 # Alphas, relative to the features' sum of squares, and the sums that can be worked with.
 _ALPHAS = alpha_grid(-14, 1)
@@ -101,11 +102,18 @@ def best_breadth(
     if not spans.any():
         return 1.0, None
     sample = sample._replace(targets=(sample.targets - low) / np.where(spans > 0, spans, 1))
+    if len(spans) > _TRIAL_TARGETS and not readout.follows_gradient:
+        # The error of a few random mixtures of many targets is close to their mean error.
+        mixtures = np.random.default_rng(0).normal(size=(len(spans), _TRIAL_TARGETS))
+        deviations = sample.targets.std(axis=0)
+        mixtures /= np.where(deviations > 0, deviations, 1)[:, None]
+        sample = sample._replace(targets=sample.targets @ mixtures)
+    width = sample.targets.shape[1]
     units = sample_indices(features.n_placed, None, _TRIAL_UNITS, rng)
     if not readout.follows_gradient:
         # A row's copy would give its target away, so copies are left out together.
         joined, weights = distinct_points(np.hstack(sample[:2]), sample.weights)
-        sample = Sample(joined[:, : -len(spans)], joined[:, -len(spans) :], weights)
+        sample = Sample(joined[:, :-width], joined[:, -width:], weights)
 
     @functools.cache
     def trial(doublings: float) -> BreadthError:

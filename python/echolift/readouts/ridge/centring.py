@@ -53,6 +53,18 @@ class Centred:
         return solution, intercept
 
 
+def reflect(ones: Array, rows: Array) -> Array:
+    """Apply the reflection that takes `ones` to the first axis, which is its own inverse.
+
+    That centres the other rows. Subtracting means would leave a singular value of mere rounding.
+    """
+    normal = ones.copy()
+    normal[0] += np.linalg.norm(ones)
+    out = np.multiply.outer(normal, -2 / (normal @ normal) * (normal @ rows))
+    out += rows
+    return out
+
+
 def centre(
     statistics: Statistics, *, precise: bool, scale: Array | None, prior: Array | None
 ) -> Centred:
@@ -89,18 +101,13 @@ def centre(
     else:
         rows = matrix[:, 1:]
         if centred and len(rows) > 1:
-            # A reflection that takes the column of ones to the first axis centres the other rows.
-            # Subtracting means would leave a singular value that is only rounding.
-            length = np.sqrt(weight)
-            rows = rows[1:] - np.outer(
-                matrix[1:, 0], (sums / length + rows[0]) / (length + matrix[0, 0])
-            )
+            rows = reflect(matrix[:, 0], rows)[1:]
         elif centred:
             rows = np.zeros_like(rows)
         root = RootProblem(rows[:, :n], rows[:, n:], (rows[:, n:] ** 2).sum(axis=0), sizes)
         root = root.changed(scale, prior)
         graded = is_graded(squares[1 : n + 1] * (1 if scale is None else scale**2))
-        problem = root if precise or len(rows) > n or graded else DualProblem(root)
+        problem = root if precise or graded else DualProblem(root)
 
     rounded = means + statistics.shift
     lost = means - (rounded - statistics.shift)

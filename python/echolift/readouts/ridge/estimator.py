@@ -47,9 +47,10 @@ class Ridge(Readout):
     penalty_factors : array-like of shape (n_features,) or None, default=None
         Positive factors on alpha, which make the penalty `alpha * sum(penalty_factors * w**2)`.
     criterion : {"auto", "gcv", "loo"}, default="auto"
-        How alpha is picked. "gcv" is generalised cross-validation, and "auto" blends that into
-        the marginal likelihood where there are few more rows than features. "loo" is exact
-        leave-one-out, which takes a second pass and so rules out `partial_fit`.
+        How alpha is picked. "gcv" is generalised cross-validation. "loo" is exact leave-one-out,
+        which takes a second pass and so rules out `partial_fit`. "auto" is exact leave-one-out in
+        one pass for up to 64 more rows than features, and beyond that "gcv", steadied at first by
+        the marginal likelihood.
     loss : {"squared", "huber"}, default="squared"
         "huber" counts a residual beyond `delta_` by its size and not its square, so that outlying
         targets have little effect. It takes several passes, and rules out `partial_fit` and `path`.
@@ -289,7 +290,9 @@ class Ridge(Readout):
             )
         # The statistics, their centred copy, and the factorisation's input and output.
         width = n_features + n_targets
-        require_memory(4 * 8 * min(n_rows, 1 + n_features) * width, what, "use fewer units, or LMS")
+        require_memory(
+            4 * 8 * min(n_rows, 65 + n_features) * width, what, "use fewer units, or LMS"
+        )
 
     def learn_blocks(self, blocks: Blocks, *, resume: bool) -> None:
         """Learn from the rows that a model supplies.
@@ -383,7 +386,12 @@ class Ridge(Readout):
         if blocks is not None and not self.can_resume:
             scores = path.left_out_errors(blocks, alphas)
         elif len(alphas) > 1 or isinstance(self.alpha, str):
-            scores = path.scores(alphas, blend=self.criterion == "auto")
+            auto = self.criterion == "auto"
+            kept = path.kept_rows if auto else None
+            if kept:
+                scores = kept.errors(alphas) * kept.doubts(alphas)
+            else:
+                scores = path.scores(alphas, blend=auto)
         self._keep_scores(alphas, scores)
         return float(alphas[0 if scores is None else np.argmin(scores)])
 

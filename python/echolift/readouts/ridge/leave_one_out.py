@@ -7,12 +7,15 @@ import numpy as np
 from ..._engine.blocks import Blocks
 from ..._utils.runtime import block_rows, interruptible, row_slices
 from ..._utils.typing import Array
-from .centring import Centred
+from .centring import Centred, reflect
 from .problem import EPS, Spectrum, eigenpairs
+from .statistics import Statistics
 
 # Up to this many rows per feature, leverages come so near 1 that 1 - leverage loses its digits.
 _DUAL_ROWS = 1.25
 _LEAST_SLACK = 1e-9
+_MOST_COPIES = 4  # of the average row
+_DOUBT_OF_ONE_DIRECTION = 12  # as a logarithm; of four directions it is a sixteenth of that
 
 
 def left_out_errors(
@@ -117,3 +120,65 @@ def _dual_errors(
     gains = 1 / (np.maximum(values, 0)[:, None] + np.maximum(alphas / size, EPS**2))
     slack = np.maximum(np.square(basis) @ gains, np.finfo(float).tiny)
     return _squared_misses(np.ascontiguousarray(basis), gains, basis.T @ Y, slack, None)
+
+
+class KeptRows:
+    """Leave-one-out without a second pass, for statistics that still hold their rows.
+
+    A row's copies would give its target away, so they are left out with it.
+    """
+
+    def __init__(self, statistics: Statistics, centred: Centred, spectrum: Spectrum) -> None:
+        matrix, n = statistics.matrix, statistics.n_features
+        assert spectrum.left is not None
+        self._spectrum, self._roots, basis = spectrum, matrix[:, 0], spectrum.left
+        self._targets = matrix[:, 1 + n :]
+        if centred.prior is not None:
+            self._targets = self._targets - matrix[:, 1 : 1 + n] @ centred.prior
+        if statistics.centred and len(matrix) > 1:
+            basis = reflect(self._roots, np.pad(basis, [(1, 0), (0, 0)]))
+        keys = np.einsum("ij,j->i", matrix, np.random.default_rng(0).normal(size=matrix.shape[1]))
+        _, groups, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        self._basis, self._copies = basis, counts[groups][:, None]
+        # What no alpha can fit. Where there is none, computing it would give only rounding.
+        self._rest, self._slack = np.zeros_like(self._targets), np.zeros(self._copies.shape)
+        self._n_free = len(np.unique(groups[self._roots > 0])) - statistics.centred
+        # Then new rows will be copies too, and leaving all of them out asks the wrong question.
+        self.mostly_copies = self._roots @ self._roots > _MOST_COPIES * (self._n_free + 1)
+        if basis.shape[1] < self._n_free:
+            level = self._roots * np.sqrt(centred.mean_share)
+            self._rest = self._targets - np.outer(level, level @ self._targets)
+            self._rest -= basis @ spectrum.loadings
+            leverages = level**2 + np.einsum("ij,ij->i", basis, basis)
+            self._slack = np.maximum(1 - self._copies * leverages[:, None], _LEAST_SLACK)
+
+    def _parts(self, alphas: Array) -> tuple[Array, Array]:
+        alphas = np.maximum(alphas, EPS**2 * self._spectrum.values.max(initial=0))
+        removed = alphas / (self._spectrum.values[:, None] + alphas)
+        slack = self._slack + self._copies * (np.square(self._basis) @ removed)
+        return removed, np.where((slack > 0) & (self._roots[:, None] > 0), slack, np.inf)
+
+    def errors(self, alphas: Array) -> Array:
+        """Return each alpha's error, as a share of each target's sum of squares, averaged."""
+        total, (removed, slack) = self._spectrum.total, self._parts(alphas)
+        sums = _squared_misses(self._basis, removed, self._spectrum.loadings, slack, -self._rest)
+        return sums @ np.divide(1 / len(total), total, out=np.zeros_like(total), where=total > 0)
+
+    def doubts(self, alphas: Array) -> Array:
+        """Return factors on the errors, which are above 1 where a fit may be good by luck.
+
+        With about as many rows as features, all the misses of a small alpha lie along one or two
+        directions. Their mean square is then often tiny while the true error is huge.
+        """
+        removed, (n_features, _) = self._parts(alphas)[0], self._spectrum.right.shape
+        if not len(removed):
+            return np.ones(len(alphas))
+        spare = max(self._n_free - len(removed), 0)
+        directions = (spare + removed.sum(axis=0)) ** 2 / (spare + (removed**2).sum(axis=0))
+        return np.exp(_DOUBT_OF_ONE_DIRECTION * len(removed) / n_features / directions**2)
+
+    def misses(self, alpha: float) -> Array:
+        """Return each row's targets less their predictions from the other rows."""
+        removed, slack = self._parts(np.array([alpha]))
+        misses = (self._rest + self._basis @ (removed * self._spectrum.loadings)) / slack
+        return misses / np.where(self._roots > 0, self._roots, 1)[:, None]

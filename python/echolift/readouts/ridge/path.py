@@ -14,7 +14,7 @@ from ..._utils.runtime import interruptible, one_blas_thread
 from ..._utils.typing import Array
 from .centring import Centred, centre
 from .huber import HuberProblem, HuberSolution, Preconditioner
-from .leave_one_out import left_out_errors
+from .leave_one_out import KeptRows, left_out_errors
 from .problem import Spectrum
 from .statistics import Statistics
 from .tridiagonal import Reduction
@@ -83,6 +83,14 @@ class RidgePath:
     def spectrum(self) -> Spectrum:
         """The singular values and vectors of the centred problem."""
         return self.centred.problem.spectrum()
+
+    @cached_property
+    def kept_rows(self) -> KeptRows | None:
+        """Exact leave-one-out errors, as long as the rows are few beside the features."""
+        if self.statistics.form != "rows" or self.n_rows < 3:
+            return None
+        kept = KeptRows(self.statistics, self.centred, self.spectrum)
+        return None if kept.mostly_copies else kept
 
     @cached_property
     def _reduction(self) -> Reduction | None:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -21,14 +22,26 @@ class Spectrum:
     """X = U S V', which solves the problem for every alpha at once."""
 
     values: Array  # S squared, without those lost in rounding
-    directions: Array  # V, (n_features, rank)
+    right: Array  # V, (n_features, rank), or X' if `wide`
     loadings: Array  # U'Y, (rank, n_targets)
     total: Array  # each target's sum of squares
     precision: float  # the smallest alpha that means anything, relative to the largest value
+    left: Array | None = None  # U, unless only the normal equations were known
+    wide: bool = False
+
+    @cached_property
+    def directions(self) -> Array:
+        """V. For a wide X it costs more than all the rest, and a solution does not need it."""
+        return self._along(np.eye(len(self.values))) if self.wide else self.right
+
+    def _along(self, amounts: Array) -> Array:
+        if self.wide and self.left is not None:
+            amounts = self.left @ (amounts / np.sqrt(self.values)[:, None])
+        return self.right @ amounts
 
     def solve(self, alpha: float) -> Array:
         gains = np.sqrt(self.values) / (self.values + alpha)
-        return self.directions @ (gains[:, None] * self.loadings)
+        return self._along(gains[:, None] * self.loadings)
 
     def candidates(self) -> Array:
         """Return alphas, two a decade, over the whole range in which they have an effect."""
@@ -198,12 +211,13 @@ class RootProblem:
             U[:, kept].T @ self.Y,
             self.total,
             1e-300 if graded else 1e-24,
+            U[:, kept],
         )
 
 
 @dataclass(frozen=True)
 class DualProblem:
-    """Fewer rows than features: works with the small matrix XX'."""
+    """About as many rows as features, or fewer: works with the small matrix XX'."""
 
     root: RootProblem
 
@@ -229,8 +243,7 @@ class DualProblem:
 
     def spectrum(self) -> Spectrum:
         values, U = _eigen(self._kernel())
-        directions = self.root.X.T @ (U / np.sqrt(values))
-        return Spectrum(values, directions, U.T @ self.root.Y, self.root.total, 1e-14)
+        return Spectrum(values, self.root.X.T, U.T @ self.root.Y, self.total, 1e-14, U, wide=True)
 
 
 @dataclass(frozen=True)

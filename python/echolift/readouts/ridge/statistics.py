@@ -1,6 +1,7 @@
 """Sufficient statistics of least squares, gathered a block at a time."""
 
 import copy
+from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import Any
 
@@ -13,11 +14,14 @@ from ..._utils.estimator import Saveable
 from ..._utils.runtime import one_blas_thread, row_slices
 from ..._utils.typing import Array
 
+# Until there are this many more rows than features, alpha is best picked from the rows themselves.
+_SPARE_ROWS = 64
+
 
 class Statistics(Saveable):
     """What is kept of the rows Z = sqrt(weight) [1, X - shift, Y - shift].
 
-    `matrix` is in one of three forms. "rows" is Z itself, while that is the smallest. "gram" is
+    `matrix` is in one of three forms. "rows" is Z itself, while there are few rows. "gram" is
     the upper triangle of Z'Z, the fastest to update. "factor" is the triangular R of Z = QR, which
     keeps the digits that Z'Z loses. Those two leave out the targets' own rows, so that the cost is
     linear in the targets. All that ridge needs of those rows is in `squares`, each target's sum.
@@ -51,12 +55,14 @@ class Statistics(Saveable):
                 with one_blas_thread():
                     core.add_gram(*block, new.shift, new.matrix, new.squares, None)
                 continue
-            rows = new._packed(block)
-            new.squares += new._target_squares(rows)
-            if new.form == "factor":
-                new._fold(rows)
-            else:
-                pieces.append(rows)
+            for part in new._slices(len(block.features)):
+                weights = None if block.weights is None else block.weights[part]
+                rows = new._packed(Block(block.features[part], block.targets[part], weights))
+                new.squares += new._target_squares(rows)
+                if new.form == "factor":
+                    new._fold(rows)
+                else:
+                    pieces.append(rows)
         if new.form == "rows":
             new.matrix = np.concatenate(pieces)
         return new
@@ -91,7 +97,7 @@ class Statistics(Saveable):
         new.squares = self.squares.copy()
         if self.form != "rows":
             new.matrix = self.matrix.copy(order="C" if self.form == "gram" else "F")
-        elif len(self.matrix) + n_rows > self.n_features:
+        elif len(self.matrix) + n_rows > self.n_features + _SPARE_ROWS:
             shape = (1 + self.n_features, self.matrix.shape[1])
             new.form = "factor" if precise else "gram"
             new.matrix = np.zeros(shape, order="F" if precise else "C")
@@ -125,10 +131,15 @@ class Statistics(Saveable):
         core.pack(*block, self.shift, rows)
         return rows
 
+    def _slices(self, n_rows: int) -> Iterator[slice]:
+        """Cut rows into slices that stay in cache."""
+        least = min(512, max(64, 2 * self.n_features))
+        return row_slices(n_rows, max(least, 50_000 // self.matrix.shape[1]))
+
     def _fold(self, rows: Array) -> None:
-        # Slices that stay in cache. Their products are too small to gain from threads.
+        # The products of a narrow factor are too small to gain from threads.
         with one_blas_thread() if len(self.matrix) < 256 else nullcontext():
-            for part in row_slices(len(rows), max(256, 50_000 // rows.shape[1])):
+            for part in self._slices(len(rows)):
                 self.matrix = fold_rows(self.matrix, rows[part])
 
 
@@ -140,7 +151,10 @@ def fold_rows(factor: Array, rows: Array, *, triangular: bool = False) -> Array:
     factor, k, slope = np.asfortranarray(factor), len(factor), len(rows) * triangular
     panel = min(k, max(4, min(k // 16, 32)))
     _, V, T, _ = lapack.dtpqrt(slope, panel, factor[:, :k], rows[:, :k], overwrite_a=True)
-    if factor.shape[1] > k:
+    if factor.shape[1] > 4 * k:  # For many targets, forming Q's columns turns it into products.
+        top, bottom, _ = lapack.dtpmqrt(slope, V, T, np.eye(k), np.zeros_like(V))
+        factor[:, k:] = top.T @ factor[:, k:] + bottom.T @ rows[:, k:]
+    elif factor.shape[1] > k:
         lapack.dtpmqrt(slope, V, T, factor[:, k:], rows[:, k:], trans="T", overwrite_a=True)
     return factor
 

@@ -66,7 +66,9 @@ class Pooler:
         self, expansion: dynamics.Dynamics, chosen: Array, noise: tuple[int, int] | None = None
     ) -> Pools:
         """Run the chosen sequences. `noise` is a seed, and the first one's place in training."""
-        sums, lasts = np.zeros((2, len(chosen), expansion.n_features))
+        n = expansion.n_features
+        out, none = np.zeros((len(chosen), 2 * n)), np.empty((0, 4), expansion.dtype)
+        sums, lasts = out[:, :n], out[:, n:]
         lengths = self.lengths[chosen]
         groups = np.cumsum(lengths) // block_rows(self.sequences.n_columns)
         starts = np.unique(groups, return_index=True)[1].tolist()
@@ -74,9 +76,8 @@ class Pooler:
             batch = self._batch(expansion, chosen[start:stop])
             key = None if noise is None else (noise[0], noise[1] + start, 0)
             with self.progress.part(len(batch.inputs)) as report:
-                core.pool(expansion, batch, key, sums[start:stop], lasts[start:stop], report)
+                core.pool([expansion], batch, key, none, (0, n, -1, -1), out[start:stop], report)
         require_no_overflow(sums, chosen, "states")
-        sums /= lengths[:, None]
         return Pools(sums, lasts)
 
     def _batch(self, expansion: dynamics.Dynamics, chosen: Array) -> Batch:
