@@ -9,7 +9,14 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_info
+
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def threads() -> int:
+    """Return the threads that the run is limited to, for peers that must be told."""
+    return int(min(pool["num_threads"] for pool in threadpool_info()))
 
 
 def best_times(work: Mapping[str, Callable[[], object]], repeats: int = 3) -> dict[str, float]:

@@ -37,8 +37,8 @@ SharedDynamics<T> layered(
 
 template <class T>
 SharedDynamics<T> strided(SharedDynamics<T> inner, Index dilation, bool differenced) {
-  if (dilation > 1) inner = std::make_shared<Dilated<T>>(inner, dilation);
-  return differenced ? std::make_shared<Differenced<T>>(inner) : inner;
+  if (differenced) inner = std::make_shared<Differenced<T>>(inner);
+  return dilation > 1 ? std::make_shared<Dilated<T>>(inner, dilation) : inner;
 }
 
 SharedDynamics<double> liquid(

@@ -18,9 +18,18 @@ from .expansions import (
     LiquidStateMachine,
     RBFFeatures,
     Reservoir,
+    ReservoirBank,
     spectral_radius,
 )
-from .models.esn import BPDC, ESNClassifier, ESNRegressor, Stream
+from .models.esn import (
+    BPDC,
+    ESNClassifier,
+    ESNFeatures,
+    ESNRegressor,
+    ESNSegmenter,
+    ESNSequenceRegressor,
+    Stream,
+)
 from .models.forecasting import AutoForecaster, Backtest, ESNForecaster, backtest
 from .models.tabular import (
     ELMClassifier,
@@ -71,8 +80,11 @@ __all__ = [
     "ELMFeatures",
     "ELMRegressor",
     "ESNClassifier",
+    "ESNFeatures",
     "ESNForecaster",
     "ESNRegressor",
+    "ESNSegmenter",
+    "ESNSequenceRegressor",
     "EchoStateReport",
     "GrowingCellStructures",
     "GrowingNeuralGas",
@@ -93,6 +105,7 @@ __all__ = [
     "RBFFeatures",
     "RBFRegressor",
     "Reservoir",
+    "ReservoirBank",
     "Ridge",
     "SOMClassifier",
     "Stream",

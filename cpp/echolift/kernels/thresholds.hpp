@@ -38,20 +38,39 @@ void count_above(const T* values, const T* thresholds, Index n, int lanes, T* co
       std::memcpy(&x, values + at, sizeof x);
       std::memcpy(&words, counters + at, sizeof words);
       ECHOLIFT_UNROLL
-      for (int k = 0; k < kThresholds; ++k) words += (Words)(x > levels[k]) & (Word{1} << 8 * k);
+      for (int k = 0; k < kThresholds; ++k) {
+        words = x > levels[k] ? words + (Word{1} << 8 * k) : words;
+      }
       std::memcpy(counters + at, &words, sizeof words);
     }
   }
 }
 
-/// Adds `weight` times each count of one word to `totals`, and empties it.
+/// Adds the counts of one word to `totals`, and empties it.
 template <class T>
-ECHOLIFT_INLINE void take_counts(T* counters, double weight, double* totals) {
+ECHOLIFT_INLINE void take_counts(T* counters, double* totals) {
   Counters<T> word;
   std::memcpy(&word, counters, sizeof word);
   ECHOLIFT_UNROLL
-  for (int k = 0; k < kThresholds; ++k) totals[k] += weight * int(word >> 8 * k & 255);
+  for (int k = 0; k < kThresholds; ++k) totals[k] += int(word >> 8 * k & 255);
   *counters = 0;
+}
+
+/// Turns each count into sqrt(p) - sqrt(1 - p), where p is its share of `length`. Chance moves that
+/// about equally at any p, so a rare event weighs as much as it tells.
+inline void even_out_shares(double* counts, Index n, Index length) {
+  constexpr Index kChunk = 128;  // Single precision is ample, and its roots are far cheaper.
+  const float weight = 1 / float(length);
+  for (Index first = 0; first < n; first += kChunk) {
+    const Index size = std::min(kChunk, n - first);
+    Eigen::Array<float, Eigen::Dynamic, 1, 0, kChunk> above(size), below(size);
+    for (Index j = 0; j < size; ++j) {
+      above[j] = weight * float(counts[first + j]);
+      below[j] = weight * float(double(length) - counts[first + j]);
+    }
+    above = above.sqrt() - below.sqrt();
+    for (Index j = 0; j < size; ++j) counts[first + j] = above[j];
+  }
 }
 
 }  // namespace echolift::kernels

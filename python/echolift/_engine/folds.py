@@ -1,6 +1,7 @@
 """Folds: where data are cut for validation, and what a search needs to know of a model."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from typing import Any, ClassVar
 
 import numpy as np
@@ -44,8 +45,11 @@ class Folds(ABC):
     has_path: ClassVar[bool] = True
 
     @abstractmethod
-    def defaults(self, model: Any) -> dict[str, Any]:
-        """Return parameters that pin down what the model would choose for itself in `fit`."""
+    def defaults(self, model: Any, searched: Collection[str] = ()) -> dict[str, Any]:
+        """Return parameters that pin down what the model would choose for itself in `fit`.
+
+        `searched` names the parameters of a space that the user gave.
+        """
 
     @abstractmethod
     def errors(self, model: Any, alphas: Array | None) -> dict[str, Array]:

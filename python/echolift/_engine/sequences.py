@@ -61,6 +61,12 @@ class Sequences:
         pieces = [self.parts[first][head:], *(m[:] for m in middle), self.parts[last][:tail]]
         return as_columns(np.concatenate(pieces), dtype)
 
+    def take(self, chosen: Array) -> "Sequences":
+        """Return the sequences at these positions."""
+        if isinstance(self.parts, np.ndarray):
+            return Sequences(self.parts[chosen], self.form)
+        return Sequences([self.parts[i] for i in chosen.tolist()], self.form)
+
     def like_input(self, rows: Array) -> Any:
         """Return one result per row in the form that the user gave."""
         if self.form == "list":

@@ -10,9 +10,11 @@ import numpy as np
 from .typing import Seed
 
 
-def check_int(name: str, value: object, *, at_least: int = 0) -> int:
+def check_int(name: str, value: object, *, at_least: int = 0, at_most: int | None = None) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < at_least:
         raise ValueError(f"{name} must be an integer of at least {at_least}; got {name}={value!r}")
+    if at_most is not None and int(value) > at_most:
+        raise ValueError(f"{name} must be at most {at_most:,}; got {name}={value!r}")
     if int(value) >= 2**63 and name != "random_state":
         raise ValueError(f"{name} is too large; got {name}={value!r}")
     return int(value)

@@ -147,14 +147,14 @@ class Progress:
             self._bar.reset()
 
     @contextmanager
-    def part(self, count: int) -> Iterator[Report]:
-        """Yield the callback for one compiled call that does `count` units of the work."""
+    def part(self, count: int, repeats: int = 1) -> Iterator[Report]:
+        """Yield the callback for a compiled call that does `count` units, each `repeats` times."""
         bar = self._bar
         if bar is None:
             yield None
             return
         start = bar.n
-        yield lambda done: bar.update(start + min(done, count) - bar.n)
+        yield lambda done: bar.update(start + min(done // repeats, count) - bar.n)
         bar.update(start + count - bar.n)
 
 

@@ -218,6 +218,11 @@ class Expansion(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         )
 
     @for_models
+    def compile_apart(self) -> list[core.Dynamics]:
+        """Return parts that can run one after another, and whose features together are these."""
+        return [self.compile()]
+
+    @for_models
     def feedback_units(self) -> int:
         """Return the rows that feedback weights need, or 0 if outputs cannot be fed back."""
         return 0

@@ -1,5 +1,6 @@
 """The parts that lift an input into a wide feature space."""
 
+from .bank import ReservoirBank
 from .deep import DeepReservoir
 from .elm import ELMFeatures
 from .liquid import LiquidStateMachine
@@ -14,5 +15,6 @@ __all__ = [
     "LiquidStateMachine",
     "RBFFeatures",
     "Reservoir",
+    "ReservoirBank",
     "spectral_radius",
 ]

@@ -116,7 +116,8 @@ def tune(
     folds = _folds_for(estimator, X, y, n_folds, horizon, exog)
 
     pinned = {"random_state": model_seed} if estimator.random_state is None else {}
-    pinned |= folds.defaults(_variant(estimator, pinned | {"verbose": False}))
+    searched = list(space) if isinstance(space, Mapping) else []
+    pinned |= folds.defaults(_variant(estimator, pinned | {"verbose": False}), searched)
     base = _variant(estimator, pinned | {"verbose": False})
     if space is None:
         space = default_space(base.get_params()) | folds.choices(estimator)

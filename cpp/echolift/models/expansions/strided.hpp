@@ -46,6 +46,7 @@ class Dilated final : public Dynamics<T> {
         }
       }
     }
+    void rest() override { std::fill_n(resting_, this->lanes, size_of(copies_)); }
     const T* step(const T* inputs) override {
       Cursor<T>& copy = ahead(0);
       const auto rests = [](Index count) { return count > 0; };

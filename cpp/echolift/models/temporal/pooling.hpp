@@ -1,5 +1,5 @@
 // Reduces each sequence to one row as its features are made: their means, their last values, and
-// the share of steps that each spends above some thresholds.
+// the share of steps that each spends above some thresholds, as `even_out_shares` gives it.
 #pragma once
 
 #include "echolift/kernels/thresholds.hpp"
@@ -11,13 +11,11 @@ namespace echolift {
 struct PooledColumns {
   Index means = -1, lasts = -1;
   Index shares = -1;  // kThresholds per feature
-  Index drifts = -1;  // as many: the part of each share in the second half, less that in the first
 
   PooledColumns after(Index n_features) const {
     const auto moved = [](Index begin, Index by) { return begin < 0 ? begin : begin + by; };
-    const Index counts = kernels::kThresholds * n_features;
-    return {moved(means, n_features), moved(lasts, n_features), moved(shares, counts),
-            moved(drifts, counts)};
+    return {moved(means, n_features), moved(lasts, n_features),
+            moved(shares, kernels::kThresholds * n_features)};
   }
 };
 
@@ -48,16 +46,13 @@ class PooledRows final : public Sink<T> {
     for (int lane = 0; lane < step.lanes; ++lane) {
       if (step.rows[lane] < 0) continue;
       const Index* bounds = offsets_ + step.sequences[lane];
-      const Index done = step.rows[lane] + 1 - bounds[0], length = bounds[1] - bounds[0];
-      const bool halfway = at_.drifts >= 0 && done == length / 2;
-      if (done == length || halfway || done % kStepsBetweenFlushes == 0) {
-        flush(step, lane, done, length);
-      }
+      const Index left = bounds[1] - 1 - step.rows[lane];
+      if (left % kStepsBetweenFlushes == 0) flush(step, lane, left == 0, bounds[1] - bounds[0]);
     }
   }
 
  private:
-  void flush(const LaneStep<T>& step, int lane, Index done, Index length) const {
+  void flush(const LaneStep<T>& step, int lane, bool last, Index length) const {
     constexpr int kEach = kernels::kThresholds;
     double* row = const_cast<double*>(row_of(out_, step.sequences[lane]));
     const double weight = 1 / double(length);
@@ -66,19 +61,18 @@ class PooledRows final : public Sink<T> {
     for (Index j = 0; at_.means >= 0 && j < n_; ++j) {
       row[at_.means + j] += weight * std::exchange(sums[j * lanes], T(0));
     }
-    for (Index j = 0; at_.lasts >= 0 && done == length && j < n_; ++j) {
+    for (Index j = 0; at_.lasts >= 0 && last && j < n_; ++j) {
       row[at_.lasts + j] = step.features[j * lanes + lane];
     }
     if (at_.shares < 0) return;
-    double* shares = row + at_.shares;
-    for (Index j = 0; j < n_; ++j) {
-      kernels::take_counts(counters + j * lanes, weight, shares + j * kEach);
-      // A count alone would hide a state that has overflowed.
-      if (done == length) shares[j * kEach] += 0 * step.features[j * lanes + lane];
-    }
-    if (at_.drifts < 0 || (done != length && done != length / 2)) return;
-    const double sign = done == length ? 1 : -2;
-    for (Index j = 0; j < n_ * kEach; ++j) row[at_.drifts + j] += sign * shares[j];
+    double* counts = row + at_.shares;
+    for (Index j = 0; j < n_; ++j) kernels::take_counts(counters + j * lanes, counts + j * kEach);
+    if (!last) return;
+    kernels::even_out_shares(counts, n_ * kEach, length);
+    // A count alone would hide a state that has overflowed.
+    T spoiled = 0;
+    for (Index j = 0; j < n_; ++j) spoiled += 0 * step.features[j * lanes + lane];
+    counts[0] += spoiled;
   }
 
   const Index* offsets_;
@@ -104,15 +98,15 @@ void pool_sequences(const std::vector<const Dynamics<T>*>& members, const Batch<
     work += double(member->work) * double(batch.inputs.rows());
     apart &= !member->one_thread;
   }
-  const auto [means, lasts, shares, drifts] = columns.after(before.back());
-  require(
-      out.rows() == batch.n_sequences() && std::max({means, lasts, shares, drifts}) <= out.cols(),
-      "the output needs one row per sequence, and room for the pooled values");
+  const auto [means, lasts, shares] = columns.after(before.back());
+  require(out.rows() == batch.n_sequences() && std::max({means, lasts, shares}) <= out.cols(),
+          "the output needs one row per sequence, and room for the pooled values");
   require(shares < 0 ||
               (thresholds.rows() == before.back() && thresholds.cols() == kernels::kThresholds),
           "each feature needs four thresholds");
-  parallel_ranges(size_of(members), apart ? threads_for(work) : 1, [&](Index begin, Index end) {
-    for (Index i = begin; i < end; ++i) {
+  std::atomic<Index> next{0};
+  parallel_for(apart ? threads_for(work) : 1, [&](Index) {
+    for (Index i = next++; i < size_of(members); i = next++) {
       const Index size = members[i]->state_size;
       const Batch<T> own{
           batch.inputs, batch.offsets, {nullptr, 0, size}, {nullptr, 0, size}, batch.noise};

@@ -61,6 +61,8 @@ def _in_place(activation: Callable[[Array], Array]) -> Callable[[Array], None]:
 
 def pack_weights(weights: Weights, dtype: Any) -> core.Weights:
     """Return a matrix for the kernels, in the faster of the dense and the sparse form."""
+    if isinstance(weights, tuple):  # It is in that form already.
+        return weights
     is_sparse = sparse.issparse(weights)
     count = weights.nnz if is_sparse else np.count_nonzero(weights)
     if count > DENSE_ABOVE * weights.shape[0] ** 2:

@@ -1,8 +1,16 @@
-"""Echo state networks: the regressor, the classifier, streams and BPDC."""
+"""Echo state networks: models of steps and of whole sequences, streams and BPDC."""
 
 from .bpdc import BPDC
-from .classifier import ESNClassifier
+from .pooled import ESNClassifier, ESNFeatures, ESNSegmenter, ESNSequenceRegressor
 from .regressor import ESNRegressor
 from .stream import Stream
 
-__all__ = ["BPDC", "ESNClassifier", "ESNRegressor", "Stream"]
+__all__ = [
+    "BPDC",
+    "ESNClassifier",
+    "ESNFeatures",
+    "ESNRegressor",
+    "ESNSegmenter",
+    "ESNSequenceRegressor",
+    "Stream",
+]

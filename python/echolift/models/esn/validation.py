@@ -2,7 +2,7 @@
 
 import copy
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -48,7 +48,7 @@ class RegressionFolds(Folds):
         self.pieces = [self._cut(*span) for span in pairwise(self.edges)]
         self._draws: dict[str, Any] = {}
 
-    def defaults(self, model: EchoStateNetwork) -> dict[str, Any]:
+    def defaults(self, model: EchoStateNetwork, searched: Collection[str] = ()) -> dict[str, Any]:
         return {"reservoir__n_units": Reservoir().n_units} if model.reservoir is None else {}
 
     def refit(self, model: Any) -> Any:

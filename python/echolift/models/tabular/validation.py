@@ -1,6 +1,7 @@
 """Shuffled folds for the models of tables."""
 
 import numbers
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ class RowFolds(Folds):
         self.splits = fold_splits(n, n_folds, None if self.classes is None else self.targets)
         self.n_trained = min(len(train) for train, _ in self.splits)
 
-    def defaults(self, model: Any) -> dict[str, Any]:
+    def defaults(self, model: Any, searched: Collection[str] = ()) -> dict[str, Any]:
         # Every alpha is tried, so the layer must not be placed for the default one alone.
         return {"readout__alpha": "auto"} if model.readout is None else {}
 

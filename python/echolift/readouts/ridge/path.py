@@ -120,7 +120,8 @@ class RidgePath:
 
     def threads(self) -> AbstractContextManager[object]:
         """Keep small products on one thread: idle BLAS threads spin, and slow the reservoir's."""
-        small = self.statistics.n_features <= _MOST_ON_ONE_THREAD
+        n = self.statistics.n_features
+        small = min(n, len(self.statistics.matrix)) ** 2 * n <= _MOST_ON_ONE_THREAD**3
         return one_blas_thread() if small else nullcontext()
 
     def solve(self, alpha: float, *, spectral: bool = False) -> tuple[Array, Array]:

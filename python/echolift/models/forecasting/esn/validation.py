@@ -1,5 +1,6 @@
 """Time-ordered folds for `ESNForecaster`: backtests over the second half of each series."""
 
+from collections.abc import Collection
 from itertools import pairwise
 from typing import Any
 
@@ -33,7 +34,7 @@ class ForecastFolds(Folds):
         self.normalised = len(self.panel) * self.panel[0].values.shape[1] > 1
         self.metric = "normalised " * self.normalised + "mean squared error"
 
-    def defaults(self, model: Any) -> dict[str, Any]:
+    def defaults(self, model: Any, searched: Collection[str] = ()) -> dict[str, Any]:
         """Choose the design once. It is most of a fit's cost, and says little of the reservoir."""
         given = {} if self.horizon is None else {"horizon": self.horizon}
         fitted = self.refit(clone(model).set_params(**given))

@@ -1,5 +1,0 @@
-"""Classification of whole sequences."""
-
-from .estimator import ESNClassifier
-
-__all__ = ["ESNClassifier"]

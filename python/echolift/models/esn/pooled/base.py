@@ -1,0 +1,154 @@
+"""What the pooled models share: scaling the channels, and drawing reservoirs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ...._engine.sequences import Sequences
+from ...._utils.estimator import Estimator
+from ...._utils.params import check_bool, check_choice
+from ...._utils.runtime import (
+    Progress,
+)
+from ...._utils.typing import Array, Seed
+from ....base import Expansion
+from ....base.expansion import Examples
+from ....expansions.bank import ReservoirBank
+from ....expansions.outside import as_expansion, new_expansion
+from ....expansions.reservoir import Reservoir
+from ...parts import with_default_parts
+from . import choices
+from .choices import Lesson
+from .inputs import channel_scaling
+from .pooling import (
+    N_THRESHOLDS,
+    POOLINGS,
+    Pooler,
+    Summary,
+    counts_shares,
+    pooled_width,
+)
+
+Model = TypeVar("Model", bound="Pooled")
+
+
+class Pooled(Estimator):
+    """Standardises sequences, and draws the reservoirs that turn each into one row."""
+
+    reservoir: Any
+    pooling: str
+    standardize: bool
+    layout: str
+    random_state: Seed
+    verbose: bool
+
+    n_channels_: int
+    n_features_in_: int
+    pooling_: str
+    reservoirs_: list[Expansion]
+    input_offset_: Array
+    input_scale_: Array
+    feature_offsets_: Array
+    feature_scales_: Array
+    thresholds_: Array | None = None  # Files of format version 1 have none.
+
+    _shapes = {
+        "n_channels_": "channels",
+        "input_offset_": ("channels",),
+        "input_scale_": ("channels",),
+        "feature_offsets_": ("members", "pooled"),
+        "feature_scales_": ("members", "pooled"),
+        "thresholds_": ("members", "features", N_THRESHOLDS),
+    }
+
+    @property
+    def reservoir_(self) -> Expansion:
+        """The first fitted reservoir."""
+        return self.reservoirs_[0]
+
+    def set_params(self: Model, **params: Any) -> Model:
+        """Set parameters, also of parts that are None.
+
+        `reservoir__leak_rate` and the like start from `ReservoirBank()` if `pooling` is "shares" or
+        "all", and otherwise from `Reservoir()`.
+
+        Parameters
+        ----------
+        **params : dict
+            The new values, by name. A part's parameter is named like `reservoir__n_units`.
+
+        Returns
+        -------
+        self : object
+            The estimator.
+        """
+        pooling = params.get("pooling", self.pooling)
+        banked = isinstance(pooling, str) and pooling in POOLINGS and counts_shares(pooling)
+        default = ReservoirBank if banked else Reservoir
+        return super().set_params(**with_default_parts(self, params, default))
+
+    def _standardizes(self) -> bool:
+        spikes = self.reservoir is not None and as_expansion(self.reservoir).traits().takes_spikes
+        return check_bool("standardize", self.standardize) and not spikes
+
+    def _scale_channels(self, sequences: Sequences, weights: Array | None = None) -> Pooler:
+        self.input_offset_, self.input_scale_ = (
+            channel_scaling(sequences, weights)
+            if self._standardizes()
+            else (np.zeros(self.n_channels_), np.ones(self.n_channels_))
+        )
+        return self._pooler(sequences)
+
+    def _pooler(self, sequences: Sequences) -> Pooler:
+        pooler = Pooler(sequences, self.input_offset_, self.input_scale_, Progress())
+        if self.n_features_in_ == self.n_channels_:  # The columns of a table are steps.
+            pooler.names = getattr(self, "feature_names_in_", None)
+        return pooler
+
+    def _first_reservoir(self, lesson: Lesson, pooling: str, bank_units: int) -> Expansion:
+        """Return the unfitted reservoir, or the default one for this pooling."""
+        default: Expansion = choices.single_reservoir(self.n_channels_)
+        if pooling not in choices.STATE_POOLINGS:
+            length = float(np.median(lesson.pooler.lengths[lesson.order]))
+            default = ReservoirBank.for_length(length, bank_units)
+        return new_expansion(self.reservoir, default, self.random_state)
+
+    def _examples(self, lesson: Lesson) -> Examples:
+        """Return the steps as an expansion sees them, each with its sequence's target."""
+        pooler, targets = lesson.pooler, getattr(lesson.targets, "codes", lesson.targets)
+        rows, offsets = pooler.scaled(np.arange(len(pooler.lengths)), np.dtype(float))
+        per_step = None if targets is None else np.repeat(targets, pooler.lengths, axis=0)
+        return Examples(Sequences(np.split(rows, offsets[1:-1]), "list"), per_step, pooler.names)
+
+    def _keep_summaries(self, summaries: list[Summary], scalings: Any) -> None:
+        found = [summary.thresholds for summary in summaries]
+        self.thresholds_ = None if found[0] is None else np.array(found)
+        self.feature_offsets_, self.feature_scales_ = map(np.array, zip(*scalings, strict=True))
+
+    def _summaries(self) -> Iterator[tuple[Summary, tuple[Array, Array]]]:
+        """Yield each fitted reservoir's summary, with the scaling of its rows."""
+        for i, expansion in enumerate(self.reservoirs_):
+            thresholds = None if self.thresholds_ is None else self.thresholds_[i]
+            scaling = self.feature_offsets_[i], self.feature_scales_[i]
+            yield Summary(expansion, self.pooling_, thresholds), scaling
+
+    def _check_state(self) -> None:
+        count, width = self.feature_scales_.shape
+        pooling = check_choice("pooling_", self.pooling_, POOLINGS)
+        if not count or len(self.reservoirs_) != count:
+            raise ValueError(f"there must be {count} reservoirs")
+        for expansion in self.reservoirs_:
+            found = expansion.n_features_in_, pooled_width(pooling, expansion.n_features_out_)
+            if found != (self.n_channels_, width):
+                raise ValueError("the reservoirs do not suit the channels and the pooled features")
+        needed = self.reservoir_.n_features_out_ if counts_shares(pooling) else None
+        if needed != (None if self.thresholds_ is None else self.thresholds_.shape[1]):
+            raise ValueError(f"the thresholds do not suit pooling_={pooling!r}")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
