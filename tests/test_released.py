@@ -11,6 +11,8 @@ import released
 from public_api import exports
 
 SNAPSHOT = json.loads(released.SNAPSHOT.read_text(encoding="utf-8"))
+# Defaults that were a number, and are now chosen from the data.
+AUTOMATIC = {("ELMClassifier", "n_units"), ("ELMRegressor", "n_units")}
 
 
 def incompatibilities(old, new):
@@ -64,7 +66,7 @@ def test_names_and_signatures():
             faults[name] = "is gone"
         elif old is not None:
             new = released.signature(functools.reduce(getattr, name.split("."), echolift))
-            faults[name] = incompatibilities(old, new)
+            faults[name] = [p for p in incompatibilities(old, new) if (name, p) not in AUTOMATIC]
     assert {name: fault for name, fault in faults.items() if fault} == {}
 
 

@@ -1,10 +1,12 @@
 """RBF networks and extreme learning machines: speed, memory and accuracy."""
 
+import time
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn import datasets as tables
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.metrics.pairwise import rbf_kernel
@@ -105,8 +107,35 @@ def defaults() -> None:
         row(name, "accuracy" if labels else "R-squared", *scores)
 
 
+def large_tables() -> Iterator[tuple[str, int, Any, Any]]:
+    """Yield each table with the number of its first rows that are for training."""
+    digits = np.vstack([np.loadtxt(DATA / f"pendigits.{e}", delimiter=",") for e in ("tra", "tes")])
+    yield "pendigits", 7494, digits[:, :-1], digits[:, -1]
+    air = pd.read_csv(DATA / "pollution.csv").dropna().sample(20_000, random_state=0)
+    yield "Beijing wind direction", 15_000, air.drop(columns=["No", "cbwd"]).values, air["cbwd"]
+    loads = pd.read_csv(DATA / "ETTh1.csv", parse_dates=["date"]).sample(frac=1, random_state=0)
+    yield "ETTh1 month", 13_000, loads.drop(columns="date").values, loads["date"].dt.month
+
+
+def large() -> None:
+    names = ["RBF", "ELM", "SVC"]
+    title = "Defaults on large tables: accuracy, and seconds to fit and predict; medians of 5 seeds"
+    table(title, "table", "training rows", *names, *(f"{name}, s" for name in names))
+    for name, n, X, labels in large_tables():
+        y, runs = np.asarray(labels), np.empty((5, 2, 3))
+        for seed, run in enumerate(runs):
+            models = [kind(random_state=seed) for kind in (RBFClassifier, ELMClassifier)]
+            for i, model in enumerate([*models, make_pipeline(StandardScaler(), SVC())]):
+                start = time.perf_counter()
+                run[:, i] = model.fit(X[:n], y[:n]).score(X[n:], y[n:]), time.perf_counter() - start
+        scores, seconds = np.median(runs, axis=0)
+        row(name, f"{n:,}", *(f"{score:.4f}" for score in scores), *seconds)
+
+
 def run() -> None:
     speed()
     accuracy()
     defaults()
+    if DATA.is_dir():
+        large()
     memory()

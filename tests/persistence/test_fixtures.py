@@ -36,9 +36,11 @@ def examples():
         el.ELMRegressor(5),
         el.GrowingRBFRegressor(max_units=5),
         el.MLPRegressor((4,), max_iter=3),
+        el.ESNSequenceRegressor(el.ReservoirBank(6, dtype="float64"), pooling="all"),
     ]
     classifiers = [
         el.ESNClassifier(reservoir()),
+        el.ESNSegmenter(reservoir()),
         el.RBFClassifier(5),
         el.ELMClassifier(5),
         el.SOMClassifier((2, 2)),
@@ -54,6 +56,8 @@ def examples():
         reservoir(dtype="float32"),
         el.DeepReservoir([reservoir(), reservoir()]),
         el.NVAR(),
+        el.ReservoirBank(40, max_dilation=3),
+        el.ESNFeatures(reservoir()),
         el.LiquidStateMachine((3, 2, 2)),
         el.RBFFeatures(5),
         el.ELMFeatures(5),
@@ -99,7 +103,9 @@ def outputs(model):
 )
 def test_a_saved_model_opens_and_goes_on(path):
     with np.load(path.parent / "outputs.npz") as expected:
-        np.testing.assert_allclose(outputs(el.load(path)), expected[path.stem], atol=1e-5)
+        # A class may have gained `partial_fit` since its file was written.
+        found = outputs(el.load(path))[: len(expected[path.stem])]
+        np.testing.assert_allclose(found, expected[path.stem], atol=1e-5)
 
 
 def test_every_version_and_every_model_has_a_fixture():

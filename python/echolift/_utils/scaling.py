@@ -1,5 +1,6 @@
 """Standardisation of columns, from statistics gathered a block at a time."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,24 @@ class ColumnScaler(Saveable):
                     new._merge(total, *_moments(block, part / total))
         if not (good := np.isfinite(new.mean) & np.isfinite(new.deviation)).all():
             raise ValueError(f"the values of column {good.argmin()} are too large to standardise")
+        return new
+
+    def woken(self, X: Any, weights: Array | None = None) -> "ColumnScaler":
+        """Return a scaler in which a column that was constant has its range in `X` as its unit.
+
+        The rows seen so far scale to zero there under any unit, so what they taught still holds.
+        """
+        asleep = np.flatnonzero(self.scale != self.deviation)
+        if not self.count or not len(asleep):
+            return self
+        reach = np.zeros(len(asleep))
+        for rows in row_slices(X.shape[0], max(16, _BLOCK_VALUES // X.shape[1])):
+            block = as_block(X[rows])[:, asleep]
+            block = block if weights is None else block[weights[rows] > 0]
+            reach = np.maximum(reach, np.abs(block - self.mean[asleep]).max(axis=0, initial=0))
+        new = copy.copy(self)
+        new.deviation = self.deviation.copy()
+        new.deviation[asleep] = reach
         return new
 
     def _merge(self, count: float, mean: Array, deviation: Array) -> None:

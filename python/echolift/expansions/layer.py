@@ -14,6 +14,8 @@ from .._utils.scaling import ColumnScaler
 from .._utils.typing import Array
 from .._utils.validation import as_block, check_rows
 
+DEFAULT_UNITS = 500
+
 
 def expand(layer: Layer, X: Any, scaler: ColumnScaler | None = None) -> Array:
     """Return the features of the finite rows of `X`, scaled by `scaler` as they are read."""

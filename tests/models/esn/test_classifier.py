@@ -13,18 +13,7 @@ from echolift import LMS, RLS, ESNClassifier, Reservoir, Ridge, load, save
 from echolift._utils import runtime
 from reference.pooling import pooled
 from reference.reservoir import states
-
-
-def tones(n, seed=0, channels=2, noise=0.3, lengths=(20, 50)):
-    """Three pitches, at random phases and lengths, sorted by class."""
-    rng = np.random.default_rng(seed)
-    y = np.sort(np.arange(n) % 3)
-    X = []
-    for label in y:
-        t = np.arange(rng.integers(*lengths))[:, None]
-        wave = np.sin(t * (0.3 + 0.5 * label) + rng.uniform(0, 7, channels))
-        X.append(wave + noise * rng.normal(size=wave.shape))
-    return X, y
+from signals import tones
 
 
 def small(readout=None, **settings):
@@ -139,9 +128,13 @@ def test_the_defaults_find_the_time_scale_and_the_pooling(rng):
     slow = ESNClassifier(random_state=0).fit(X[:60], y[:60])
     assert slow.reservoir_.leak_rate < 0.1
     assert slow.score(X[60:], y[60:]) > 0.95
-    assert ESNClassifier(random_state=0).fit(*tones(60)).pooling_ == "mean"
+    assert ESNClassifier(random_state=0).fit(*tones(60)).pooling_ == "shares"
+    single = ESNClassifier(pooling="mean", random_state=0).fit(X[:60], y[:60])
+    assert isinstance(single.reservoir_, Reservoir) and single.reservoir_.leak_rate < 0.1
     noise = rng.normal(size=(120, 60))
     assert small().fit(noise, noise[:, -1] > 0).pooling_ != "mean"
+    ending = ESNClassifier(random_state=0).fit(noise[:80], noise[:80, -1] > 0)
+    assert ending.pooling_ != "shares" and ending.score(noise[80:], noise[80:, -1] > 0) > 0.8
 
 
 def test_an_ensemble_averages_distinct_members_and_beats_one():
@@ -161,8 +154,11 @@ def test_confidence_matches_accuracy_on_new_sequences():
     X, y = tones(600, seed=1, noise=1.2)
     accuracy, confidence = model.score(X, y), model.predict_proba(X).max(axis=1).mean()
     assert accuracy < 0.8 < model.score(*tones(150, noise=1.2))
-    # The folds learn from fewer sequences than the model, so the confidence errs low.
-    assert accuracy - 0.15 < confidence < accuracy + 0.05
+    assert confidence < accuracy + 0.05
+    model = ESNClassifier(random_state=0).fit(*tones(150, noise=1.6))
+    X, y = tones(600, seed=1, noise=1.6)
+    assert model.score(X, y) < 0.9
+    assert model.predict_proba(X).max(axis=1).mean() == pytest.approx(model.score(X, y), abs=0.1)
 
 
 def test_seeds_saving_and_grid_search(tmp_path):

@@ -227,3 +227,28 @@ def test_a_later_batch_of_no_weight_teaches_nothing(rng, Model):
     model = Model(10, random_state=0).partial_fit(X, y)
     before = model.predict(X)
     assert np.array_equal(model.partial_fit(X, -y, np.zeros(60)).predict(X), before)
+
+
+@pytest.mark.parametrize("kind", [RBFClassifier, ELMClassifier])
+def test_the_default_grows_with_the_hard_rows_of_a_large_table(kind, rng):
+    X, hard = make_classification(
+        8000, 10, n_informative=10, n_redundant=0, n_classes=20, class_sep=1.3, random_state=0
+    )
+    grown, fixed = (kind(n, random_state=0).fit(X[:6000], hard[:6000]) for n in (None, 500))
+    assert (grown.features_.n_placed, fixed.features_.n_placed) == (1000, 500)
+    assert grown.score(X[6000:], hard[6000:]) > fixed.score(X[6000:], hard[6000:]) + 0.003
+    assert kind(random_state=0).fit(X, X[:, 0] > 0).features_.n_placed == 500
+
+
+@pytest.mark.parametrize("kind", [RBFRegressor, ELMRegressor])
+def test_a_column_that_wakes_up_has_no_unit(kind, rng):
+    X = np.c_[rng.normal(size=6000), (np.arange(6000) >= 3000) & (rng.random(6000) < 0.5)]
+    y = np.sin(X[:, 0]) + X[:, 1] + rng.normal(0, 0.1, 6000)
+    found = []
+    for unit in (1, 1000):
+        model = kind(50, readout=RLS(), random_state=0)
+        for start in range(0, 5500, 500):
+            model.partial_fit(X[start : start + 500] * [1, unit], y[start : start + 500])
+        found.append(model.predict(X[5500:] * [1, unit]))
+    assert np.sqrt(np.mean((found[1] - y[5500:]) ** 2)) < 0.25
+    np.testing.assert_allclose(*found, atol=1e-6)

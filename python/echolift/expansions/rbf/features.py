@@ -28,11 +28,10 @@ from ...prototypes.kmeans.seeding import (
     sample_indices,
     take_rows,
 )
-from ..layer import LayerFeatures
+from ..layer import DEFAULT_UNITS, LayerFeatures
 from .widths import NARROWEST, check_width, choose_widths
 
 KERNELS = ("gaussian", "multiquadric", "inverse_multiquadric")
-DEFAULT_CENTERS = 500
 # Centres need only cover the data, so a sample and a few steps of k-means are as good as more.
 _ROWS_PER_CENTER = 100
 _LEAST_ROWS = 20_000
@@ -57,7 +56,7 @@ def _train_further(learner: Any, rows: Array, y: Any, weights: Array | None) -> 
 
 def check_n_centers(n_centers: int | None) -> int:
     """Return the number of centres that this parameter asks for."""
-    return DEFAULT_CENTERS if n_centers is None else check_int("n_centers", n_centers, at_least=1)
+    return DEFAULT_UNITS if n_centers is None else check_int("n_centers", n_centers, at_least=1)
 
 
 class RBFFeatures(LayerFeatures):

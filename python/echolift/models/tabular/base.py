@@ -5,6 +5,7 @@ import inspect
 import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar
 
@@ -17,7 +18,7 @@ from ..._utils.classification import OneHot, ScoreClassifier, encode_labels, fit
 from ..._utils.estimator import Estimator, all_or_nothing
 from ..._utils.params import check_bool, check_int, draw_seed, make_rng
 from ..._utils.regression import Regressor
-from ..._utils.runtime import block_rows, progress_bar, row_slices
+from ..._utils.runtime import block_rows, one_blas_thread, progress_bar, row_slices
 from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array, Seed
 from ..._utils.validation import (
@@ -29,12 +30,12 @@ from ..._utils.validation import (
     is_stored,
 )
 from ...base import Readout
-from ...expansions.layer import LayerFeatures
+from ...expansions.layer import DEFAULT_UNITS, LayerFeatures
 from ...prototypes.kmeans.seeding import sample_indices, take_rows
 from ...readouts.outside import new_readout
 from ...readouts.ridge import Ridge
 from ..parts import with_default_parts
-from .breadth import TRIAL_ROWS, best_breadth, draw_sample
+from .breadth import SAMPLED_ROWS, TRIAL_ROWS, best_breadth, draw_sample
 from .validation import RowFolds
 
 Model = TypeVar("Model", bound="LayerModel")
@@ -45,6 +46,7 @@ WARM_UP_ROWS = 2000
 # A batch must be this share of the kept rows to cause a new start before they have doubled.
 _RESTART_SHARE = 1 / 32
 _CALIBRATION_ROWS = 200
+_ROWS_PER_UNIT, _MOST_GROWN_UNITS = 6, 3000
 
 
 class LayerModel(Estimator, ABC):
@@ -107,17 +109,28 @@ class LayerModel(Estimator, ABC):
     def _calibrate(self, X: Any, y: Array, weights: Array | None, *, resume: bool) -> None:
         """Finish a fit, when the readout has learnt these rows."""
 
+    @abstractmethod
+    def _grow(self, X: Any, y: Array, weights: Array | None, n_units: int) -> None:
+        """Place the layer again with more units, if their number was left to the model."""
+
     def _tune(self, X: Any, y: Array, weights: Array | None, rng: np.random.Generator) -> None:
-        """Make the units as broad as suits the targets and the readout."""
-        limit = min(TRIAL_ROWS, max(block_rows(X.shape[1]), 500))
-        sample = draw_sample(X, self._targets(y), weights, self.scaler_, limit, rng)
-        factor, alpha = best_breadth(
-            self.features_, sample, self.readout_, rng, labels=is_classifier(self)
+        """Make the units as broad, and as many, as suits the targets and the readout."""
+        n = X.shape[0] if weights is None else np.count_nonzero(weights)
+        limit = min(
+            TRIAL_ROWS if n <= TRIAL_ROWS else SAMPLED_ROWS, max(block_rows(X.shape[1]), 500)
         )
-        self.features_.broaden(factor)
-        n_used = X.shape[0] if weights is None else np.count_nonzero(weights)
-        if self.readout is None and alpha is not None and len(sample.rows) == n_used:
-            self.readout_.set_params(alpha=alpha)
+        sample = draw_sample(X, self._targets(y), weights, self.scaler_, limit, rng)
+        with one_blas_thread() if not sample.whole else nullcontext():
+            found = best_breadth(
+                self.features_, sample, self.readout_, rng, labels=is_classifier(self)
+            )
+        # As with support vectors, a problem needs units in proportion to its hard rows.
+        wanted = min(2 * n * found.hard_share, n / _ROWS_PER_UNIT, _MOST_GROWN_UNITS)
+        if self.readout_.has_path and wanted >= 1.25 * DEFAULT_UNITS:
+            self._grow(X, y, weights, int(wanted))
+        self.features_.broaden(found.factor)
+        if self.readout is None and found.alpha is not None:
+            self.readout_.set_params(alpha=found.alpha)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, numbers.Integral):
@@ -200,6 +213,8 @@ class LayerModel(Estimator, ABC):
         weights = check_weights(sample_weight, n, resume=resume)
         if weights is not None and not weights.any():
             return self
+        if resume:
+            self.scaler_ = self.scaler_.woken(X, weights)
         if resume and self.kept_rows_ is None:
             self._follow(X, y, weights)
             self._teach(X, y, weights)

@@ -13,11 +13,14 @@ from ..._utils.validation import as_block
 from ...base import Readout
 from ...expansions.layer import LayerFeatures, expand
 from ...prototypes.kmeans.seeding import distinct_points, sample_indices, take_rows
-from ...readouts.ridge import RidgePath, alpha_grid
+from ...readouts.ridge import Ridge, RidgePath, alpha_grid
 
 # Together these bound the cost of a trial, whatever the size of the data and of the layer.
 TRIAL_ROWS = 4000
 _TRIAL_UNITS = 600
+# Where the trials cannot see all the rows anyway, smaller ones find the breadth as well.
+SAMPLED_ROWS = 2000
+_SAMPLED_UNITS = 250
 _TRIAL_TARGETS = 32
 _MOST_DOUBLINGS = 4
 # Alphas, relative to the features' sum of squares, and the sums that can be worked with.
@@ -33,6 +36,7 @@ class Sample(NamedTuple):
     rows: Array
     targets: Array  # (rows, n_targets)
     weights: Array | None
+    whole: bool = True  # whether these are all the rows that count
 
 
 def draw_sample(
@@ -49,12 +53,21 @@ def draw_sample(
         scaler.apply(take_rows(X, picks)),
         take_rows(y, picks).reshape(len(picks), -1),
         None if weights is None else weights[picks],
+        len(picks) == (X.shape[0] if weights is None else np.count_nonzero(weights)),
     )
 
 
 class BreadthError(NamedTuple):
     error: float  # as a share of the targets' variance
     alpha: float | None = None
+
+
+class Breadth(NamedTuple):
+    """What the trials found."""
+
+    factor: float = 1.0
+    alpha: float | None = None  # the best, if the trials used every row and unit
+    hard_share: float = 0.0  # of the rows: those that the trials' units got wrong
 
 
 def left_out_trial(hidden: Array, sample: Sample, alphas: Array | None) -> BreadthError:
@@ -93,14 +106,12 @@ def best_breadth(
     rng: np.random.Generator,
     *,
     labels: bool,
-) -> tuple[float, float | None]:
-    """Return the factor, a power of the square root of 2, at which the error stops falling.
-
-    With it comes the best alpha at that factor, if the trials used every unit.
-    """
+) -> Breadth:
+    """Find the factor, a power of the square root of 2, at which the error stops falling."""
+    given = sample
     low, spans = sample.targets.min(axis=0), np.ptp(sample.targets, axis=0)
     if not spans.any():
-        return 1.0, None
+        return Breadth()
     sample = sample._replace(targets=(sample.targets - low) / np.where(spans > 0, spans, 1))
     if len(spans) > _TRIAL_TARGETS and not readout.follows_gradient:
         # The error of a few random mixtures of many targets is close to their mean error.
@@ -109,7 +120,9 @@ def best_breadth(
         mixtures /= np.where(deviations > 0, deviations, 1)[:, None]
         sample = sample._replace(targets=sample.targets @ mixtures)
     width = sample.targets.shape[1]
-    units = sample_indices(features.n_placed, None, _TRIAL_UNITS, rng)
+    units = sample_indices(
+        features.n_placed, None, _TRIAL_UNITS if given.whole else _SAMPLED_UNITS, rng
+    )
     if not readout.follows_gradient:
         # A row's copy would give its target away, so copies are left out together.
         joined, weights = distinct_points(np.hstack(sample[:2]), sample.weights)
@@ -134,4 +147,13 @@ def best_breadth(
     rows = len(sample.rows) * (min(trial(best).error, 1) if labels else 1)
     if not trial(best).error * (1 + max(rows, 1) ** -0.5) < trial(0.0).error:
         best = 0.0
-    return 2.0**best, trial(best).alpha if len(units) == features.n_placed else None
+    error, alpha = trial(best)
+    if given.whole or alpha is None:
+        every = given.whole and len(units) == features.n_placed
+        return Breadth(2.0**best, alpha if every else None)
+    hard = np.sqrt(min(error, 1)) / 2  # A number counts as wrong if it is far enough out.
+    if labels:
+        hidden = expand(features.compile(2.0**best, units), given.rows)
+        scores = Ridge(alpha).fit(hidden, given.targets, given.weights).predict(hidden)
+        hard = np.average(scores.argmax(1) != given.targets.argmax(1), weights=given.weights)
+    return Breadth(2.0**best, None, float(hard))

@@ -8,6 +8,7 @@ from ..._utils.docstrings import documented_like
 from ..._utils.params import check_choice, check_int
 from ..._utils.typing import Array, Seed
 from ...expansions.elm import ACTIVATIONS, ELMFeatures
+from ...expansions.layer import DEFAULT_UNITS
 from .base import LayerClassifier, LayerModel, LayerRegressor
 from .validation import breadth_range, size_range
 
@@ -18,7 +19,7 @@ class _ELM(LayerModel):
 
     def __init__(
         self,
-        n_units: int = 500,
+        n_units: int | None = None,
         *,
         activation: str = "tanh",
         input_scaling: float | str = "auto",
@@ -38,7 +39,9 @@ class _ELM(LayerModel):
         self.verbose = verbose
 
     def _most_units(self, n_rows: int) -> int:
-        return check_int("n_units", self.n_units, at_least=1)
+        return check_int(
+            "n_units", DEFAULT_UNITS if self.n_units is None else self.n_units, at_least=1
+        )
 
     def _search_space(self, n_rows: int) -> dict[str, Any]:
         own = check_choice("activation", self.activation, ACTIVATIONS)
@@ -49,9 +52,13 @@ class _ELM(LayerModel):
         } | breadth_range("input_scaling", self.input_scaling)
 
     def _place(self, X: Any, y: Array, weights: Array | None, rng: np.random.Generator) -> None:
-        self.features_.draw()
+        self.features_.set_params(n_units=self._most_units(len(y))).draw()
         if self.input_scaling == "auto" and self.standardize:
             self._tune(X, y, weights, rng)
+
+    def _grow(self, X: Any, y: Array, weights: Array | None, n_units: int) -> None:
+        if self.n_units is None:
+            self.features_.set_params(n_units=n_units).draw()
 
 
 @documented_like(ELMFeatures)
@@ -60,6 +67,9 @@ class ELMRegressor(_ELM, LayerRegressor):
 
     Parameters
     ----------
+    n_units : int or None, default=None
+        The number of hidden units. None is 500, or up to 3,000 for a table of over 4,000 rows that
+        500 would serve badly. It grows only with a ridge readout and `input_scaling="auto"`.
     input_scaling : float or "auto", default="auto"
         The standard deviation of `w . x` for standardised rows. "auto" is chosen by
         cross-validation on the training rows, or is 1 without `standardize`.

@@ -123,7 +123,8 @@ class GrowingRBF(GrowingLearner, Supervised):
         features, frame = RBFFeatures(normalize=True), self._frame
         features.centers_, features.widths_ = self.network_.centers, self.widths_
         sample = draw_sample(X, y, None, frame, min(TRIAL_ROWS, block_rows(X.shape[1])), rng)
-        factor, alpha = best_breadth(features, sample, Ridge(), rng, labels=is_classifier(self))
+        sample = sample._replace(whole=True)  # The trials use every unit, however long X is.
+        factor, alpha, _ = best_breadth(features, sample, Ridge(), rng, labels=is_classifier(self))
         widths = factor * self.widths_
         # The trial's alpha is for its distinct rows, so it serves only if they are most of X.
         if 2 * len(distinct_points(sample.rows, None).rows) <= X.shape[0]:

@@ -102,6 +102,12 @@ class _RBF(LayerModel):
             with progress_bar(self.verbose, steps, "refining", "step") as progress:
                 refine(features, sample, "auto" if alphas is None else alphas, steps, progress)
 
+    def _grow(self, X: Any, y: Array, weights: Array | None, n_units: int) -> None:
+        if self.n_centers is None and isinstance(self.centers, str) and not self._takes_all():
+            self.features_.set_params(n_centers=n_units)
+            self.features_.place(X, y, weights, self.scaler_, exact=False)
+            self.features_.set_params(n_centers=None)  # Fewer distinct rows are no cause to warn.
+
     def _follow(self, X: Any, y: Array, weights: Array | None) -> None:
         old, new = self.features_, copy.copy(self.features_)
         forgetting = check_real("forgetting", getattr(self.readout_, "forgetting", 1), at_most=1)
@@ -144,6 +150,10 @@ class RBFRegressor(_RBF, LayerRegressor):
 
     Parameters
     ----------
+    n_centers : int or None, default=None
+        For "kmeans" and "random". None is 500 or all the distinct rows, whichever is less, or up to
+        3,000 for a table of over 4,000 rows that 500 would serve badly. It grows only with a ridge
+        readout and `width="auto"`.
     centers : {"kmeans", "random", "all"}, array-like or estimator, default="kmeans"
         "all" takes every distinct row. An array has one row per centre, in the units of `X`. An
         estimator is cloned and fitted, and gives its `cluster_centers_`.

@@ -24,7 +24,7 @@ def error_and_gradient(
     centers: Array, widths: Array, kernel: str, normalize: bool, sample: Sample, alpha: float
 ) -> tuple[float, Array, Array]:
     """Return the ridge objective, and its gradients by the centres and by the log widths."""
-    rows, targets, weights = sample
+    rows, targets, weights, _ = sample
     hidden = expand(hidden_layer.radial(centers, widths, kernel, normalize), rows)
     ridge = Ridge(alpha).fit(hidden, targets, weights)
     residuals = ridge.predict(hidden) - targets
@@ -53,7 +53,9 @@ def refine(
     centers, widths = features.centers_, features.widths_
     kernel, normalize = features.kernel, bool(features.normalize)
     sample = sample._replace(targets=sample.targets / np.ptp(sample.targets, axis=0).max())
-    ridge = Ridge(alpha).fit(expand(features.compile(), sample.rows), *sample[1:])  # type: ignore[arg-type]
+    ridge = Ridge(alpha).fit(
+        expand(features.compile(), sample.rows), sample.targets, sample.weights
+    )
     start = error_and_gradient(centers, widths, kernel, normalize, sample, ridge.alpha_)[0]
     if not start > 0:
         return

@@ -186,10 +186,10 @@ class ESNSegmenter(ClassifierMixin, Estimator):
 
     def _read(self, X: Any, *, reset: bool) -> Sequences:
         X = collect_parts(X)
-        if n_axes(X) == 1 and not (isinstance(X, list | tuple) and X and n_axes(X[0])):
+        if isinstance(X, list | tuple) and X and hasattr(X[0], "shape") and X[0].shape:
+            X = [np.asarray(part)[:, None] if n_axes(part) == 1 else part for part in X]
+        elif n_axes(X) == 1:
             X = np.asarray(X)[:, None]
-        elif isinstance(X, list | tuple) and X and type(X[0]) is not list and n_axes(X[0]) == 1:
-            X = [np.asarray(part)[:, None] for part in X]
         return check_sequences(self, X, reset=reset)
 
     def _choose_window(self, codes: Array, signals: Sequences) -> None:
@@ -206,8 +206,7 @@ class ESNSegmenter(ClassifierMixin, Estimator):
         """Return the window of each of these rising rows. A signal is mirrored at its ends."""
         owners = np.searchsorted(signals.offsets, steps, side="right") - 1
         starts, stops = signals.offsets[owners, None], signals.offsets[owners + 1, None]
-        if not self.lookahead_:  # Its mirror image must not show the steps after this one.
-            stops = steps[:, None] + 1
+        stops = np.minimum(stops, steps[:, None] + 1 + self.lookahead_)  # Nor may a mirror look on.
         places = steps[:, None] - starts + np.arange(1 - self.window_, 1) + self.lookahead_
         places %= 2 * (stops - starts)
         places = starts + np.minimum(places, 2 * (stops - starts) - 1 - places)
@@ -217,8 +216,11 @@ class ESNSegmenter(ClassifierMixin, Estimator):
     def _scores(self, X: Any) -> tuple[Sequences, Array]:
         self._require_fitted()
         signals = self._read(X, reset=False)
-        # Interpolation looks ahead too, so it is used only between steps that may do so.
-        hop = max(1, min(self.window_ // _SCORED_PER_WINDOW, self.lookahead_ // 4))
+        # Interpolation looks ahead too, so it is not used where the user has set a limit.
+        hop = max(
+            1,
+            self.window_ // _SCORED_PER_WINDOW if self.lookahead is None and self.lookahead_ else 1,
+        )
         lengths, rows = np.diff(signals.offsets), np.arange(signals.n_rows)
         scored = (rows - signals.offsets[:-1].repeat(lengths)) % hop == 0
         scored[signals.offsets[1:] - 1] = True
