@@ -27,12 +27,14 @@ const Topic topic("series", [](py::module_& m) {
       },
       ReleaseGil());
   m.def(
-      "lorenz",
-      [](double sigma, double rho, double beta, double dt, Index substeps, MatrixView<double> out,
-         Progress& progress) {
-        require(out.cols() == 3 && substeps > 0, "lorenz needs three columns and a substep");
-        in_pieces(1, out.rows(), 50 * substeps, progress, [&](Index first, Index last) {
-          kernels::lorenz(sigma, rho, beta, dt, substeps, first, last, out.data());
+      "integrate",
+      [](int flow, std::array<double, 4> constants, double dt, Index substeps,
+         MatrixView<double> out, Progress& progress) {
+        const Index n = out.cols();
+        require(n >= 3 && substeps > 0, "a flow needs three columns and a substep");
+        in_pieces(1, out.rows(), 20 * n * substeps, progress, [&](Index first, Index last) {
+          kernels::integrate(kernels::Flow(flow), constants.data(), dt, substeps, n, first, last,
+                             out.data());
         });
       },
       ReleaseGil());

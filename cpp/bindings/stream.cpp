@@ -33,6 +33,17 @@ py::array new_vector(Py_intptr_t size) {
   return py::reinterpret_steal<py::array>(made);
 }
 
+/// Warns of the first wild value that a stream learns from, as a step has no time to ask.
+template <class T>
+void warn_if_wild(const Stream<T>& stream, double before) {
+  if (before > 0 || stream.n_wild() == 0 || !stream.learns()) return;
+  const char* message =
+      "a reading or label lies over 20 times its usual range outside it. If it is a glitch, it has "
+      "spoiled the readout for a long time; make the stream with guard=True to keep such values "
+      "out";
+  if (PyErr_WarnEx(PyExc_UserWarning, message, 2) != 0) throw py::error_already_set();
+}
+
 /// One step on the user's own objects, as a call costs more than a small reservoir does. Returns
 /// None, with nothing changed, wherever Python must convert them or say what is wrong.
 template <class T>
@@ -43,8 +54,10 @@ py::object step(Stream<T>& stream, py::handle input, py::handle label) {
   if (!u || (!y && !label.is_none())) return py::none();
   py::array out = new_vector<T>(stream.n_outputs());
   static Progress silent;
+  const double wild = stream.n_wild();
   const StreamResult result = stream.run(u, y, 1, static_cast<T*>(out.mutable_data()), silent);
   if (result.fault != StreamFault::none) return py::none();
+  warn_if_wild(stream, wild);
   return out;
 }
 
@@ -52,14 +65,19 @@ template <class T>
 bool teach(Stream<T>& stream, py::handle label, Index age) {
   double scalar;
   const double* y = values_of(label, stream.n_outputs(), scalar);
-  return y && stream.teach(y, age) == StreamFault::none;
+  const double wild = stream.n_wild();
+  if (!y || stream.teach(y, age) != StreamFault::none) return false;
+  warn_if_wild(stream, wild);
+  return true;
 }
 
 /// Returns the rows done, and whether it was the learner that stopped at the next.
 template <class T>
 std::pair<Index, bool> run(Stream<T>& stream, ConstMatrixView<double> inputs,
-                           const py::object& labels, MatrixView<T> out, Progress& progress) {
+                           const py::object& labels, MatrixView<T> out, MatrixView<double> marks,
+                           Progress& progress) {
   const Index rows = inputs.rows();
+  require(marks.size() == 0 || marks.size() == 2 * rows, "a row has two marks");
   require(
       inputs.cols() == stream.n_inputs() && out.rows() == rows && out.cols() == stream.n_outputs(),
       "the inputs or the outputs have a wrong shape");
@@ -69,8 +87,13 @@ std::pair<Index, bool> run(Stream<T>& stream, ConstMatrixView<double> inputs,
     require(given.rows() == rows && given.cols() == out.cols(), "the labels have a wrong shape");
     y = given.data();
   }
-  const py::gil_scoped_release released;
-  const StreamResult result = stream.run(inputs.data(), y, rows, out.data(), progress);
+  const double wild = stream.n_wild();
+  const StreamResult result = [&] {
+    const py::gil_scoped_release released;
+    return stream.run(inputs.data(), y, rows, out.data(), progress,
+                      marks.size() ? marks.data() : nullptr);
+  }();
+  warn_if_wild(stream, wild);
   return {result.fault == StreamFault::none ? rows : result.row,
           result.fault == StreamFault::learner};
 }
@@ -83,17 +106,30 @@ void bind(py::module_& m, const char* name) {
       .def("run", &run<T>)
       .def("reload", &Stream<T>::reload);
   m.def("engine", [](const Dynamics<T>& dynamics, OnlineLearner& learner, const LayoutTuple& layout,
-                     const std::string& activation, bool feedback, Index delay, VectorView<T> state,
-                     VectorView<double> fed_back, MatrixView<double> history,
-                     VectorView<Index> clock) {
+                     const std::string& activation, bool feedback, Index delay, const Watch* watch,
+                     VectorView<T> state, VectorView<double> fed_back, MatrixView<double> history,
+                     VectorView<Index> clock, VectorView<double> watched) {
     return std::make_unique<Stream<T>>(
         dynamics, learner,
-        StreamSettings{to_layout(dynamics, layout), activation_named(activation), feedback, delay},
-        StreamState<T>{state, fed_back, history, clock});
+        StreamSettings{to_layout(dynamics, layout), activation_named(activation), feedback, delay,
+                       watch},
+        StreamState<T>{state, fed_back, history, clock, watched});
   });
 }
 
 const Topic topic("stream", [](py::module_& m) {
+  py::class_<Watch>(m, "Watch", py::module_local())
+      .def(py::init([](Index n_inputs, Index n_outputs, bool standardize, bool bridge, bool guard,
+                       double alarm_rate, double threshold, std::vector<Index> predicted,
+                       std::vector<double> ranges) {
+        return Watch({n_inputs, n_outputs, standardize, bridge, guard, alarm_rate, threshold,
+                      std::move(predicted), std::move(ranges)});
+      }))
+      .def("size", &Watch::size)
+      .def("units", [](const Watch& watch, VectorView<double> state, MatrixView<double> out) {
+        require(state.size() == watch.size() && out.rows() == 2, "the watch has a wrong shape");
+        watch.units(state.data(), out);
+      });
   bind<double>(m, "Engine");
   bind<float>(m, "Engine32");
 });

@@ -4,17 +4,21 @@ from ._version import __version__
 from .analysis import (
     EchoStateReport,
     MemoryCapacity,
+    attractor_distance,
     echo_state_report,
     lyapunov_exponent,
     memory_capacity,
     orthogonalize,
     spectral_norm,
     sweep,
+    valid_time,
 )
 from .expansions import (
+    ES2N,
     NVAR,
     DeepReservoir,
     ELMFeatures,
+    IPReservoir,
     LiquidStateMachine,
     RBFFeatures,
     Reservoir,
@@ -23,11 +27,13 @@ from .expansions import (
 )
 from .models.esn import (
     BPDC,
+    DivergenceWarning,
     ESNClassifier,
     ESNFeatures,
     ESNRegressor,
     ESNSegmenter,
     ESNSequenceRegressor,
+    LocalESN,
     Stream,
 )
 from .models.forecasting import AutoForecaster, Backtest, ESNForecaster, backtest
@@ -66,6 +72,7 @@ from .tuning import TuneResult, tune
 
 __all__ = [
     "BPDC",
+    "ES2N",
     "LMS",
     "NVAR",
     "RLS",
@@ -75,6 +82,7 @@ __all__ = [
     "CommitteeMachine",
     "ConvNetClassifier",
     "DeepReservoir",
+    "DivergenceWarning",
     "DynamicCellStructures",
     "ELMClassifier",
     "ELMFeatures",
@@ -91,10 +99,12 @@ __all__ = [
     "GrowingRBFClassifier",
     "GrowingRBFRegressor",
     "Hopfield",
+    "IPReservoir",
     "KMeans",
     "LVQClassifier",
     "LearningCurve",
     "LiquidStateMachine",
+    "LocalESN",
     "MLPClassifier",
     "MLPRegressor",
     "MemoryCapacity",
@@ -111,6 +121,7 @@ __all__ = [
     "Stream",
     "TuneResult",
     "__version__",
+    "attractor_distance",
     "backtest",
     "datasets",
     "distributed",
@@ -128,4 +139,5 @@ __all__ = [
     "sweep",
     "tables",
     "tune",
+    "valid_time",
 ]

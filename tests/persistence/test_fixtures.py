@@ -56,6 +56,9 @@ def examples():
         reservoir(dtype="float32"),
         el.DeepReservoir([reservoir(), reservoir()]),
         el.NVAR(),
+        el.ES2N(6),
+        el.IPReservoir(6),
+        el.LocalESN(reservoir(), n_groups=3, overlap=1),
         el.ReservoirBank(40, max_dilation=3),
         el.ESNFeatures(reservoir()),
         el.LiquidStateMachine((3, 2, 2)),
@@ -88,6 +91,8 @@ def outputs(model):
     if isinstance(model, el.ESNForecaster | el.AutoForecaster):
         later = SERIES[:2].set_axis(pd.date_range("2011-01", periods=2, freq="MS"))
         return np.r_[model.forecast_interval(4)[1], model.update(later).forecast(4)]
+    if isinstance(model, el.ESNSegmenter):
+        return model.predict_proba(X[:9])
     if isinstance(model, el.Hopfield):
         return model.energy(np.where(X[:9] > 0, 1, -1))
     name = next(n for n in ("decision_function", "transform", "predict") if hasattr(model, n))

@@ -30,21 +30,46 @@ inline void mackey_glass(double* past, Index delay, Index substeps, bool euler, 
   }
 }
 
-/// Lorenz-63 by the classical Runge-Kutta method, with `substeps` steps between rows.
-inline void lorenz(double sigma, double rho, double beta, double dt, Index substeps, Index first,
-                   Index last, double* out) {
-  using Point = Eigen::Vector3d;
-  const auto slope = [&](const Point& p) -> Point {
-    return {sigma * (p[1] - p[0]), p[0] * (rho - p[2]) - p[1], p[0] * p[1] - beta * p[2]};
-  };
+enum class Flow { lorenz, roessler, chen, chua, lorenz96 };
+
+/// Writes the derivative at the point `p` of `n` values. `c` holds the system's four constants.
+inline void slope(Flow flow, const double* c, const double* p, Index n, double* out) {
+  const double x = p[0], y = p[1], z = p[2];
+  const auto set = [&](double dx, double dy, double dz) { out[0] = dx, out[1] = dy, out[2] = dz; };
+  switch (flow) {
+    case Flow::lorenz:
+      return set(c[0] * (y - x), x * (c[1] - z) - y, x * y - c[2] * z);
+    case Flow::roessler:
+      return set(-y - z, x + c[0] * y, c[1] + z * (x - c[2]));
+    case Flow::chen:
+      return set(c[0] * (y - x), (c[2] - c[0]) * x - x * z + c[2] * y, x * y - c[1] * z);
+    case Flow::chua:
+      return set(c[0] * (y - x - c[3] * x - (c[2] - c[3]) * std::clamp(x, -1.0, 1.0)), x - y + z,
+                 -c[1] * y);
+    case Flow::lorenz96:
+      for (Index i = 0; i < n; ++i) {
+        out[i] = (p[(i + 1) % n] - p[(i + n - 2) % n]) * p[(i + n - 1) % n] - p[i] + c[0];
+      }
+  }
+}
+
+/// The classical Runge-Kutta method, with `substeps` steps between rows of `n` values.
+inline void integrate(Flow flow, const double* constants, double dt, Index substeps, Index n,
+                      Index first, Index last, double* out) {
   const double h = dt / double(substeps);
+  std::vector<double> work(5 * n);
+  double *a = work.data(), *b = a + n, *c = b + n, *d = c + n, *probe = d + n;
   for (Index t = first; t < last; ++t) {
-    Point p(out + 3 * (t - 1));
+    double* p = std::copy_n(out + n * (t - 1), n, out + n * t) - n;
+    const auto ahead = [&](double step, const double* along, double* found) {
+      for (Index j = 0; j < n; ++j) probe[j] = p[j] + step * along[j];
+      slope(flow, constants, probe, n, found);
+    };
     for (Index i = 0; i < substeps; ++i) {
-      const Point a = slope(p), b = slope(p + h / 2 * a), c = slope(p + h / 2 * b);
-      p += h / 6 * (a + 2 * b + 2 * c + slope(p + h * c));
+      slope(flow, constants, p, n, a);
+      ahead(h / 2, a, b), ahead(h / 2, b, c), ahead(h, c, d);
+      for (Index j = 0; j < n; ++j) p[j] += h / 6 * (a[j] + 2 * b[j] + 2 * c[j] + d[j]);
     }
-    std::copy_n(p.data(), 3, out + 3 * t);
   }
 }
 

@@ -3,11 +3,28 @@ from echolift._core.online import Learner
 from echolift._engine.passes import Layout
 from echolift._utils.typing import Array, Report
 
+class Watch:
+    def __init__(
+        self,
+        n_inputs: int,
+        n_outputs: int,
+        standardize: bool,
+        bridge: bool,
+        guard: bool,
+        alarm_rate: float,
+        first_threshold: float,
+        predicted: list[int],
+        ranges: list[float],
+        /,
+    ) -> None: ...
+    def size(self) -> int: ...
+    def units(self, state: Array, out: Array, /) -> None: ...
+
 class Engine:
     def step(self, inputs: object, label: object, /) -> Array | None: ...
     def teach(self, label: object, age: int, /) -> bool: ...
     def run(
-        self, inputs: Array, labels: Array | None, out: Array, report: Report, /
+        self, inputs: Array, labels: Array | None, out: Array, marks: Array, report: Report, /
     ) -> tuple[int, bool]: ...
     def reload(self) -> None: ...
 
@@ -18,9 +35,11 @@ def engine(
     activation: str,
     feedback: bool,
     delay: int,
+    watch: Watch | None,
     state: Array,
     fed_back: Array,
     history: Array,
     clock: Array,
+    watched: Array,
     /,
 ) -> Engine: ...

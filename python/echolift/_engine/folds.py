@@ -43,6 +43,7 @@ class Folds(ABC):
     metric: str
     # Whether `errors` can try every alpha of a ridge readout at once.
     has_path: ClassVar[bool] = True
+    default_alphas: ClassVar[Array | None] = None  # if they are not the usual ones
 
     @abstractmethod
     def defaults(self, model: Any, searched: Collection[str] = ()) -> dict[str, Any]:
@@ -66,7 +67,17 @@ class Folds(ABC):
         """Return what a default search tries beside the reservoir's settings."""
         return {}
 
+    def widen(self, space: dict[str, Any]) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+        """Return the default space as it suits these folds, and some settings to try first."""
+        return space, []
+
+    def doubt(self, model: Any) -> str | None:
+        """Return what is wrong with a refitted model, if the next best should be tried."""
+        return None
+
 
 def refuse_forecast_options(horizon: int | None, exog: Any) -> None:
     if horizon is not None or exog is not None:
-        raise ValueError("horizon and exog are only for an ESNForecaster")
+        raise ValueError(
+            "horizon and exog are only for an ESNForecaster, and horizon for objective='free_run'"
+        )

@@ -197,6 +197,19 @@ class Pass:
             self.features(window, rows, out[window.rows])
         return out
 
+    def final_states(self, inputs: Rows) -> Array:
+        """Return the state at the end of each sequence."""
+        dynamics, count = self.dynamics, len(inputs.offsets) - 1
+        states = np.empty((count, dynamics.state_size), dynamics.dtype)
+        nothing = np.empty((0, dynamics.n_features), dynamics.dtype)
+        for window, rows in self.over(inputs, block_rows(2 * inputs.n_columns)):
+            batch = self.batch(window, rows, len(window.offsets) - 1)
+            core.features(dynamics, batch, Layout(), None, np.full(window.size, -1), nothing, None)
+            states[window.sequence :][: len(batch.finals)] = batch.finals
+            if not np.isfinite(batch.finals).all():
+                raise overflow_error("states", window.rows.stop - 1)
+        return states
+
     def features_at(self, inputs: Rows, rows: Array) -> Array:
         """Return the features of these rising rows alone."""
         out = np.empty((len(rows), self.dynamics.n_features), self.dynamics.dtype)
@@ -230,15 +243,20 @@ class Pass:
             yield int(first), picked
 
     def all_outputs(
-        self, inputs: Rows, projection: Projection, out: Array, last: Array | None = None
+        self,
+        inputs: Rows,
+        projection: Projection,
+        out: Array,
+        last: Array | None = None,
+        free: Array | None = None,
     ) -> None:
         """Write the readout's finite outputs for every row.
 
         Inputs of the dynamics that `inputs` lacks are the outputs of the step before, which start
-        as `last`, or as zero.
+        as `last`, or as zero. A free run gives its own route as `free`, and may overflow.
         """
         n_outputs, host = out.shape[1], projection.host
-        route = feedback_route(inputs.n_columns, self.dynamics, n_outputs)
+        route = feedback_route(inputs.n_columns, self.dynamics, n_outputs) if free is None else free
         closed = len(route) > inputs.n_columns
         shape = (len(inputs.offsets) - 1, n_outputs)
         previous = None if last is None else np.broadcast_to(last, shape)
@@ -255,7 +273,7 @@ class Pass:
                 with self._progress.part(window.size) as report:
                     batch = self.batch(window, rows)
                     core.outputs(self.dynamics, batch, projection, fed, part, report)
-            if not np.isfinite(part).all():
+            if free is None and not np.isfinite(part).all():
                 raise overflow_error("outputs", start + first_bad_row(part))
 
     def batch(self, window: Window, inputs: Array, n_finals: int = 1) -> Batch:

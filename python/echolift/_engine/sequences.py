@@ -189,6 +189,20 @@ def check_step_targets(estimator: Any, y: Any, inputs: Sequences) -> Sequences:
     return targets
 
 
+def check_step_weights(weights: Any, inputs: Sequences, *, resume: bool = False) -> Array | None:
+    """Return one weight per step. Many sequences may have an array, or a number, each."""
+    lengths = np.diff(inputs.offsets)
+    if inputs.form != "single" and np.iterable(weights) and len(weights) == len(inputs):
+        parts = [np.asarray(part, float) for part in weights]
+        for i, part in enumerate(parts):
+            if part.shape not in [(), (lengths[i],)]:
+                raise ValueError(
+                    f"X[{i}] has {lengths[i]} rows, but sample_weight[{i}] has shape {part.shape}"
+                )
+        weights = np.concatenate(list(map(np.broadcast_to, parts, lengths)))
+    return check_weights(weights, inputs.n_rows, resume=resume)
+
+
 def require_same_lengths(inputs: Sequences, targets: Sequences, first: int = 0) -> None:
     lengths, expected = np.diff(targets.offsets), np.diff(inputs.offsets)
     if (lengths != expected).any():
@@ -205,6 +219,6 @@ def score_steps(
     # On a copy, so that scoring records no names.
     targets = check_step_targets(copy.copy(estimator), y, inputs).rows(0, inputs.n_rows)
     known = ~np.isnan(targets).any(axis=1)
-    weights = check_weights(sample_weight, inputs.n_rows)
+    weights = check_step_weights(sample_weight, inputs)
     weights = None if weights is None else weights[known]
     return float(r2_score(targets[known], predictions[known], sample_weight=weights))

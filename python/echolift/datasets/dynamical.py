@@ -1,4 +1,4 @@
-"""Chaotic series and the NARMA task. Rows are time.
+"""Chaotic maps, a delay equation and the NARMA task. Rows are time.
 
 Without a `random_state`, a chaotic series is always the same one; a seed moves its start.
 """
@@ -10,7 +10,7 @@ from .._utils.params import check_choice, check_int, check_real, draw_seed, make
 from .._utils.runtime import require_memory
 from .._utils.typing import Array, Seed
 
-__all__ = ["henon", "lorenz", "mackey_glass", "narma"]
+__all__ = ["henon", "mackey_glass", "narma"]
 
 
 def _rows(n_steps: int, discard: int, *columns: int) -> Array:
@@ -68,51 +68,6 @@ def mackey_glass(
         np.repeat(_start([1.2], 0.15, random_state), delay + 1), 10, euler, out[:, 0], None
     )
     return out[discard:]
-
-
-def lorenz(
-    n_steps: int,
-    *,
-    dt: float = 0.02,
-    sigma: float = 10.0,
-    rho: float = 28.0,
-    beta: float = 8 / 3,
-    discard: int = 1000,
-    random_state: Seed = None,
-) -> Array:
-    """Return an orbit of the Lorenz-63 system.
-
-    The solver is fourth-order Runge-Kutta with equal steps of at most 0.005.
-
-    Parameters
-    ----------
-    n_steps : int
-        The number of rows to return.
-    dt : float, default=0.02
-        The time between rows.
-    sigma : float, default=10.0
-        The constant in dx/dt = sigma (y - x).
-    rho : float, default=28.0
-        The constant in dy/dt = x (rho - z) - y.
-    beta : float, default=8 / 3
-        The constant in dz/dt = x y - beta z.
-    discard : int, default=1000
-        The number of first rows to drop, while the orbit settles on its attractor.
-    random_state : int, Generator, RandomState or None, default=None
-        Moves the starting point. None always gives the same series.
-
-    Returns
-    -------
-    series : ndarray of shape (n_steps, 3)
-        The columns are x, y and z.
-    """
-    values = {"sigma": sigma, "rho": rho, "beta": beta}
-    sigma, rho, beta = (check_real(name, value) for name, value in values.items())
-    dt = check_real("dt", dt, above=0, at_most=1000)
-    out = _rows(n_steps, discard, 3)
-    out[0] = _start([1.0, 1.0, 20.0], 5, random_state)
-    core.lorenz(sigma, rho, beta, dt, int(np.ceil(dt / 0.005)), out, None)
-    return _bounded(out[discard:], **values)
 
 
 def henon(

@@ -6,12 +6,14 @@ from .elm import ELMFeatures
 from .liquid import LiquidStateMachine
 from .nvar import NVAR
 from .rbf import RBFFeatures
-from .reservoir import Reservoir, spectral_radius
+from .reservoir import ES2N, IPReservoir, Reservoir, spectral_radius
 
 __all__ = [
+    "ES2N",
     "NVAR",
     "DeepReservoir",
     "ELMFeatures",
+    "IPReservoir",
     "LiquidStateMachine",
     "RBFFeatures",
     "Reservoir",

@@ -15,13 +15,14 @@ from sklearn.base import clone
 from .._engine.contracts import ContractError
 from .._engine.folds import Folds
 from .._utils.extras import import_extra
-from .._utils.params import check_bool, check_int, check_real, draw_seed, make_rng
+from .._utils.params import check_bool, check_choice, check_int, check_real, draw_seed, make_rng
 from .._utils.runtime import progress_bar
 from .._utils.typing import Array, Seed
 from ..readouts.ridge import DEFAULT_ALPHAS, Ridge, check_alphas
 from .space import Space, default_space
 
 _ALPHA = "readout__alpha"
+_MOST_REFITS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,7 @@ def tune(
     X: Any = None,
     y: Any = None,
     *,
+    objective: str = "auto",
     n_trials: int = 50,
     space: Mapping[str, Any] | None = None,
     alphas: Sequence[float] | Array | None = None,
@@ -69,12 +71,17 @@ def tune(
 
     Parameters
     ----------
-    estimator : ESNRegressor, ESNClassifier, ESNForecaster, or an RBF or ELM model
-        It is left as it is. The first trial takes its own settings.
+    estimator : estimator
+        An `ESNRegressor`, `ESNClassifier`, `ESNSequenceRegressor` or `ESNForecaster`, or an RBF or
+        ELM model. It is left as it is. The first trial takes its own settings.
     X : array-like, default=None
         The inputs, as the estimator's `fit` takes them.
     y : array-like, default=None
         The targets or labels. A forecaster's series may be given as either `X` or `y`.
+    objective : {"auto", "free_run"}, default="auto"
+        "auto" scores what `predict` or `forecast` gives. "free_run" scores an `ESNRegressor` by
+        `generate`, from 32 origins in the last 30% of the rows, and prefers settings whose long
+        runs stay on the attractor. Each row of `y` must then be the next row of `X`.
     n_trials : int, default=50
         The most settings to try.
     space : dict, default=None
@@ -83,11 +90,12 @@ def tune(
         the number and shape of the units of an RBF or ELM model.
     alphas : sequence of float, default=None
         Every trial tries them all, if the readout is a `Ridge`. None is the readout's own list, or
-        else two per decade from 1e-9 to 1e4.
+        else two per decade from 1e-9 to 1e4; for free runs, 16 from 1e-20 to 10.
     n_folds : int, default=3
-        The number of held-out folds.
+        The number of held-out folds. Free runs have one.
     horizon : int, default=None
-        For a forecaster, the steps ahead to score. None is its own horizon.
+        The steps ahead to score. None is a forecaster's own horizon or, for free runs, half the
+        held-out rows up to 1,000.
     exog : array-like, default=None
         For a forecaster, the inputs that are known ahead.
     timeout : float, default=None
@@ -113,14 +121,20 @@ def tune(
     deadline = time.monotonic() + limit
     rng = make_rng(random_state)
     model_seed, search_seed = draw_seed(rng), draw_seed(rng)
-    folds = _folds_for(estimator, X, y, n_folds, horizon, exog)
+    if check_choice("objective", objective, ["auto", "free_run"]) == "auto":
+        folds = _folds_for(estimator, X, y, n_folds, horizon, exog)
+    elif hasattr(estimator, "__echolift_free_runs__") and exog is None:
+        folds = estimator.__echolift_free_runs__(X, y, horizon)
+    else:
+        raise ValueError("objective='free_run' is for an ESNRegressor, and takes no exog")
 
     pinned = {"random_state": model_seed} if estimator.random_state is None else {}
     searched = list(space) if isinstance(space, Mapping) else []
     pinned |= folds.defaults(_variant(estimator, pinned | {"verbose": False}), searched)
     base = _variant(estimator, pinned | {"verbose": False})
+    guesses: list[dict[str, Any]] = []
     if space is None:
-        space = default_space(base.get_params()) | folds.choices(estimator)
+        space, guesses = folds.widen(default_space(base.get_params()) | folds.choices(estimator))
     if not isinstance(space, Mapping):
         raise ValueError(f"space must be a dict from parameters to ranges; got space={space!r}")
     if base.readout is None and any(str(name).startswith("readout__") for name in space):
@@ -131,7 +145,8 @@ def tune(
         n_trials = 1
 
     study = _quiet_study(optuna, sampler or optuna.samplers.TPESampler(seed=search_seed))
-    study.enqueue_trial(search.start)
+    for guess in (search.start, *guesses):
+        study.enqueue_trial(guess)
     records: list[dict[str, Any]] = []
     with progress_bar(verbose, n_trials, "tune", "trial") as progress:
         while len(records) < n_trials and (not records or time.monotonic() < deadline):
@@ -141,19 +156,36 @@ def tune(
             study.tell(trial, records[-1]["error"])
             progress.advance(1)
 
-    best = min(records, key=lambda record: record["error"])
-    if cause := best["failure"]:
+    ranked = sorted(records, key=lambda record: record["error"])
+    if cause := ranked[0]["failure"]:
         kind = ContractError if isinstance(cause, ContractError) else ValueError
         raise kind(f"all {len(records)} trials failed; the first: {cause}")
     # A part that the search chose was tried as given, without the default part's settings.
     pinned = {name: value for name, value in pinned.items() if name.split("__")[0] not in space}
-    params = pinned | {name: best[name] for name in (*space, _ALPHA) if name in best}
+    finalists = [
+        (pinned | {name: record[name] for name in (*space, _ALPHA) if name in record}, record)
+        for record in ranked[:_MOST_REFITS]
+        if not record["failure"]
+    ]
+    params, best, model = _refit(folds, estimator, finalists)
     trials = pd.DataFrame(records).rename_axis("trial")
     trials["failure"] = [str(record["failure"] or "") for record in records]
     names = [name for name in trials if name in params or name == _ALPHA]
     trials = trials[[*names, *(name for name in trials if name not in names)]]
-    model = folds.refit(_variant(estimator, params))
     return TuneResult(params, best["error"], folds.metric, model, trials)
+
+
+def _refit(folds: Folds, estimator: Any, finalists: list[Any]) -> tuple[Any, Any, Any]:
+    """Return the first parameters and trial whose model is still sound on all the data, and it."""
+    first = None
+    for params, record in finalists:
+        model = folds.refit(_variant(estimator, params))
+        if (doubt := folds.doubt(model)) is None:
+            return params, record, model
+        first = first or (params, record, model)
+    assert first is not None
+    warnings.warn(str(doubt), stacklevel=3)
+    return first
 
 
 def _folds_for(
@@ -189,7 +221,9 @@ def _alphas_for(model: Any, alphas: Any, space: Mapping[str, Any], folds: Folds)
     if alphas is not None:
         return check_alphas(alphas, "alphas")
     own = readout.candidate_alphas()
-    return own if own is not None and len(own) > 1 else DEFAULT_ALPHAS
+    if own is not None and len(own) > 1:
+        return own
+    return DEFAULT_ALPHAS if folds.default_alphas is None else folds.default_alphas
 
 
 def _quiet_study(optuna: Any, sampler: Any) -> Any:

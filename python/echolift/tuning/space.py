@@ -25,15 +25,16 @@ def default_space(params: Mapping[str, Any]) -> dict[str, Any]:
         overridden = params.get(f"{owner}__{_OVERRIDDEN_BY.get(setting)}") is not None
         if not owner.startswith("reservoir") or overridden or not isinstance(value, numbers.Real):
             continue
-        if setting not in ("leak_rate", *_OVERRIDDEN_BY):
+        if setting not in ("leak_rate", "proximity", *_OVERRIDDEN_BY):
             continue
         # The search replaces these values, so no trial would report a mistake in one.
-        limits = {"above": 0, "at_most": 1} if setting == "leak_rate" else {"at_least": 0}
+        limits = {"above": 0, "at_most": 1} if setting not in _OVERRIDDEN_BY else {"at_least": 0}
         own = check_real(name, value, **limits)
         # Each range holds the model's own value. The input's is relative, as its units are unknown.
         ranges = {
             "spectral_radius": (min(own, 0.1), max(own, 1.5)),
             "leak_rate": (min(own, 0.01), 1.0, "log"),
+            "proximity": (min(own, 0.01), 1.0, "log"),
             "input_scaling": (own / 30, own * 10, "log") if own else None,
             "bias_scaling": (0.0, max(own, 1.5)),
         }

@@ -2,5 +2,6 @@
 
 from .estimator import Reservoir
 from .radius import spectral_radius
+from .variants import ES2N, IPReservoir
 
-__all__ = ["Reservoir", "spectral_radius"]
+__all__ = ["ES2N", "IPReservoir", "Reservoir", "spectral_radius"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -13,14 +14,18 @@ from ..._core import dynamics as core
 from ..._utils.params import check_choice, check_dtype, check_int, check_real
 from ..._utils.runtime import require_memory
 from ..._utils.typing import Array, Seed
-from ..._utils.validation import as_numeric, require_finite
 from ...base import Expansion
 from ...base.expansion import Recurrence, Traits
-from .matrices import check_square, compile_reservoir, tidied
+from .matrices import check_given, check_square, compile_reservoir, tidied
 from .topologies import TOPOLOGIES, Wiring, draw
 
 ACTIVATIONS = ("tanh", "identity", "relu", "sigmoid")
 _WIRING = ("n_units", "density", "topology", "distribution", "random_state")
+_SET_ASIDE_BY = {
+    "weights": ("spectral_radius", "density", "topology"),
+    "input_weights": ("input_scaling", "input_density"),
+    "bias": ("bias_scaling",),
+}
 # Past these drives, an activation's slope is below 1% of its peak.
 _FLAT_BEYOND = {"tanh": 3.0, "sigmoid": 6.0}
 
@@ -34,14 +39,16 @@ class Reservoir(Expansion):
         The number of units.
     spectral_radius : float, default=0.9
         The spectral radius of W. Nearer to 1, the memory is longer.
-    leak_rate : float in (0, 1], default=1.0
-        The rate `a`. Lower it for inputs that change slowly.
+    leak_rate : float in (0, 1], or array-like of shape (n_units,), default=1.0
+        The rate `a`, for all units or for each. Lower it for inputs that change slowly.
     input_scaling : float or array-like of shape (n_inputs,), default=0.3
         The scale of W_in. The default suits standardised inputs.
     bias_scaling : float, default=0.5
         The scale of b, without which a tanh reservoir computes only odd functions.
     density : float in (0, 1], default=None
         The share of W that is not zero. None is 10 links per unit.
+    input_density : float in (0, 1], default=1.0
+        The share of the units that each input reaches.
     activation : {"tanh", "identity", "relu", "sigmoid"} or callable, default="tanh"
         The function f. A callable maps the units' drives, a 1-D array, to as many values. It runs
         once per step.
@@ -94,16 +101,18 @@ class Reservoir(Expansion):
         "n_features_in_": "inputs",
         "n_features_out_": "units",
     }
+    _shares_weights = False
 
     def __init__(
         self,
         n_units: int = 500,
         *,
         spectral_radius: float = 0.9,
-        leak_rate: float = 1.0,
+        leak_rate: Any = 1.0,
         input_scaling: Any = 0.3,
         bias_scaling: float = 0.5,
         density: float | None = None,
+        input_density: float = 1.0,
         activation: str | Callable[[Array], Array] = "tanh",
         topology: str = "random",
         distribution: str = "uniform",
@@ -121,6 +130,7 @@ class Reservoir(Expansion):
         self.input_scaling = input_scaling
         self.bias_scaling = bias_scaling
         self.density = density
+        self.input_density = input_density
         self.activation = activation
         self.topology = topology
         self.distribution = distribution
@@ -137,18 +147,39 @@ class Reservoir(Expansion):
             return int(np.shape(self.weights)[0])
         return check_int("n_units", self.n_units, at_least=1)
 
-    def _step_settings(self) -> tuple[str | Callable[[Array], Array], float, float]:
+    def _step_settings(self) -> tuple[str | Callable[[Array], Array], float | Array, float]:
         activation = self.activation
         return (
             activation
             if callable(activation)
             else check_choice("activation", activation, ACTIVATIONS),
-            check_real("leak_rate", self.leak_rate, above=0, at_most=1),
+            self._leak(),
             check_real("noise", self.noise, at_least=0),
         )
 
+    def _leak(self) -> float | Array:
+        if not isinstance(self.leak_rate, list | tuple) and not np.ndim(self.leak_rate):
+            return check_real("leak_rate", self.leak_rate, above=0, at_most=1)
+        n = self.count_features(1)
+        rates = check_given(self.leak_rate, "leak_rate", (n,), np.float64)
+        for rate in (rates.min(), rates.max()):
+            check_real("leak_rate", float(rate), above=0, at_most=1)
+        return rates
+
+    def _warn_of_ignored_settings(self) -> None:
+        """A setting at its default cannot be told from one that was not given."""
+        defaults = type(self).__init__.__kwdefaults__ or {}
+        for matrix, settings in _SET_ASIDE_BY.items():
+            if getattr(self, matrix) is None or (matrix == "weights" and self._shares_weights):
+                continue
+            changed = [s for s in settings if not np.array_equal(getattr(self, s), defaults[s])]
+            if changed:
+                given = " and ".join(f"{name}={getattr(self, name)!r}" for name in changed)
+                warnings.warn(f"{matrix} is used as given, so {given} has no effect", stacklevel=6)
+
     def build(self, n_inputs: int, rng: np.random.Generator) -> None:
         self._step_settings()
+        self._warn_of_ignored_settings()
         dtype = check_dtype(self.dtype)
         n = self.count_features(n_inputs)
         require_memory(32 * n * (n_inputs + 1), f"a reservoir of {n:,} units", "lower n_units")
@@ -167,13 +198,16 @@ class Reservoir(Expansion):
         if input_weights is None:
             drawn = draw(for_inputs, distribution, (n_inputs, n)).T
             input_weights = drawn * self._input_scales(n_inputs)
+            if (share := check_real("input_density", self.input_density, above=0, at_most=1)) < 1:
+                reached = np.arange(n)[:, None] < np.full(n_inputs, max(round(share * n), 1))
+                input_weights *= for_inputs.permuted(reached, axis=0)
         if bias is None:
             scale = check_real("bias_scaling", self.bias_scaling, at_least=0)
             bias = draw(for_bias, distribution, n) * scale
         elif np.ndim(bias) == 0:
             bias = np.full(n, check_real("bias", bias))
-        self.input_weights_ = _check_given(input_weights, "input_weights", (n, n_inputs), dtype)
-        self.bias_ = _check_given(bias, "bias", (n,), dtype)
+        self.input_weights_ = check_given(input_weights, "input_weights", (n, n_inputs), dtype)
+        self.bias_ = check_given(bias, "bias", (n,), dtype)
         if weights is None:
             wiring = Wiring(n, radius, density, distribution, for_weights)
             weights = tidied(topology(wiring), "weights", dtype)
@@ -188,10 +222,12 @@ class Reservoir(Expansion):
             )
         return np.array([check_real("input_scaling", scale, at_least=0) for scale in scales])
 
+    def _all_input_weights(self, feedback_weights: Array | None) -> Array:
+        own = self.input_weights_
+        return own if feedback_weights is None else np.hstack([own, feedback_weights])
+
     def compile(self, feedback_weights: Array | None = None) -> core.Dynamics:
-        inputs = self.input_weights_
-        if feedback_weights is not None:
-            inputs = np.hstack([inputs, feedback_weights])
+        inputs = self._all_input_weights(feedback_weights)
         return compile_reservoir(self.weights_, inputs, self.bias_, *self._step_settings())
 
     def traits(self) -> Traits:
@@ -201,7 +237,9 @@ class Reservoir(Expansion):
 
     def recurrence(self) -> Recurrence | None:
         activation, leak, _ = self._step_settings()
-        return None if callable(activation) else Recurrence(self.weights_, activation, leak)
+        if callable(activation) or not isinstance(leak, float):
+            return None
+        return Recurrence(self.weights_, activation, leak)
 
     def for_perturbations(self, *, open_loop: bool) -> Expansion:
         wide = copy.copy(self)
@@ -224,7 +262,7 @@ class Reservoir(Expansion):
             unit.prepare(1)
             cache.clear()
             cache[key] = unit.weights_
-        self.weights = cache[key] * radius
+        self.weights, self._shares_weights = cache[key] * radius, True
 
     def feedback_units(self) -> int:
         return self.n_features_out_
@@ -234,15 +272,3 @@ class Reservoir(Expansion):
         with np.errstate(over="ignore", invalid="ignore"):
             drive = np.einsum("td,nd->tn", inputs, self.input_weights_[:64]) + self.bias_[:64]
         return np.count_nonzero(np.abs(drive) > flat) / drive.size
-
-
-def _check_given(values: Any, name: str, shape: tuple[int, ...], dtype: Any) -> Array:
-    array = as_numeric(
-        values.toarray() if hasattr(values, "toarray") else values, name, ensure_2d=False
-    )
-    if array.shape != shape and array.shape != (*shape, 1) and (*array.shape, 1) != shape:
-        raise ValueError(
-            f"{name} has shape {array.shape}, but the units and the columns of X call for {shape}"
-        )
-    require_finite(array, name, dtype=dtype)
-    return np.array(array, dtype=dtype, order="C").reshape(shape)

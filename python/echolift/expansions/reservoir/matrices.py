@@ -95,3 +95,16 @@ def compile_reservoir(
         host,
         None if carried is None else pack_weights(carried, dtype),
     )
+
+
+def check_given(values: Any, name: str, shape: tuple[int, ...], dtype: Any) -> Array:
+    """Return a finite copy of a user's weights, which must have this shape."""
+    array = as_numeric(
+        values.toarray() if hasattr(values, "toarray") else values, name, ensure_2d=False
+    )
+    if array.shape != shape and array.shape != (*shape, 1) and (*array.shape, 1) != shape:
+        raise ValueError(
+            f"{name} has shape {array.shape}, but the units and the columns call for {shape}"
+        )
+    require_finite(array, name, dtype=dtype)
+    return np.array(array, dtype=dtype, order="C").reshape(shape)

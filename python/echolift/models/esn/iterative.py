@@ -36,7 +36,7 @@ class TrainingPasses:
         early = np.clip(0.1 * share * n_rows / (_TRANSIENT * len(training.inputs)), share, 1)
         longest = min(block_rows(training.width) / share, training.most_rows / self._per_call)
         count = self._per_call * int(np.ceil(n_rows / max(longest, 1) / self._per_call))
-        for run, (window, inputs, targets, teaches, noise) in training.stretches(
+        for run, (window, inputs, targets, teaches, weights, noise) in training.stretches(
             -(-n_rows // count)
         ):
             self._rows.append(window.rows.start)
@@ -45,12 +45,13 @@ class TrainingPasses:
             chosen = teaches & (rng.random(window.size) < chances)
             features = np.empty((chosen.sum(), training.width), training.dynamics.dtype)
             run.features(window, inputs, features, training.layout, noise, chosen)
-            yield Block(features, targets[chosen], share / chances[chosen])
+            own = 1 if weights is None else weights[chosen]
+            yield Block(features, targets[chosen], own * share / chances[chosen])
 
     def product(self, shift: Array, vectors: Array) -> Array:
         training, rows, out = self._training, np.array(self._rows), np.zeros_like(vectors)
         for run, stretch in training.stretches(self._per_call * self._rows[1]):
-            window, inputs, targets, teaches, noise = stretch
+            window, inputs, targets, teaches, weights, noise = stretch
             first, last = np.searchsorted(rows, [window.rows.start, window.rows.stop])
             states = np.array(self._states[first:last], run.state.dtype).reshape(-1, len(run.state))
             with training.progress.part(window.size) as report:
@@ -62,7 +63,7 @@ class TrainingPasses:
                     rows[first:last] - window.rows.start,
                     states,
                     targets,
-                    teaches.astype(np.float64),
+                    teaches * (1.0 if weights is None else weights),
                     shift,
                     vectors,
                     out,

@@ -26,6 +26,8 @@ class EchoStateNetwork(Estimator):
     include_input: bool
     square_states: bool
     feedback_scaling: float
+    feedback_weights: Any
+    input_noise: Any
     output_activation: str
     initial_state: str
     random_state: Seed
@@ -39,6 +41,10 @@ class EchoStateNetwork(Estimator):
     squared_: bool
     n_direct_: int
     n_features_in_: int
+    # Files of format version 1 have none of these. A range is the lows above the highs.
+    input_range_: Array | None = None
+    target_range_: Array | None = None
+    predicted_columns_: Array | None = None  # the input whose next value each target is
 
     _shapes = {
         "n_features_in_": "inputs",
@@ -46,6 +52,10 @@ class EchoStateNetwork(Estimator):
         "position_.state": ("state",),
         "position_.target": ("targets",),
         "feedback_weights_": ("units", "targets"),
+        "position_.noisy": ("state",),
+        "input_range_": (2, "inputs"),
+        "target_range_": (2, "targets"),
+        "predicted_columns_": ("targets",),
     }
 
     @property
@@ -73,12 +83,7 @@ class EchoStateNetwork(Estimator):
         choice = self.initial_state if initial_state is None else initial_state
         dynamics = self._dynamics()
         initial, warm = choose_start(choice, self.state_, len(inputs), dynamics)
-        return self._run(inputs, dynamics, initial, self.position_.target if warm else None)
-
-    def _run(
-        self, inputs: Sequences, dynamics: core.Dynamics, initial: Array | None, last: Array | None
-    ) -> Array:
-        """Return the outputs. Inputs of the dynamics that `inputs` lacks are the last outputs."""
+        last = self.position_.target if warm else None
         out = np.empty((inputs.n_rows, len(self.position_.target)), dynamics.dtype)
         with progress_bar(self.verbose, inputs.n_rows, "predict") as progress:
             run = Pass(dynamics, initial, progress)
@@ -89,6 +94,10 @@ class EchoStateNetwork(Estimator):
         dynamics, state, readout = self._dynamics(), self.state_, self.readout_
         if state.shape != (dynamics.state_size,) or state.dtype != dynamics.dtype:
             raise ValueError(f"the state, of shape {state.shape}, does not suit the reservoir")
+        if (fed := self.predicted_columns_) is not None and not (
+            fed.dtype.kind == "i" and set(fed) <= set(range(self.n_features_in_))
+        ):
+            raise ValueError("predicted_columns_ must be columns of X")
         expected = (len(self.position_.target), self._layout().width(dynamics.n_features))
         if (
             readout.__sklearn_is_fitted__()

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from ..._core import runtime
 from ..._engine.folds import Folds, refuse_forecast_options
-from ..._engine.sequences import Sequences, check_sequences, check_step_targets, score_steps
-from ..._utils.columns import match_columns
+from ..._engine.sequences import (
+    check_sequences,
+    check_step_targets,
+    check_step_weights,
+    score_steps,
+)
 from ..._utils.estimator import all_or_nothing
 from ..._utils.params import check_int
-from ..._utils.runtime import require_memory
-from ..._utils.typing import Array, Seed
-from ..._utils.validation import as_block, check_rows, input_names, require_outputs_as_inputs
+from ..._utils.typing import Seed
 from ..parts import with_default_parts
+from . import free_run
+from .free_validation import FreeRunFolds
 from .network import EchoStateNetwork
 from .stream import Stream
 from .trainer import NetworkTrainer
-from .training import Position
 from .validation import RegressionFolds
 
 
@@ -46,6 +47,12 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
     feedback_scaling : float, default=0.0
         The scale of the weights from y(t-1) into the reservoir. Training feeds the true targets
         back, and prediction its own outputs.
+    feedback_weights : array-like of shape (n_units, n_targets), default=None
+        Those weights, used as given. None draws them if `feedback_scaling` is above 0.
+    input_noise : float or array-like of shape (n_inputs,), default=0.0
+        The standard deviation of Gaussian noise that training adds to the inputs, and not to the
+        targets. It teaches a free run to return to its attractor; 1e-6 to 1e-2 is usual. A single
+        number also applies to targets that are fed back.
     output_activation : {"identity", "tanh", "sigmoid"}, default="identity"
         The function f_out.
     initial_state : {"zero", "last"}, default="zero"
@@ -85,6 +92,8 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         include_input: bool = True,
         square_states: bool = False,
         feedback_scaling: float = 0.0,
+        feedback_weights: Any = None,
+        input_noise: Any = 0.0,
         output_activation: str = "identity",
         initial_state: str = "zero",
         random_state: Seed = None,
@@ -96,6 +105,8 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         self.include_input = include_input
         self.square_states = square_states
         self.feedback_scaling = feedback_scaling
+        self.feedback_weights = feedback_weights
+        self.input_noise = input_noise
         self.output_activation = output_activation
         self.initial_state = initial_state
         self.random_state = random_state
@@ -117,7 +128,7 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         return super().set_params(**with_default_parts(self, params))
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any) -> ESNRegressor:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> ESNRegressor:
         """Draw a new reservoir, and fit the readout.
 
         Parameters
@@ -126,6 +137,9 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
             One sequence or many. Rows are time.
         y : array-like of shape (n_steps,) or (n_steps, n_targets), or one per sequence
             The target at each step. A row with a NaN teaches nothing.
+        sample_weight : array-like of shape (n_steps,), or one per sequence, default=None
+            How much each step counts. Many sequences may also have one number each. A step of no
+            weight still drives the reservoir.
 
         Returns
         -------
@@ -135,13 +149,15 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         trainer = NetworkTrainer(self)
         inputs, targets = trainer.start(X, y)
         trainer.require_lengths(np.diff(inputs.offsets), many=inputs.form != "single")
-        trainer.learn(inputs, targets, whole=True)
+        trainer.learn(inputs, targets, check_step_weights(sample_weight, inputs), whole=True)
         if not self.readout_.__sklearn_is_fitted__():
-            raise ValueError(f"y is NaN in every row after washout={self.washout}")
+            raise ValueError(
+                f"y is NaN, or has no weight, in every row after washout={self.washout}"
+            )
         return self
 
     @all_or_nothing
-    def partial_fit(self, X: Any, y: Any) -> ESNRegressor:
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> ESNRegressor:
         """Learn more. A 2-D `X` goes on from the last row; many sequences each start from zero.
 
         Parameters
@@ -150,6 +166,9 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
             One sequence or many. Rows are time.
         y : array-like of shape (n_steps,) or (n_steps, n_targets), or one per sequence
             The target at each step. A row with a NaN teaches nothing.
+        sample_weight : array-like of shape (n_steps,), or one per sequence, default=None
+            How much each step counts. Many sequences may also have one number each. A step of no
+            weight still drives the reservoir.
 
         Returns
         -------
@@ -162,7 +181,8 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         else:
             inputs = check_sequences(self, X, reset=False, dtype=self.state_.dtype)
             targets = check_step_targets(self, y, inputs)
-        trainer.learn(inputs, targets)
+            trainer.note_ranges(inputs, targets)
+        trainer.learn(inputs, targets, check_step_weights(sample_weight, inputs, resume=True))
         return self
 
     def predict(self, X: Any, initial_state: Any = None) -> Any:
@@ -185,37 +205,32 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         inputs = check_sequences(self, X, reset=False, dtype=self.state_.dtype)
         return inputs.like_input(self._predict(inputs, initial_state))
 
-    def generate(self, n_steps: int, *, history: Any = None) -> Array:
+    def generate(self, n_steps: int, *, history: Any = None, inputs: Any = None) -> Any:
         """Run freely from the end of training, with each output as the next input.
 
         The first input is the last training target, or its prediction if it is NaN, so the result
-        is what follows `y`.
+        is what follows `y`. A run that diverges gives a `DivergenceWarning` with the step. Its
+        values are returned as they are, and as NaN once they overflow.
 
         Parameters
         ----------
         n_steps : int
             The number of steps to generate.
-        history : array-like of shape (n_rows, n_inputs), default=None
-            A series to continue, in place of the training data.
+        history : array-like of shape (n_rows, n_inputs), or a list of them, default=None
+            A series to continue, in place of the training data. Many run side by side. With
+            `inputs`, it may hold the fed-back columns alone.
+        inputs : array-like of shape (n_steps, n_known), or one per history, default=None
+            The columns of `X` that are not outputs, such as a control signal. Row i leads to output
+            i. The outputs take the columns whose next values they were in training, or those of the
+            same names, or else the first.
 
         Returns
         -------
-        y : ndarray of shape (n_steps,) or (n_steps, n_targets)
+        y : ndarray of shape (n_steps,) or (n_steps, n_targets), or one per history
             The outputs of the free run.
         """
         self._require_trained()
-        n_steps = check_int("n_steps", n_steps, at_least=1)
-        n_targets = len(self.position_.target)
-        if n_targets != self.n_features_in_:
-            raise ValueError(
-                f"generate turns outputs into inputs, but the model has {n_targets} outputs and "
-                f"{self.n_features_in_} inputs; use predict(X, initial_state='last') to give inputs"
-            )
-        require_outputs_as_inputs(self)
-        require_memory(8 * n_steps * n_targets, f"n_steps={n_steps:,}", "ask for fewer steps")
-        no_inputs = Sequences([np.empty((n_steps, 0))])
-        start = self.position_ if history is None else self._driven_by(history)
-        return self._run(no_inputs, self._dynamics(), start.state[None], self._last_output(start))
+        return free_run.generate(self, n_steps, history, inputs)
 
     def stream(self, initial_state: Any = None, *, delay: int = 0) -> Stream:
         """Return a `Stream`, which runs and learns step by step on its own copy of the model.
@@ -256,23 +271,6 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         inputs = check_sequences(self, X, reset=False, dtype=self.state_.dtype)
         return score_steps(self, inputs, y, self._predict(inputs, None), sample_weight)
 
-    def _last_output(self, position: Position) -> Array:
-        """Return the last row's target or, if it had none, the prediction of it."""
-        if position.features is None:
-            return position.target
-        output = as_block(self.readout_.predict_block(position.features)[0])
-        runtime.activate(self.output_activation_, output)
-        return output
-
-    def _driven_by(self, history: Any) -> Position:
-        """Return where training on `history` and its next values would end, without the noise."""
-        history = match_columns(history, input_names(self), "history")
-        series = check_rows(self, history, reset=False, dtype=self.state_.dtype)
-        if len(series) < 2:
-            raise ValueError("history needs at least 2 rows")
-        run = NetworkTrainer(self).source(Sequences([series[:-1]]), Sequences([series[1:]]), None)
-        return replace(run, noise_seed=None).reach_end()
-
     def __echolift_trainer__(self) -> NetworkTrainer:
         return NetworkTrainer(self)
 
@@ -281,6 +279,9 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
     ) -> Folds:
         refuse_forecast_options(horizon, exog)
         return RegressionFolds(self, X, y, check_int("n_folds", n_folds, at_least=1))
+
+    def __echolift_free_runs__(self, X: Any, y: Any, horizon: int | None) -> Folds:
+        return FreeRunFolds(self, X, y, horizon)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

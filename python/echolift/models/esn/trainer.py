@@ -16,6 +16,7 @@ from ...base import Expansion, Readout
 from ...base.expansion import Examples
 from ...expansions.outside import new_expansion
 from ...expansions.reservoir import Reservoir
+from ...expansions.reservoir.matrices import check_given
 from ...readouts.outside import new_readout
 from .iterative import TrainingPasses
 from .network import EchoStateNetwork
@@ -59,12 +60,11 @@ class NetworkTrainer:
         check_int("washout", model.washout)
         check_choice("initial_state", model.initial_state, STARTS)
         activation = check_choice("output_activation", model.output_activation, OUTPUT_ACTIVATIONS)
-        scaling = check_real("feedback_scaling", model.feedback_scaling, at_least=0)
         reservoir = new_expansion(model.reservoir, Reservoir(), model.random_state)
         if not whole and reservoir.traits().learns_from_data:
             raise ValueError(
-                "a scikit-learn transformer must see all the rows at once, so this model cannot be "
-                "fitted in pieces"
+                "a reservoir that learns from data, such as a scikit-learn transformer, must see "
+                "all the rows at once, so this model cannot be fitted in pieces"
             )
         inputs = check_sequences(model, X, reset=True)
         targets = check_step_targets(model, y, inputs)
@@ -81,14 +81,33 @@ class NetworkTrainer:
         )
         model.reservoir_ = reservoir
         model.readout_ = new_readout(model.readout, incremental=incremental, seed=reservoir.seed_)
-        model.feedback_weights_ = _feedback_weights(reservoir, targets.n_columns, scaling)
+        model.feedback_weights_ = _feedback_weights(model, targets.n_columns)
         dynamics = model._dynamics()
         rest = np.zeros(dynamics.state_size, dynamics.dtype)
         model.position_ = Position(rest, np.zeros(targets.n_columns))
         if rest.dtype == np.float32:
             check_sequences(model, X, reset=False, dtype=rest.dtype)
         _warn_of_saturation(reservoir, inputs)
+        model.input_range_ = model.target_range_ = None
+        model.predicted_columns_ = predicted_columns(inputs, targets)
+        self.note_ranges(inputs, targets)
         return inputs, targets
+
+    def note_ranges(self, inputs: Sequences, targets: Sequences) -> None:
+        """Widen the ranges against which free runs and live readings are judged."""
+        model = self.model
+        model.input_range_ = _widened(model.input_range_, inputs)
+        if targets.n_columns == len(model.position_.target):
+            model.target_range_ = _widened(model.target_range_, targets)
+
+    def _input_noise(self, n_fed: int) -> Array | None:
+        given, n = self.model.input_noise, self.model.n_features_in_
+        if not np.iterable(given) or isinstance(given, str):
+            deviation = check_real("input_noise", given, at_least=0)
+            return np.full(n + n_fed, deviation) if deviation else None
+        if len(given := list(given)) != n:
+            raise ValueError(f"input_noise has {len(given)} values, but X has {n} columns")
+        return np.array([check_real("input_noise", v, at_least=0) for v in given] + [0.0] * n_fed)
 
     def require_lengths(self, lengths: Array, *, many: bool) -> None:
         if lengths.min() <= (washout := self.model.washout):
@@ -109,8 +128,9 @@ class NetworkTrainer:
         start = start or model.position_.at_rest()
         if place is not None:
             start = replace(start, sequence=place[0], step=place[1])
+        dynamics = model._dynamics()
         return Training(
-            model._dynamics(),
+            dynamics,
             model._layout(),
             inputs,
             targets,
@@ -120,6 +140,7 @@ class NetworkTrainer:
             model.reservoir_.seed_,
             Progress(),
             first_row=0 if place is None else place[1],
+            input_noise=self._input_noise(dynamics.n_inputs - model.n_features_in_),
         )
 
     def following(self, inputs: Sequences, targets: Sequences) -> Training:
@@ -135,9 +156,17 @@ class NetworkTrainer:
             start = replace(start.at_rest(), sequence=start.sequence + (start.step > 0))
         return self.source(inputs, targets, start)
 
-    def learn(self, inputs: Sequences, targets: Sequences, *, whole: bool = False) -> None:
+    def learn(
+        self,
+        inputs: Sequences,
+        targets: Sequences,
+        weights: Array | None = None,
+        *,
+        whole: bool = False,
+    ) -> None:
         """Teach the readout the following rows. If they are the `whole` data, it may iterate."""
         model, training = self.model, self.following(inputs, targets)
+        training.weights = weights
         with progress_bar(model.verbose, inputs.n_rows, "fit") as training.progress:
             passes = TrainingPasses(training)
             blocks = replace(
@@ -152,14 +181,47 @@ class NetworkTrainer:
         self.model.position_ = end
 
 
-def _feedback_weights(reservoir: Expansion, n_targets: int, scaling: float) -> Array | None:
-    if not scaling:
+def predicted_columns(inputs: Sequences, targets: Sequences) -> Array | None:
+    """Return the column of X whose next value each target is, if the first rows show that."""
+    n = min(int(inputs.offsets[1]), 32)
+    if n < 4 or not targets.n_columns <= inputs.n_columns <= 2048:
+        return None
+    X, y = inputs.rows(1, n).T.astype(np.float32), targets.rows(0, n - 1).T.astype(np.float32)
+    same = ((y[:, None] == X) | np.isnan(X + y[:, None])).all(axis=2) & (y[:, None] == X).any(
+        axis=2
+    )
+    if same.diagonal().all():
+        return np.arange(len(same))
+    found = same.argmax(axis=1)
+    return found if same.any(axis=1).all() and len(set(found)) == len(found) else None
+
+
+def _widened(known: Array | None, data: Sequences) -> Array | None:
+    """The two ends of a long series stand for all of it."""
+    n, most = data.n_rows, block_rows(32 * data.n_columns)
+    spans = [(0, n)] if n <= 2 * most else [(0, most), (n - most, n)]
+    rows = np.vstack([data.rows(*span) for span in spans] + ([] if known is None else [known]))
+    columns = np.ascontiguousarray(rows.T)
+    found = np.array([np.fmin.reduce(columns, axis=1), np.fmax.reduce(columns, axis=1)])
+    return None if np.isnan(found).any() else found
+
+
+def _feedback_weights(model: EchoStateNetwork, n_targets: int) -> Array | None:
+    reservoir, given = model.reservoir_, model.feedback_weights
+    scaling = check_real("feedback_scaling", model.feedback_scaling, at_least=0)
+    if not scaling and given is None:
         return None
     if not reservoir.feedback_units():
         name = type(getattr(reservoir, "estimator", reservoir)).__name__
-        raise ValueError(f"{name} takes no feedback; got feedback_scaling={scaling}")
+        asked = f"feedback_scaling={scaling}" if given is None else "feedback_weights"
+        raise ValueError(f"{name} takes no feedback; got {asked}")
     shape = (reservoir.feedback_units(), n_targets)
-    return np.random.default_rng(reservoir.seed_).uniform(-1, 1, shape) * scaling
+    if given is None:
+        return np.random.default_rng(reservoir.seed_).uniform(-1, 1, shape) * scaling
+    if scaling:
+        message = f"feedback_weights is used as given, so feedback_scaling={scaling} has no effect"
+        warnings.warn(message, stacklevel=5)
+    return check_given(given, "feedback_weights", shape, np.float64)
 
 
 def _warn_of_saturation(reservoir: Expansion, inputs: Sequences) -> None:

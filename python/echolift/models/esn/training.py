@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -60,13 +60,19 @@ class Position(Saveable):
     sequence: int = 0
     step: int = 0  # within that sequence
     features: Array | None = None  # of the last row, if it lacked a target
+    noisy: Array | None = None  # the state that training goes on from, if its inputs have noise
 
     def at_rest(self) -> Position:
         return Position(np.zeros_like(self.state), np.zeros_like(self.target))
 
     def agrees_with(self, other: Position) -> bool:
         """Tell whether the two differ only by rounding, as at a proved seam."""
-        return core.states_agree(self.state, other.state) and (self.target == other.target).all()
+        same = core.states_agree(self.state, other.state) and (self.target == other.target).all()
+        return same and core.states_agree(self.training_state, other.training_state)
+
+    @property
+    def training_state(self) -> Array:
+        return self.state if self.noisy is None else self.noisy
 
 
 class TrainingWindow(NamedTuple):
@@ -75,7 +81,8 @@ class TrainingWindow(NamedTuple):
     window: Window
     inputs: Array  # with the teacher's values beside them, if there is feedback
     targets: Array  # before the output activation
-    teaches: Array  # whether each row is past the washout and has all its targets
+    teaches: Array  # whether each row is past the washout, and has all its targets and a weight
+    weights: Array | None
     noise: tuple[int, int, int] | None
 
 
@@ -93,6 +100,8 @@ class Training:
     noise_seed: int | None
     progress: Progress
     first_row: int = 0  # for messages, where these rows are part of a longer series
+    input_noise: Array | None = None  # the deviation for each input of the dynamics
+    weights: Array | None = None  # of all the rows
     end: Position | None = None
 
     @property
@@ -113,19 +122,21 @@ class Training:
     def read(self) -> Iterator[Block]:
         size = min(block_rows(self.width), self.most_rows, self.inputs.n_rows)
         buffer = np.empty((size, self.width), self.dynamics.dtype)
-        for run, (window, inputs, targets, teaches, noise) in self.stretches(size):
+        for run, (window, inputs, targets, teaches, weights, noise) in self.stretches(size):
             features = buffer[: window.size]
             run.features(window, inputs, features, self.layout, noise)
             if len(used := np.flatnonzero(teaches)):
                 rows = slice(used[0], None) if used[0] + len(used) == window.size else used
-                yield Block(features[rows], targets[rows])
+                yield Block(
+                    features[rows], targets[rows], None if weights is None else weights[rows]
+                )
 
     def reach_end(self) -> Position:
         """Return `end`, running there without keeping any features unless a pass has already."""
         if self.end is not None:
             return self.end
         nothing = np.empty((0, self.width), self.dynamics.dtype)
-        for run, (window, inputs, _, _, noise) in self.stretches(self.most_rows):
+        for run, (window, inputs, *_, noise) in self.stretches(self.most_rows):
             run.features(window, inputs, nothing, self.layout, noise, np.zeros(window.size, bool))
         assert self.end is not None
         return self.end
@@ -134,7 +145,7 @@ class Training:
         """Make one pass. The caller must run each stretch through the `Pass` before the next."""
         self.progress.restart()
         dtype, target = self.dynamics.dtype, self.start.target
-        run = Pass(self.dynamics, self.start.state[None], self.progress)
+        run = Pass(self.dynamics, self.start.training_state[None], self.progress)
         n_rows, features = self.inputs.n_rows, None
         unlabelled = bool(np.isnan(self.targets.rows(n_rows - 1, n_rows)).any())
         for window, inputs in run.over(self.inputs, max_rows, last_alone=unlabelled):
@@ -145,11 +156,25 @@ class Training:
                 inputs = as_block(np.hstack([inputs, taught]), dtype)
             place = (self.start.sequence + window.sequence, self._first_step(window))
             noise = None if self.noise_seed is None else (self.noise_seed, *place)
+            if self.input_noise is not None and noise is not None:
+                added = np.zeros(inputs.shape)
+                core.add_noise(added, window.offsets, noise, 1.0)
+                inputs = as_block(inputs + self.input_noise * added, dtype)
             linear = before_activation(targets, self.activation, self.first_row + window.rows.start)
             if unlabelled and window.rows.stop == n_rows:
                 features = np.empty((1, self.width), dtype)
                 run.branch().features(window, inputs, features, self.layout, noise)
-            yield run, TrainingWindow(window, inputs, linear, self._teaches(window, targets), noise)
+            teaches = self._teaches(window, targets)
+            weights = None if self.weights is None else self.weights[window.rows]
+            yield run, TrainingWindow(window, inputs, linear, teaches, weights, noise)
+        if self.input_noise is not None:  # Free runs must start from a state without the noise.
+            start = replace(self.start, noisy=None)
+            clean = (
+                self.end
+                or replace(self, start=start, input_noise=None, progress=Progress()).reach_end()
+            )
+            self.end = replace(clean, noisy=run.state.copy())
+            return
         last = len(self.inputs) - 1
         steps = self.inputs.n_rows - int(self.inputs.offsets[last])
         steps += 0 if last else self.start.step
@@ -167,4 +192,5 @@ class Training:
         return np.arange(window.size) - np.repeat(starts, np.diff(window.offsets))
 
     def _teaches(self, window: Window, targets: Array) -> Array:
-        return (self.steps(window) >= self.washout) & ~np.isnan(targets).any(axis=1)
+        teaches = (self.steps(window) >= self.washout) & ~np.isnan(targets).any(axis=1)
+        return teaches if self.weights is None else teaches & (self.weights[window.rows] > 0)

@@ -73,7 +73,9 @@ class Runner:
             model.output_activation_,
             model.feedback_weights_ is not None,
             delay,
+            None,
             *trajectory.arrays(),
+            np.empty(0),
         )
         self.step = self.engine.step  # looking it up would be a tenth of a small step
 
@@ -110,7 +112,7 @@ class Runner:
                 y = None if labels is None else labels.rows(start, stop)
                 with progress.part(stop - start) as report:
                     done, refused = self.engine.run(
-                        inputs.rows(start, stop), y, out[start:stop], report
+                        inputs.rows(start, stop), y, out[start:stop], np.empty((0, 2)), report
                     )
                 if start + done < stop:
                     if y is not None and refused:

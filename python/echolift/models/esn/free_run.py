@@ -1,0 +1,206 @@
+"""Free runs: a network's outputs become its next inputs, beside any inputs that are known."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._core import runtime
+from ..._engine.passes import Pass, Projection
+from ..._engine.sequences import Sequences, collect_parts
+from ..._utils.columns import column_names, match_columns, n_axes
+from ..._utils.params import check_int
+from ..._utils.runtime import progress_bar, require_memory
+from ..._utils.typing import Array
+from ..._utils.validation import (
+    as_block,
+    as_numeric,
+    input_names,
+    require_finite,
+    require_outputs_as_inputs,
+)
+from .network import EchoStateNetwork
+
+_FAR = 10  # spans of the training targets
+
+
+class DivergenceWarning(RuntimeWarning, UserWarning):
+    """A free run has left the range of its training data for good."""
+
+
+class Starts(NamedTuple):
+    """Where some free runs begin, one per row."""
+
+    states: Array
+    outputs: Array  # the first to be fed back
+
+
+class ClosedLoop:
+    """A trained network, and which of its inputs are its own outputs."""
+
+    def __init__(self, model: EchoStateNetwork, *, has_inputs: bool) -> None:
+        self.model, self.dynamics = model, model._dynamics()
+        n_inputs, self.n_outputs = model.n_features_in_, len(model.position_.target)
+        self.fed = _fed_columns(model, has_inputs=has_inputs)  # the input of each output, or none
+        self.known = np.setdiff1d(np.arange(n_inputs), self.fed)
+        outputs = -1 - np.arange(self.n_outputs)
+        self._route = np.resize(outputs[::-1], self.dynamics.n_inputs)[::-1].copy()
+        self._route[self.fed], self._route[self.known] = (
+            outputs[: len(self.fed)],
+            range(len(self.known)),
+        )
+
+    def after(self, histories: list[Array]) -> Starts:
+        """Return where each series ends. Its last row holds the first values to feed back."""
+        rows = [history[:-1] for history in histories]
+        if self.model.feedback_weights_ is not None:  # As in training, zeros are fed back first.
+            rows = [np.hstack([part, part[:, self.fed]]) for part in rows]
+            for part in rows:
+                part[0, -self.n_outputs :] = 0
+        states = Pass(self.dynamics).final_states(Sequences(rows))
+        return Starts(states, np.array([history[-1, self.fed] for history in histories], float))
+
+    def run(
+        self, starts: Starts, inputs: list[Array], projection: Projection | None = None
+    ) -> Array:
+        """Return (n_runs, n_steps, n_outputs) values, which are not finite after an overflow."""
+        model, known, dtype = self.model, Sequences(inputs), self.dynamics.dtype
+        out = np.empty((known.n_rows, self.n_outputs), dtype)
+        with progress_bar(model.verbose, known.n_rows, "generate") as progress:
+            Pass(self.dynamics, starts.states, progress).all_outputs(
+                known, projection or model._projection(dtype), out, starts.outputs, self._route
+            )
+        return out.reshape(len(inputs), -1, self.n_outputs)
+
+    def read_inputs(self, inputs: Any, n_steps: int, n_runs: int) -> list[Array]:
+        """Return the known inputs of each run, checked."""
+        n_steps = check_int("n_steps", n_steps, at_least=1)
+        size = 8 * n_steps * n_runs * self.n_outputs
+        require_memory(size, f"n_steps={n_steps:,}", "ask for fewer steps")
+        if inputs is None:
+            return [np.empty((n_steps, 0))] * n_runs
+        parts, many = _as_list(inputs, self.known.size)
+        if many and len(parts) != n_runs:
+            raise ValueError(f"inputs holds {len(parts)} series, but there are {n_runs} histories")
+        checked = []
+        for i, part in enumerate(parts):
+            name = f"inputs[{i}]" if many else "inputs"
+            values = self._columns(part, name, self.known)
+            if values.shape != (n_steps, len(self.known)):
+                raise ValueError(
+                    f"{name} has {len(values)} rows of {values.shape[1]} columns, but n_steps="
+                    f"{n_steps} needs {n_steps} rows of the {len(self.known)} that are not fed back"
+                )
+            checked.append(values)
+        return checked if many else checked * n_runs
+
+    def read_histories(self, parts: list[Any], inputs: list[Array], *, many: bool) -> list[Array]:
+        """Return whole rows of X. Known columns that a history lacks keep their first new value."""
+        n_inputs, checked = self.model.n_features_in_, []
+        if not len(self.fed):
+            raise ValueError("history needs a model whose outputs are among its inputs")
+        for i, (part, known) in enumerate(zip(parts, inputs, strict=True)):
+            name = f"history[{i}]" if many else "history"
+            short = len(self.known) and (*np.shape(part), 1)[1] == len(self.fed)
+            values = self._columns(part, name, self.fed if short else np.arange(n_inputs))
+            if short:
+                given, values = values, np.empty((len(values), n_inputs))
+                values[:, self.fed], values[:, self.known] = given, known[0]
+            if values.shape[1] != n_inputs:
+                raise ValueError(
+                    f"{name} has {values.shape[1]} features, but the model is expecting {n_inputs}"
+                )
+            if len(values) < 2:
+                raise ValueError(f"{name} needs at least 2 rows")
+            checked.append(values)
+        return checked
+
+    def _columns(self, part: Any, name: str, columns: Array) -> Array:
+        if (names := input_names(self.model)) is not None and column_names(part) is not None:
+            part = match_columns(part, [names[j] for j in columns], name)
+        values = as_numeric(part, name, ensure_2d=False)
+        require_finite(values, name, dtype=self.dynamics.dtype)
+        return as_block(values).reshape(len(values), -1)
+
+
+def generate(model: EchoStateNetwork, n_steps: int, history: Any, inputs: Any) -> Any:
+    """Do the work of `ESNRegressor.generate`."""
+    loop = ClosedLoop(model, has_inputs=inputs is not None)
+    parts, many = _as_list(history, model.n_features_in_)
+    known = loop.read_inputs(inputs, n_steps, len(parts))
+    if history is None:
+        starts = Starts(model.state_[None], _last_output(model)[None])
+    else:
+        starts = loop.after(loop.read_histories(parts, known, many=many))
+    runs = loop.run(starts, known)
+    report_divergence(runs, model.target_range_, starts.outputs, stacklevel=4)
+    runs = runs if model.readout_.target_shape else runs[..., 0]
+    if not many:
+        return runs[0]
+    return list(runs) if isinstance(history, list | tuple) else runs
+
+
+def report_divergence(runs: Array, known: Array | None, starts: Array, *, stacklevel: int) -> None:
+    """Warn of the first step far outside the `known` lows and highs, and make overflows NaN."""
+    if known is None:  # Files of format version 1 have no range.
+        known = np.outer([-10, 10], np.maximum(np.abs(starts).max(axis=0), 1))
+    low, high = np.minimum(known[0], starts.min(axis=0)), np.maximum(known[1], starts.max(axis=0))
+    margin = _FAR * np.where(high > low, high - low, np.maximum(np.abs(high), 1))
+    low, high = low - margin, high + margin
+    if runs.min() >= low.max() and runs.max() <= high.min():
+        return
+    lost = ~((runs >= low) & (runs <= high)).all(axis=2)
+    if not lost.any():
+        return
+    spoiled = np.logical_or.accumulate(~np.isfinite(runs).all(axis=2), axis=1)
+    runs[spoiled] = np.nan
+    first, count = int(lost.any(axis=1).argmax()), int(lost.any(axis=1).sum())
+    which = f"free run {first}, the first of {count}," if len(runs) > 1 else "the free run"
+    gap = f", and is NaN from step {spoiled[first].argmax()}" if spoiled[first].any() else ""
+    warnings.warn(
+        f"{which} diverged at step {lost[first].argmax()}, far outside the training range{gap}. "
+        "Raise input_noise or alpha, or use tune(objective='free_run')",
+        DivergenceWarning,
+        stacklevel=stacklevel,
+    )
+
+
+def _fed_columns(model: EchoStateNetwork, *, has_inputs: bool) -> Array:
+    n_inputs, n_outputs = model.n_features_in_, len(model.position_.target)
+    feeds_itself = model.feedback_weights_ is not None
+    if has_inputs and feeds_itself and model.predicted_columns_ is None:
+        return np.empty(0, np.intp)
+    if n_inputs < n_outputs or (n_inputs > n_outputs) != has_inputs:
+        spare = f"give the other {n_inputs - n_outputs} as inputs=, or " * (n_inputs > n_outputs)
+        raise ValueError(
+            f"generate turns outputs into inputs, but the model has {n_outputs} outputs and "
+            f"{n_inputs} inputs; {spare}use predict(X, initial_state='last') to give inputs"
+        )
+    if not has_inputs:
+        require_outputs_as_inputs(model)
+    if model.predicted_columns_ is not None:
+        return model.predicted_columns_
+    inputs, outputs = input_names(model), getattr(model, "target_names_in_", None)
+    if inputs is not None and outputs is not None and set(outputs) <= set(inputs):
+        return np.array([list(inputs).index(name) for name in outputs])
+    return np.arange(n_outputs)
+
+
+def _as_list(data: Any, n_columns: int) -> tuple[list[Any], bool]:
+    """Return the series in `data`, and whether it is a collection of them."""
+    data = collect_parts(data)
+    if isinstance(data, list | tuple) and data and (depth := n_axes(data[0])):
+        if depth > 1 or (n_columns == 1 and np.size(data[0]) > 1):
+            return list(data), True
+    elif len(getattr(data, "shape", ())) == 3 and len(data):
+        return list(data), True
+    return [data], False
+
+
+def _last_output(model: EchoStateNetwork) -> Array:
+    """Return the last training row's target or, if it had none, the prediction of it."""
+    if (features := model.position_.features) is None:
+        return model.position_.target
+    output = as_block(model.readout_.predict_block(features)[0])
+    runtime.activate(model.output_activation_, output)
+    return output
