@@ -1,4 +1,4 @@
-from . import datasets, distributed, plot, tables
+from . import datasets, distributed, export, plot, tables
 from ._config import show_config
 from ._version import __version__
 from .analysis import (
@@ -33,6 +33,7 @@ from .models.esn import (
     ESNRegressor,
     ESNSegmenter,
     ESNSequenceRegressor,
+    Fleet,
     LocalESN,
     Stream,
 )
@@ -94,6 +95,7 @@ __all__ = [
     "ESNSegmenter",
     "ESNSequenceRegressor",
     "EchoStateReport",
+    "Fleet",
     "GrowingCellStructures",
     "GrowingNeuralGas",
     "GrowingRBFClassifier",
@@ -126,6 +128,7 @@ __all__ = [
     "datasets",
     "distributed",
     "echo_state_report",
+    "export",
     "load",
     "lyapunov_exponent",
     "memory_capacity",

@@ -82,10 +82,19 @@ def examples():
     stream = el.ESNRegressor(reservoir(), el.RLS(), random_state=0).stream(delay=3)
     stream.learn(X[:50], Y[:50])
     yield stream
+    model = el.ESNRegressor(reservoir(), el.RLS(), random_state=0).fit(X, Y)
+    fleet = model.fleet(3, delay=1, standardize=True, guard=True, false_alarm_rate=0.1)
+    for t in range(40):
+        fleet.learn(X[t : t + 3], Y[t : t + 3])
+    yield fleet
 
 
 def outputs(model):
     """Return what the model says now, and after some more rows."""
+    if isinstance(model, el.Fleet):
+        return np.ravel(
+            [[model.learn(X[t : t + 3], Y[t : t + 3]), model.scores_] for t in (40, 41)]
+        )
     if isinstance(model, el.Stream):
         return model.learn(X[50:70], Y[50:70])
     if isinstance(model, el.ESNForecaster | el.AutoForecaster):
@@ -116,7 +125,7 @@ def test_a_saved_model_opens_and_goes_on(path):
 def test_every_version_and_every_model_has_a_fixture():
     assert all((FOLDER / f"v{version}").is_dir() for version in range(1, VERSION + 1))
     classes = [getattr(el, name) for name in el.__all__ if isinstance(getattr(el, name), type)]
-    names = {cls.__name__ for cls in classes if issubclass(cls, Estimator | el.Stream)}
+    names = {cls.__name__ for cls in classes if issubclass(cls, Estimator | el.Stream | el.Fleet)}
     assert names == {path.stem for path in FOLDER.glob("*/*.echolift")}
 
 

@@ -135,20 +135,17 @@ def step_errors(forecast: Array, truth: Array, units: Array) -> Array:
     return np.where(np.isnan(errors), np.inf, errors)
 
 
-def read_pair(run: Any, truth: Any) -> tuple[Array, Array]:
-    """Return a run, which may have diverged, and its finite truth, with named columns matched."""
-    pair = []
-    for name, data in (
-        ("the run", match_columns(run, column_names(truth), "the run", "truth")),
-        ("truth", truth),
-    ):
-        values = (
-            np.asarray(data, float)
-            if n_axes(data) == 3
-            else as_numeric(data, name, ensure_2d=False)
-        )
-        pair.append(
-            np.asarray(values, float)[:, None] if values.ndim == 1 else np.asarray(values, float)
-        )
-    require_finite(pair[1].reshape(-1, pair[1].shape[-1]), "truth")
-    return pair[0], pair[1]
+def read_pair(run: Any, truth: Any, *, finite: bool = True) -> tuple[Array, Array]:
+    """Return a run, which may have diverged, and its `finite` truth, with named columns matched."""
+    run = _as_runs(match_columns(run, column_names(truth), "the run", "truth"), "the run")
+    truth = _as_runs(truth, "truth")
+    if finite:
+        require_finite(truth.reshape(-1, truth.shape[-1]), "truth")
+    return run, truth
+
+
+def _as_runs(data: Any, name: str) -> Array:
+    values = np.asarray(
+        data if n_axes(data) == 3 else as_numeric(data, name, ensure_2d=False), float
+    )
+    return values[:, None] if values.ndim == 1 else values

@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import functools
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -11,10 +12,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from .typing import Report
+from .typing import Array, Report
 
 T = TypeVar("T")
 _WORKER = "echolift-lapack"
@@ -166,3 +168,11 @@ def progress_bar(verbose: bool, total: int, label: str, unit: str = "row") -> It
         return
     with tqdm(total=total, desc=label, unit=unit, unit_scale=total > 9999) as bar:
         yield Progress(bar)
+
+
+def aligned_zeros(*shape: int, dtype: Any = np.float64) -> Array:
+    """Return zeros that start on a cache line, where wide vector loads are fastest."""
+    size, itemsize = math.prod(shape), np.dtype(dtype).itemsize
+    padded = np.zeros(size + 64 // itemsize, dtype)
+    start = -padded.ctypes.data % 64 // itemsize
+    return padded[start : start + size].reshape(shape)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from .._core import dynamics as core
 from .._core import recall
 from .._core.runtime import max_threads
 from .._engine.passes import Pass
@@ -21,9 +22,11 @@ from .._utils.runtime import (
     one_blas_thread,
     progress_bar,
     require_memory,
+    row_slices,
 )
+from .._utils.scaling import ColumnScaler
 from .._utils.typing import Array, Seed
-from .._utils.validation import as_block
+from .._utils.validation import as_block, as_columns, as_numeric, require_finite
 from ..base import Expansion
 from ..readouts.ridge import solve_factored
 from .subjects import count_features, fitted
@@ -33,6 +36,10 @@ _RIDGE = 1e-15
 # A correlation within this many standard errors of zero is chance. Counting it would make the
 # total grow with every forgotten delay.
 _CHANCE = 3.0
+# Shorter windows could not be run in parallel over time, and longer ones leave the cache.
+_WINDOW = 4096
+# Yields the states from one row to another, in blocks. Each call goes on from the last.
+States = Callable[[int, int], Iterator[tuple[slice, Array]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +64,9 @@ class MemoryCapacity:
 
 
 def memory_capacity(
-    reservoir: Expansion,
+    reservoir: Any,
     *,
+    inputs: Any = None,
     max_delay: int | None = None,
     n_steps: int | None = None,
     amplitude: float = 1.0,
@@ -72,10 +80,14 @@ def memory_capacity(
 
     Parameters
     ----------
-    reservoir : Expansion
-        A `Reservoir` or another temporal expansion, fitted or not.
+    reservoir : Expansion, or array-like of shape (n_steps, n_features)
+        A `Reservoir` or another temporal expansion, fitted or not. Or the recorded states of any
+        system, such as a physical reservoir, with the state after each row of `inputs`.
+    inputs : array-like of shape (n_steps,) or (n_steps, n_inputs), default=None
+        What drove the recorded states. Its rows must be independent, or their own correlation is
+        counted as memory; that gives a warning.
     max_delay : int, default=None
-        The longest delay. None is twice the number of features.
+        The longest delay. None is twice the number of features, or less for a short recording.
     n_steps : int, default=None
         The steps in all. None is the largest of 40,000, 100 per feature and 20 per delay.
     amplitude : float, default=1.0
@@ -91,6 +103,10 @@ def memory_capacity(
         The total, and the part of each delay.
     """
     amplitude = check_real("amplitude", amplitude, above=0, at_most=1e30)
+    if inputs is not None or hasattr(reservoir, "shape"):
+        if n_steps is not None or amplitude != 1:
+            raise ValueError("n_steps and amplitude are not for recorded states")
+        return _of_recording(reservoir, inputs, max_delay, verbose)
     rng = make_rng(random_state)
     _require_room(count_features(reservoir))
     expansion = fitted(reservoir, random_state)
@@ -99,19 +115,75 @@ def memory_capacity(
     if n_steps is None:
         n_steps = max(40_000, 100 * n, 20 * max_delay)
     n_steps = check_int("n_steps", n_steps, at_least=1)
-    washout = max_delay + n_steps // 20
+    _check_sizes(n, n_inputs, max_delay, n_steps)
+    signal, dynamics = rng.uniform(-1, 1, (n_steps, n_inputs)), expansion.compile()
+    run = Pass(dynamics)
+    buffer = np.empty((min(n_steps, _WINDOW, block_rows(n)), n), dynamics.dtype)
+
+    def states(start: int, stop: int) -> Iterator[tuple[slice, Array]]:
+        for window, drive in run.over(Sequences([signal[start:stop] * amplitude]), len(buffer)):
+            rows = slice(start + window.rows.start, start + window.rows.stop)
+            run.features(window._replace(rows=rows, step=rows.start), drive, buffer[: window.size])
+            yield rows, buffer[: window.size]
+
+    return _measure(states, n, signal, max_delay, verbose)
+
+
+def _of_recording(
+    recorded: Any, inputs: Any, max_delay: int | None, verbose: bool
+) -> MemoryCapacity:
+    if inputs is None or isinstance(recorded, Expansion):
+        raise ValueError(
+            "recorded states and inputs go together; otherwise reservoir must be a Reservoir or the "
+            "like, such as Reservoir(weights=W) for a matrix"
+        )
+    values, given = (
+        as_numeric(recorded, "the states"),
+        as_numeric(inputs, "inputs", ensure_2d=False),
+    )
+    require_finite(values, "the states")
+    require_finite(given, "inputs")
+    (n_steps, n), signal = values.shape, as_columns(given)
+    if len(signal) != n_steps:
+        raise ValueError(f"the states have {n_steps} rows, but inputs has {len(signal)}")
+    if max_delay is None:
+        max_delay = max(min(2 * n, n_steps // 10), 1)
+    _check_sizes(n, signal.shape[1], check_int("max_delay", max_delay, at_least=1), n_steps)
+    signal = ColumnScaler(signal.shape[1]).updated(signal).apply(signal)
+    if (own := np.abs((signal[1:] * signal[:-1]).mean(axis=0)).max()) > 0.05 + 4 / np.sqrt(n_steps):
+        message = f"consecutive inputs have a correlation of {own:.2f}, which counts as memory"
+        warnings.warn(message, stacklevel=3)
+
+    def states(start: int, stop: int) -> Iterator[tuple[slice, Array]]:
+        for part in row_slices(stop - start, min(_WINDOW, block_rows(n))):
+            rows = slice(start + part.start, start + part.stop)
+            yield rows, values[rows]
+
+    return _measure(states, n, signal, max_delay, verbose)
+
+
+def _washout(max_delay: int, n_steps: int) -> int:
+    return max_delay + n_steps // 20
+
+
+def _check_sizes(n: int, n_inputs: int, max_delay: int, n_steps: int) -> None:
     needed = 2 * (n + 10)
-    if n_steps - washout < needed:
+    if n_steps - _washout(max_delay, n_steps) < needed:
         raise ValueError(
             f"n_steps={n_steps} is too few for max_delay={max_delay} and {n} features; "
             f"use at least {(max_delay + needed) * 20 // 19 + 1}, and far more for a good estimate"
         )
     _require_room(n, max_delay * n_inputs, n_steps * n_inputs)
 
-    signal = rng.uniform(-1, 1, (n_steps, n_inputs))
+
+def _measure(
+    states: States, n: int, signal: Array, max_delay: int, verbose: bool
+) -> MemoryCapacity:
+    n_steps, n_inputs = signal.shape
+    washout = _washout(max_delay, n_steps)
     middle = (washout + n_steps) // 2
     with progress_bar(verbose, n_steps, "memory") as progress, one_blas_thread():
-        recall = _Recall(expansion.compile(), signal, amplitude, max_delay, progress)
+        recall = _Recall(states, n, signal, max_delay, progress)
         recall.skip(washout)
         with np.errstate(over="ignore", invalid="ignore"):
             correlations = recall.score(recall.fit(middle), n_steps)
@@ -135,32 +207,19 @@ class _Recall:
     """One pass over the signal. Each method goes on from where the last one stopped."""
 
     def __init__(
-        self,
-        dynamics: core.Dynamics,
-        signal: Array,
-        amplitude: float,
-        max_delay: int,
-        progress: Progress,
+        self, states: States, n_features: int, signal: Array, max_delay: int, progress: Progress
     ) -> None:
-        self._run = Pass(dynamics)
-        self._signal, self._amplitude, self._max_delay = signal, amplitude, max_delay
-        self._progress = progress
+        self._states, self._n_features, self._progress = states, n_features, progress
+        self._signal, self._max_delay = signal, max_delay
         self._n_targets = max_delay * signal.shape[1]
         self._row = 0
-        # Shorter windows could not be run in parallel over time, and longer ones leave the cache.
-        size = min(len(signal), 4096, block_rows(dynamics.n_features))
-        self._buffer = np.empty((size, dynamics.n_features), dynamics.dtype)
         self._scaling: tuple[Array, Array] | None = None
 
     def _features(self, stop: int) -> Iterator[tuple[slice, Array]]:
         start, self._row = self._row, stop
-        drive = Sequences([self._signal[start:stop] * self._amplitude])
-        for window, inputs in self._run.over(drive, len(self._buffer)):
-            rows = slice(start + window.rows.start, start + window.rows.stop)
-            features = self._buffer[: window.size]
-            self._run.features(window._replace(rows=rows, step=rows.start), inputs, features)
+        for rows, features in self._states(start, stop):
             yield rows, features
-            self._progress.advance(window.size)
+            self._progress.advance(len(features))
 
     def _blocks(self, stop: int) -> Iterator[tuple[Array, Array, Array, Array]]:
         for rows, values in self._features(stop):
@@ -176,7 +235,7 @@ class _Recall:
 
     def fit(self, stop: int) -> Array:
         """Return the readouts, one per column. The Gram matrix would lose the oldest memories."""
-        width, count = 1 + self._buffer.shape[1], stop - self._row
+        width, count = 1 + self._n_features, stop - self._row
         parts = max(1, min(max_threads(), count // (4 * width)))
         factors = np.tile(np.eye(width) * (_RIDGE * np.sqrt(count / parts)), (parts, 1))
         products = np.zeros((parts * width, self._n_targets))

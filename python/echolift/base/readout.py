@@ -243,7 +243,7 @@ class Readout(Regressor, Estimator):
         return Projection(layout, weights, intercept, activation)
 
     @for_models
-    def go_live(self) -> LiveReadout:
+    def go_live(self, *, batched: bool = True) -> LiveReadout:
         """Return the form that a stream runs. Call it on a copy that only the stream holds."""
         if self.is_linear:
             coef, intercept = (as_block(part).copy() for part in self.linear_weights())

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._utils.estimator import SAVEABLE, Estimator, Saveable, check_state
+from ..models.esn.trajectory import upgrade_stream
 from ..models.forecasting.migration import upgrade_calibration, upgrade_forecaster, upgrade_labels
 from ..readouts.ridge.statistics import upgrade_statistics
 from .codecs import is_sparse
@@ -24,6 +25,8 @@ def _from_version_1(name: str, state: dict[str, Any]) -> tuple[str, dict[str, An
         "ESNForecaster": upgrade_forecaster,
         "Labels": upgrade_labels,
         "Statistics": upgrade_statistics,
+        "Stream": upgrade_stream,
+        "Trajectory": lambda old: old | {"watch": np.empty(0)},
     }
     return name, upgrades[name](state) if name in upgrades else state
 

@@ -1,6 +1,7 @@
 """Plots, which need the `plot` extra. Each takes an optional `ax` and returns what it drew on."""
 
 from .boundaries import decision_boundary
+from .dynamics import phase, space_time
 from .forecasts import backtest, backtest_forecasts, forecast, series_grid, states
 from .learning import loss_curve, overlaps, plateau
 from .prototypes import graph, u_matrix
@@ -17,9 +18,11 @@ __all__ = [
     "graph",
     "loss_curve",
     "overlaps",
+    "phase",
     "plateau",
     "raster",
     "series_grid",
+    "space_time",
     "states",
     "sweep",
     "u_matrix",

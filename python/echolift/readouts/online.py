@@ -8,23 +8,14 @@ import numpy as np
 
 from .._core import online
 from .._engine.blocks import Blocks, expanded_blocks
+from .._utils.docstrings import for_models
 from .._utils.estimator import all_or_nothing
 from .._utils.params import check_bool
-from .._utils.runtime import progress_bar
+from .._utils.runtime import aligned_zeros, progress_bar
 from .._utils.typing import Array
 from .._utils.validation import as_block, check_rows, check_targets
 from ..base import Readout
 from ..base.readout import LiveReadout
-
-_LINE = 8  # float64 values in a cache line
-
-
-def aligned_zeros(*shape: int) -> Array:
-    """Return zeros that start on a cache line, where wide vector loads are fastest."""
-    size = math.prod(shape)
-    padded = np.zeros(size + _LINE)
-    start = -(padded.ctypes.data // 8) % _LINE
-    return padded[start : start + size].reshape(shape)
 
 
 class OnlineReadout(Readout):
@@ -133,10 +124,19 @@ class OnlineReadout(Readout):
         """
         self._adopt(self._fresh_state(n_features, math.prod(target_shape)), target_shape)
 
-    def go_live(self) -> LiveReadout:
+    @for_models
+    def take_over(self, other: Readout) -> None:
+        """Go on from the weights of another fitted readout."""
+        if not other.is_linear:
+            name = type(getattr(other, "estimator", other)).__name__
+            raise ValueError(f"{type(self).__name__} cannot go on from {name}, which is not linear")
+        self.begin(other.n_features_in_, other.target_shape)
+        self.set_weights(*map(np.array, other.linear_weights()), other.target_shape)
+
+    def go_live(self, *, batched: bool = True) -> LiveReadout:
         arrays = self._copied_state()
         self._adopt(arrays, self.target_shape)
-        return LiveReadout(arrays, self._learner(arrays, batched=True))
+        return LiveReadout(arrays, self._learner(arrays, batched=batched))
 
     def _check_learnt(self, blocks: Blocks) -> None:
         pass  # The learner stops at the row that would spoil the weights.

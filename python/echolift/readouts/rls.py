@@ -7,9 +7,11 @@ import numpy as np
 from .._core import online
 from .._utils.estimator import all_or_nothing
 from .._utils.params import check_bool, check_real
-from .._utils.runtime import require_memory
+from .._utils.runtime import aligned_zeros, require_memory
 from .._utils.typing import Array
-from .online import OnlineReadout, aligned_zeros
+from ..base import Readout
+from .online import OnlineReadout
+from .ridge import Ridge, RidgePath
 
 # The layout of P, which cpp/echolift/models/readouts/rls_covariance.hpp describes.
 _SIDE = 8
@@ -151,6 +153,26 @@ class RLS(OnlineReadout):
         pending = self._pending.reshape(panels, -1, _SIDE).transpose(0, 2, 1)
         factor = pending.reshape(panels * _SIDE, -1)[:n, : int(self._counters[_PENDING])]
         return self._counters[_SCALE] * (dense - factor @ factor.T)
+
+    def take_over(self, other: Readout) -> None:
+        """Go on from an `RLS` or a `Ridge`, with its alpha and all that it knows of its rows."""
+        self.check_params()
+        if isinstance(other, RLS):
+            self.set_params(alpha=other.alpha, fit_intercept=other.fit_intercept)
+            return self._adopt(other._copied_state(), other.target_shape)
+        if (
+            not isinstance(other, Ridge)
+            or other.statistics_ is None
+            or other.penalty_factors is not None
+        ):
+            raise ValueError(
+                "RLS can go on only from an RLS, or from a Ridge with the squared loss, a direct "
+                "solver and no penalty_factors; LMS can go on from any linear readout"
+            )
+        X, Y, weight = RidgePath(other.statistics_).equivalent_rows()
+        settings = {"alpha": max(other.alpha_, _LEAST_ALPHA), "fit_intercept": other.fit_intercept}
+        exact = RLS(**settings).fit(X, Y.reshape(len(Y), *other.target_shape), weight)
+        self.set_params(**settings)._adopt(exact._copied_state(), other.target_shape)
 
     def _settings(self) -> tuple[float, float, bool]:
         alpha, forgetting, fit_intercept = self.alpha, self.forgetting, self.fit_intercept

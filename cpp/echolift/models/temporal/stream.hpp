@@ -105,7 +105,7 @@ class Stream {
     watch_ = s_.watch;
   }
 
-  bool learns() const { return !dynamic_cast<const FixedReadout*>(&learner_); }
+  bool learns() const { return learns_; }
   /// The wild values that a watch without a guard has let through.
   double n_wild() const { return settings_.watch ? watch_[Watch::kWild] : 0; }
 
@@ -240,7 +240,7 @@ class Stream {
     if (weight == 0 || (step < 0 && watched())) label_.fill(std::nan(""));
     const Lesson lesson = to_targets<T>(settings_.activation, settings_.feedback, label_.data(), m,
                                         row_of(targets_, i));
-    if (lesson == Lesson::known && step >= s_.clock[1]) {
+    if (lesson == Lesson::known && step >= s_.clock[1] && learns_) {
       sample.features = features_at(step).data();
       sample.targets = row_of(targets_, i);
       sample.weight = weight;
@@ -269,6 +269,7 @@ class Stream {
   }
 
   OnlineLearner& learner_;
+  bool learns_ = !dynamic_cast<const FixedReadout*>(&learner_);
   StreamSettings settings_;
   StreamState<T> s_;
   std::unique_ptr<Cursor<T>> cursor_;

@@ -1,6 +1,7 @@
 """Echo state networks: models of steps and of whole sequences, streams and BPDC."""
 
 from .bpdc import BPDC
+from .fleet import Fleet
 from .free_run import DivergenceWarning
 from .local import LocalESN
 from .pooled import ESNClassifier, ESNFeatures, ESNSegmenter, ESNSequenceRegressor
@@ -15,6 +16,7 @@ __all__ = [
     "ESNRegressor",
     "ESNSegmenter",
     "ESNSequenceRegressor",
+    "Fleet",
     "LocalESN",
     "Stream",
 ]

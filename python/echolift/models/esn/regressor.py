@@ -19,6 +19,7 @@ from ..._utils.params import check_int
 from ..._utils.typing import Seed
 from ..parts import with_default_parts
 from . import free_run
+from .fleet import Fleet
 from .free_validation import FreeRunFolds
 from .network import EchoStateNetwork
 from .stream import Stream
@@ -232,7 +233,7 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         self._require_trained()
         return free_run.generate(self, n_steps, history, inputs)
 
-    def stream(self, initial_state: Any = None, *, delay: int = 0) -> Stream:
+    def stream(self, initial_state: Any = None, *, delay: int = 0, **options: Any) -> Stream:
         """Return a `Stream`, which runs and learns step by step on its own copy of the model.
 
         Parameters
@@ -242,13 +243,33 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
             constructor's choice.
         delay : int, default=0
             How many steps late the labels arrive.
+        **options : dict
+            `standardize`, `bridge`, `guard`, `false_alarm_rate` and `predicts_input`, as in
+            `Stream`.
 
         Returns
         -------
         stream : Stream
             It starts where `predict` would.
         """
-        return Stream(self, initial_state=initial_state, delay=delay)
+        return Stream(self, initial_state=initial_state, delay=delay, **options)
+
+    def fleet(self, n_streams: int, **options: Any) -> Fleet:
+        """Return a `Fleet`, which steps many streams at once on its own copy of the model.
+
+        Parameters
+        ----------
+        n_streams : int
+            The number of streams to start with.
+        **options : dict
+            `readout`, and the arguments of `stream`, as in `Fleet`.
+
+        Returns
+        -------
+        fleet : Fleet
+            Each stream starts where `predict` would.
+        """
+        return Fleet(self, n_streams, **options)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R-squared over all the steps that have a target.

@@ -17,6 +17,7 @@ from ..._utils.estimator import Saveable
 from ..._utils.runtime import Progress, block_rows, progress_bar, require_memory, row_slices
 from ..._utils.typing import Array
 from .network import EchoStateNetwork
+from .watch import WatchOptions
 
 # Shorter runs are over before a run in parallel over time has warmed up.
 _LEAST_PARALLEL_ROWS = 2000
@@ -30,9 +31,16 @@ class Trajectory(Saveable):
     fed_back: Array
     history: Array
     clock: Array
+    watch: Array
 
     @classmethod
-    def start(cls, model: EchoStateNetwork, initial_state: Any, delay: int) -> Trajectory:
+    def start(
+        cls,
+        model: EchoStateNetwork,
+        initial_state: Any,
+        delay: int,
+        options: WatchOptions | None = None,
+    ) -> Trajectory:
         """Begin where `model.predict` would."""
         position = model.position_
         state, fed_back = np.zeros_like(position.state), np.zeros_like(position.target)
@@ -46,16 +54,22 @@ class Trajectory(Saveable):
         readout = model.readout_
         shape = (delay + 1 + readout.batch_rows, readout.n_features_in_)
         require_memory(16 * shape[0] * shape[1], f"delay={delay:,}", "use a shorter delay")
-        return cls(state, fed_back, np.zeros(shape), np.array([0, min(washout, 2**61)], np.intp))
+        clock = np.array([0, min(washout, 2**61)], np.intp)
+        watch = np.zeros(0 if options is None else options.compile(model).size())
+        return cls(state, fed_back, np.zeros(shape), clock, watch)
 
     def arrays(self) -> list[Array]:
-        return [self.state, self.fed_back, self.history, self.clock]
+        return [self.state, self.fed_back, self.history, self.clock, self.watch]
 
 
 class Runner:
     """Runs a model along a trajectory, and changes the arrays of both in place."""
 
-    def __init__(self, model: EchoStateNetwork, trajectory: Trajectory, delay: int) -> None:
+    def __init__(
+        self, model: EchoStateNetwork, trajectory: Trajectory, delay: int, options: WatchOptions
+    ) -> None:
+        self._options, self.watch = options, options.compile(model)
+        self.marks: Array | None = None  # the score and alarm of each row of the latest run
         self._model, self._trajectory, self._delay = model, trajectory, delay
         # Loaded arrays may be read-only, or shared with another object.
         for name, values in vars(trajectory).items():
@@ -73,9 +87,8 @@ class Runner:
             model.output_activation_,
             model.feedback_weights_ is not None,
             delay,
-            None,
+            self.watch if options.acts or readout.learns_online else None,
             *trajectory.arrays(),
-            np.empty(0),
         )
         self.step = self.engine.step  # looking it up would be a tenth of a small step
 
@@ -99,25 +112,27 @@ class Runner:
         """Take all the steps, or none. The rows must have been checked."""
         n_rows = inputs.n_rows
         out = np.empty((n_rows, len(self._intercept)), self._dynamics.dtype)
+        marks = np.empty((n_rows * self._options.acts, 2))
         changing = self._trajectory.arrays() + ([] if labels is None else self._learnt)
         with (
             self._undone_on_failure(changing if n_rows > 1 else []),
             progress_bar(self._model.verbose and n_rows > 1, n_rows, "stream") as progress,
         ):
             first = 0
-            if labels is None and self._model.feedback_weights_ is None:
+            if labels is None and self._model.feedback_weights_ is None and not self._options.acts:
                 first = self._run_in_parallel(inputs, out, progress)
             for rows in row_slices(n_rows - first, block_rows(inputs.n_columns + out.shape[1])):
                 start, stop = first + rows.start, first + rows.stop
                 y = None if labels is None else labels.rows(start, stop)
                 with progress.part(stop - start) as report:
                     done, refused = self.engine.run(
-                        inputs.rows(start, stop), y, out[start:stop], np.empty((0, 2)), report
+                        inputs.rows(start, stop), y, out[start:stop], marks[start:stop], report
                     )
                 if start + done < stop:
                     if y is not None and refused:
                         raise self.refusal(start + done, y[done])
                     raise overflow_error("states or outputs", start + done)
+        self.marks = marks
         return out[:, 0] if self.flat else out
 
     def _run_in_parallel(self, inputs: Sequences, out: Array, progress: Progress) -> int:
@@ -140,3 +155,11 @@ class Runner:
         """Say why the readout would not learn this label."""
         readout: Any = self._model.readout_
         return readout.refusal(row, targets=label)
+
+
+def upgrade_stream(state: dict[str, Any]) -> dict[str, Any]:
+    """Streams of format version 1 had no watch."""
+    options, trajectory = WatchOptions(), state.get("_trajectory")
+    if isinstance(trajectory, Trajectory) and isinstance(state.get("_model"), EchoStateNetwork):
+        trajectory.watch = np.zeros(options.compile(state["_model"]).size())
+    return state | {"_options": options}

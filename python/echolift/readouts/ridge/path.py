@@ -169,6 +169,17 @@ class RidgePath:
                 weights = weights + self.prior[:, None]
             return weights, centred.target_means - np.tensordot(centred.feature_means, weights, 1)
 
+    def equivalent_rows(self) -> tuple[Array, Array, float]:
+        """Return X, Y and a weight per row that pose the same problem, in two rows per feature."""
+        centred, found, first = self.centred, self.spectrum, self.statistics.matrix[:, 0]
+        total = float(first[0] if self.statistics.form == "gram" else first @ first)
+        steps = np.hstack([(found.directions * np.sqrt(found.values)).T, found.loadings])
+        steps = np.vstack([steps, np.zeros(steps.shape[1])])
+        steps *= np.sqrt(len(steps) / total)
+        rows = np.r_[centred.feature_means, centred.target_means] + np.vstack([steps, -steps])
+        n = self.statistics.n_features
+        return rows[:, :n], rows[:, n:], total / len(rows)
+
     def by_column(self) -> "ColumnSolver":
         """Return a solver for many trials of one alpha per column, or per group of columns."""
         normal = self.centred.problem.normal()

@@ -1,0 +1,262 @@
+"""A model as one C99 file."""
+
+import json
+import os
+import re
+import textwrap
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import numpy as np
+
+from .._utils.atomic import atomic_write
+from .._utils.typing import Array
+from .description import Description, Projected, Radial, Recurrent, describe
+
+# In these, $p is the prefix of every name, $P is that in capitals, and $f ends a float function.
+_FILE = """\
+/* A trained $kind, exported by echolift. It needs only libm, and allocates nothing.
+
+   Call ${p}_init once, and then ${p}_step for each row of inputs.$about
+
+   For the declarations alone, define ${P}_DECLARATIONS_ONLY and include this file. */
+#ifndef ${P}_DECLARED
+#define ${P}_DECLARED
+
+#define ${P}_N_INPUTS $n_inputs
+#define ${P}_N_OUTPUTS $n_outputs
+#define ${P}_N_UNITS $n_units
+
+typedef $real ${p}_real;
+typedef struct {
+$members
+} ${p}_state;
+
+void ${p}_init(${p}_state *s);
+$result ${p}_step(${p}_state *s, const ${p}_real *u, ${p}_real *y);
+#endif
+
+#ifndef ${P}_DECLARATIONS_ONLY
+#include <math.h>
+
+$tables
+
+static ${p}_real ${p}_dot(const ${p}_real *a, const ${p}_real *b, long n) {
+  ${p}_real sum = 0;
+  for (long i = 0; i < n; ++i) sum += a[i] * b[i];
+  return sum;
+}
+
+void ${p}_init(${p}_state *s) {
+$init
+}
+
+$result ${p}_step(${p}_state *s, const ${p}_real *u, ${p}_real *y) {
+$features
+  for (long k = 0; k < ${P}_N_OUTPUTS; ++k) {
+    const ${p}_real v = ${p}_intercept[k] + ${p}_dot(${p}_coef + k * $width, s->features, $width);
+    y[k] = $output;
+  }$ending
+}
+#endif
+"""
+_RECURRENT = """\
+  for (long j = 0; j < ${P}_N_INPUTS; ++j) s->inputs[j] = u[j];
+  for (long i = 0; i < ${P}_N_UNITS; ++i) {
+    ${p}_real v = ${p}_bias[i] + ${p}_dot(${p}_input_weights + i * $n_read, s->inputs, $n_read);
+    for (long k = ${p}_starts[i]; k < (long)${p}_starts[i + 1]; ++k) {
+      v += ${p}_weights[k] * s->x[${p}_columns[k]];
+    }
+    s->features[i] = (1 - $leak) * s->x[i] + $leak * ($activation);
+  }
+  for (long i = 0; i < ${P}_N_UNITS; ++i) s->x[i] = s->features[i];"""
+_SCALED = "  for (long j = 0; j < ${P}_N_INPUTS; ++j) s->inputs[j] = (u[j] - ${p}_offset[j]) / ${p}_scale[j];\n"
+_PROJECTED = """\
+  for (long i = 0; i < ${P}_N_UNITS; ++i) {
+    const ${p}_real v = ${p}_bias[i] + ${p}_dot(${p}_weights + i * $n_read, s->inputs, $n_read);
+    s->features[i] = $activation;
+  }"""
+_RADIAL = """\
+  for (long i = 0; i < ${P}_N_UNITS; ++i) {
+    ${p}_real sum = 0;
+    for (long j = 0; j < ${P}_N_INPUTS; ++j) {
+      const ${p}_real gap = s->inputs[j] - ${p}_centers[i * ${P}_N_INPUTS + j];
+      sum += gap * gap;
+    }
+    s->features[i] = sum * ${p}_factors[i];
+  }"""
+_EACH_UNIT = "\n  for (long i = 0; i < ${P}_N_UNITS; ++i) "
+_ACTIVATIONS = {
+    "identity": "v",
+    "tanh": "tanh$f(v)",
+    "relu": "v < 0 ? 0 : v",
+    "sigmoid": "1 / (1 + exp$f(-v))",
+}
+_KERNELS = {
+    "gaussian": "exp$f(-s->features[i])",
+    "multiquadric": "sqrt$f(1 + s->features[i])",
+    "inverse_multiquadric": "1 / sqrt$f(1 + s->features[i])",
+}
+
+
+def to_c(
+    model: Any, path: str | os.PathLike[str], *, dtype: Any = None, name: str | None = None
+) -> None:
+    """Write a fitted model as one C99 file, which needs only libm and allocates nothing.
+
+    For the name `pump`, the file defines the types `pump_real` and `pump_state`, and
+
+        void pump_init(pump_state *s);
+        void pump_step(pump_state *s, const pump_real *u, pump_real *y);
+
+    A step reads one row of raw inputs and writes what `predict` would. A classifier's step writes a
+    score per class, and returns the position of the best in `classes_`.
+
+    Parameters
+    ----------
+    model : ESNRegressor, RBFRegressor, RBFClassifier, ELMRegressor or ELMClassifier
+        Its readout must be linear, and a reservoir must be a `Reservoir` with a named activation.
+    path : str or path-like
+        The file to write. It is replaced whole or not at all.
+    dtype : {"float32", "float64", "float", "double"}, default=None
+        The precision. None is the model's own.
+    name : str, default=None
+        The start of every name in the file: a letter, then letters, digits and underscores. None
+        makes one from the file's name.
+    """
+    if name is None:
+        name = re.sub(r"[^A-Za-z0-9]+", "_", Path(path).stem).strip("_")[:40]
+        name = name if name[:1].isalpha() else f"model_{name}".rstrip("_")
+    elif not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", name):
+        raise ValueError(f"name must be a C identifier of up to 40 characters; got name={name!r}")
+    source = _source(describe(model, dtype), name)
+    with atomic_write(path) as file:
+        file.write(source.encode("ascii"))
+
+
+def _source(model: Description, prefix: str) -> str:
+    layer, width = model.features, model.coef.shape[1]
+    parts = _recurrent(layer, model) if isinstance(layer, Recurrent) else _fixed(layer, model)
+    tables = parts.pop("tables") | {"coef": model.coef, "intercept": model.intercept}
+    n_units, n_read = parts["n_units"], parts["n_read"]
+    parts["members"] += f"  ${{p}}_real inputs[{n_read}];\n  ${{p}}_real features[{width}];"
+    if not isinstance(layer, Radial) and layer.direct:
+        first = width - model.n_inputs
+        parts["features"] += (
+            f"\n  for (long j = 0; j < ${{P}}_N_INPUTS; ++j) s->features[{first} + j] = s->inputs[j];"
+        )
+    if model.classes is not None:
+        parts["ending"] = (
+            "\n  int best = 0;\n  for (int k = 1; k < ${P}_N_OUTPUTS; ++k) {\n"
+            "    if (y[k] > y[best]) best = k;\n  }\n  return best;"
+        )
+    single = model.dtype == np.float32
+    words = {"p": prefix, "P": prefix.upper(), "f": "f" * single, "n_read": n_read}
+    words |= {key: Template(parts.pop(key, "")).substitute(words) for key in ("leak", "activation")}
+    parts["output"] = _ACTIVATIONS[model.output_activation]
+    return Template(_FILE).substitute(
+        words | {key: Template(str(text)).substitute(words) for key, text in parts.items()},
+        kind=model.kind if model.kind.isidentifier() and model.kind.isascii() else "model",
+        about="".join(
+            f"\n\n   The {role}, in order:\n{_listed(names)}" for role, names in model.names.items()
+        ),
+        real="float" if single else "double",
+        result="void" if model.classes is None else "int",
+        n_inputs=model.n_inputs,
+        n_outputs=len(model.coef),
+        n_units=n_units,
+        width=f"{width}L",
+        tables="\n".join(
+            _table(f"{prefix}_{key}", values, model, prefix) for key, values in tables.items()
+        ),
+    )
+
+
+def _recurrent(layer: Recurrent, model: Description) -> dict[str, Any]:
+    (n, n_read), weights, uniform = (
+        layer.input_weights.shape,
+        layer.weights,
+        np.ptp(layer.leaks) == 0,
+    )
+    tables = {
+        "starts": weights.indptr,
+        "columns": weights.indices,
+        "weights": weights.data,
+        "input_weights": layer.input_weights,
+        "bias": layer.bias,
+        "leaks": layer.leaks[: 1 if uniform else n].astype(float),
+    }
+    start = "${p}_start[%s]" if layer.start.any() else "0%.0s"
+    init, features, ending = _EACH_UNIT[1:] + f"s->x[i] = {start % 'i'};", _RECURRENT, ""
+    if layer.start.any():
+        tables["start"] = layer.start
+    if layer.squared:
+        features += _EACH_UNIT + "s->features[${P}_N_UNITS + i] = s->x[i] * s->x[i];"
+    if n_read > model.n_inputs:
+        fed = "\n  for (long k = 0; k < ${P}_N_OUTPUTS; ++k) s->inputs[${P}_N_INPUTS + k] = "
+        init, ending = init + fed + start % "${P}_N_UNITS + k" + ";", fed + "y[k];"
+    return {
+        "tables": tables,
+        "n_units": n,
+        "n_read": n_read,
+        "members": "  ${p}_real x[${P}_N_UNITS];\n",
+        "init": init,
+        "features": features,
+        "ending": ending,
+        "leak": "${p}_leaks[0]" if uniform else "${p}_leaks[i]",
+        "activation": _ACTIVATIONS[layer.activation],
+    }
+
+
+def _fixed(layer: Projected | Radial, model: Description) -> dict[str, Any]:
+    tables = {key: value for key, value in vars(layer).items() if isinstance(value, np.ndarray)}
+    parts = {
+        "tables": tables,
+        "n_read": model.n_inputs,
+        "members": "",
+        "init": "  (void)s;",
+        "ending": "",
+    }
+    if isinstance(layer, Projected):
+        activation = _ACTIVATIONS[layer.activation]
+        return parts | {
+            "n_units": len(layer.bias),
+            "features": _SCALED + _PROJECTED,
+            "activation": activation,
+        }
+    features = _SCALED + _RADIAL
+    if layer.normalize and layer.kernel == "gaussian":
+        features += (
+            "\n  /* The nearest unit is lifted to 1, so that the sum cannot vanish. */"
+            "\n  ${p}_real least = s->features[0];"
+            f"{_EACH_UNIT}least = fmin$f(least, s->features[i]);{_EACH_UNIT}s->features[i] -= least;"
+        )
+    features += f"{_EACH_UNIT}s->features[i] = {_KERNELS[layer.kernel]};"
+    if layer.normalize:
+        features += "\n  ${p}_real total = 0;"
+        features += f"{_EACH_UNIT}total += s->features[i];{_EACH_UNIT}s->features[i] /= total;"
+    return parts | {"n_units": len(layer.centers), "features": features}
+
+
+def _table(name: str, values: Array, model: Description, prefix: str) -> str:
+    flat = values.ravel() if values.size else np.zeros(1, values.dtype)  # C has no empty arrays.
+    if flat.dtype.kind in "iu":
+        kind, texts = "unsigned short" if flat.max() < 2**16 else "long", flat.astype(str)
+    else:
+        cast = model.numbers(flat)
+        cast[np.abs(cast) < np.finfo(cast.dtype).tiny] = 0
+        kind, texts = (
+            f"{prefix}_real",
+            np.char.add(cast.astype(str), "f" * (cast.dtype == np.float32)),
+        )
+    lines = (", ".join(texts[i : i + 4]) for i in range(0, len(texts), 4))
+    return f"static const {kind} {name}[{len(texts)}] = {{\n  " + ",\n  ".join(lines) + "\n};"
+
+
+def _listed(names: list[str]) -> str:
+    """Quote names so that none can end the comment, open another, or form a trigraph."""
+    quoted = (
+        json.dumps(name[:200]).replace("*", r"\u002a").replace("?", r"\u003f") for name in names
+    )
+    return textwrap.indent("\n".join(f"{i}: {text}" for i, text in enumerate(quoted)), " " * 5)

@@ -1,0 +1,168 @@
+"""The plain numbers of a model that can be exported, which every format is written from."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
+
+from .._utils.params import check_choice
+from .._utils.typing import Array
+from .._utils.validation import input_names
+from ..expansions import ELMFeatures, Reservoir
+from ..models.esn import ESNRegressor
+from ..models.tabular import ELMClassifier, ELMRegressor, RBFClassifier, RBFRegressor
+
+_DTYPES = {"float": "float32", "double": "float64", "float32": "float32", "float64": "float64"}
+
+
+@dataclass
+class Recurrent:
+    """`x <- (1 - leak) x + leak f(W x + W_in [u, y] + b)`. The readout sees [x, x squared, u]."""
+
+    weights: Any  # in compressed rows
+    input_weights: Array
+    bias: Array
+    leaks: Array
+    activation: str
+    squared: bool
+    direct: bool
+    start: Array  # the state, and then the outputs if they are fed back
+
+
+@dataclass
+class Projected:
+    """`f(W z + b)`, and then z itself if `direct`, for z = (u - offset) / scale."""
+
+    offset: Array
+    scale: Array
+    weights: Array
+    bias: Array
+    activation: str
+    direct: bool
+
+
+@dataclass
+class Radial:
+    """A kernel of `factors * |z - centre|^2`, for z = (u - offset) / scale."""
+
+    offset: Array
+    scale: Array
+    centers: Array
+    factors: Array
+    kernel: str
+    normalize: bool
+
+
+@dataclass
+class Description:
+    kind: str
+    dtype: np.dtype
+    n_inputs: int
+    features: Recurrent | Projected | Radial
+    coef: Array
+    intercept: Array
+    output_activation: str
+    classes: Array | None
+    names: dict[str, list[str]]  # of the inputs, outputs and classes, as far as there are any
+
+    def numbers(self, values: Any) -> Array:
+        """Return values in the exported precision, which must hold them."""
+        with np.errstate(over="ignore"):
+            cast = np.asarray(values).astype(self.dtype)
+        if not np.isfinite(cast).all():
+            raise ValueError(
+                f"the model has a value too large for {self.dtype}; use dtype='float64'"
+            )
+        return cast
+
+
+def describe(model: Any, dtype: Any) -> Description:
+    """Take a fitted model apart, or say which part of it cannot be exported."""
+    kind = type(model).__name__
+    if not isinstance(
+        model, ESNRegressor | RBFRegressor | RBFClassifier | ELMRegressor | ELMClassifier
+    ):
+        raise ValueError(
+            f"{kind} cannot be exported; only an ESNRegressor, or an RBF or ELM model, can"
+        )
+    check_is_fitted(model)
+    check_is_fitted(readout := model.readout_)
+    if not readout.is_linear:
+        name = type(getattr(readout, "estimator", readout)).__name__
+        raise ValueError(f"the readout {name} cannot be exported, as it is not linear")
+    features = _recurrent(model) if isinstance(model, ESNRegressor) else _layer(model)
+    if dtype is None:
+        dtype = model.state_.dtype if isinstance(model, ESNRegressor) else "float64"
+    name = np.dtype(dtype).name if isinstance(dtype, type | np.dtype) else dtype
+    dtype = np.dtype(_DTYPES[check_choice("dtype", name, _DTYPES)])
+    classes = getattr(model, "classes_", None)
+    labels = {
+        "inputs": input_names(model),
+        "outputs": getattr(model, "target_names_in_", None),
+        "classes": classes,
+    }
+    coef, intercept = readout.linear_weights()
+    _warn_of_rounding(model, coef, dtype)
+    return Description(
+        kind,
+        dtype,
+        model.n_features_in_,
+        features,
+        coef,
+        intercept,
+        getattr(model, "output_activation_", "identity"),
+        classes,
+        {
+            role: [str(name) for name in names]
+            for role, names in labels.items()
+            if names is not None
+        },
+    )
+
+
+def _recurrent(model: ESNRegressor) -> Recurrent:
+    reservoir = model.reservoir_
+    if type(reservoir) is not Reservoir:
+        name = type(getattr(reservoir, "estimator", reservoir)).__name__
+        raise ValueError(f"{name} cannot be exported; the model's reservoir must be a Reservoir")
+    if callable(reservoir.activation):
+        raise ValueError("a Reservoir whose activation is a Python function cannot be exported")
+    inputs, start = reservoir.input_weights_, model.state_
+    if model.feedback_weights_ is not None:
+        inputs = np.hstack([inputs, model.feedback_weights_])
+        start = np.concatenate([start, model.position_.target])
+    return Recurrent(
+        sparse.csr_array(reservoir.weights_),
+        inputs,
+        reservoir.bias_,
+        np.broadcast_to(np.ravel(reservoir.leak_rate), reservoir.bias_.shape),
+        reservoir.activation,
+        model.squared_,
+        model.n_direct_ > 0,
+        start * (model.initial_state == "last"),
+    )
+
+
+def _layer(model: Any) -> Projected | Radial:
+    layer, scaling = model.features_, (model.scaler_.mean, model.scaler_.scale)
+    if isinstance(layer, ELMFeatures):
+        direct = bool(layer.include_input)
+        return Projected(*scaling, layer.input_weights_, layer.bias_, layer.activation, direct)
+    factors = (0.5 if layer.kernel == "gaussian" else 1) / layer.widths_**2
+    return Radial(*scaling, layer.centers_, factors, layer.kernel, bool(layer.normalize))
+
+
+def _warn_of_rounding(model: Any, coef: Array, dtype: np.dtype) -> None:
+    """Large weights that cancel magnify the rounding of the features."""
+    known = getattr(model, "target_range_", None)
+    if dtype == np.float32 and known is not None and (spans := known[1] - known[0]).all():
+        share = (np.finfo(dtype).eps * np.linalg.norm(coef, axis=1) / spans).max()
+        if share > 1e-3:
+            warnings.warn(
+                f"the readout's weights are so large that float32 will err by about {share:.1%} of "
+                "the targets' range; raise alpha, or export with dtype='float64'",
+                stacklevel=4,
+            )

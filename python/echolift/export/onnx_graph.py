@@ -1,0 +1,139 @@
+"""A model as an ONNX graph of one step."""
+
+import json
+import os
+from typing import Any
+
+import numpy as np
+
+from .._utils.atomic import atomic_write
+from .._utils.extras import import_extra
+from .._utils.typing import Array
+from .description import Description, Projected, Radial, Recurrent, describe
+
+_OPSET, _IR_VERSION = 17, 8
+_ACTIVATIONS = {"identity": "Identity", "tanh": "Tanh", "relu": "Relu", "sigmoid": "Sigmoid"}
+_MOST_BYTES = 2**31 - 2**20  # of a protocol buffer
+
+
+def to_onnx(model: Any, path: str | os.PathLike[str], *, dtype: Any = None) -> None:
+    """Write a fitted model as an ONNX graph. It needs the `onnx` extra.
+
+    The graph maps raw rows `u` of shape (batch, n_inputs) to `y` of shape (batch, n_outputs). For
+    an `ESNRegressor` it takes one step in each row, with a further input `state` and output
+    `next_state`. The first state is zeros, unless the metadata has an `initial_state`. A classifier
+    gives a score per class as `y`, and the position of the best in `classes_` as `label`.
+
+    Parameters
+    ----------
+    model : ESNRegressor, RBFRegressor, RBFClassifier, ELMRegressor or ELMClassifier
+        Its readout must be linear, and a reservoir must be a `Reservoir` with a named activation.
+    path : str or path-like
+        The file to write. It is replaced whole or not at all.
+    dtype : {"float32", "float64", "float", "double"}, default=None
+        The precision. None is the model's own.
+    """
+    parts, onnx = describe(model, dtype), import_extra("onnx", "onnx")
+    graph, layer, helper = _Graph(parts, onnx), parts.features, onnx.helper
+    inputs, outputs = [graph.port("u", parts.n_inputs)], [graph.port("y", len(parts.coef))]
+    notes = {role: json.dumps(names) for role, names in parts.names.items()}
+    if isinstance(layer, Recurrent):
+        x, features = _recurrent(graph, layer)
+    else:
+        z = graph("Div", graph("Sub", "u", layer.offset), layer.scale)
+        features = (
+            _radial(graph, layer, z) if isinstance(layer, Radial) else _projected(graph, layer, z)
+        )
+    linear = graph.affine(features, parts.coef, parts.intercept)
+    graph(_ACTIVATIONS[parts.output_activation], linear, name="y")
+    if isinstance(layer, Recurrent):
+        fed_back = ["y"] * (len(layer.start) > len(layer.bias))
+        graph("Concat", x, *fed_back, axis=1, name="next_state")
+        inputs.append(graph.port("state", len(layer.start)))
+        outputs.append(graph.port("next_state", len(layer.start)))
+        if layer.start.any():
+            notes["initial_state"] = json.dumps(layer.start.tolist())
+    if parts.classes is not None:
+        graph("ArgMax", "y", axis=1, keepdims=0, name="label")
+        outputs.append(helper.make_tensor_value_info("label", onnx.TensorProto.INT64, ["batch"]))
+    result = helper.make_model(
+        helper.make_graph(graph.nodes, parts.kind, inputs, outputs, graph.constants),
+        opset_imports=[helper.make_opsetid("", _OPSET)],
+        ir_version=_IR_VERSION,
+        producer_name="echolift",
+    )
+    helper.set_model_props(result, notes)
+    with atomic_write(path) as file:
+        file.write(result.SerializeToString())
+
+
+class _Graph:
+    """Collects nodes. An array among a node's inputs becomes a constant."""
+
+    def __init__(self, model: Description, onnx: Any) -> None:
+        self._model, self._onnx, self._bytes = model, onnx, 0
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def __call__(self, operator: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
+        names = [item if isinstance(item, str) else self._constant(item) for item in inputs]
+        name = name or f"{operator}_{len(self.nodes)}"
+        self.nodes.append(self._onnx.helper.make_node(operator, names, [name], **attributes))
+        return name
+
+    def _constant(self, values: Any) -> str:
+        values, name = np.asarray(values), f"constant_{len(self.constants)}"
+        values = (
+            values.astype(np.int64) if values.dtype.kind in "iu" else self._model.numbers(values)
+        )
+        self._bytes += values.nbytes
+        if self._bytes > _MOST_BYTES:
+            raise ValueError("the model cannot be exported, as an ONNX file holds at most 2 GB")
+        self.constants.append(self._onnx.numpy_helper.from_array(values, name))
+        return name
+
+    def affine(self, rows: str, weights: Array, bias: Array) -> str:
+        return self("Add", self("MatMul", rows, weights.T), bias)
+
+    def port(self, name: str, width: int) -> Any:
+        kind = self._onnx.helper.np_dtype_to_tensor_dtype(self._model.dtype)
+        return self._onnx.helper.make_tensor_value_info(name, kind, ["batch", width])
+
+
+def _recurrent(graph: _Graph, layer: Recurrent) -> tuple[str, str]:
+    """Return the new state of the units, and the readout's features."""
+    n, weights, read = len(layer.bias), layer.weights, "u"
+    x = graph("Slice", "state", [0], [n], [1])
+    if len(layer.start) > n:
+        read = graph("Concat", "u", graph("Slice", "state", [n], [len(layer.start)], [1]), axis=1)
+    counts = np.diff(weights.indptr)
+    if 8 * counts.max() > n:
+        recurrent = graph("MatMul", x, weights.toarray().T)
+    else:  # Few runtimes multiply sparse matrices, so each unit gathers a padded row of sources.
+        used = np.arange(max(counts.max(), 1)) < counts[:, None]
+        columns, values = np.zeros(used.shape, np.int64), np.zeros(used.shape)
+        columns[used], values[used] = weights.indices, weights.data
+        terms = graph("Mul", graph("Gather", x, columns, axis=1), values)
+        recurrent = graph("ReduceSum", terms, [2], keepdims=0)
+    drive = graph("Add", recurrent, graph.affine(read, layer.input_weights, layer.bias))
+    leaks, target = layer.leaks.astype(float), graph(_ACTIVATIONS[layer.activation], drive)
+    x = graph("Add", graph("Mul", x, 1 - leaks), graph("Mul", target, leaks))
+    squares = [graph("Mul", x, x)] if layer.squared else []
+    return x, graph("Concat", x, *squares, *["u"] * layer.direct, axis=1)
+
+
+def _projected(graph: _Graph, layer: Projected, z: str) -> str:
+    units = graph(_ACTIVATIONS[layer.activation], graph.affine(z, layer.weights, layer.bias))
+    return graph("Concat", units, *[z] * layer.direct, axis=1)
+
+
+def _radial(graph: _Graph, layer: Radial, z: str) -> str:
+    gaps = graph("Sub", graph("Unsqueeze", z, [1]), layer.centers)
+    squares = graph("ReduceSum", graph("Mul", gaps, gaps), [2], keepdims=0)
+    if layer.kernel == "gaussian":
+        exponents = graph("Mul", squares, -layer.factors)
+        return graph("Softmax", exponents, axis=1) if layer.normalize else graph("Exp", exponents)
+    units = graph("Sqrt", graph("Add", graph("Mul", squares, layer.factors), 1.0))
+    if layer.kernel == "inverse_multiquadric":
+        units = graph("Div", 1.0, units)
+    return graph("Div", units, graph("ReduceSum", units, [1])) if layer.normalize else units
