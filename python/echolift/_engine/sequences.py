@@ -192,7 +192,7 @@ def check_step_targets(estimator: Any, y: Any, inputs: Sequences) -> Sequences:
 def check_step_weights(weights: Any, inputs: Sequences, *, resume: bool = False) -> Array | None:
     """Return one weight per step. Many sequences may have an array, or a number, each."""
     lengths = np.diff(inputs.offsets)
-    if inputs.form != "single" and np.iterable(weights) and len(weights) == len(inputs):
+    if inputs.form != "single" and np.iterable(weights) and len(list(weights)) == len(inputs):
         parts = [np.asarray(part, float) for part in weights]
         for i, part in enumerate(parts):
             if part.shape not in [(), (lengths[i],)]:

@@ -134,8 +134,8 @@ def _of_recording(
 ) -> MemoryCapacity:
     if inputs is None or isinstance(recorded, Expansion):
         raise ValueError(
-            "recorded states and inputs go together; otherwise reservoir must be a Reservoir or the "
-            "like, such as Reservoir(weights=W) for a matrix"
+            "recorded states and inputs go together; otherwise reservoir must be a Reservoir or "
+            "the like, such as Reservoir(weights=W) for a matrix"
         )
     values, given = (
         as_numeric(recorded, "the states"),

@@ -71,7 +71,12 @@ _RECURRENT = """\
     s->features[i] = (1 - $leak) * s->x[i] + $leak * ($activation);
   }
   for (long i = 0; i < ${P}_N_UNITS; ++i) s->x[i] = s->features[i];"""
-_SCALED = "  for (long j = 0; j < ${P}_N_INPUTS; ++j) s->inputs[j] = (u[j] - ${p}_offset[j]) / ${p}_scale[j];\n"
+_SCALED = """\
+  for (long j = 0; j < ${P}_N_INPUTS; ++j) {
+    s->inputs[j] = (u[j] - ${p}_offset[j]) / ${p}_scale[j];
+  }
+"""
+_EACH_INPUT = "\n  for (long j = 0; j < ${P}_N_INPUTS; ++j) "
 _PROJECTED = """\
   for (long i = 0; i < ${P}_N_UNITS; ++i) {
     const ${p}_real v = ${p}_bias[i] + ${p}_dot(${p}_weights + i * $n_read, s->inputs, $n_read);
@@ -143,9 +148,7 @@ def _source(model: Description, prefix: str) -> str:
     parts["members"] += f"  ${{p}}_real inputs[{n_read}];\n  ${{p}}_real features[{width}];"
     if not isinstance(layer, Radial) and layer.direct:
         first = width - model.n_inputs
-        parts["features"] += (
-            f"\n  for (long j = 0; j < ${{P}}_N_INPUTS; ++j) s->features[{first} + j] = s->inputs[j];"
-        )
+        parts["features"] += f"{_EACH_INPUT}s->features[{first} + j] = s->inputs[j];"
     if model.classes is not None:
         parts["ending"] = (
             "\n  int best = 0;\n  for (int k = 1; k < ${P}_N_OUTPUTS; ++k) {\n"
@@ -230,7 +233,8 @@ def _fixed(layer: Projected | Radial, model: Description) -> dict[str, Any]:
         features += (
             "\n  /* The nearest unit is lifted to 1, so that the sum cannot vanish. */"
             "\n  ${p}_real least = s->features[0];"
-            f"{_EACH_UNIT}least = fmin$f(least, s->features[i]);{_EACH_UNIT}s->features[i] -= least;"
+            f"{_EACH_UNIT}least = fmin$f(least, s->features[i]);"
+            f"{_EACH_UNIT}s->features[i] -= least;"
         )
     features += f"{_EACH_UNIT}s->features[i] = {_KERNELS[layer.kernel]};"
     if layer.normalize:

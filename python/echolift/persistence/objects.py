@@ -20,7 +20,7 @@ VERSION = 2
 
 
 def _from_version_1(name: str, state: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    upgrades = {
+    upgrades: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {
         "Calibration": upgrade_calibration,
         "ESNForecaster": upgrade_forecaster,
         "Labels": upgrade_labels,

@@ -40,7 +40,7 @@ def phase(run: Any, truth: Any = None, *, columns: Any = None, lag: int = 1, ax:
     """
     own, true = read_pair(run, run if truth is None else truth, finite=truth is not None)
     given = column_names(run if truth is None else truth)
-    names = list(range(own.shape[-1])) if given is None else list(given)
+    names: list[Any] = list(range(own.shape[-1])) if given is None else list(given)
     if own.ndim != 2 or own.shape[1:] != true.shape[1:]:
         raise ValueError(f"run has shape {own.shape}, but must be one run with the truth's columns")
     pair = (0, len(names) - 1) if columns is None else columns
@@ -83,7 +83,7 @@ def space_time(run: Any, truth: Any, *, dt: float = 1.0, ax: Any = None) -> Any:
     run, truth = read_pair(run, truth)
     if run.shape != truth.shape or run.ndim != 2:
         raise ValueError(
-            f"run has shape {run.shape} and truth {truth.shape}, but both must be (n_steps, n_sites)"
+            f"run has shape {run.shape} and truth {truth.shape}, but both need (n_steps, n_sites)"
         )
     dt = check_real("dt", dt, above=0)
     if ax is None:

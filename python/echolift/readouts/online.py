@@ -131,7 +131,8 @@ class OnlineReadout(Readout):
             name = type(getattr(other, "estimator", other)).__name__
             raise ValueError(f"{type(self).__name__} cannot go on from {name}, which is not linear")
         self.begin(other.n_features_in_, other.target_shape)
-        self.set_weights(*map(np.array, other.linear_weights()), other.target_shape)
+        coef, intercept = other.linear_weights()
+        self.set_weights(coef.copy(), intercept.copy(), other.target_shape)
 
     def go_live(self, *, batched: bool = True) -> LiveReadout:
         arrays = self._copied_state()

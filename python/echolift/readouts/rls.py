@@ -170,7 +170,10 @@ class RLS(OnlineReadout):
                 "solver and no penalty_factors; LMS can go on from any linear readout"
             )
         X, Y, weight = RidgePath(other.statistics_).equivalent_rows()
-        settings = {"alpha": max(other.alpha_, _LEAST_ALPHA), "fit_intercept": other.fit_intercept}
+        settings: dict[str, Any] = {
+            "alpha": max(other.alpha_, _LEAST_ALPHA),
+            "fit_intercept": other.fit_intercept,
+        }
         exact = RLS(**settings).fit(X, Y.reshape(len(Y), *other.target_shape), weight)
         self.set_params(**settings)._adopt(exact._copied_state(), other.target_shape)
 

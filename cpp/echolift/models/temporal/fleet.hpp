@@ -47,7 +47,7 @@ class Fleet {
     require(s_.states.rows() == ceil_div(n, lanes_) &&
                 s_.states.cols() == dynamics.state_size * lanes_ && s_.fed_back.rows() == n &&
                 s_.fed_back.cols() == n_fed_ && s_.history.rows() == n &&
-                s_.history.cols() == (learners_.empty() ? 0 : (delay + 1) * width) &&
+                (learners_.empty() || s_.history.cols() == (delay + 1) * width) &&
                 s_.clocks.cols() == 2 && (s_.clocks.array() >= 0).all() && s_.watches.rows() == n &&
                 s_.watches.cols() == (watch ? watch->size() : 0),
             "the state of the fleet has a wrong shape");

@@ -76,7 +76,7 @@ class ES2N(Reservoir):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        vars(self).update({k: v for k, v in locals().items() if k != "self"})
+        self.__dict__.update({k: v for k, v in locals().items() if k != "self"})
 
     def _leak(self) -> float | Array:
         return check_real("proximity", self.proximity, above=0, at_most=1)
@@ -175,7 +175,7 @@ class IPReservoir(Reservoir):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        vars(self).update({k: v for k, v in locals().items() if k != "self"})
+        self.__dict__.update({k: v for k, v in locals().items() if k != "self"})
 
     def _draw(
         self, n_inputs: int, rng: np.random.Generator, examples: Callable[[], Examples] | None

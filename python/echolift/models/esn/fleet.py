@@ -20,6 +20,7 @@ from ..._utils.runtime import aligned_zeros, require_memory
 from ..._utils.typing import Array
 from ..._utils.validation import as_block, as_numeric, match_targets
 from ...base import Readout
+from ...base.readout import LiveReadout
 from .network import EchoStateNetwork
 from .stream import Stream, own_copy
 from .trajectory import Trajectory
@@ -122,6 +123,7 @@ class Fleet(Saveable):
         # With late labels, the features of earlier steps must be kept from the start.
         own = self._may_learn and not (isinstance(readout, str) and readout == "auto" and not delay)
         self._readouts: list[Readout] | None = [] if own else None
+        self._live: list[LiveReadout] = []
         self._next_id, self._lock = 0, threading.RLock()
         self._compile()
         self._adopt(self._newcomers(0, None))
@@ -250,7 +252,7 @@ class Fleet(Saveable):
             self._adopt(self._by_rows().taken(kept))
 
     def reset(self, ids: Any = None, initial_state: Any = None) -> Fleet:
-        """Start streams again, and forget their readings. Their readouts keep what they have learnt.
+        """Start streams again, and forget their readings. Readouts keep what they have learnt.
 
         Parameters
         ----------

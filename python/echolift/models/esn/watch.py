@@ -51,7 +51,7 @@ class WatchOptions(Saveable):
         return self.bridge or self.guard
 
     def predicted(self, model: EchoStateNetwork) -> list[int]:
-        """Return the input whose next value each output is, or nothing if they are something else."""
+        """Return the input whose next value each output is, if that is what the outputs are."""
         found, n_outputs = model.predicted_columns_, len(model.position_.target)
         if self.predicts_input and n_outputs > model.n_features_in_:
             raise ValueError(
@@ -66,13 +66,9 @@ class WatchOptions(Saveable):
         n_outputs, rate, end = len(model.position_.target), self.false_alarm_rate, model.position_
         # Gaussian errors give the first threshold. It then follows the errors' own law.
         threshold = np.sqrt(chdtri(n_outputs, rate) / n_outputs) if rate else 0.0
-        known = [model.input_range_, model.target_range_]
-        trusted = not self.standardize and (end.sequence or end.step >= _LEAST_ROWS)
-        ranges = (
-            []
-            if not trusted or any(r is None for r in known)
-            else np.hstack(known).T.ravel().tolist()
-        )
+        known = [found for found in (model.input_range_, model.target_range_) if found is not None]
+        trusted = len(known) == 2 and (end.sequence or end.step >= _LEAST_ROWS)
+        ranges = np.hstack(known).T.ravel().tolist() if trusted and not self.standardize else []
         switches = bool(self.standardize), bool(self.bridge), bool(self.guard)
         return core.Watch(
             model.n_features_in_,
