@@ -9,8 +9,6 @@ import numpy as np
 from echolift import (
     ESNRegressor,
     LocalESN,
-    Reservoir,
-    Ridge,
     attractor_distance,
     datasets,
     tune,
@@ -114,17 +112,12 @@ def search_speed() -> None:
     row(ours, theirs, theirs / ours)
 
 
-def field_model(seed: int) -> LocalESN:
-    reservoir = Reservoir(2000, spectral_radius=0.1, input_scaling=0.15, topology="bundled")
-    return LocalESN(reservoir, Ridge(1e-5), n_groups=32, overlap=6, random_state=seed)
-
-
 def fields() -> None:
     times = []
     for seed in range(SEEDS):
         field = datasets.kuramoto_sivashinsky(10_000, random_state=seed)
         field /= field[:2500].std()
-        model = field_model(seed).fit(field[:2500])
+        model = LocalESN(n_groups=32, overlap=6, random_state=seed).fit(field[:2500])
         times.append(later_valid_steps(model, field, 2500, 800) * 0.25 * 0.09)
     seconds = best_times(
         {"closed": lambda: model.generate(2000), "open": lambda: model.predict(field[:2000])}

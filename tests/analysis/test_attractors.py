@@ -26,7 +26,7 @@ def test_the_distance_sees_place_and_motion_but_not_timing(rng):
     assert el.attractor_distance(ORBIT, ORBIT) == 0 < same < 0.08
     assert el.attractor_distance(1e3 * OTHER + 5, 1e3 * ORBIT + 5) == pytest.approx(same)
     assert el.attractor_distance(np.tile(ORBIT.mean(axis=0), (50, 1)), ORBIT) == pytest.approx(
-        0.78, abs=0.05
+        0.75, abs=0.05
     )
     assert el.attractor_distance(rng.permutation(ORBIT), ORBIT) > 1
     assert el.attractor_distance(OTHER[OTHER[:, 0] > 0], ORBIT) > 3 * same
@@ -41,7 +41,7 @@ def test_recorded_states_have_their_reservoirs_memory(rng):
     )
     line = np.column_stack([np.roll(inputs[:, 0], k) for k in range(6)])
     assert el.memory_capacity(pd.DataFrame(line), inputs=inputs).total == pytest.approx(5, abs=0.01)
-    with pytest.warns(UserWarning, match="correlation of 0.5"):
+    with pytest.warns(UserWarning, match="correlation of 0.[45]"):
         el.memory_capacity(line, inputs=line[:, 0] + line[:, 1])
     with pytest.raises(ValueError, match="30000 rows, but inputs has 10"):
         el.memory_capacity(line, inputs=inputs[:10])

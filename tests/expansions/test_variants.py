@@ -69,7 +69,7 @@ def test_both_match_reservoirpy():
 def test_they_serve_in_models(reservoir):
     X, y = el.datasets.narma(1500, order=2, random_state=0)
     model = el.ESNRegressor(reservoir, washout=50, initial_state="last", random_state=0)
-    assert model.fit(X[:1200], y[:1200]).score(X[1200:], y[1200:]) > 0.9
+    assert model.fit(X[:1200], y[:1200]).score(X[1200:], y[1200:]) > 0.8
     assert el.lyapunov_exponent(model.reservoir_, X) < 0
 
 

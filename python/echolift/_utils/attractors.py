@@ -59,7 +59,7 @@ def attractor_distance(run: Any, truth: Any) -> float:
 
     Each step is a point: its values and their changes, in the truth's standard deviations. The
     result is the sliced Wasserstein distance between the two clouds of points. Compare it with that
-    between two halves of the truth. A run that has collapsed to a point gives about 0.8.
+    between two halves of the truth. A run that has collapsed to a point gives about 0.75.
 
     Parameters
     ----------

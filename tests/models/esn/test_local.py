@@ -9,7 +9,7 @@ FIELD = el.datasets.lorenz96(1500, n_sites=20)
 
 def local(n_units=30, **settings):
     settings = {"n_groups": 10, "overlap": 2, "random_state": 0} | settings
-    return el.LocalESN(el.Reservoir(n_units, spectral_radius=0.2), **settings)
+    return el.LocalESN(el.Reservoir(n_units, spectral_radius=0.2, input_scaling=0.05), **settings)
 
 
 @pytest.mark.kernel
@@ -43,7 +43,7 @@ def test_groups_read_their_neighbours():
 
 
 def test_a_shared_network_follows_a_ring_in_any_units():
-    model = local(200, n_groups=20, overlap=3).fit(FIELD[:1000])
+    model = el.LocalESN(n_groups=10, overlap=4, random_state=0).fit(FIELD[:1000])
     run = model.generate(500)
     assert el.valid_time(run, FIELD[1000:]) > 30 and el.attractor_distance(run, FIELD) < 0.3
     scaled = model.fit(1e6 + 1e3 * FIELD[:1000]).generate(20)

@@ -194,7 +194,7 @@ class Fleet {
         activate(f_.readout_.activation, guess, m);
       }
       OnlineSample sample{nullptr, nullptr, nullptr, target, 1};
-      if (f_.watch_ && (sample.weight = f_.watch_->weigh(watch, label, guess)) == 0) {
+      if (f_.watch_ && (sample.weight = f_.watch_->weigh(watch, label, guess, f_.delay_)) == 0) {
         return StreamFault::none;
       }
       const Lesson lesson = to_targets<T>(f_.readout_.activation, f_.n_fed_, label, m, target);

@@ -150,7 +150,7 @@ class Stream {
   StreamFault teach(const double* label, Index age) {
     require(age >= 0 && age <= settings_.delay && age < s_.clock[0], "that step is not kept");
     OnlineSample sample;
-    const bool allowed = set_lesson(sample, 0, s_.clock[0] - 1 - age, label);
+    const bool allowed = set_lesson(sample, 0, s_.clock[0] - 1 - age, age, label);
     if (!allowed || learner_.learn(&sample, 1) == 0) {
       watch_ = s_.watch;
       return allowed ? StreamFault::learner : StreamFault::label;
@@ -179,7 +179,8 @@ class Stream {
       const StreamFault fault = advance(inputs + i * n_inputs(), features);
       if (fault != StreamFault::none) return {fault, i};
       samples_[i] = {features.data(), row_of(predictions_, i)};
-      if (labels && !set_lesson(samples_[i], i, step + i - settings_.delay, labels + i * m)) {
+      if (labels && !set_lesson(samples_[i], i, step + i - settings_.delay, settings_.delay,
+                                labels + i * m)) {
         return {StreamFault::label, i};
       }
       if (settings_.feedback && !(forced && feed_label())) count = i + 1;
@@ -226,7 +227,7 @@ class Stream {
   }
 
   /// Makes sample `i` teach the label of `step`, if it can. False if the label is not allowed.
-  bool set_lesson(OnlineSample& sample, Index i, Index step, const double* label) {
+  bool set_lesson(OnlineSample& sample, Index i, Index step, Index age, const double* label) {
     const Index m = n_outputs();
     label_ = ConstVectorView<double>(label, m);
     double weight = 1;
@@ -235,7 +236,7 @@ class Stream {
         learner_.predict(features_at(step).data(), guess_.data());
         activate(settings_.activation, guess_.data(), m);
       }
-      weight = settings_.watch->weigh(watch_.data(), label_.data(), guess_.data());
+      weight = settings_.watch->weigh(watch_.data(), label_.data(), guess_.data(), age);
     }
     if (weight == 0 || (step < 0 && watched())) label_.fill(std::nan(""));
     const Lesson lesson = to_targets<T>(settings_.activation, settings_.feedback, label_.data(), m,

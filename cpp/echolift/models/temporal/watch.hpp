@@ -23,7 +23,18 @@ struct WatchSettings {
 class Watch {
  public:
   /// The first values of a state, which its owner may read. kWild counts unguarded wild values.
-  enum Mark { kScore, kAlarm, kThreshold, kWild, kSteps, kScored, kAlarms, kMarks };
+  enum Mark {
+    kScore,
+    kAlarm,
+    kThreshold,
+    kWild,
+    kSteps,
+    kScored,
+    kAlarms,
+    kReplacedAt,
+    kDoubt,
+    kMarks
+  };
 
   explicit Watch(WatchSettings settings) : s_(std::move(settings)) {
     const auto is_input = [&](Index j) { return j >= 0 && j < s_.n_inputs; };
@@ -64,9 +75,13 @@ class Watch {
       const Output* guess = expects && predictor_[j] >= 0 ? &output(state, predictor_[j]) : nullptr;
       const double x = raw[j];
       bool good = std::abs(x) <= kLargest;
-      if (good && s_.guard && guess) good = !is_spike(in, *guess, x, known(j));
+      // Within the range, only a lone surprise is doubted. A second is a real jump, or a model that
+      // has lost track.
+      const double surprise = good && s_.guard && guess ? surprise_of(in, *guess, x, known(j)) : 0;
+      good = good && (surprise <= 1 || in.unsettled > 0);
       good = good && admits(state, in.envelope, x, known(j));
-      in.was_replaced = !good;
+      in.unsettled = !good || surprise > 0.25 ? kSettling : std::max(in.unsettled - 1, 0.0);
+      if (!good) state[kReplacedAt] = state[kSteps];
       if (good) {
         const double step = x - in.mean;
         in.mean += step / ++in.count;
@@ -98,8 +113,9 @@ class Watch {
   }
 
   /// Puts a label into the network's units, and returns the weight that it should be learnt with.
-  /// `guess` is the network's output for it, which is needed only if the watch `acts`.
-  double weigh(double* state, double* label, const double* guess) const {
+  /// `guess` is the network's output for it, which is needed only if the watch `acts`. It
+  /// belongs to the step `age` before the latest.
+  double weigh(double* state, double* label, const double* guess, Index age) const {
     const Index m = s_.n_outputs;
     if (!acts()) {
       for (Index k = 0; k < m; ++k) {
@@ -116,7 +132,10 @@ class Watch {
       const bool usable = std::abs(label[k]) <= kLargest;
       if (usable ? !admits(state, out.envelope, label[k], known(-1 - k)) : s_.guard) weight = 0;
       if (!s_.guard || !usable || out.count < kWarmUp || out.miss == 0) continue;
-      const double excess = std::abs(miss(k)) / (kLargestLesson * out.miss * (1 + out.leniency));
+      // An error that is small beside the range may be a rare but real state, which must be learnt.
+      const auto [low, high] = out.envelope.bounds(known(-1 - k));
+      const double limit = std::max(kLargestLesson * out.miss, (high - low) / 20);
+      const double excess = std::abs(miss(k)) / (limit * (1 + out.leniency));
       widen(out.leniency, excess > 1);
       if (excess > 1) weight = std::min(weight, std::pow(excess, -4));
     }
@@ -125,7 +144,7 @@ class Watch {
       const Input& in = input(state, s_.predicted[k]);
       label[k] = (label[k] - in.mean) / in.deviation();
     }
-    return weight < 1e-3 ? 0 : weight;
+    return weight < 1e-3 ? 0 : weight * trust(state, age);
   }
 
  private:
@@ -136,6 +155,7 @@ class Watch {
   static constexpr double kGuardedSpans = 1, kWarnedSpans = 20;
   // In mean absolute errors: where a label starts to count for less, and a reading is a spike.
   static constexpr double kLargestLesson = 10, kSpike = 50;
+  static constexpr double kSettling = 2;  // calm steps before another spike is believed
 
   struct Envelope {
     double count, low, high, old_low, old_high, leniency;
@@ -157,7 +177,7 @@ class Watch {
   };
   struct Input {
     Envelope envelope;
-    double count, mean, squares, latest, was_replaced;
+    double count, mean, squares, latest, unsettled;
 
     /// A column that has not varied gives zeros, and no value is over ten units from the mean.
     double deviation() const {
@@ -195,6 +215,18 @@ class Watch {
     leniency = std::clamp((1 + leniency) * (refused ? 1.1 : 0.99) - 1, 0.0, kLargest);
   }
 
+  /// A state is slightly wrong for some steps after a replaced reading, and lessons from it would
+  /// blur a precise readout. The others count for more, so that the total weight stays.
+  static double trust(double* state, Index age) {
+    constexpr double kStepsToForget = 16;
+    if (state[kReplacedAt] == 0) return 1;
+    const double since = state[kSteps] - double(age) - state[kReplacedAt];
+    if (since < 0) return 1;  // Earlier gaps are not on record.
+    const double own = std::pow(std::min((since + 1) / kStepsToForget, 1.0), 6);
+    state[kDoubt] += (1 - own - state[kDoubt]) / 100;
+    return std::min(own / (1 - state[kDoubt]), 4.0);
+  }
+
   bool admits(double* state, Envelope& envelope, double x, const double* known) const {
     const auto [low, high] = envelope.bounds(known);
     const double beyond = std::max(low - x, x - high), span = high - low;
@@ -211,11 +243,11 @@ class Watch {
     return true;
   }
 
-  /// Within the range, only a lone reading is doubted: a second one like it is a real jump.
-  static bool is_spike(const Input& in, const Output& guess, double x, const double* known) {
+  /// A reading's error, over that of the smallest spike.
+  static double surprise_of(const Input& in, const Output& guess, double x, const double* known) {
     const auto [low, high] = in.envelope.bounds(known);
     const double limit = std::max(kSpike * guess.miss, (high - low) / 10);
-    return !in.was_replaced && guess.count >= kWarmUp && std::abs(x - guess.latest) > limit;
+    return guess.count >= kWarmUp && limit > 0 ? std::abs(x - guess.latest) / limit : 0;
   }
 
   /// The score is the root mean square of the errors, each in its own standard deviations.

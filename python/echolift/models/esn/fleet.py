@@ -232,7 +232,7 @@ class Fleet(Saveable):
         with self._lock:
             new = self._newcomers(check_int("count", count), initial_state)
             self._join_readouts(count)
-            self._adopt(self._by_rows().joined(new))
+            self._adopt(self._by_rows().joined(new) if len(self) else new)
             self._next_id += count
             return new.ids
 
@@ -398,7 +398,7 @@ class Fleet(Saveable):
         states = check_initial_state(start if each else first.state, count, self._dynamics)
         return Roster(
             self._next_id + np.arange(count),
-            np.array(states, first.state.dtype),
+            np.asarray(states, first.state.dtype),
             np.tile(first.fed_back[: widths[0]], (count, 1)),
             np.zeros((count, widths[1])),
             np.tile(first.clock, (count, 1)),

@@ -33,8 +33,8 @@ class LocalESN(Estimator):
     Parameters
     ----------
     reservoir : Expansion, default=None
-        None is a bundled `Reservoir` of 1,000 units with little memory, whose input scale suits the
-        number of sites that a group reads.
+        None is a bundled `Reservoir` with little memory, whose input scale suits the number of
+        sites that a group reads. It has 2,000 units if it is shared, and 500 if not.
     readout : Readout or scikit-learn regressor, default=None
         None is `Ridge()`.
     n_groups : int or tuple of int
@@ -49,7 +49,7 @@ class LocalESN(Estimator):
         suits equations that are the same everywhere. None shares them if `periodic`.
     washout : int, default=50
         The first steps, which only warm the states up.
-    input_noise : float, default=1e-3
+    input_noise : float, default=1e-4
         The standard deviation of the noise on the standardised training inputs, which keeps long
         runs stable.
     square_states : bool, default=False
@@ -100,7 +100,7 @@ class LocalESN(Estimator):
         periodic: bool = True,
         shared: bool | None = None,
         washout: int = 50,
-        input_noise: float = 1e-3,
+        input_noise: float = 1e-4,
         square_states: bool = False,
         random_state: Seed = None,
         verbose: bool = False,
@@ -170,7 +170,7 @@ class LocalESN(Estimator):
         self.models_: list[ESNRegressor] = []
         with progress_bar(self.verbose and not shared, len(X), "fit", "group") as progress:
             for data in [(X, Y)] if shared else zip(X, Y, strict=True):
-                model = self._network(draw_seed(rng), verbose=self.verbose and shared)
+                model = self._network(draw_seed(rng), shared=shared)
                 self.models_.append(model.fit(*data).set_params(verbose=False))
                 progress.advance(1)
         self.states_, self.last_ = self._states(rows[:-1]), rows[-1].copy()
@@ -229,12 +229,16 @@ class LocalESN(Estimator):
         report_divergence(out[None, 1:], self.range_, last[None], stacklevel=3)
         return self._as_field(out[1:])
 
-    def _network(self, seed: int, *, verbose: bool) -> ESNRegressor:
+    def _network(self, seed: int, *, shared: bool) -> ESNRegressor:
         reservoir = self.reservoir
         if reservoir is None:
-            scale = float(0.6 / np.sqrt(self.reads_.shape[1]))
+            scale = float(0.12 / np.sqrt(self.reads_.shape[1]))
             reservoir = Reservoir(
-                1000, spectral_radius=0.1, input_scaling=scale, bias_scaling=1.0, topology="bundled"
+                2000 if shared else 500,
+                spectral_radius=0.1,
+                input_scaling=scale,
+                bias_scaling=1.0,
+                topology="bundled",
             )
         return ESNRegressor(
             reservoir,
@@ -243,7 +247,7 @@ class LocalESN(Estimator):
             input_noise=self.input_noise,
             square_states=self.square_states,
             random_state=seed,
-            verbose=verbose,
+            verbose=self.verbose and shared,
         )
 
     def _networks(self) -> list[tuple[ESNRegressor, slice]]:

@@ -53,9 +53,8 @@ def refine(
     centers, widths = features.centers_, features.widths_
     kernel, normalize = features.kernel, bool(features.normalize)
     sample = sample._replace(targets=sample.targets / np.ptp(sample.targets, axis=0).max())
-    ridge = Ridge(alpha).fit(
-        expand(features.compile(), sample.rows), sample.targets, sample.weights
-    )
+    hidden = expand(features.compile(), sample.rows)
+    ridge = Ridge(alpha).fit(hidden, sample.targets, sample.weights)  # type: ignore[arg-type]
     start = error_and_gradient(centers, widths, kernel, normalize, sample, ridge.alpha_)[0]
     if not start > 0:
         return

@@ -49,7 +49,7 @@ class PooledFolds(Folds):
             candidates = model.set_params(pooling="combined")._candidates(lesson)[0]
             first, pooling = choices.choose(candidates, choices.STATE_POOLINGS, lesson)
         else:
-            first, pooling = choices.choose(*model._candidates(lesson), lesson)
+            first, pooling = _choose(model, lesson)
         if model.reservoir is not None:
             return {"pooling": pooling}
         pinned = ["leak_rate", "input_scaling", "topology"]
@@ -80,7 +80,7 @@ class PooledFolds(Folds):
 
     def errors(self, model: Any, alphas: Array | None) -> dict[str, Array]:
         lesson = self._lesson(model)
-        first, pooling = choices.choose(*model._candidates(lesson), lesson)
+        first, pooling = _choose(model, lesson)
         targets = as_columns(lesson.targets[self.order])
         shape = (len(targets), 1 if alphas is None else len(alphas), targets.shape[1])
         require_memory(
@@ -112,6 +112,11 @@ class PooledFolds(Folds):
         if not member.traits().noisy:
             return taught, taught
         return taught, standardise(pooler.pool(summary, self.order), scaling)
+
+
+def _choose(model: Any, lesson: Lesson) -> tuple[Expansion, str]:
+    candidates, poolings = model._candidates(lesson)
+    return choices.choose(candidates, poolings, lesson)
 
 
 def _scores(
