@@ -34,6 +34,7 @@ const Topic topic("runtime", [](py::module_& m) {
     take(capsules, "dsyrk", table.dsyrk);
   });
   m.def("set_cpu_quota", &set_cpu_quota);
+  m.def("assume_forked", [] { echolift::detail::forked = true; });
   m.def("max_threads", &max_threads);
   m.def("activate", &activate_values<double>, ReleaseGil());
   m.def("activate", &activate_values<float>, ReleaseGil());

@@ -1,1 +1,3 @@
 supported: str
+
+def sets_for(leaf1_ecx: int, leaf7_ebx: int, extended_ecx: int, xcr0: int, /) -> str: ...

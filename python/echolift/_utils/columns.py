@@ -216,3 +216,9 @@ def build_frame(values: Array, names: Sequence[Any], library: Any) -> Any:
     if values.ndim == 1:
         return nw.new_series(names[0] or "", values, backend=library).to_native()
     return nw.from_dict(dict(zip(names, values.T.copy(), strict=True)), backend=library).to_native()
+
+
+def with_known_shape(data: Any) -> Any:
+    """Return a Dask array with the sizes of its chunks found, or anything else as it is."""
+    unknown = hasattr(type(data), "compute_chunk_sizes") and np.isnan(data.shape).any()
+    return data.copy().compute_chunk_sizes() if unknown else data

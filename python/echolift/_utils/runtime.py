@@ -111,13 +111,25 @@ def _leave_workers() -> None:
 
 
 @functools.cache
-def memory_limit() -> int:
-    """Return the bytes of memory that this machine, or its container, has."""
-    limit = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    quota = Path("/sys/fs/cgroup/memory.max")
-    if quota.exists() and (text := quota.read_text().strip()).isdigit():
-        return min(limit, int(text))
-    return limit
+def memory_limit(root: Path = Path("/")) -> int:
+    """Return the bytes of memory that this machine has, or any control group around the process."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    places = {"": ("", "memory.max"), "memory": ("memory", "memory.limit_in_bytes")}  # v2, v1
+    for line in _text_of(root / "proc/self/cgroup").splitlines():
+        _, controllers, group = line.split(":", 2)
+        for mount, name in (places[c] for c in controllers.split(",") if c in places):
+            # Inside a container the group's own folder may be the mount itself.
+            for folder in (own := Path(group.lstrip("/")), *own.parents):
+                text = _text_of(root / "sys/fs/cgroup" / mount / folder / name).strip()
+                limits += [int(text)] if text.isdigit() else []
+    return min(limits)
+
+
+def _text_of(path: Path) -> str:
+    try:
+        return os.fsdecode(path.read_bytes())
+    except OSError:
+        return ""
 
 
 class TooLargeError(MemoryError, ValueError):

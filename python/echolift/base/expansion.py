@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +19,8 @@ from .._core import dynamics as core
 from .._core import expansions as compiled
 from .._engine.contracts import ContractError, checked_result, name_of
 from .._engine.passes import Pass, check_initial_state
-from .._engine.sequences import Sequences, check_sequences
+from .._engine.sequences import Sequences, check_sequences, collect_parts
+from .._utils.columns import n_axes
 from .._utils.docstrings import for_models
 from .._utils.estimator import Estimator, all_or_nothing
 from .._utils.params import draw_seed, make_rng
@@ -176,7 +178,7 @@ class Expansion(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         Returns
         -------
         array of shape (n_steps, n_features_out_), a list of them, or a 3-D array
-            The features, in the form of `X`.
+            The features, in the form of `X`. `set_output` applies only to a single sequence.
         """
         self._require_fitted()
         dynamics = self.compile()
@@ -293,3 +295,20 @@ class Expansion(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         tags.input_tags.three_d_array = True
         tags.transformer_tags.preserves_dtype = []
         return tags
+
+
+def _unwrapped_for_many(method: Any) -> Any:
+    """Keep scikit-learn's `set_output` from making one table of many sequences."""
+
+    @functools.wraps(method)
+    def call(self: Expansion, X: Any, *args: Any, **kwargs: Any) -> Any:
+        X = collect_parts(X)
+        listed = isinstance(X, list | tuple) and len(X) and n_axes(X[0]) == 2
+        many = listed or len(getattr(X, "shape", ())) == 3
+        return (method.__wrapped__ if many else method)(self, X, *args, **kwargs)
+
+    return call
+
+
+for _name in ("transform", "fit_transform"):
+    setattr(Expansion, _name, _unwrapped_for_many(getattr(Expansion, _name)))

@@ -21,6 +21,7 @@ from .._utils.columns import (
     require_numbers,
     unwrap,
     unwrap_numbers,
+    with_known_shape,
 )
 from .._utils.extras import import_extra
 from .._utils.validation import as_numeric, check_columns, record_targets, require_finite
@@ -80,7 +81,7 @@ def _as_dask(values: Any) -> Any:
         values = values if hasattr(values, "chunks") else np.asarray(values)
         rows = max(1, _ROWS_FOR_A_TASK // (values.shape[1] if len(values.shape) == 3 else 1))
         values = arrays.from_array(values, chunks=(rows, *values.shape[1:]), name=False)
-    return values.copy().compute_chunk_sizes() if np.isnan(values.shape).any() else values
+    return with_known_shape(values)
 
 
 def _numeric(X: Any) -> Any:

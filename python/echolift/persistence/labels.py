@@ -21,6 +21,12 @@ def _zone_name(zone: Any) -> str | None:
     return getattr(zone, "key", None) or getattr(zone, "zone", None)  # zoneinfo, pytz
 
 
+def _named_zone(name: str, pytz: bool = True) -> Any:
+    """Pandas 2 makes a pytz zone of a name, and keeps it apart from zoneinfo's of the same name."""
+    zone = ZoneInfo(name)  # This checks the name.
+    return pd.DatetimeIndex([], tz=name).tz if pytz else zone
+
+
 def _utc(stamps: Any) -> Any:
     return stamps if stamps.tz is None else stamps.tz_convert(None)
 
@@ -71,8 +77,8 @@ LABEL_CODECS = {
     ),
     "zone": Codec(
         lambda v: isinstance(v, dt.tzinfo) and bool(_zone_name(v)),
-        lambda v: {"name": _zone_name(v)},
-        lambda name: ZoneInfo(name),
+        lambda v: {"name": _zone_name(v), "pytz": not isinstance(v, ZoneInfo)},
+        _named_zone,
     ),
     "timestamp": Codec(
         exactly(pd.Timestamp),

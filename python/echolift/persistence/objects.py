@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 
 from .._utils.estimator import SAVEABLE, Estimator, Saveable, check_state
 from ..models.esn.trajectory import upgrade_stream
@@ -37,6 +38,8 @@ MIGRATIONS: dict[int, Callable[[str, dict[str, Any]], tuple[str, dict[str, Any]]
     1: _from_version_1
 }
 
+_ROUTING = "_metadata_request"
+_ROUTED_METHODS = ("fit", "partial_fit", "predict", "transform", "score")
 # Other fitted arrays may hold labels, gaps or infinite scores.
 _WEIGHTS = re.compile(r"(\w+_)?(coefs?|intercepts?|weights|bias|centers|widths)_|state_")
 
@@ -51,7 +54,12 @@ def state_of(value: Saveable) -> dict[str, Any]:
     """Return the attributes to save."""
     hook = _own_hook(type(value), "__getstate__")
     state = hook(value) if hook else vars(value)
-    return {name: item for name, item in state.items() if name != "_sklearn_version"}
+    state = {name: item for name, item in state.items() if name != "_sklearn_version"}
+    if _ROUTING in state:  # which `set_fit_request` and the like have put there
+        found = state[_ROUTING]
+        methods = (method for method in _ROUTED_METHODS if hasattr(value, f"set_{method}_request"))
+        state[_ROUTING] = {method: dict(getattr(found, method).requests) for method in methods}
+    return state
 
 
 def _import_all_classes() -> None:
@@ -76,7 +84,7 @@ def restore(name: str, state: dict[str, Any], version: int) -> Saveable:
         if _WEIGHTS.fullmatch(key):
             _check_weights(key, item)
 
-    value = object.__new__(cls)
+    value, routing = object.__new__(cls), state.pop(_ROUTING, {})
     if hook := _own_hook(cls, "__setstate__"):
         hook(value, state)
     else:
@@ -84,6 +92,10 @@ def restore(name: str, state: dict[str, Any], version: int) -> Saveable:
             if key == "_shapes" or inspect.isfunction(getattr(cls, key, None)):
                 raise ValueError(f"{key} is part of the class {name}, not an attribute")
         vars(value).update(state)
+    for method in _ROUTED_METHODS:
+        if method in routing:
+            with config_context(enable_metadata_routing=True):
+                getattr(value, f"set_{method}_request")(**routing[method])
     # An object that is not an estimator has no unfitted stage.
     if not isinstance(value, Estimator) or value.__sklearn_is_fitted__():
         _check_shapes(value)

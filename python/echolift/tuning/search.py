@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import time
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -144,17 +145,23 @@ def tune(
     if not space:
         n_trials = 1
 
-    study = _quiet_study(optuna, sampler or optuna.samplers.TPESampler(seed=search_seed))
-    for guess in (search.start, *guesses):
-        study.enqueue_trial(guess)
     records: list[dict[str, Any]] = []
-    with progress_bar(verbose, n_trials, "tune", "trial") as progress:
-        while len(records) < n_trials and (not records or time.monotonic() < deadline):
-            trial = study.ask(search.distributions)
-            records.append(_try(folds, base, search.values(trial.params), grid))
-            # Infinity, unlike a failed state, teaches the sampler to stay away.
-            study.tell(trial, records[-1]["error"])
+    with _quiet(optuna), progress_bar(verbose, n_trials, "tune", "trial") as progress:
+        study = optuna.create_study(sampler=sampler or optuna.samplers.TPESampler(seed=search_seed))
+        # These two list their own trials, and take no others.
+        if not isinstance(sampler, optuna.samplers.GridSampler | optuna.samplers.BruteForceSampler):
+            for guess in (search.start, *guesses):
+                study.enqueue_trial(guess)
+
+        def run(trial: Any) -> float:
+            records.append(_try(folds, base, search.suggest(trial), grid))
             progress.advance(1)
+            if time.monotonic() >= deadline:
+                study.stop()
+            # Infinity, unlike a failed state, teaches the sampler to stay away.
+            return records[-1]["error"]
+
+        study.optimize(run, n_trials)
 
     ranked = sorted(records, key=lambda record: record["error"])
     if cause := ranked[0]["failure"]:
@@ -226,11 +233,12 @@ def _alphas_for(model: Any, alphas: Any, space: Mapping[str, Any], folds: Folds)
     return DEFAULT_ALPHAS if folds.default_alphas is None else folds.default_alphas
 
 
-def _quiet_study(optuna: Any, sampler: Any) -> Any:
+@contextmanager
+def _quiet(optuna: Any) -> Iterator[None]:
     before = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
-        return optuna.create_study(direction="minimize", sampler=sampler)
+        yield
     finally:
         optuna.logging.set_verbosity(before)
 

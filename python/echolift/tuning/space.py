@@ -49,7 +49,7 @@ class Space:
     def __init__(self, space: Mapping[str, Any], model: Any, optuna: Any) -> None:
         params = model.get_params()
         self._kinds = optuna.distributions
-        # Optuna sees only positions in these lists, so a choice may be any object.
+        # Optuna sees only positions in these lists, whose choices are not all plain values.
         self._choices: dict[str, list[Any]] = {}
         self.distributions: dict[str, Any] = {}
         self.start: dict[str, Any] = {}  # the model's own values, where the space holds them
@@ -68,15 +68,22 @@ class Space:
         if isinstance(spec, self._kinds.CategoricalDistribution):
             spec = list(spec.choices)
         if isinstance(spec, list | range | np.ndarray) and len(spec):
-            values = self._choices[name] = spec.tolist() if hasattr(spec, "tolist") else list(spec)
-            self.distributions[name] = self._kinds.CategoricalDistribution(range(len(values)))
+            values = seen = spec.tolist() if hasattr(spec, "tolist") else list(spec)
+            plain = all(type(value) in (bool, int, float, str, type(None)) for value in values)
+            if not plain or len(set(values)) < len(values):
+                self._choices[name], seen = values, list(range(len(values)))
+            self.distributions[name] = self._kinds.CategoricalDistribution(seen)
             if same := [i for i, value in enumerate(values) if repr(value) == repr(own)]:
-                self.start[name] = same[0]
+                self.start[name] = seen[same[0]]
             return
         if not isinstance(spec, self._kinds.BaseDistribution):
             spec = self._interval(name, spec, counts)
         self.distributions[name] = spec
-        if isinstance(own, numbers.Real) and spec._contains(own):
+        if (
+            isinstance(own, numbers.Real)
+            and spec.low <= own <= spec.high
+            and not (spec.step and (own - spec.low) % spec.step)
+        ):
             self.start[name] = own
 
     def _interval(self, name: str, spec: Any, counts: bool) -> Any:
@@ -96,12 +103,18 @@ class Space:
             return self._kinds.IntDistribution(int(np.ceil(low)), int(high), log=log)
         return self._kinds.FloatDistribution(low, high, log=log)
 
-    def values(self, drawn: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the parameters that a trial's draws stand for."""
-        return {
-            name: self._choices[name][drawn[name]] if name in self._choices else drawn[name]
-            for name in self.distributions
-        }
+    def suggest(self, trial: Any) -> dict[str, Any]:
+        """Return the parameters that the sampler draws for a trial."""
+        found = {}
+        for name, kind in self.distributions.items():
+            if isinstance(kind, self._kinds.CategoricalDistribution):
+                drawn = trial.suggest_categorical(name, kind.choices)
+            else:
+                whole = isinstance(kind, self._kinds.IntDistribution)
+                suggest = trial.suggest_int if whole else trial.suggest_float
+                drawn = suggest(name, kind.low, kind.high, step=kind.step, log=kind.log)
+            found[name] = self._choices[name][drawn] if name in self._choices else drawn
+        return found
 
 
 def _takes_integers(part: Any, setting: str, own: Any, spec: Any) -> bool:

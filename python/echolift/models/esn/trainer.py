@@ -90,7 +90,8 @@ class NetworkTrainer:
         _warn_of_saturation(reservoir, inputs)
         model.input_range_ = model.target_range_ = None
         model.predicted_columns_ = predicted_columns(inputs, targets)
-        self.note_ranges(inputs, targets)
+        if whole:
+            self.note_ranges(inputs, targets)
         return inputs, targets
 
     def note_ranges(self, inputs: Sequences, targets: Sequences) -> None:

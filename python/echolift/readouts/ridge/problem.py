@@ -193,7 +193,8 @@ class RootProblem:
         if not self.sizes.all():
             return False
         scaled = self.X / self.sizes
-        return bool(lapack.dtrcon(scaled)[0] * np.abs(scaled).sum(axis=0).max() > 64 * EPS)
+        # A triangular matrix is its own LU factorisation. With a norm of 1, this is 1 / |inverse|.
+        return bool(lapack.dgecon(np.triu(scaled), 1.0)[0] > 64 * EPS)
 
     def spectrum(self) -> Spectrum:
         graded = is_graded(np.einsum("ij,ij->j", self.X, self.X))
