@@ -11,11 +11,15 @@ from echolift import ESNRegressor, Reservoir, Ridge, datasets
 from echolift._utils.typing import Array
 
 
-def nrmse84(seed: int, input_scaling: float, radius: float, trials: int) -> float:
+def nrmse84(
+    seed: int, input_scaling: float, radius: float, trials: int, topology: str = "random"
+) -> float:
     """Train on 3000 points, then run freely for 84 steps after each 1000 of another series."""
     train = np.tanh(datasets.mackey_glass(3001, method="euler", random_state=seed) - 1)
     raw = datasets.mackey_glass(1084 * trials, method="euler", random_state=seed + 1000)
-    reservoir = Reservoir(1000, spectral_radius=radius, input_scaling=input_scaling, noise=1e-10)
+    reservoir = Reservoir(
+        1000, spectral_radius=radius, input_scaling=input_scaling, noise=1e-10, topology=topology
+    )
     model = ESNRegressor(reservoir, Ridge(0), washout=1000, random_state=seed)
     model.fit(train[:-1], train[1:])
     errors = [
@@ -32,9 +36,11 @@ def mackey_glass() -> None:
     row(f"Mackey-Glass log10 NRMSE84 (input scale, radius = {best})", np.log10(error), "-4.2")
 
 
-def laser_error(series: Array, split: int, seed: int, input_scaling: float) -> float:
+def laser_error(
+    series: Array, split: int, seed: int, input_scaling: float, topology: str = "random"
+) -> float:
     series = (series - series[:split].mean()) / series[:split].std()
-    reservoir = Reservoir(500, input_scaling=input_scaling)
+    reservoir = Reservoir(500, input_scaling=input_scaling, topology=topology)
     model = ESNRegressor(reservoir, washout=100, initial_state="last", random_state=seed)
     model.fit(series[: split - 1], series[1:split])
     return 1 - model.score(series[split - 1 : -1], series[split:])

@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere. Blocks marked `py` are not run."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -35,3 +36,17 @@ def test_links(page):
 def test_the_reference_lists_every_public_name(module):
     text = (TOP / "docs" / "api.md").read_text(encoding="utf-8")
     assert {name for name in module.__all__ if f"`{name}`" not in text} <= {"__version__"}
+
+
+def test_the_reference_pages_cover_every_public_name():
+    text = "".join(page.read_text("utf-8") for page in (TOP / "docs" / "reference").glob("*.md"))
+    assert set(echolift.__all__) - set(re.findall(r"::: echolift\.(\w+)", text)) == {"__version__"}
+
+
+def test_the_monitoring_example_finds_its_odd_beats(tmp_path, monkeypatch, capsys):
+    pytest.importorskip("matplotlib").use("Agg")
+    monkeypatch.chdir(tmp_path)
+    example = runpy.run_path(str(TOP / "examples" / "monitor.py"))
+    example["main"](example["made_up_signal"]())
+    assert 10 < int(capsys.readouterr().out.split()[0]) < 80
+    assert "monitor_step" in (tmp_path / "monitor.c").read_text()

@@ -2,17 +2,19 @@
 #include <benchmark/benchmark.h>
 
 #include "echolift/models/expansions/reservoir.hpp"
-#include "echolift/models/temporal/drive.hpp"
+#include "echolift/models/temporal/pooling.hpp"
 
 namespace {
 
 using namespace echolift;
 
 template <class T>
-Reservoir<T> make_reservoir(Index units) {
+Reservoir<T> make_reservoir(Index units, bool bundled = false) {
   const Vector<Index> starts = Vector<Index>::LinSpaced(units + 1, 0, 10 * units);
-  const Vector<Index> columns =
-      Vector<Index>::NullaryExpr(10 * units, [&](Index i) { return Index(mix(0, i) % units); });
+  const Vector<Index> columns = Vector<Index>::NullaryExpr(10 * units, [&](Index i) {
+    const Index within = bundled ? i / 10 % 16 : 0;
+    return (Index(mix(0, i - 10 * within) % units) + within) % units;
+  });
   const Vector<T> values = Vector<T>::Random(10 * units) * T(0.48), bias = Vector<T>::Random(units);
   const Matrix<T> input_weights = Matrix<T>::Random(units, 1);
   return {SparseRows<T>{const_view(starts), const_view(columns), const_view(values)},
@@ -21,9 +23,9 @@ Reservoir<T> make_reservoir(Index units) {
           {}};
 }
 
-template <class T, bool Wide>
+template <class T, bool Wide, bool Bundled = false>
 void step(benchmark::State& state) {
-  const auto reservoir = make_reservoir<T>(state.range(0));
+  const auto reservoir = make_reservoir<T>(state.range(0), Bundled);
   const auto cursor = reservoir.cursor(Wide);
   const Vector<T> inputs = Vector<T>::Random(cursor->lanes);
   for (auto _ : state) benchmark::DoNotOptimize(cursor->step(inputs.data()));
@@ -47,6 +49,25 @@ void predict(benchmark::State& state) {
   state.SetItemsProcessed(state.iterations() * steps);
 }
 
+/// One member of a bank, counted against its thresholds over many sequences.
+void pool_shares(benchmark::State& state) {
+  constexpr Index kUnits = 32, kSequences = 256, kSteps = 200;
+  const auto reservoir = make_reservoir<float>(kUnits, true);
+  const Matrix<float> inputs = Matrix<float>::Random(kSequences * kSteps, 1);
+  const Matrix<float> thresholds = Matrix<float>::Random(kUnits, kernels::kThresholds);
+  const Vector<Index> offsets = Vector<Index>::LinSpaced(kSequences + 1, 0, inputs.rows());
+  Matrix<float> none(0, kUnits);
+  Matrix<double> out(kSequences, thresholds.size());
+  Progress progress;
+  for (auto _ : state) {
+    out.setZero();
+    pool_sequences<float>({&reservoir},
+                          {const_view(inputs), const_view(offsets), const_view(none), view(none)},
+                          const_view(thresholds), {-1, -1, 0}, view(out), progress);
+  }
+  state.SetItemsProcessed(state.iterations() * inputs.rows() * kUnits);
+}
+
 template <class T>
 void tanh_alone(benchmark::State& state) {
   Vector<T> values = Vector<T>::Random(2048);
@@ -65,6 +86,9 @@ BENCHMARK(step<double, false>)
     ->Arg(20'000)
     ->Arg(100'000)
     ->UseRealTime();
+BENCHMARK(step<double, true, true>)->Arg(1000);
+BENCHMARK(step<double, false, true>)->Arg(100)->Arg(1000);
+BENCHMARK(pool_shares)->UseRealTime();
 BENCHMARK(step<float, true>)->Arg(1000);
 BENCHMARK(step<float, false>)->Arg(1000);
 BENCHMARK(predict<double>)->Arg(1000)->UseRealTime();

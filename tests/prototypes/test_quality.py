@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
-from sklearn.datasets import load_wine
+from sklearn.datasets import load_digits, load_wine
+from sklearn.model_selection import train_test_split
 
 import echolift as el
 from echolift.datasets import two_spirals
@@ -121,3 +122,9 @@ def test_lvq_on_pendigits(shared_data, rule):
     )
     model = el.LVQClassifier(10, rule=rule, random_state=0).fit(train[:, :-1], train[:, -1])
     assert model.score(test[:, :-1], test[:, -1]) >= 0.94
+
+
+@pytest.mark.parametrize("rule", ["lvq1", "lvq2.1", "glvq"])
+def test_lvq_on_scikit_learns_digits(rule):
+    X, new, y, truth = train_test_split(*load_digits(return_X_y=True), random_state=0)
+    assert el.LVQClassifier(10, rule=rule, random_state=0).fit(X, y).score(new, truth) >= 0.94

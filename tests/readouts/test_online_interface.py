@@ -8,6 +8,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from comparisons import assert_same_shape_and_close
 from echolift import LMS, RLS, ELMRegressor, ESNRegressor, RBFRegressor, Ridge, load, save
 from echolift._engine.blocks import expanded_blocks
 
@@ -31,7 +32,7 @@ def test_predictions_come_before_the_label(model, data):
     X, y = data
     for t in range(12):
         expected = model.predict(X[[t]])
-        np.testing.assert_allclose(model.learn(X[[t]], y[[t]]), expected, strict=True)
+        assert_same_shape_and_close(model.learn(X[[t]], y[[t]]), expected)
 
 
 @pytest.mark.parametrize("method", ["learn", "partial_fit", "fit"])

@@ -1,4 +1,5 @@
 import re
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -220,3 +221,20 @@ def test_extreme_values_and_empty_chunks(rng):
     with pytest.raises(ValueError, match="so large that the prediction"):
         model.predict(X * 1e300)
     assert np.isfinite(Ridge().fit(X * 1e-200, y).coef_).all()
+
+
+def test_exact_coefficients_of_ill_conditioned_problems(rng):
+    """A quintic like NIST's Wampler1, and collinear trends like its Longley, solved in fractions."""
+    powers = np.arange(21.0)[:, None] ** np.arange(1, 6)
+    assert correct_digits(Ridge(0).fit(powers, 1 + powers.sum(axis=1)), np.ones(6)) >= 8
+    t = np.arange(16)[:, None]
+    table = t * [1, 20_000, 1400, 700] + [1947, 230_000, 107_000, 60_000]
+    table += rng.integers(-300, 300, (16, 4)) * [0, 1, 1, 1]
+    Z = np.vectorize(Fraction, otypes=[object])(np.c_[np.ones(16, int), table].astype(object))
+    system = Z[:, :-1].T @ Z
+    for i in range(4):
+        system[i] = system[i] / system[i, i]
+        system -= np.outer(system[:, i] * (np.arange(4) != i), system[i])
+    assert (
+        correct_digits(Ridge(0).fit(table[:, :3], table[:, 3]), system[:, -1].astype(float)) >= 10
+    )

@@ -1,7 +1,4 @@
 import os
-import subprocess
-import sys
-import textwrap
 import tracemalloc
 
 import numpy as np
@@ -11,16 +8,7 @@ from threadpoolctl import threadpool_limits
 import echolift
 from echolift import ESNRegressor, Reservoir, Ridge, _core
 from echolift._core import runtime
-
-
-def python(code, **environment):
-    return subprocess.Popen(
-        [sys.executable, "-u", "-c", textwrap.dedent(code)],
-        env=os.environ | environment,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
+from processes import python
 
 
 def test_show_config_names_the_best_instruction_set(capsys):

@@ -40,13 +40,13 @@ def view_of(data: Any) -> Any:
 
 
 def collect(data: Any) -> Any:
-    """Return a lazy frame computed, and anything else as it is."""
+    """Return a lazy frame computed, a Dask array with a known shape, and anything else as it is."""
     if isinstance(data, NEVER_FRAMES):
         return data
     if is_dask_frame(data):
         return data.compute()
     view = view_of(data)
-    return view.collect().to_native() if isinstance(view, nw.LazyFrame) else data
+    return view.collect().to_native() if isinstance(view, nw.LazyFrame) else with_known_shape(data)
 
 
 def n_axes(data: Any) -> int:

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
 
+from comparisons import assert_same_shape_and_close
 from echolift import (
     LMS,
     NVAR,
@@ -76,7 +77,7 @@ def test_step_and_run_equal_predict(data, options, start):
     stream = model.stream(start)
     found = np.array([*map(stream.step, X[:50]), *stream.run(X[50:])])
     tolerance = 1e-5 if "dtype" in options else 1e-12
-    np.testing.assert_allclose(found, model.predict(X, start), atol=tolerance, strict=True)
+    assert_same_shape_and_close(found, model.predict(X, start), atol=tolerance)
     np.testing.assert_array_equal(stream.reset().run(X), found)
     assert stream.n_steps_ == 300
 
@@ -131,7 +132,7 @@ def test_an_unfitted_model_learns_what_fit_does(data, options):
     assert stream.learn(X, y).shape == (300,)
     assert not hasattr(model, "readout_")
     model.fit(X, y)
-    np.testing.assert_allclose(stream.readout_.coef_, model.readout_.coef_, atol=1e-9, strict=True)
+    assert_same_shape_and_close(stream.readout_.coef_, model.readout_.coef_, atol=1e-9)
     np.testing.assert_allclose(stream.state_, model.state_, atol=1e-12)
 
 

@@ -326,3 +326,23 @@ def test_it_beats_ets_in_competitions(shared_data, name, ets):
         mae(f, y[-h:]) / mae(y[m:-h], y[: -h - m]) for f, y in zip(forecasts, series, strict=True)
     ]
     assert np.mean(scaled) < ets
+
+
+@pytest.mark.parametrize(("m", "h", "n"), [(1, 6, 25), (4, 8, 44), (12, 18, 100)])
+def test_it_nears_the_true_model_of_smoothing_series(m, h, n, rng):
+    """The series follow ETS(A, Ad, A), whose own forecasts no method can beat on average."""
+    level, slope = np.full(300, 1000.0), rng.normal(0, 3, 300)
+    seasons, values = rng.normal(0, 30, (m, 300)) * (m > 1), []
+    smoothing = rng.uniform(0.2, 0.8, 300)
+    for t in range(n + h):
+        if t == n:
+            damped = np.cumsum(0.95 ** np.arange(1, h + 1))[:, None]
+            best = level + damped * slope + seasons[np.arange(n, n + h) % m]
+        shock, slope = rng.normal(0, 10, 300), 0.95 * slope
+        values.append(level + slope + seasons[t % m] + shock)
+        level, slope = level + slope + smoothing * shock, slope + 0.05 * shock
+        seasons[t % m] += 0.1 * shock * (m > 1)
+    forecasts = AutoForecaster(h, season=m).fit(list(np.transpose(values[:n]))).forecast(h)
+    assert (
+        np.abs(np.transpose(forecasts) - values[n:]).mean() < 1.2 * np.abs(best - values[n:]).mean()
+    )

@@ -134,3 +134,10 @@ def test_a_column_that_starts_late_is_not_called_empty(small, monthly):
 def test_plotting_a_model_as_a_backtest_is_refused(small):
     with pytest.raises(ValueError, match=r"must come from echolift\.backtest"):
         plot.backtest(small())
+
+
+def test_defaults_beat_both_baselines_on_an_irregular_cycle(rng):
+    phase = np.cumsum(2 * np.pi / 130 * (1 + 0.25 * np.sin(np.arange(2400) / 170)))
+    y = rng.gamma(20, (5 + 100 * np.sin(phase / 2) ** 2) / 20)
+    result = backtest(ESNForecaster(random_state=0), y, horizon=24, start=0.8)
+    assert result.mse < 0.5 * result.naive_mse and result.mse < 1.2 * np.var(y[-480:]) / 3

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 from scipy.interpolate import RBFInterpolator
-from sklearn.datasets import make_friedman1
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.datasets import load_digits, make_friedman1
+from sklearn.model_selection import KFold, cross_val_score, train_test_split
 
 import echolift
 from echolift import LMS, RLS, KMeans, RBFClassifier, RBFRegressor, Ridge, datasets
@@ -148,3 +148,14 @@ def test_a_supervised_learner_of_centres_survives_a_late_class(rng):
     model.partial_fit(X[y < 2], y[y < 2], classes=[0, 1, 2])
     model.partial_fit(X[y == 2], y[y == 2]).partial_fit(X, y)
     assert (model.predict(X[y == 2]) == 2).mean() > 0.5
+
+
+def test_scikit_learns_digits():
+    X, new, y, truth = train_test_split(*load_digits(return_X_y=True), random_state=0)
+    assert RBFClassifier(500, random_state=0).fit(X, y).score(new, truth) >= 0.975
+
+
+def test_a_friedman_problem_in_uneven_units():
+    X, y = make_friedman1(1000, 8, noise=1, random_state=0)
+    folds, model = KFold(3, shuffle=True, random_state=0), RBFRegressor(300, random_state=0)
+    assert cross_val_score(model, X * np.logspace(-2, 3, 8), y, cv=folds).mean() >= 0.9
