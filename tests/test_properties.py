@@ -148,5 +148,6 @@ def test_a_time_axis_survives_a_file(tmp_path_factory, index, seed):
     write_table(frame, path)
     found = read_series(path).frame
     stamps = found.index.to_timestamp() if isinstance(found.index, pd.PeriodIndex) else found.index
-    assert list(stamps) == list(index)
+    # Local midnights are read as dates.
+    assert list(stamps) == list(index if stamps.tz else index.tz_localize(None))
     assert_allclose(found["y"], frame["y"], rtol=1e-6)

@@ -1,4 +1,4 @@
-from . import datasets, distributed, export, plot, tables
+from . import adapters, base, datasets, distributed, export, plot, tables
 from ._config import show_config
 from ._version import __version__
 from .analysis import (
@@ -123,8 +123,10 @@ __all__ = [
     "Stream",
     "TuneResult",
     "__version__",
+    "adapters",
     "attractor_distance",
     "backtest",
+    "base",
     "datasets",
     "distributed",
     "echo_state_report",

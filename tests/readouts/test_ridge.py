@@ -224,7 +224,7 @@ def test_extreme_values_and_empty_chunks(rng):
 
 
 def test_exact_coefficients_of_ill_conditioned_problems(rng):
-    """A quintic like NIST's Wampler1, and collinear trends like its Longley, solved in fractions."""
+    """A quintic like NIST's Wampler1, and trends like its Longley, solved in fractions."""
     powers = np.arange(21.0)[:, None] ** np.arange(1, 6)
     assert correct_digits(Ridge(0).fit(powers, 1 + powers.sum(axis=1)), np.ones(6)) >= 8
     t = np.arange(16)[:, None]

@@ -49,6 +49,8 @@ def small(cls, **given):
     wanted = {"n_units": 6, "n_clusters": 3, "n_centers": 5, "max_units": 6, "n_steps": 100}
     wanted |= {"max_iter": 3, "washout": 2, "random_state": 0, "reservoir": el.Reservoir(8)}
     wanted |= {"hidden_layer_sizes": (3,), "shape": (2, 2), "reservoirs": [el.Reservoir(5)] * 2}
+    if cls is el.LocalESN:
+        wanted |= {"n_groups": 2, "overlap": 0}
     if cls is el.LiquidStateMachine:
         wanted["shape"] = (2, 2, 3)
     known = inspect.signature(cls).parameters

@@ -89,8 +89,12 @@ def roessler(
         The number of rows to return.
     dt : float, default=0.15
         The time between rows.
-    a, b, c : float, default=0.2, 0.2 and 5.7
-        The constants.
+    a : float, default=0.2
+        A constant of the equations.
+    b : float, default=0.2
+        A constant of the equations.
+    c : float, default=5.7
+        A constant of the equations.
     discard : int, default=1000
         The number of first rows to drop, while the orbit settles on its attractor.
     random_state : int, Generator, RandomState or None, default=None
@@ -125,8 +129,12 @@ def chen(
         The number of rows to return.
     dt : float, default=0.015
         The time between rows.
-    a, b, c : float, default=35.0, 3.0 and 28.0
-        The constants.
+    a : float, default=35.0
+        A constant of the equations.
+    b : float, default=3.0
+        A constant of the equations.
+    c : float, default=28.0
+        A constant of the equations.
     discard : int, default=1000
         The number of first rows to drop, while the orbit settles on its attractor.
     random_state : int, Generator, RandomState or None, default=None
@@ -162,10 +170,14 @@ def chua(
         The number of rows to return.
     dt : float, default=0.04
         The time between rows.
-    alpha, beta : float, default=15.6 and 28.0
-        The constants.
-    m0, m1 : float, default=-8 / 7 and -5 / 7
-        The slopes of g between -1 and 1, and beyond.
+    alpha : float, default=15.6
+        A constant of the equations.
+    beta : float, default=28.0
+        A constant of the equations.
+    m0 : float, default=-8 / 7
+        The slope of g between -1 and 1.
+    m1 : float, default=-5 / 7
+        The slope of g beyond that.
     discard : int, default=1000
         The number of first rows to drop, while the orbit settles on its attractor.
     random_state : int, Generator, RandomState or None, default=None

@@ -59,7 +59,7 @@ def phase(run: Any, truth: Any = None, *, columns: Any = None, lag: int = 1, ax:
     x, y = (f"column {k}" if given is None else literal(names[k]) for k in (i, j))
     ax.set(xlabel=f"{x}, {lag} earlier" if lag else x, ylabel=y)
     if truth is not None:
-        ax.legend(loc="upper center", ncols=2, bbox_to_anchor=(0.5, 1.1), frameon=False)
+        ax.legend(loc="lower center", ncols=2, bbox_to_anchor=(0.5, 1), frameon=False)
     return ax
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._core import online
+from .._utils.docstrings import for_models
 from .._utils.estimator import all_or_nothing
 from .._utils.params import check_bool, check_real
 from .._utils.runtime import aligned_zeros, require_memory
@@ -154,6 +155,7 @@ class RLS(OnlineReadout):
         factor = pending.reshape(panels * _SIDE, -1)[:n, : int(self._counters[_PENDING])]
         return self._counters[_SCALE] * (dense - factor @ factor.T)
 
+    @for_models
     def take_over(self, other: Readout) -> None:
         """Go on from an `RLS` or a `Ridge`, with its alpha and all that it knows of its rows."""
         self.check_params()

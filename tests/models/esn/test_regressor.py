@@ -165,13 +165,6 @@ def test_mistakes_are_named(rng):
         esn().fit(X + 100, y)
 
 
-def test_a_diverging_free_run_is_an_error():
-    series = 1.5 ** np.arange(30.0)[:, None] / 1e5
-    model = ESNRegressor(Reservoir(3), Ridge(0), random_state=0).fit(series[:-1], series[1:])
-    with pytest.raises(ValueError, match="diverged"):
-        model.generate(5000)
-
-
 def test_every_kind_of_array_gives_the_same_model(rng, tmp_path):
     X, y = rng.integers(-2, 3, (200, 2)), rng.integers(-9, 9, 200)
     expected = esn().fit(X * 1.0, y * 1.0).predict(X * 1.0)

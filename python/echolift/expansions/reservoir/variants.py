@@ -31,6 +31,8 @@ class ES2N(Reservoir):
     ----------
     proximity : float in (0, 1], default=0.05
         The share `b` of the nonlinear step.
+    topology : str, default="bundled"
+        How W is wired, as in `Reservoir`.
     orthogonal_weights : dense or sparse matrix of shape (n_units, n_units), default=None
         O, used as given. None draws a sparse one.
 
@@ -125,6 +127,8 @@ class IPReservoir(Reservoir):
         The passes over the input. Those over a single sequence follow on from each other.
     activation : {"tanh", "sigmoid"}, default="tanh"
         The function f.
+    topology : str, default="bundled"
+        How W is wired, as in `Reservoir`.
     verbose : bool, default=False
         Whether `fit` and `transform` show a progress bar.
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..._core import fleet as core
 from ..._engine.passes import Pass
 from ..._engine.sequences import Sequences
-from ..._utils.columns import match_columns
+from ..._utils.columns import collect, match_columns
 from ..._utils.estimator import Estimator, all_or_nothing
 from ..._utils.params import check_bool, check_int, draw_seed, make_rng
 from ..._utils.runtime import progress_bar, require_memory
@@ -74,9 +74,9 @@ class LocalESN(Estimator):
     --------
     >>> import echolift as el
     >>> field = el.datasets.lorenz96(1100, n_sites=24)
-    >>> model = el.LocalESN(el.Reservoir(200), n_groups=24, overlap=3, random_state=0)
+    >>> model = el.LocalESN(n_groups=12, overlap=4, random_state=0)
     >>> run = model.fit(field[:1000]).generate(100)
-    >>> el.valid_time(run, field[1000:]) > 10
+    >>> el.valid_time(run, field[1000:]) > 30
     True
     """
 
@@ -263,8 +263,9 @@ class LocalESN(Estimator):
 
     def _read(self, field: Any, name: str, *, reset: bool = False) -> Array:
         """Return one finite row per step."""
-        if not reset:
-            field = match_columns(field, input_names(self), name)
+        field = (
+            match_columns(field, input_names(self), name) if name == "history" else collect(field)
+        )
         shape = np.shape(field)
         if len(shape) < 2:
             raise ValueError(f"{name} must have shape (n_steps, *sites); got shape {shape}")
@@ -275,8 +276,9 @@ class LocalESN(Estimator):
         flat = field if len(shape) == 2 else np.reshape(field, (shape[0], -1))
         rows = as_block(as_numeric(flat, name))
         require_finite(rows, name)
+        if name == "field":
+            check_columns(self, flat, rows, reset=reset)
         if reset:
-            check_columns(self, flat, rows, reset=True)
             self.field_shape_: tuple[int, ...] = tuple(shape[1:])
         return rows
 
