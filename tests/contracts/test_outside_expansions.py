@@ -221,7 +221,7 @@ def test_refusals(tmp_path):
         el.tune(el.ESNRegressor(faulty(step=lambda self, state, u: state[1:])), X, Y)
     with pytest.raises(ValueError, match="PCA takes no feedback"):
         el.ESNRegressor(PCA(), feedback_scaling=1.0).fit(X, Y)
-    with pytest.raises(ValueError, match="only named ones"):
+    with pytest.raises(ValueError, match="a named activation"):
         el.BPDC(el.Reservoir(5, activation=np.sin)).fit(X, Y)
     with pytest.raises(ValueError, match="cannot be fitted in pieces"):
         el.distributed.fit(el.ESNRegressor(PCA()), X, Y)

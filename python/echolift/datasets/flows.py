@@ -225,8 +225,8 @@ def lorenz96(
     series : ndarray of shape (n_steps, n_sites)
         One column per site.
     """
-    n_sites = check_int("n_sites", n_sites, at_least=4, at_most=10**8)
-    start = _start(list(np.sin(np.arange(n_sites) ** 2)), 1, random_state)
+    n_sites = check_int("n_sites", n_sites, at_least=4, at_most=10**6)
+    start = _start(np.sin(np.arange(n_sites) ** 2).tolist(), 1, random_state)
     return _orbit("lorenz96", n_steps, dt, discard, start, 0.006, forcing=forcing)
 
 

@@ -282,7 +282,9 @@ class BPDC(MultiOutputMixin, RegressorMixin, Estimator):
     def _dynamics(self) -> core.Dynamics:
         reservoir = self.reservoir_
         if (recurrence := reservoir.recurrence()) is None:
-            raise ValueError("BPDC needs the slope of the activation, so it takes only named ones")
+            raise ValueError(
+                "BPDC needs a Reservoir with a named activation and a single leak rate"
+            )
         weights, activation, dt = recurrence
         inputs = np.hstack([self.feedback_weights_, reservoir.input_weights_])
         hidden = compile_reservoir(weights, inputs, reservoir.bias_, "identity")

@@ -348,7 +348,7 @@ class Fleet(Saveable):
         if type(values) is not np.ndarray or values.dtype != np.float64:
             values = as_numeric(values, name, ensure_2d=False) if len(self) else np.empty(0)
         if values.shape != (len(self), width) and not (
-            values.ndim == 1 and values.size == len(self) * width and (width == 1 or not len(self))
+            values.ndim == 1 and values.size == len(self) * width and (width == 1 or len(self) < 2)
         ):
             raise ValueError(
                 f"{name} must have one row of {width} values for each of the {len(self)} streams; "

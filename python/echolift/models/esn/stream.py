@@ -275,7 +275,8 @@ class Stream(Saveable):
         """
         with self._lock:
             runner = self._runner or self._running()
-            self._require_learner(self._model.readout_)
+            if self._options.false_alarm_rate is None:
+                self._require_learner(self._model.readout_)
             age = check_int("age", age)
             if age > self._delay or age >= self.n_steps_:
                 raise ValueError(
@@ -384,7 +385,11 @@ class Stream(Saveable):
 
     def _usable(self, y: Any) -> Any:
         """Under a guard, an infinite label is a missing one."""
-        if self._options.guard and type(y) is np.ndarray and y.dtype.kind == "f":
+        if (
+            self._options.guard
+            and type(y) in (np.ndarray, list)
+            and np.asarray(y).dtype.kind == "f"
+        ):
             return np.where(np.isinf(y), np.nan, y)
         return y
 

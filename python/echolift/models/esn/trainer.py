@@ -87,11 +87,17 @@ class NetworkTrainer:
         model.position_ = Position(rest, np.zeros(targets.n_columns))
         if rest.dtype == np.float32:
             check_sequences(model, X, reset=False, dtype=rest.dtype)
-        _warn_of_saturation(reservoir, inputs)
         model.input_range_ = model.target_range_ = None
         model.predicted_columns_ = predicted_columns(inputs, targets)
         if whole:
             self.note_ranges(inputs, targets)
+        # The extremes are two rows, and usually show that the others need no look.
+        if (
+            model.input_range_ is None
+            or inputs.n_columns > 1
+            or reservoir.saturation(model.input_range_)
+        ):
+            _warn_of_saturation(reservoir, inputs)
         return inputs, targets
 
     def note_ranges(self, inputs: Sequences, targets: Sequences) -> None:
@@ -187,10 +193,14 @@ def predicted_columns(inputs: Sequences, targets: Sequences) -> Array | None:
     n = min(int(inputs.offsets[1]), 32)
     if n < 4 or not targets.n_columns <= inputs.n_columns <= 2048:
         return None
-    X, y = inputs.rows(1, n).T.astype(np.float32), targets.rows(0, n - 1).T.astype(np.float32)
-    same = ((y[:, None] == X) | np.isnan(X + y[:, None])).all(axis=2) & (y[:, None] == X).any(
-        axis=2
-    )
+    X, y = inputs.rows(1, n), targets.rows(0, n - 1)
+    if X.shape == y.shape and X.tobytes() == y.tobytes():
+        return np.arange(inputs.n_columns)
+    with np.errstate(over="ignore"):  # Either may have been given in single precision.
+        X, y = X.T.astype(np.float32), y.T.astype(np.float32)
+    same = ((y[:, None] == X) | np.isnan(X) | np.isnan(y[:, None])).all(axis=2) & (
+        y[:, None] == X
+    ).any(axis=2)
     if same.diagonal().all():
         return np.arange(len(same))
     found = same.argmax(axis=1)

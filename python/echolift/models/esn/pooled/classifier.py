@@ -10,12 +10,13 @@ import numpy as np
 from scipy.linalg import LinAlgWarning
 from sklearn.base import clone
 
+from ...._engine.blocks import expanded_blocks
 from ...._engine.folds import fold_splits
 from ...._utils.classification import OneHot, ScoreClassifier, encode_labels, fit_sharpness
 from ...._utils.estimator import all_or_nothing
 from ...._utils.params import check_real
 from ...._utils.typing import Array, Seed
-from ...._utils.validation import check_weights
+from ...._utils.validation import as_block, check_weights
 from ....base import Readout
 from ....readouts.outside import new_readout
 from .choices import Lesson
@@ -214,9 +215,9 @@ class ESNClassifier(ScoreClassifier, PooledModel):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", LinAlgWarning)
             for train, test in fold_splits(len(features), _FOLDS):
-                shares = [] if weights is None else [weights[train]]
+                rows = features[train], targets[train], None if weights is None else weights[train]
                 try:
-                    model.fit(features[train], targets[train], *shares)
+                    model.fit_blocks(expanded_blocks(*rows, features.shape[1], as_block))
                     scores[test] = model.predict(features[test])
                 except ValueError:  # An outside estimator may need more rows or classes.
                     scores[test] = readout.predict(features[test])

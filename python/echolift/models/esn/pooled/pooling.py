@@ -27,6 +27,7 @@ _WIDTHS = {"mean": 1, "last": 1, "shares": N_THRESHOLDS}
 # almost silent in training would swamp the scores when it fires.
 _MOST_GAIN = 10
 _THRESHOLD_SEQUENCES, _THRESHOLD_STEPS = 16, 256
+_THRESHOLD_STRETCH = 1 << 15  # the most steps of one sequence that are run to find them
 
 
 def counts_shares(pooling: str) -> bool:
@@ -126,8 +127,13 @@ class Pooler:
         """Return a random quantile of each feature in each of four bands, the outer narrow."""
         rng, dynamics = np.random.default_rng(expansion.seed_), expansion.compile()
         rows, offsets = self.scaled(chosen, dynamics.dtype)
-        steps = np.sort(rng.choice(len(rows), min(len(rows), _THRESHOLD_STEPS), replace=False))
-        features = Pass(dynamics).features_at(Sequences(np.split(rows, offsets[1:-1])), steps)
+        parts = np.split(rows, offsets[1:-1])
+        firsts = rng.integers(np.maximum(np.diff(offsets) - _THRESHOLD_STRETCH, 0) + 1)
+        some = Sequences(
+            [x[at : at + _THRESHOLD_STRETCH] for x, at in zip(parts, firsts, strict=True)]
+        )
+        steps = np.sort(rng.choice(some.n_rows, min(some.n_rows, _THRESHOLD_STEPS), replace=False))
+        features = Pass(dynamics).features_at(some, steps)
         ranked = np.sort(np.ascontiguousarray(features.T))
         bands = (np.arange(N_THRESHOLDS) + rng.random((len(ranked), N_THRESHOLDS))) / N_THRESHOLDS
         ranks = np.round((1 - np.cos(np.pi * bands)) / 2 * (len(steps) - 1)).astype(np.intp)

@@ -123,10 +123,12 @@ def _scores(
     readout: Readout, alphas: Array | None, X: Array, Y: Array, weights: Array | None, new: Array
 ) -> Array:
     """Learn from X and Y, and return (n_new, n_alphas, n_targets) outputs."""
+    blocks = expanded_blocks(X, Y, weights, X.shape[1], as_block)
     if alphas is None:
-        return readout.fit(X, Y, *([] if weights is None else [weights])).predict(new)[:, None]
+        readout.fit_blocks(blocks)
+        return readout.predict(new)[:, None]
     path = readout.new_path(X.shape[1], Y.shape[1], alphas)
-    path = path.extended(expanded_blocks(X, Y, weights, X.shape[1], as_block))
+    path = path.extended(blocks)
     coefs, intercepts = path.solve_each(alphas)
     with path.threads():
         return np.tensordot(new, coefs, 1) + intercepts
