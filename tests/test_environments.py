@@ -94,7 +94,13 @@ def test_a_hidden_feature_rules_out_its_level(word, bit):
 
 def test_a_dask_worker_has_one_openmp_thread_and_still_uses_its_cores():
     distributed = pytest.importorskip("distributed")
-    settings = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None}
+    settings = {
+        "n_workers": 1,
+        "threads_per_worker": 2,
+        "dashboard_address": None,
+        "host": "127.0.0.1",
+    }
+    settings["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     model = el.ESNRegressor(el.Reservoir(10), el.Ridge(1.0), random_state=0)
     with distributed.LocalCluster(**settings) as cluster, distributed.Client(cluster) as client:
         assert client.submit(os.getenv, "OMP_NUM_THREADS").result() == os.getenv(

@@ -18,9 +18,7 @@ Reservoir<T> make_reservoir(Index units, bool bundled = false) {
   const Vector<T> values = Vector<T>::Random(10 * units) * T(0.48), bias = Vector<T>::Random(units);
   const Matrix<T> input_weights = Matrix<T>::Random(units, 1);
   return {SparseRows<T>{const_view(starts), const_view(columns), const_view(values)},
-          const_view(input_weights),
-          const_view(bias),
-          {}};
+          const_view(input_weights), const_view(bias), ReservoirSettings<T>()};
 }
 
 template <class T, bool Wide, bool Bundled = false>

@@ -128,4 +128,5 @@ def test_two_workers_and_the_death_of_one(rng, tmp_path):
         assert_same(fit(esn(), chunked, y, client=client), X, y, X[:200])
         fatal = chunked.map_blocks(kill_this_worker_once, meta=X[:0])
         assert_same(fit(esn(), fatal, y, client=client), X, y, X[:200])
+        client.wait_for_workers(2, timeout=120)  # Closing amid a restart can hang.
     assert os.path.exists(died)

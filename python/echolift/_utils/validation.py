@@ -63,10 +63,10 @@ def as_numeric(data: Any, name: str, *, ensure_2d: bool = True, estimator: Any =
         values = check_array(
             data, ensure_all_finite=False, ensure_2d=ensure_2d, input_name=name, estimator=estimator
         )
+        return values if values.dtype.kind in "biuf" else values.astype(np.float64)
     except (TypeError, ValueError):
         require_numbers(data, name)
         raise
-    return values if values.dtype.kind in "biuf" else values.astype(np.float64)
 
 
 def require_finite(

@@ -18,7 +18,7 @@ struct ReservoirSettings {
   T leak = 1;
   T noise = 0;  // training noise is uniform on [-noise, noise)
   /// If set, the host applies this to the units' drives in place, before `activation`.
-  std::function<void(VectorView<T>)> host_activation = {};
+  std::function<void(VectorView<T>)> host_activation = nullptr;
   std::vector<T> leaks = {};  // one per unit, in place of `leak`
 };
 

@@ -111,7 +111,7 @@ void pool_sequences(const std::vector<const Dynamics<T>*>& members, const Batch<
       const Batch<T> own{
           batch.inputs, batch.offsets, {nullptr, 0, size}, {nullptr, 0, size}, batch.noise};
       const detail::PooledRows<T> sink(batch.offsets.data(), members[i]->n_features,
-                                       shares < 0 ? nullptr : row_of(thresholds, before[i]),
+                                       columns.shares < 0 ? nullptr : row_of(thresholds, before[i]),
                                        columns.after(before[i]), out);
       drive(*members[i], own, sink, progress, apart);
     }
