@@ -72,9 +72,15 @@ class LaneRunner {
   }
 
   void step(Index part) {
-    for (int lane = 0; lane < lanes_; ++lane) {
-      if (rows_[lane] < 0) continue;
-      batch_.read_inputs(sequences_[lane], rows_[lane], inputs_.data() + lane, lanes_);
+    if (!batch_.feedback && batch_.inputs.cols() == 1) {  // the commonest case, without a branch
+      const T* series = batch_.inputs.data();
+      for (int lane = 0; lane < lanes_; ++lane)
+        inputs_[lane] = series[std::max<Index>(rows_[lane], 0)];
+    } else {
+      for (int lane = 0; lane < lanes_; ++lane) {
+        if (rows_[lane] < 0) continue;
+        batch_.read_inputs(sequences_[lane], rows_[lane], inputs_.data() + lane, lanes_);
+      }
     }
     const T* features = cursor_->step(inputs_.data());
     for (int lane = 0; batch_.noise && lane < lanes_; ++lane) {

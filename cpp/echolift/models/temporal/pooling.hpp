@@ -31,7 +31,7 @@ class PooledRows final : public Sink<T> {
   PooledRows(const Index* offsets, Index n, const T* thresholds, PooledColumns columns,
              MatrixView<double> out)
       : offsets_(offsets), n_(n), thresholds_(thresholds), at_(columns), out_(out) {
-    this->scratch_size = 2 * n_;
+    this->scratch_size = 2 * n_ + 1;
     this->overwrites = false;
   }
 
@@ -43,12 +43,19 @@ class PooledRows final : public Sink<T> {
     if (at_.shares >= 0) {
       kernels::count_above(step.features, thresholds_, n_, step.lanes, step.scratch + size);
     }
+    // Looking at every lane would be a tenth of a small reservoir's step. A lane takes a new
+    // sequence only just after a flush.
+    T& quiet_steps = step.scratch[2 * size];
+    if (quiet_steps-- > 0) return;
+    Index soonest = kStepsBetweenFlushes;
     for (int lane = 0; lane < step.lanes; ++lane) {
       if (step.rows[lane] < 0) continue;
       const Index* bounds = offsets_ + step.sequences[lane];
       const Index left = bounds[1] - 1 - step.rows[lane];
       if (left % kStepsBetweenFlushes == 0) flush(step, lane, left == 0, bounds[1] - bounds[0]);
+      soonest = std::min(soonest, left % kStepsBetweenFlushes);
     }
+    quiet_steps = T(soonest - 1);
   }
 
  private:

@@ -18,7 +18,7 @@ CHOICE_SAMPLE = 400
 STATE_POOLINGS = ["mean", "combined", "last"]
 _LEAK_RATES = (1.0, 0.3, 0.1, 0.03, 0.01, 0.003, 0.001)
 # A bank's pooling is chosen with a small one on few sequences, so only a clear lead counts.
-_PROBE_UNITS, _PROBE_SAMPLE, _CLEAR_LEAD = 128, 200, 0.75
+_PROBE_UNITS, _PROBE_SAMPLE, _CLEAR_LEAD = 128, 128, 0.75
 _MOST_FOR_WIDEST_BANK = 4000  # sequences
 
 
