@@ -44,7 +44,7 @@ class Spectrum:
         return self._along(gains[:, None] * self.loadings)
 
     def candidates(self) -> Array:
-        """Return alphas, two a decade, over the whole range in which they have an effect."""
+        """Return alphas, two per decade, over the whole range in which they have an effect."""
         if not len(self.values):
             return np.ones(1)
         top = np.log10(self.values.max())

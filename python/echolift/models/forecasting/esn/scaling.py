@@ -48,7 +48,7 @@ def _expanded(logs: Array, knee: Array) -> Array:
 class Scaling(Saveable):
     """`z = (g(y / unit) - center - slope t) / scale`, where g is a logarithm if `knee` is not 0.
 
-    Each array has one row a series and one column a column.
+    Each array has one row per series, and a column for each of the series' own.
     """
 
     unit: Array  # a power of two, so that nothing overflows and nothing is rounded
