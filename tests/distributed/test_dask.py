@@ -1,6 +1,7 @@
 import os
 import pickle
 import signal
+import time
 import sys
 
 import numpy as np
@@ -128,5 +129,8 @@ def test_two_workers_and_the_death_of_one(rng, tmp_path):
         assert_same(fit(esn(), chunked, y, client=client), X, y, X[:200])
         fatal = chunked.map_blocks(kill_this_worker_once, meta=X[:0])
         assert_same(fit(esn(), fatal, y, client=client), X, y, X[:200])
-        client.wait_for_workers(2, timeout=120)  # Closing amid a restart can hang.
+        # Closing amid the restart can hang, so wait until the scheduler has two workers again.
+        deadline = time.monotonic() + 60
+        while len(client.nthreads()) < 2 and time.monotonic() < deadline:
+            time.sleep(0.1)
     assert os.path.exists(died)
