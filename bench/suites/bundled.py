@@ -28,7 +28,9 @@ def laser(seed: int, topology: str) -> float:
 
 
 def mackey_glass(seed: int, topology: str) -> float:
-    return float(np.log10(nrmse84(seed, 1.0, 1.0, 20, topology)))
+    with np.errstate(invalid="ignore"):
+        error = nrmse84(seed, 1.0, 1.0, 20, topology)
+    return float(np.log10(error)) if np.isfinite(error) else np.inf  # A run has left the range.
 
 
 def lorenz(seed: int, topology: str) -> float:

@@ -1,8 +1,9 @@
 import os
 import pickle
 import signal
-import time
+import subprocess
 import sys
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -116,21 +117,23 @@ def test_two_workers_and_the_death_of_one(rng, tmp_path):
 
     with (
         distributed.LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
+            n_workers=0,
             host="127.0.0.1",
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            local_directory=str(tmp_path),
         ) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
+        ExitStack() as workers,
     ):
+        # Without a nanny, as closing a cluster amid the restart of a worker can hang.
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
+        command += ["--no-nanny", "--no-dashboard", "--nthreads=1", "--host=127.0.0.1"]
+        command += ["--dashboard-address=127.0.0.1:0", f"--local-directory={tmp_path}"]
+        for _ in range(2):
+            workers.callback(workers.enter_context(subprocess.Popen(command)).kill)
+        client.wait_for_workers(2, timeout=120)
         chunked = da.from_array(X, (1000, 2))
         assert_same(fit(esn(), chunked, y, client=client), X, y, X[:200])
         fatal = chunked.map_blocks(kill_this_worker_once, meta=X[:0])
         assert_same(fit(esn(), fatal, y, client=client), X, y, X[:200])
-        # Closing amid the restart can hang, so wait until the scheduler has two workers again.
-        deadline = time.monotonic() + 60
-        while len(client.nthreads()) < 2 and time.monotonic() < deadline:
-            time.sleep(0.1)
     assert os.path.exists(died)
