@@ -13,6 +13,7 @@ from public_api import exports
 SNAPSHOT = json.loads(released.SNAPSHOT.read_text(encoding="utf-8"))
 # Defaults that were a number, and are now chosen from the data.
 AUTOMATIC = {("ELMClassifier", "n_units"), ("ELMRegressor", "n_units")}
+AUTOMATIC |= {("backtest", "stride")}  # still 1 in every call that 0.1.0 took
 
 
 def incompatibilities(old, new):

@@ -37,7 +37,8 @@ from .models.esn import (
     LocalESN,
     Stream,
 )
-from .models.forecasting import AutoForecaster, Backtest, ESNForecaster, backtest
+from .models.forecasting import AutoForecaster, ESNForecaster
+from .models.forecasting.backtest import Backtest, backtest
 from .models.tabular import (
     ELMClassifier,
     ELMRegressor,

@@ -1,7 +1,7 @@
 """Files from every format version keep opening, give the same outputs, and go on learning.
 
-After raising the format's version, run this file as a script to add that version's folder. Never
-write an existing one again.
+On releasing a format version, run this file as a script to add its folder, and raise `RELEASED`.
+Never write an existing folder again.
 """
 
 import warnings
@@ -13,8 +13,9 @@ import pytest
 
 import echolift as el
 from echolift._utils.estimator import Estimator
-from echolift.persistence.objects import VERSION
+from echolift.persistence.migrations import VERSION
 
+RELEASED = 2  # the latest format version that a release has written
 FOLDER = Path(__file__).parent / "fixtures"
 X = np.sin(np.arange(120.0)[:, None] ** 1.1 * [0.3, 0.7, 1.1])
 Y = X[:, 0] * X[:, 1]
@@ -116,14 +117,21 @@ def outputs(model):
     "path", sorted(FOLDER.glob("*/*.echolift")), ids=lambda path: f"{path.parent.name}-{path.stem}"
 )
 def test_a_saved_model_opens_and_goes_on(path):
+    if (path.parent.name, path.stem) == ("v2", "AutoForecaster"):
+        with pytest.warns(UserWarning, match="learnt its weights again"):
+            found = outputs(el.load(path))
+        fresh = el.AutoForecaster(horizon=4).fit(SERIES)
+        np.testing.assert_allclose(found, outputs(fresh), atol=1e-5)
+        return
     with np.load(path.parent / "outputs.npz") as expected:
         # A class may have gained `partial_fit` since its file was written.
         found = outputs(el.load(path))[: len(expected[path.stem])]
         np.testing.assert_allclose(found, expected[path.stem], atol=1e-5)
 
 
-def test_every_version_and_every_model_has_a_fixture():
-    assert all((FOLDER / f"v{version}").is_dir() for version in range(1, VERSION + 1))
+def test_every_released_version_and_every_model_has_a_fixture():
+    assert VERSION - RELEASED in (0, 1)
+    assert all((FOLDER / f"v{version}").is_dir() for version in range(1, RELEASED + 1))
     classes = [getattr(el, name) for name in el.__all__ if isinstance(getattr(el, name), type)]
     names = {cls.__name__ for cls in classes if issubclass(cls, Estimator | el.Stream | el.Fleet)}
     assert names == {path.stem for path in FOLDER.glob("*/*.echolift")}

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-Class = TypeVar("Class", bound=type)
 Hook = TypeVar("Hook", bound=Callable[..., Any])
 
 FOR_MODELS = "Models call this. A user need neither call nor override it."
@@ -29,24 +28,24 @@ def entries(section: str) -> dict[str, str]:
     return {name.strip("* "): text for names, text in found for name in names.split(",")}
 
 
-def documented_like(sibling: type) -> Callable[[Class], Class]:
-    """Return a class decorator that completes a docstring from that of `sibling`.
+def documented_like(sibling: Callable[..., Any]) -> Callable[[Hook], Hook]:
+    """Return a decorator that completes the docstring of a class or method from `sibling`'s.
 
-    Each parameter that the class does not describe gets the sibling's entry. A docstring that has
+    Each parameter that it does not describe gets the sibling's entry. A docstring that has
     no Attributes section gets the sibling's.
     """
 
-    def complete(cls: Class) -> Class:
-        own, other = sections(cls.__doc__), sections(sibling.__doc__)
+    def complete(subject: Hook) -> Hook:
+        own, other = sections(subject.__doc__), sections(sibling.__doc__)
         known = entries(other.get("Parameters", "")) | entries(own.pop("Parameters", ""))
-        names = inspect.signature(cls).parameters
+        names = inspect.signature(subject).parameters
         merged = {
             "Parameters": "\n".join(name + known[name] for name in names if name in known),
             "Attributes": other.get("Attributes", ""),
         }
         opening = own.pop("")
         titled = (f"{k}\n{'-' * len(k)}\n{text}" for k, text in (merged | own).items() if text)
-        cls.__doc__ = "\n\n".join([opening, *titled])
-        return cls
+        subject.__doc__ = "\n\n".join([opening, *titled])
+        return subject
 
     return complete

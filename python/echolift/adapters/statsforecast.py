@@ -10,7 +10,7 @@ import numpy as np
 
 from .._utils.params import check_real
 from .._utils.typing import Array
-from ..models.forecasting import backtest
+from ..models.forecasting.backtest import backtest
 from ..models.forecasting.base import Forecaster
 from .copies import fresh_copy
 

@@ -33,13 +33,13 @@ def run_forecast(options: argparse.Namespace) -> None:
         source = demo_source()
     elif options.file is not None:
         source = read_source(options, model)
-    elif model is not None and model.framing_.n_exog:
+    elif model is not None and model.rows_.base.exog.shape[1]:
         raise ValueError(f"{options.model} has exog, so it needs a FILE")
-    elif model is not None and model.forms_.distinct[0].among == "list":
+    elif model is not None and model.rows_.base.form.among == "list":
         raise ValueError(f"{options.model} has many series without ids, so it needs a FILE")
 
     if source is None:
-        width = model.seen_.last.size if model else 1
+        width = len(model.rows_.base) * model.n_features_in_ if model else 1
     else:
         width = len(source.targets) * (len(source.lengths) if source.keys else 1)
     require_memory(400 * horizon * width, f"--horizon {horizon}", "ask for fewer rows")
@@ -155,19 +155,19 @@ def _as_frame(result: Any, model: Forecaster, source: LoadedFile | None) -> pd.D
     if isinstance(result, dict):
         parts = {key: _as_frame(part, model, None) for key, part in result.items()}
         return pd.concat(parts, names=["id"])
-    labels = model.forms_.distinct[0]
+    table = model.rows_.base.form.table
     if isinstance(result, pd.DataFrame | pd.Series):
         frame = pd.DataFrame(result)
     else:
-        if labels.table is not None:
+        if table is not None:
             frame = pd.DataFrame({name: result[name].to_numpy() for name in result.columns})
         else:
             frame = pd.DataFrame(np.asarray(result))
             frame = frame.rename(columns=lambda column: f"column{column + 1}")
-        frame.index = pd.Index(model.seen_.n_rows[0] + np.arange(len(frame)))
+        frame.index = pd.Index(model.rows_.lengths()[0] + np.arange(len(frame)))
     if source is not None and source.keys:
         return frame.set_index(list(source.keys)).rename_axis(source.table.frame.index.names)
-    keys = [*labels.table.id_cols, labels.table.time_col] if labels.table else []
+    keys = [*table.id_cols, table.time_col] if table else []
     keys = [key for key in keys if key in frame.columns]
     return frame.set_index(keys) if keys else frame
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..models.forecasting import AutoForecaster, Backtest, ESNForecaster
+from ..models.forecasting import AutoForecaster, ESNForecaster
+from ..models.forecasting.backtest import Backtest
 from ..models.forecasting.base import Forecaster
 from ..tables.writing import format_dates
 from .flags import with_flags
@@ -84,16 +85,15 @@ def describe_model(model: Forecaster) -> list[str]:
         parts.append(f"seasons of {seasons} rows" if seasons else "no season")
     parts += [f"holidays of {model.holidays}"] * (model.holidays is not None)
     lines = [_line("model", ", ".join(parts))]
-    if count := len(model.flagged_.row):
+    if count := len(found := model.outliers_):
         lines.append(
             _line("outliers", f"{count:,} set aside" + ", such as" * (count > _MOST_OUTLIERS))
         )
-        lines += [_line("", text) for text in _largest_outliers(model)]
+        lines += [_line("", text) for text in _largest_outliers(model, found)]
     return lines
 
 
-def _largest_outliers(model: Forecaster) -> Iterable[str]:
-    found = model.outliers_
+def _largest_outliers(model: Forecaster, found: pd.DataFrame) -> Iterable[str]:
     sizes = (found.value - found.expected).abs() / found.expected.abs().clip(lower=1e-300)
     found = found.loc[sizes.nlargest(_MOST_OUTLIERS).index]
     times = _spelled(pd.Index(found["time"])) if "time" in found else found.row.map("row {}".format)

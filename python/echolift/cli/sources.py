@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..models.forecasting.base import Forecaster
-from ..models.forecasting.roles import ID, TARGET, TIME
+from ..models.forecasting.panel.roles import ID, TARGET, TIME
 from ..persistence import load
 from ..tables import SeriesFile, Step, find_step, read_series, regularize
 from ..tables.assembly import match_columns
@@ -81,16 +81,16 @@ def read_source(options: argparse.Namespace, model: Forecaster | None) -> Loaded
     targets, exog, past, key = options.target, options.exog, options.past, options.id
     keys: tuple[str, ...] | None = None
     if model is not None:
-        labels = model.forms_.distinct[0]
+        fitted = model.rows_.base.form
         known = {
-            role: _names(coding.names) if (coding := labels.coding(role)) else []
+            role: _names(coding.names) if (coding := fitted.codings.get(role)) else []
             for role in ("exog", "past", "static")
         }
-        targets = targets or _names(labels.names)
+        targets = targets or _names(fitted.names)
         exog, past = exog or known["exog"] + known["static"], past or known["past"]
         # A history must have its ids and times under the names that the model knows.
         keys = ID, TIME
-        if (form := labels.table) is not None and len(_names(form.id_cols)) == 1:
+        if (form := fitted.table) is not None and len(_names(form.id_cols)) == 1:
             keys = form.id_cols[0], form.time_col or TIME
             key = key or (None if keys[0] == ID else keys[0])
     table = read_series(

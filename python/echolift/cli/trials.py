@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._engine.folds import thinned
-from ..models.forecasting import Backtest, backtest
+from ..models.forecasting.backtest import Backtest, backtest
 from ..models.forecasting.base import Forecaster
 from ..models.forecasting.esn.options import LEAST_ROWS
 from .sources import LoadedFile

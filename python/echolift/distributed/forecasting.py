@@ -13,8 +13,8 @@ from .._utils.params import check_int, check_real
 from ..models.forecasting import AutoForecaster
 from ..models.forecasting.auto import training_sample
 from ..models.forecasting.base import Forecaster
-from ..models.forecasting.roles import ID, as_list
-from ..models.forecasting.sheets import Sheet
+from ..models.forecasting.panel.roles import ID, as_list
+from ..models.forecasting.panel.sheets import Sheet
 
 
 def fit_forecaster(model: Any, table: Any, y: Any, client: Any, roles: dict[str, Any]) -> Any:
@@ -83,7 +83,7 @@ def forecast(
     horizon = check_int("horizon", horizon, at_least=1)
     level = None if level is None else check_real("level", level, above=0, below=1)
     fitted = isinstance(model, Forecaster) and model.__sklearn_is_fitted__()
-    form = model.forms_.distinct[0].table if fitted else None
+    form = model.rows_.base.form.table if fitted else None
     if form is None or not form.id_cols:
         raise ValueError("model must be a forecaster that was fitted on a long table with ids")
     parts, id_cols = _partitions(history, "history"), form.id_cols
@@ -162,7 +162,7 @@ def _forecast(
     model: Forecaster, horizon: int, rows: Any, futures: list[Any] | None, level: float | None
 ) -> Any:
     given = {"history": rows, "exog": pd.concat(futures) if futures else None}
-    result, form = model.forecast(horizon, **given), model.forms_.distinct[0].table
+    result, form = model.forecast(horizon, **given), model.rows_.base.form.table
     if level is not None and form is not None:
         lower, upper = model.forecast_interval(horizon, level=level, **given)
         for target in form.targets:

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import warnings
 import zipfile
 from typing import Any, BinaryIO
 
@@ -13,7 +14,7 @@ from .._utils.atomic import atomic_write
 from .._utils.estimator import Saveable
 from .._utils.typing import Array
 from .._version import __version__
-from .objects import VERSION
+from .migrations import VERSION, notice_for
 from .tree import TreeDecoder, TreeEncoder
 
 _DOCUMENT = "model.json"
@@ -53,6 +54,9 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     A truncated, corrupt, foreign or newer file raises a ValueError.
 
+    An `AutoForecaster` in a file of format version 2 keeps its rows, labels, inputs and settings,
+    but learns its weights again from all those rows, with a warning. Its forecasts then differ.
+
     Parameters
     ----------
     path : str or path-like
@@ -66,16 +70,19 @@ def load(path: str | os.PathLike[str]) -> Any:
     name = os.fspath(path)
     with open(name, "rb") as file:
         try:
-            return _read(file)
+            model, version = _read(file)
         except MemoryError:
             raise
         except Exception as error:
             # zipfile, json, NumPy, SciPy and pandas each have their own ways to refuse bad data.
             reason = error if isinstance(error, ValueError) else f"it is corrupt ({error!r})"
             raise ValueError(f"cannot load {name!r}: {reason}") from error
+    if notice := notice_for(model, version):
+        warnings.warn(f"{name!r} {notice}", stacklevel=2)
+    return model
 
 
-def _read(file: BinaryIO) -> Saveable:
+def _read(file: BinaryIO) -> tuple[Saveable, int]:
     try:
         archive = zipfile.ZipFile(file)
     except zipfile.BadZipFile:
@@ -95,11 +102,12 @@ def _read(file: BinaryIO) -> Saveable:
             document = json.loads(archive.read(_DOCUMENT))
         except ValueError as error:
             raise ValueError(f"its {_DOCUMENT} is corrupt ({error})") from None
-        decoder = TreeDecoder(lambda name: _read_array(archive, name), _version_of(document))
+        version = _version_of(document)
+        decoder = TreeDecoder(lambda name: _read_array(archive, name), version)
         model = decoder.decode(document["model"], "model")
     if not isinstance(model, Saveable):
         raise ValueError("it holds no estimator or stream")
-    return model
+    return model, version
 
 
 def _version_of(document: Any) -> int:

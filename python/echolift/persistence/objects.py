@@ -5,38 +5,14 @@ import importlib
 import inspect
 import numbers
 import re
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sklearn import config_context
 
 from .._utils.estimator import SAVEABLE, Estimator, Saveable, check_state
-from ..models.esn.trajectory import upgrade_stream
-from ..models.forecasting.migration import upgrade_calibration, upgrade_forecaster, upgrade_labels
-from ..readouts.ridge.statistics import upgrade_statistics
 from .codecs import is_sparse
-
-VERSION = 2
-
-
-def _from_version_1(name: str, state: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    upgrades: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {
-        "Calibration": upgrade_calibration,
-        "ESNForecaster": upgrade_forecaster,
-        "Labels": upgrade_labels,
-        "Statistics": upgrade_statistics,
-        "Stream": upgrade_stream,
-        "Trajectory": lambda old: old | {"watch": np.empty(0)},
-    }
-    return name, upgrades[name](state) if name in upgrades else state
-
-
-# When a fitted attribute is added, renamed or changes meaning, raise VERSION and add here, under
-# the old number, a function from an object's class name and state to those of the next version.
-MIGRATIONS: dict[int, Callable[[str, dict[str, Any]], tuple[str, dict[str, Any]]]] = {
-    1: _from_version_1
-}
+from .migrations import LEARN_AGAIN, MIGRATIONS, RETIRED, VERSION, Record
 
 _ROUTING = "_metadata_request"
 _ROUTED_METHODS = ("fit", "partial_fit", "predict", "transform", "score")
@@ -69,10 +45,19 @@ def _import_all_classes() -> None:
         getattr(package, name)
 
 
-def restore(name: str, state: dict[str, Any], version: int) -> Saveable:
-    """Build and check an object of the class called `name`, without calling its constructor."""
+def restore(name: str, state: dict[str, Any], version: int) -> Saveable | Record:
+    """Build and check an object of the class called `name`, without calling its constructor.
+
+    One of a class that has been retired since `version` stays a record, for its owner's migration.
+    """
     for old in range(version, VERSION):
+        if name in RETIRED.get(old, ()):
+            return Record(name, state)
         name, state = MIGRATIONS[old](name, state)
+        for key, item in state.items():
+            if isinstance(item, Record):  # A migration may give an object new parts.
+                state[key] = restore(item.name, item.state, old + 1)
+    learn_again = version < VERSION and state.pop(LEARN_AGAIN, False)
     if name not in SAVEABLE:
         _import_all_classes()
     if name not in SAVEABLE:
@@ -96,6 +81,8 @@ def restore(name: str, state: dict[str, Any], version: int) -> Saveable:
         if method in routing:
             with config_context(enable_metadata_routing=True):
                 getattr(value, f"set_{method}_request")(**routing[method])
+    if learn_again:
+        value.__echolift_learn_again__()  # type: ignore[attr-defined]
     # An object that is not an estimator has no unfitted stage.
     if not isinstance(value, Estimator) or value.__sklearn_is_fitted__():
         _check_shapes(value)

@@ -12,9 +12,9 @@ import pandas as pd
 from .._utils.columns import as_pandas, column_labels, match_columns
 from .._utils.extras import import_extra
 from .._utils.params import check_choice, check_int
-from ..models.forecasting import Backtest
-from ..models.forecasting.inputs import list_some
-from ..models.forecasting.roles import Named
+from ..models.forecasting.backtest import Backtest
+from ..models.forecasting.panel.coding import list_some
+from ..models.forecasting.panel.roles import Named
 from ._axes import axes, literal
 from .members import Members
 

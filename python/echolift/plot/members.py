@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..models.forecasting.inputs import as_floats
-from ..models.forecasting.roles import Named, find_form, is_table
-from ..models.forecasting.sheets import Sheet, is_many
+from ..models.forecasting.panel.coding import as_floats
+from ..models.forecasting.panel.roles import Named, find_form, is_table
+from ..models.forecasting.panel.sheets import Sheet, is_many
 
 
 class Members:

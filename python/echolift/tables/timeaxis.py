@@ -1,5 +1,6 @@
 """The step of an index, its regular grid and its future labels."""
 
+import functools
 import re
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -32,6 +33,11 @@ _DAYS_ADRIFT = 4  # A monthly stamp may slip this far, past a weekend and a holi
 _MAX_GROWTH = 20
 # The frequencies that a few labels show in full. Any other is kept, and makes the labels itself.
 _PLAIN = re.compile(r"\d*(ns|us|ms|s|min|h|D|W(-...)?|B?[MQY][SE](-...)?)|B")
+# Those whose step does not depend on the dates, as that of business months can.
+_REGULAR = (
+    *(pd.offsets.Tick, pd.offsets.Day, pd.offsets.Week, pd.offsets.MonthBegin, pd.offsets.MonthEnd),
+    *(pd.offsets.QuarterBegin, pd.offsets.QuarterEnd, pd.offsets.YearBegin, pd.offsets.YearEnd),
+)
 
 
 @dataclass(frozen=True)
@@ -151,6 +157,28 @@ def find_step(index: "pd.Index[Any]") -> Step:
     return step
 
 
+def has_plain_frequency(index: Any) -> bool:
+    """Tell whether an index has dates without a zone, which rise by a `freq` of a common kind."""
+    if not isinstance(index, pd.DatetimeIndex) or index.tz is not None:
+        return False
+    return isinstance(index.freq, _REGULAR) and index.freq.n > 0
+
+
+def evident_step(index: Any) -> Step | None:
+    """Return the step of an index whose type shows it to be a regular grid, or else None."""
+    if isinstance(index, pd.RangeIndex) and index.step > 0:
+        return Step("number", index.step)
+    # Two times an hour apart could pass for a change of the clocks.
+    return _step_of(index.freq) if has_plain_frequency(index) and len(index) > 2 else None
+
+
+@functools.lru_cache(maxsize=64)
+def _step_of(freq: Any) -> Step:
+    unit: Any = "ns" if isinstance(freq, pd.offsets.Tick) and freq.nanos % 10**9 else "s"
+    sample = pd.date_range("2000", periods=8, freq=freq, unit=unit)
+    return _declared(sample, freq)
+
+
 def regularize(data: Data, step: Step | None = None) -> Data:
     """Return `data` oldest first on the grid of `step`, with NaN rows for absent stamps.
 
@@ -216,6 +244,10 @@ def future_index(index: "pd.Index[Any]", horizon: int, step: Step | None = None)
     """
     if horizon < 0:
         raise ValueError(f"horizon must not be negative, not {horizon}")
+    dates: Any = index
+    if len(dates) and has_plain_frequency(dates) and step == _step_of(freq := dates.freq):
+        first = dates[-1] + freq
+        return pd.date_range(first, periods=horizon, freq=freq, name=dates.name, unit=dates.unit)
     index = _sorted(_checked(index))
     step = step or find_step(index)
     _check_kind(index, step)
@@ -224,6 +256,11 @@ def future_index(index: "pd.Index[Any]", horizon: int, step: Step | None = None)
         return pd.RangeIndex(start, start + horizon * step.size, step.size, name=index.name)
     labels: pd.Index[Any] = _labels(index, step, np.arange(1, horizon + 1))
     return labels
+
+
+def past_index(index: Any, count: int, step: Step) -> Any:
+    """Return the `count` labels before those of a regular index."""
+    return _labels(index, step, np.arange(1 - len(index) - count, 1 - len(index)))
 
 
 def season_places(index: Any, step: Step) -> np.ndarray | None:

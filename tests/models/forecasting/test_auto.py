@@ -14,8 +14,7 @@ from echolift.models.forecasting.auto import training_sample
 from echolift.models.forecasting.auto.periods import find_periods
 from echolift.models.forecasting.auto.pretraining import synthetic_windows, train_prior
 from echolift.models.forecasting.auto.prior import KNOTS, Prior, shipped_prior
-from echolift.models.forecasting.reading import read_panel
-from echolift.models.forecasting.rows import Joined
+from echolift.models.forecasting.panel import read_panel
 
 close = np.testing.assert_allclose
 
@@ -94,7 +93,7 @@ def test_a_year_of_two_cycles_brings_no_further_season(rng):
     logs = rng.normal(0, 0.2, (64, 7))[:, np.arange(730) % 7] + 0.2 * wave(730, 365)
     logs += 4 + rng.normal(0, 0.01, (64, 730)).cumsum(axis=1)
     series = list(rng.poisson(np.exp(logs)).astype(float))
-    assert find_periods(Joined.of(read_panel(series, None, "y")), (7, 365)) == [7, 365]
+    assert find_periods(read_panel(series), (7, 365)) == [7, 365]
 
 
 def test_noise_has_no_season(rng):

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from echolift import AutoForecaster, backtest
-from echolift.models.forecasting.baselines import Naive
+from echolift.models.forecasting.backtest.baselines import Naive
 
 
 def test_the_last_windows_end_on_the_last_row(small, monthly):

@@ -8,7 +8,7 @@ from echolift import ESNForecaster, load, save
 from echolift.datasets import henon, lorenz, mackey_glass
 from echolift.models.forecasting.esn.guard import SeriesGuard, guard_season
 from echolift.models.forecasting.esn.options import list_options
-from echolift.models.forecasting.reading import read_panel
+from echolift.models.forecasting.panel import read_panel
 
 close = np.testing.assert_allclose
 
@@ -26,7 +26,7 @@ close = np.testing.assert_allclose
     ids=["Mackey-Glass", "Lorenz", "Henon", "square wave", "rare demand", "random walk"],
 )
 def test_a_sound_series_is_left_as_it_is(rng, make):
-    (series,) = read_panel(make(rng), None, "y")
+    (series,) = read_panel(make(rng))
     past = [series[:1000]]
     (repair,), _ = SeriesGuard.fit(past, guard_season(past, None), None).run([series], [1000])
     np.testing.assert_array_equal(repair.series.values, series.values)
@@ -64,8 +64,7 @@ def test_a_calendar_adds_no_lags_that_the_values_do_not_need(rng):
     y = np.sin(np.arange(20_000) * np.pi / 12) + rng.normal(0, 0.3, 20_000)
     dated = pd.Series(y, pd.date_range("2020", periods=len(y), freq="5min"))
     lags = [
-        list_options(ESNForecaster(), read_panel(z, None, "y"), None).values["lags"]
-        for z in (y, dated)
+        list_options(ESNForecaster(), list(read_panel(z)), None).values["lags"] for z in (y, dated)
     ]
     assert lags[0] == lags[1]
     assert max(lags[0]) < 200

@@ -6,7 +6,7 @@ import pytest
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import echolift
-from echolift.models.forecasting import axes
+from echolift.models.forecasting.panel import placing
 
 pl = pytest.importorskip("polars")
 pa = pytest.importorskip("pyarrow")
@@ -281,10 +281,10 @@ def test_a_bad_update_leaves_the_model_as_it_was(make, rows, message):
 @pytest.mark.parametrize("as_list", [False, True])
 def test_a_shared_calendar_is_analysed_and_saved_once(make, monkeypatch, as_list):
     y = {i: pd.Series(values("s2", slice(40)), DAYS[i : i + 40]) for i in range(30)}
-    calls, regularize = [], axes.regularize
-    monkeypatch.setattr(axes, "regularize", lambda *args: calls.append(1) or regularize(*args))
+    calls, regularize = [], placing.regularize
+    monkeypatch.setattr(placing, "regularize", lambda *args: calls.append(1) or regularize(*args))
     model = make().fit(list(y.values()) if as_list else pd.concat(y))
-    assert len(calls) == len(model.forms_.distinct) == len(model.training_forms_.distinct) == 1
+    assert len(calls) == len(model.rows_.base.calendar.grids) == 1
     forecast = model.forecast(2)
     last = forecast[29] if as_list else forecast.loc[29]
     assert list(last.index) == list(DAYS[69:71])

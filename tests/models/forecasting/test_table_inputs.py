@@ -4,7 +4,7 @@ import pytest
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import echolift
-from echolift.models.forecasting.reading import read_panel
+from echolift.models.forecasting.panel import read_panel
 
 pl = pytest.importorskip("polars")
 
@@ -39,17 +39,18 @@ def by_id(frame, columns):
 
 
 def test_further_columns_get_their_roles():
-    series = read_panel(shuffled(TRAIN), None, "y", past=["rain"])[1]
-    rows, labels = TRAIN[TRAIN["unique_id"] == "b"], series.labels
-    assert (labels.id, list(labels.past_names)) == ("b", ["rain"])
-    assert sorted(labels.exog_names) == ["price", "promo=flyer", "promo=none", "promo=tv"]
-    exog = pd.DataFrame(series.exog, rows.index, labels.exog_names)
+    panel = read_panel(shuffled(TRAIN), past=["rain"]).pick(np.array([1]))
+    rows, names = TRAIN[TRAIN["unique_id"] == "b"], panel.form.input_names
+    assert (list(panel.keys), names("past")) == (["b"], ["rain"])
+    assert sorted(names("exog")) == ["price", "promo=flyer", "promo=none", "promo=tv"]
+    exog = pd.DataFrame(panel.exog, rows.index, names("exog"))
     np.testing.assert_array_equal(exog["promo=tv"], rows["promo"] == "tv")
-    np.testing.assert_array_equal(series.past[:, 0], rows["rain"])
-    constants = dict(zip(labels.static_names, series.static, strict=True))
+    np.testing.assert_array_equal(panel.past[:, 0], rows["rain"])
+    constants = dict(zip(names("static"), panel.static[0], strict=True))
     assert constants == {"size": 10, "region=north": 1, "region=south": 0}
-    assert series[5:8].past.shape == (3, 1)
-    assert list(series[5:8].labels.index) == list(DAYS[5:8])
+    part = panel.pick(np.array([0]), stops=np.array([8]), starts=5)
+    assert part.past.shape == (3, 1)
+    assert list(part.calendar.indexes(part.lengths)[0]) == list(DAYS[5:8])
 
 
 @pytest.mark.parametrize(
@@ -69,16 +70,15 @@ def test_further_columns_get_their_roles():
 )
 def test_every_form_of_inputs_reads_the_same(arguments):
     y, exog, past = arguments(shuffled(TRAIN))
-    panel, expected = read_panel(y, exog, "y", past=past), read_panel(TRAIN, None, "y", past="rain")
-    for series, wanted in zip(panel, expected, strict=True):
-        for field in ("values", "exog", "past", "static"):
-            np.testing.assert_array_equal(getattr(series, field), getattr(wanted, field))
+    panel, expected = read_panel(y, exog, past), read_panel(TRAIN, past="rain")
+    for field in ("values", "exog", "past", "static", "offsets"):
+        np.testing.assert_array_equal(getattr(panel, field), getattr(expected, field))
 
 
 def test_an_input_by_time_alone_serves_every_series():
     weather = pd.DataFrame({"heat": np.arange(210.0)}, DAYS)
     for y in (TRAIN[[*KEYS, "y"]], by_id(TRAIN, "y")):
-        for series in read_panel(y, weather, "y"):
+        for series in read_panel(y, weather):
             np.testing.assert_array_equal(series.exog[:, 0], np.arange(200))
 
 
@@ -162,7 +162,7 @@ def test_missing_text_is_a_category_of_its_own(make):
 def test_rare_categories_are_pooled():
     frame = TRAIN.assign(promo=[f"p{i % 100}" for i in range(len(TRAIN))])
     with pytest.warns(UserWarning, match="'promo' of exog has 100 categories"):
-        assert read_panel(frame, ["promo"], "y")[0].exog.shape == (200, 32)
+        assert read_panel(frame, ["promo"])[0].exog.shape == (200, 32)
 
 
 def test_an_update_with_inputs_may_leave_series_out(make):
@@ -242,11 +242,11 @@ def test_a_past_input_that_leads_is_used(make):
 @pytest.mark.parametrize("horizon", [3, 6])
 def test_a_backtest_never_sees_past_inputs_after_its_origin(make, horizon):
     y, lead = leading(200)
-    model, origins = make(horizon=3).fit(y[:150], past=lead[:150]), [np.array([160, 170])]
+    model, origins = make(horizon=3).fit(y[:150], past=lead[:150]), np.array([160, 170])
 
     def forecasts(past):
-        panel = read_panel(y, None, "y", past=past)
-        return model._backtest(panel, origins, horizon, own=True).quantile(0.7)[:, :, 0]
+        panel = read_panel(y, past=past)
+        return model._backtest(panel, 0 * origins, origins, horizon, own=True).quantile(0.7)[..., 0]
 
     spoilt = np.where(np.arange(200) < 170, lead, 9.0)
     np.testing.assert_allclose(forecasts(spoilt), forecasts(lead))

@@ -142,7 +142,7 @@ def generate(model: EchoStateNetwork, n_steps: int, history: Any, inputs: Any) -
 
 def report_divergence(runs: Array, known: Array | None, starts: Array, *, stacklevel: int) -> None:
     """Warn of the first step far outside the `known` lows and highs, and make overflows NaN."""
-    if known is None:  # Files of format version 1 have no range.
+    if known is None:  # as for a model that began in a stream
         known = np.outer([-10, 10], np.maximum(np.abs(starts).max(axis=0), 1))
     low, high = np.minimum(known[0], starts.min(axis=0)), np.maximum(known[1], starts.max(axis=0))
     margin = _FAR * np.where(high > low, high - low, np.maximum(np.abs(high), 1))

@@ -41,10 +41,10 @@ class EchoStateNetwork(Estimator):
     squared_: bool
     n_direct_: int
     n_features_in_: int
-    # Files of format version 1 have none of these. A range is the lows above the highs.
-    input_range_: Array | None = None
-    target_range_: Array | None = None
-    predicted_columns_: Array | None = None  # the input whose next value each target is
+    # A range is the lows above the highs, or None if it is not known.
+    input_range_: Array | None
+    target_range_: Array | None
+    predicted_columns_: Array | None  # the input whose next value each target is
 
     _shapes = {
         "n_features_in_": "inputs",

@@ -155,11 +155,3 @@ class Runner:
         """Say why the readout would not learn this label."""
         readout: Any = self._model.readout_
         return readout.refusal(row, targets=label)
-
-
-def upgrade_stream(state: dict[str, Any]) -> dict[str, Any]:
-    """Streams of format version 1 had no watch."""
-    options, trajectory = WatchOptions(), state.get("_trajectory")
-    if isinstance(trajectory, Trajectory) and isinstance(state.get("_model"), EchoStateNetwork):
-        trajectory.watch = np.zeros(options.compile(state["_model"]).size())
-    return state | {"_options": options}

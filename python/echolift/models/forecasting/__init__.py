@@ -1,8 +1,6 @@
-"""Forecasting raw series, and measuring the forecasts."""
+"""Forecasting raw series. `backtest` has what measures the forecasts."""
 
 from .auto import AutoForecaster
-from .backtesting import backtest
 from .esn.forecaster import ESNForecaster
-from .results import Backtest
 
-__all__ = ["AutoForecaster", "Backtest", "ESNForecaster", "backtest"]
+__all__ = ["AutoForecaster", "ESNForecaster"]

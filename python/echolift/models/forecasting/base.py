@@ -1,53 +1,57 @@
-"""The front end that the forecasters share: reading, checking, labels and the form of results."""
+"""The front end that the forecasters share: reading, checking and the form of results."""
 
 from __future__ import annotations
 
-import warnings
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from ..._utils.docstrings import documented_like
 from ..._utils.estimator import Estimator, all_or_nothing
 from ..._utils.params import check_bool, check_int, check_real, make_rng
 from ..._utils.runtime import require_memory
 from ..._utils.typing import Array, Seed
-from .framing import Framed, Framing, in_given_rows
+from ...tables import Step
+from .alignment import Alignment
 from .holidays import check_holidays
-from .inputs import column_means
 from .intervals import Forecasts
-from .marks import Marks
-from .outliers import Flagged
-from .outputs import list_columns, wrap
-from .reading import read_following, read_future, read_history, read_panel
-from .rows import Forms, Joined, Seen
-from .series import Labels, Series, require_inputs, require_values, require_widths
+from .outliers import Outliers
+from .panel import NewRows, Panel, RowLog, ValueStats
+from .panel.checks import require_inputs, require_values, require_widths, warn_of_few_values
+from .panel.reading import read_future, read_history, read_new_rows, read_panel, with_constants
+from .panel.roles import Named
+from .panel.writing import write
 
 Model = TypeVar("Model", bound="Forecaster")
-# Past inputs are delayed by the horizon, so they need one where nobody has named it.
-_USUAL_HORIZON = 24
 
 
 class TooShortError(ValueError):
     """A series with fewer rows than the settings need."""
 
 
+class SeriesLabels(NamedTuple):
+    """The labels of one fitted series. Any may be None."""
+
+    id: Any
+    names: Any  # of its columns
+    index: Any
+    step: Step | None
+
+
 class Forecaster(Estimator, ABC):
     """The public methods of every forecaster.
 
-    A subclass has the parameters `horizon`, `season` and `nonnegative`, and supplies five abstract
-    methods that work on float arrays. They must replace attributes, never change their contents.
+    A subclass has the parameters `horizon`, `season` and `nonnegative`, and may have `holidays`.
+    Its abstract methods work on the rows of `Alignment`, where public holidays are the last `exog`
+    columns. They must replace attributes, never change their contents.
 
     Every series reaches them in its own place, even one that is all NaN or has a single row. They
     need only not fail on those: the forecast of a column with no values is replaced by NaN, and
     that of one with fewer than `_least_values` is moved to its last value, keeping its spread.
-    The floor at zero is also applied here. In an update, a series may have no rows at all.
-
-    They get the rows of `Framing`: public holidays are among the `exog` columns, and so are past
-    inputs and constants unless `_takes_past`. A subclass may have the parameter `holidays`.
+    The floor at zero is also applied here.
     """
 
     horizon: int | None
@@ -55,68 +59,82 @@ class Forecaster(Estimator, ABC):
     nonnegative: bool | str
     holidays: str | None = None
     horizon_: int
-    flagged_: Flagged  # empty until a subclass replaces it
 
-    # These are set before `_learn_panel` is called.
-    many_: bool
+    # These are set before `_learn` is called, and `rows_` has the new rows before `_take` is.
+    rows_: RowLog
+    n_training_rows_: Array  # of each series
     n_features_in_: int
-    n_exog_: int  # the columns that the subclass gets
-    framing_: Framing
-    forms_: Forms  # the latest labels
-    seen_: Seen  # at the end of each series; during `_take`, before the new rows
-    marks_: Marks
-    training_: Joined | None  # None in a file of format version 1
-    training_forms_: Forms
+    holidays_: str | None
+    rows_lost_: str | None  # why `rows_` lacks the values of the training rows, if it does
 
     _least_values = 4
-    _takes_past = True
     _shapes = {
         "n_features_in_": "columns",
-        "n_exog_": "exog",
-        "forms_.choices": ("series",),
-        "training_forms_.choices": ("series",),
-        "seen_.last": ("series", "columns"),
-        "training_.values": ("rows", "columns"),
-        "training_.exog": ("rows", "given exog"),
-        "training_.past": ("rows", "past"),
-        "framing_.n_exog": "given exog",
-        "framing_.n_model_exog": "exog",
-        "framing_.n_past": "past",
-        "framing_.static": ("series", "constants"),
+        "n_training_rows_": ("series",),
+        "rows_.base.values": ("rows", "columns"),
+        "rows_.base.past": ("rows", "past"),
+        "rows_.base.static": ("series", "constants"),
     }
 
     @abstractmethod
-    def _learn_panel(self, panel: list[Series], horizon: int | None) -> None:
+    def _learn(self, panel: Panel, horizon: int | None) -> None:
         """Fit, and set `horizon_`. `horizon` is checked, and is None if nobody has named one."""
 
     @abstractmethod
-    def _take(self, panel: list[Series], learn: bool | None) -> bool:
-        """Take the rows that follow each fitted series, and tell whether they were learnt."""
+    def _take(self, new_rows: NewRows, learn: bool | None) -> bool:
+        """Take the rows that follow some series, and tell whether they were learnt.
+
+        A series may have no rows here, if it was given only an hour that the clocks repeat.
+        """
 
     @abstractmethod
-    def _predict(self, panel: list[Series] | None, futures: list[Array], horizon: int) -> Forecasts:
+    def _predict(self, panel: Panel | None, future_exog: Array, horizon: int) -> Forecasts:
         """Forecast from the end of each series, or of each fitted one if `panel` is None.
 
-        `futures` has each one's (horizon, n_exog) inputs.
+        `future_exog` is (series, horizon, input).
         """
 
     @abstractmethod
     def _from_origins(
-        self, panel: list[Series], origins: list[Array], horizon: int, *, own: bool
+        self, panel: Panel, series: Array, rows: Array, horizon: int, own: bool
     ) -> Forecasts:
-        """Forecast from these rising rows of each series, seeing only the rows before each.
+        """Forecast from these rows of these series, seeing only the rows before each.
 
-        `own` tells that the model was fitted on these series, up to their first origins.
+        The origins are distinct, and sorted by series and row. Every series has some, and has
+        `horizon` rows from each on. `own` tells that the model was fitted on these series, up to
+        their first origins.
         """
 
     @abstractmethod
-    def _fitted(self) -> list[Array]:
-        """Return one-step forecasts of the rows of `_training_panel()`, or NaN for none."""
+    def _fitted(self) -> Array:
+        """Return (row, column) one-step forecasts of `_training_rows()`, or NaN for none."""
+
+    @abstractmethod
+    def _outliers(self) -> Outliers:
+        """Return the outliers among `_all_rows()`."""
+
+    def _all_rows(self) -> Panel:
+        """Return the rows of `fit` and of every update, as a model takes them."""
+        return Alignment(self.rows_.joined, self.holidays_).panel()
+
+    def _training_rows(self) -> Panel:
+        """Return the rows of `fit`, as a model takes them."""
+        return Alignment(self._given_to_fit(), self.holidays_).panel()
 
     @property
-    def labels_(self) -> list[Labels]:
-        """The form and the latest times of each series."""
-        return self.forms_.each()
+    def many_(self) -> bool:
+        """Whether the series came in a list, a dict or a table with ids."""
+        return self.rows_.base.form.many
+
+    @property
+    def labels_(self) -> list[SeriesLabels]:
+        """The id, the column names, the times and the step of each series."""
+        panel = self.rows_.joined
+        ids = [None] * len(panel) if panel.keys is None else panel.keys
+        return [
+            SeriesLabels(ids[k], panel.form.of(k).names, index, panel.calendar.grid_of(k).step)
+            for k, index in enumerate(panel.calendar.indexes(panel.lengths))
+        ]
 
     @property
     def outliers_(self) -> pd.DataFrame:
@@ -125,8 +143,9 @@ class Forecaster(Estimator, ABC):
         The columns are series, column, row, time (for pandas input), value and expected.
         """
         self._require_fitted()
-        labels = self.training_forms_.each()
-        return in_given_rows(self.flagged_, labels).to_frame(labels)
+        found, panel = self._outliers(), self.rows_.joined
+        rows = Alignment(panel, None).given_rows(found.series, found.row)
+        return replace(found, row=rows).to_frame(panel)
 
     def fit(
         self: Model,
@@ -163,10 +182,7 @@ class Forecaster(Estimator, ABC):
         -------
         self
         """
-        panel = read_panel(
-            y, exog, "y", past=past, id_col=id_col, time_col=time_col, target_col=target_col
-        )
-        return self._fit(panel, panel[0].labels.many)
+        return self._fit(read_panel(y, exog, past, Named(id_col, time_col, target_col)))
 
     @all_or_nothing
     def update(
@@ -190,16 +206,11 @@ class Forecaster(Estimator, ABC):
         """
         self._require_fitted()
         learn = learn if learn is None else check_bool("learn", learn)
-        panel = read_following(y, exog, past, self.labels_, self.framing_.static)
-        rows, framed = self._other_rows(panel, "y"), self.framing_.frame(panel, following=True)
-        seen = self.seen_
-        self.seen_ = replace(seen, n_rows=seen.n_rows + self.framing_.surplus)  # the model's count
-        learnt = self._take(framed.panel, learn)
-        self.framing_ = self.framing_.after(panel, framed)
-        self.seen_ = seen.followed_by(rows.seen())
-        self.forms_ = Forms.of([series.labels for series in panel]).latest()
-        if learnt:
-            self.marks_ = self.marks_.extended(rows, self.seen_.n_rows)
+        new = read_new_rows(y, exog, past, self.rows_)
+        self.rows_ = self.rows_.added(new)
+        aligned = Alignment(new.panel, self.holidays_, following=True).panel()
+        if self._take(NewRows(new.series, aligned), learn):
+            self.rows_ = self.rows_.learnt()
         return self
 
     def forecast(
@@ -224,9 +235,10 @@ class Forecaster(Estimator, ABC):
         array, Series, DataFrame, or list or dict of them
             The forecast, in the form of the series.
         """
-        forecasts, ahead, many = self._forecast(horizon, history, exog, past)
-        return _wrapped(forecasts.point, ahead, many)
+        forecasts, ahead = self._forecast(horizon, history, exog, past)
+        return _written(ahead, forecasts.point)
 
+    @documented_like(forecast)
     def forecast_interval(
         self,
         horizon: int,
@@ -240,17 +252,8 @@ class Forecaster(Estimator, ABC):
 
         Parameters
         ----------
-        horizon : int
-            The number of rows to forecast.
         level : float, default=0.9
             The share, between 0 and 1.
-        history : any form that `fit` takes, default=None
-            Other rows to continue, in place of those that the model has seen.
-        exog : table, array, list or dict of them, or None, default=None
-            The inputs for the rows to forecast, matched by id and time where both have them.
-            Otherwise the rows of a `history` come first.
-        past : any form that `fit` takes, default=None
-            The past inputs of `history`, unless they are among its columns.
 
         Returns
         -------
@@ -258,10 +261,11 @@ class Forecaster(Estimator, ABC):
             Each has the form of `forecast`, which lies between them.
         """
         level = check_real("level", level, above=0, below=1)
-        forecasts, ahead, many = self._forecast(horizon, history, exog, past)
+        forecasts, ahead = self._forecast(horizon, history, exog, past)
         lower, upper = forecasts.bounds(level)
-        return _wrapped(lower, ahead, many), _wrapped(upper, ahead, many)
+        return _written(ahead, lower), _written(ahead, upper)
 
+    @documented_like(forecast)
     def forecast_quantiles(
         self,
         horizon: int,
@@ -275,17 +279,8 @@ class Forecaster(Estimator, ABC):
 
         Parameters
         ----------
-        horizon : int
-            The number of rows to forecast.
         quantiles : float or sequence of float
             Distinct levels between 0 and 1.
-        history : any form that `fit` takes, default=None
-            Other rows to continue, in place of those that the model has seen.
-        exog : table, array, list or dict of them, or None, default=None
-            The inputs for the rows to forecast, matched by id and time where both have them.
-            Otherwise the rows of a `history` come first.
-        past : any form that `fit` takes, default=None
-            The past inputs of `history`, unless they are among its columns.
 
         Returns
         -------
@@ -298,12 +293,11 @@ class Forecaster(Estimator, ABC):
         levels = [check_real("quantiles", level, above=0, below=1) for level in given]
         if not levels or len(set(levels)) < len(levels):
             raise ValueError(f"quantiles must be one or more distinct levels; got {quantiles!r}")
-        forecasts, ahead, many = self._forecast(
-            horizon, history, exog, past, len(levels), "quantiles"
-        )
+        forecasts, ahead = self._forecast(horizon, history, exog, past, len(levels), "quantiles")
         values = np.stack([forecasts.quantile(level) for level in levels])
-        return _wrapped_versions(values, pd.Index(levels, name="quantile"), ahead, many)
+        return _written(ahead, values, pd.Index(levels, name="quantile"))
 
+    @documented_like(forecast)
     def sample(
         self,
         horizon: int,
@@ -320,17 +314,8 @@ class Forecaster(Estimator, ABC):
 
         Parameters
         ----------
-        horizon : int
-            The number of rows to forecast.
         n_paths : int
             The number of futures.
-        history : any form that `fit` takes, default=None
-            Other rows to continue, in place of those that the model has seen.
-        exog : table, array, list or dict of them, or None, default=None
-            The inputs for the rows to forecast, matched by id and time where both have them.
-            Otherwise the rows of a `history` come first.
-        past : any form that `fit` takes, default=None
-            The past inputs of `history`, unless they are among its columns.
         random_state : int, generator or None, default=None
             Seeds the draws.
 
@@ -342,9 +327,8 @@ class Forecaster(Estimator, ABC):
             so on.
         """
         n_paths, rng = check_int("n_paths", n_paths, at_least=1), make_rng(random_state)
-        forecasts, ahead, many = self._forecast(horizon, history, exog, past, n_paths, "paths")
-        keys = pd.RangeIndex(n_paths, name="path")
-        return _wrapped_versions(forecasts.paths(n_paths, rng), keys, ahead, many)
+        forecasts, ahead = self._forecast(horizon, history, exog, past, n_paths, "paths")
+        return _written(ahead, forecasts.paths(n_paths, rng), pd.RangeIndex(n_paths, name="path"))
 
     def fitted_values(self) -> Any:
         """Forecast each training row from the rows before it.
@@ -356,7 +340,8 @@ class Forecaster(Estimator, ABC):
         array, Series, DataFrame, or list or dict of them
             In the form of the series given to `fit`, with NaN where there is no forecast.
         """
-        return self._wrapped_past(self._fitted_rows())
+        panel = self._given_to_fit()
+        return write(panel, self._fitted_rows(panel))
 
     def residuals(self) -> Any:
         """Subtract `fitted_values` from the training rows.
@@ -366,172 +351,126 @@ class Forecaster(Estimator, ABC):
         array, Series, DataFrame, or list or dict of them
             In the form of the series given to `fit`, with NaN where either is missing.
         """
-        return self._wrapped_past(self._given_rows().values - self._fitted_rows())
+        panel = self._given_to_fit()
+        return write(panel, panel.values - self._fitted_rows(panel))
 
     @all_or_nothing
-    def _fit(self: Model, panel: list[Series], many: bool, horizon: int | None = None) -> Model:
+    def _fit(self: Model, panel: Panel, horizon: int | None = None) -> Model:
         """Fit for the model's own horizon if it has one, and otherwise for `horizon`."""
         if self.horizon is not None:
             horizon = check_int("horizon", self.horizon, at_least=1)
-        holidays, many = check_holidays(self.holidays), many or panel[0].labels.many
-        panel = _with_usual_constants(panel)
-        self.training_ = rows = Joined.of(panel)
-        self.training_forms_ = Forms.of([series.labels for series in panel])
-        self.forms_, self.many_ = self.training_forms_.latest(), many
-        self.seen_, self.marks_, self.flagged_ = rows.seen(), Marks.of(rows), Flagged.none()
-        self._floor(self.seen_)
-        _require_some_values(panel, self.seen_, "y")
-        require_inputs(rows.past, panel[0].labels.past_names, "past")
-        delay = 0
-        if not self._takes_past and rows.past.shape[1]:
-            delay = horizon = horizon or int(np.clip(rows.lengths.max() // 8, 1, _USUAL_HORIZON))
-        elif not self._takes_past and len(panel[0].static):
-            delay = 1
-        self.framing_ = Framing.of(rows, holidays, delay)
-        self.n_features_in_, self.n_exog_ = rows.values.shape[1], self.framing_.n_model_exog
-        framed = self.framing_.frame(panel)
-        self._learn_panel(framed.panel, horizon)
-        self.framing_ = self.framing_.after(panel, framed)
-        self._warn_of_thin(panel, self.seen_, "y", many)
+        self.holidays_, panel = check_holidays(self.holidays), with_constants(panel, panel, "y")
+        self.rows_, self.rows_lost_ = RowLog(panel), None
+        self.n_training_rows_, self.n_features_in_ = panel.lengths, panel.values.shape[1]
+        stats = self.rows_.stats()
+        self._floor(stats)
+        _require_some_values(panel, stats, "y")
+        require_inputs(panel, "past", "y")
+        self._learn(Alignment(panel, self.holidays_).panel(), horizon)
+        warn_of_few_values(panel, stats.counts, self._least_values, "y")
         return self
+
+    def __echolift_learn_again__(self) -> None:
+        """Learn from all the rows that the model holds, as `fit` would."""
+        horizon = None if self.horizon is None else check_int("horizon", self.horizon, at_least=1)
+        self._learn(self._all_rows(), horizon)
 
     def _forecast(
         self, horizon: int, history: Any, exog: Any, past: Any, count: int = 0, what: str = ""
-    ) -> tuple[Forecasts, Forms, bool]:
-        """Return forecasts, labels and whether they are many, given room for `count` versions."""
+    ) -> tuple[Forecasts, Panel]:
+        """Return forecasts and the rows that they are for, given room for `count` versions."""
         self._require_fitted()
         horizon = check_int("horizon", horizon, at_least=1)
-        framing, panel, framed = self.framing_, None, None
-        if history is None:
-            if past is not None:
-                raise ValueError("past goes with history; give new rows and their past to update")
-            many, forms, seen = self.many_, self.forms_, self.seen_
-            tails, static = framing.tails, framing.static
-        else:
-            panel, exog = read_history(history, exog, past, horizon, self.forms_.distinct[0])
-            many, forms = panel[0].labels.many, Forms.of([s.labels for s in panel]).latest()
-            seen = self._beside_own(self._other_rows(panel, "history").seen())
-            _require_some_values(panel, seen, "history")
-            panel = self._with_constants(panel, "history")
-            framed, _, tails = framing.frame(panel)
-            static = np.array([series.static for series in panel])
-        size = horizon * len(forms.choices) * self.n_features_in_
+        log, panel = self.rows_, None
+        if history is not None:
+            given, exog = read_history(history, exog, past, horizon, log.base)
+            log = RowLog(with_constants(given, log.base, "history"))
+            _require_some_values(given, log.stats(), "history")
+            panel = Alignment(log.base, self.holidays_).panel()
+        elif past is not None:
+            raise ValueError("past goes with history; give new rows and their past to update")
+        stats, base = log.stats(), log.base
+        n_inputs = base.exog.shape[1] + base.past.shape[1] + base.static.shape[1]
         require_memory(
-            size * (200 * (1 + self.n_exog_) + 64 * count),
-            f"horizon={horizon:,}" + f" with {count:,} {what}" * (count > 0),
-            "forecast fewer steps" + f" or {what}" * (count > 0),
+            horizon * stats.last.size * (200 * (1 + n_inputs) + 64 * count),
+            f"horizon={horizon:,}" + (f" with {count:,} {what}" if count else ""),
+            "forecast fewer steps" + (f" or {what}" if count else ""),
         )
-        ahead = forms.ahead(horizon)
-        futures = read_future(
-            exog, ahead, horizon, framing.n_exog, seen.n_rows, static, own=panel is None
-        )
-        predict = partial(self._predict, framed)
-        forecasts = framing.ahead(predict, futures, forms, ahead, (tails, static))
-        if panel is not None:
-            self._warn_of_thin(panel, seen, "history", many)
-        return self._finished(forecasts, seen), ahead, many
+        ahead = read_future(exog, log, horizon, own=history is None)
+        future, steps = Alignment(ahead, self.holidays_, following=True).future(horizon)
+        forecasts = self._predict(panel, future, future.shape[1])
+        if steps is not None:
+            forecasts = forecasts.gathered(np.arange(len(steps)), steps)
+        if history is not None:
+            warn_of_few_values(base, stats.counts, self._least_values, "history")
+        return self._finished(forecasts, stats, own=history is None), ahead
 
     def _backtest(
-        self, panel: list[Series], origins: list[Array], horizon: int, *, own: bool
+        self, panel: Panel, series: Array, rows: Array, horizon: int, *, own: bool
     ) -> Forecasts:
-        """Return the forecasts of `_from_origins` as users get them."""
+        """Like `_from_origins`, in the user's rows and with the forecasts that users get."""
         self._require_fitted()
-        seen = self._other_rows(panel, "y").seen_before(origins)
-        ask, panel = partial(self._from_origins, own=own), self._with_constants(panel, "y")
-        forecasts = self.framing_.from_origins(ask, panel, origins, horizon)
-        return self._finished(forecasts, seen if own else self._beside_own(seen))
+        require_widths(panel, self.rows_.base, "y")
+        alignment = Alignment(with_constants(panel, self.rows_.base, "y"), self.holidays_)
+        aligned, starts = alignment.panel(), panel.offsets[series]
+        stats = ValueStats.between(panel.values, starts, starts + rows)
+        if not alignment.moves:
+            forecasts = self._from_origins(aligned, series, rows, horizon, own)
+            return self._finished(forecasts, stats, own=own)
+        rows, steps = alignment.origins(series, rows, horizon)
+        reach = int(steps.max()) + 1
+        # The rows of a repeated hour share an origin, and a skipped hour takes one step more.
+        distinct, which = np.unique(np.column_stack([series, rows]), axis=0, return_inverse=True)
+        lacking = np.zeros(len(panel), np.intp)
+        np.maximum.at(lacking, series, rows + reach - aligned.lengths[series])
+        owners = np.arange(len(panel)).repeat(lacking)
+        aligned = aligned.appended(owners, exog=aligned.exog[aligned.offsets[owners + 1] - 1])
+        forecasts = self._from_origins(aligned, distinct[:, 0], distinct[:, 1], reach, own)
+        return self._finished(forecasts.gathered(which.ravel(), steps), stats, own=own)
 
-    def _other_rows(self, panel: list[Series], name: str) -> Joined:
-        """Check the widths of series that were read together."""
-        framing = self.framing_
-        require_widths(panel[0], self.n_features_in_, framing.n_exog, name, framing.n_past)
-        return Joined.of(panel)
-
-    def _with_constants(self, panel: list[Series], name: str) -> list[Series]:
-        """Lend the constants of a lone fitted series to other rows of it."""
-        static, coding = self.framing_.static, self.forms_.distinct[0].coding("static")
-        if coding is None or len(panel[0].static) == static.shape[1]:
-            return _with_usual_constants(panel, static)
-        if len(static) > 1:
-            raise ValueError(f"{name} must be a table with the constant columns {coding.names}")
-        return [replace(series, static=static[0]) for series in panel]
-
-    def _beside_own(self, seen: Seen) -> Seen:
-        """A model of one series takes other rows for that series, so its own signs count too."""
-        return seen if self.many_ else replace(seen, negative=seen.negative | self.seen_.negative)
-
-    def _floor(self, seen: Seen) -> Array:
+    def _floor(self, stats: ValueStats) -> Array:
         """Return the least forecast, by (origin, column)."""
         rule = self.nonnegative
         if isinstance(rule, bool | np.bool_):
-            return np.full(seen.negative.shape, 0 if rule else -np.inf)
+            return np.full(stats.negative.shape, 0 if rule else -np.inf)
         if not isinstance(rule, str) or rule != "auto":
             raise ValueError(f"nonnegative must be 'auto', True or False; got nonnegative={rule!r}")
-        return np.where(seen.negative, -np.inf, 0)
+        return np.where(stats.negative, -np.inf, 0)
 
-    def _finished(self, forecasts: Forecasts, seen: Seen) -> Forecasts:
+    def _finished(self, forecasts: Forecasts, stats: ValueStats, *, own: bool) -> Forecasts:
         """Apply the floor, and the plain rule for columns with too few values."""
-        floor, thin = self._floor(seen)[:, None], (seen.n_values < self._least_values)[:, None]
-        last = seen.last[:, None]
+        if not own and not self.many_:
+            # A model of one series takes other rows for that series, so its own signs count too.
+            stats = replace(stats, negative=stats.negative | self.rows_.stats().negative)
+        floor, few = self._floor(stats)[:, None], (stats.counts < self._least_values)[:, None]
 
         def finish(values: Array) -> Array:
-            if thin.any():
-                values = np.where(thin, values - forecasts.point + last, values)
+            if few.any():
+                values = np.where(few, values - forecasts.point + stats.last[:, None], values)
             return np.maximum(values, floor)
 
         return Forecasts(
             finish(forecasts.point), lambda z: finish(forecasts.at(z)), forecasts.persistence
         )
 
-    def _warn_of_thin(self, panel: list[Series], seen: Seen, name: str, many: bool) -> None:
-        thin, empty = seen.n_values < self._least_values, seen.n_values == 0
-        if not thin.any():
-            return
-        labels = [series.labels for series in panel]
-        kinds = {
-            "there are no values in {}, so the forecast is NaN": empty,
-            f"there are fewer than {self._least_values} values in {{}}, so the forecast repeats "
-            "the last one": thin & ~empty,
-        }
-        parts = [
-            text.format(list_columns(chosen, labels, name, many))
-            for text, chosen in kinds.items()
-            if chosen.any()
-        ]
-        warnings.warn("; ".join(parts), stacklevel=5 if name == "y" else 4)
-
-    def _given_rows(self) -> Joined:
+    def _given_to_fit(self) -> Panel:
         self._require_fitted()
-        if self.training_ is None:
-            raise ValueError(
-                "this model comes from a file of format version 1, which does not hold the "
-                "training rows; fit it again to get fitted values and residuals"
-            )
-        return self.training_
+        if self.rows_lost_:
+            raise ValueError(f"{self.rows_lost_}; fit it again to get fitted values and residuals")
+        return self.rows_.base.cut(self.n_training_rows_)
 
-    def _training(self) -> Joined:
-        """Return the training rows as `_learn_panel` got them."""
-        rows = self._given_rows()
-        plain = self.framing_.keeps(self.training_forms_.distinct)
-        return rows if plain else Joined.of(self._training_panel())
+    def _fitted_rows(self, panel: Panel) -> Array:
+        starts = panel.offsets[:-1].repeat(panel.lengths)
+        stats = ValueStats.between(panel.values, starts, np.arange(len(starts)))
+        fitted = self._fitted()[Alignment(panel, None).model_rows()]
+        fitted = np.where(stats.counts < self._least_values, stats.last + 0 * fitted, fitted)
+        floor = self._floor(ValueStats.of(panel.values, panel.offsets))
+        return np.maximum(fitted, floor.repeat(panel.lengths, axis=0))
 
-    def _training_panel(self) -> list[Series]:
-        return self._framed_training().panel
-
-    def _framed_training(self) -> Framed:
-        panel = self._given_rows().panel(self.training_forms_.each())
-        return self.framing_.frame(panel)
-
-    def _fitted_rows(self) -> Array:
-        rows = self._given_rows()
-        seen = rows.seen_before([np.arange(n) for n in rows.lengths])
-        fitted = np.concatenate(self._framed_training().given_rows(self._fitted()))
-        fitted = np.where(seen.n_values < self._least_values, seen.last + 0 * fitted, fitted)
-        floor = self._floor(rows.seen()).repeat(rows.lengths, axis=0)
-        return np.maximum(fitted, floor)
-
-    def _wrapped_past(self, values: Array) -> Any:
-        return wrap(self.training_forms_, values, self._given_rows().lengths, self.many_)
+    def _check_state(self) -> None:
+        counts = self.n_training_rows_
+        if ((counts < 1) | (counts > self.rows_.base.lengths)).any():
+            raise ValueError("the training rows are not among those that the model holds")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -540,31 +479,16 @@ class Forecaster(Estimator, ABC):
         return tags
 
 
-def _with_usual_constants(panel: list[Series], fitted: Array | None = None) -> list[Series]:
-    """Replace each missing constant by its mean over the `fitted` series, or else over these."""
-    if not len(panel[0].static) or not np.isnan(own := np.array([s.static for s in panel])).any():
-        return panel
-    own = np.where(np.isnan(own), column_means(own if fitted is None else fitted), own)
-    return [replace(series, static=row) for series, row in zip(panel, own, strict=True)]
-
-
-def _require_some_values(panel: list[Series], seen: Seen, name: str) -> None:
+def _require_some_values(panel: Panel, stats: ValueStats, name: str) -> None:
     """Refuse a panel with no values at all, and a series that has values but lacks an input."""
-    if not seen.n_values.any():
+    has_values = stats.counts.max(axis=1) > 0
+    if not has_values.any():
         require_values(panel, name)
-    if panel[0].exog.shape[1]:
-        for i in np.flatnonzero(seen.n_values.any(axis=1)).tolist():
-            labels = panel[i].labels
-            where = f" in {labels.called(name, i)}" * (len(panel) > 1)
-            require_inputs(panel[i].exog, labels.exog_names, "exog", where)
+    require_inputs(panel, "exog", name, has_values)
 
 
-def _wrapped(values: Array, ahead: Forms, many: bool, versions: pd.Index | None = None) -> Any:
-    """Return (series, step, column) values, after which there may be an axis of `versions`."""
-    count, horizon, *rest = values.shape
-    rows = values.reshape(count * horizon, *rest)
-    return wrap(ahead, rows, np.full(count, horizon), many, versions)
-
-
-def _wrapped_versions(values: Array, keys: pd.Index, ahead: Forms, many: bool) -> Any:
-    return _wrapped(np.moveaxis(values, 0, -1), ahead, many, keys)
+def _written(ahead: Panel, values: Array, versions: pd.Index | None = None) -> Any:
+    """Return (series, step, column) values, before which there may be an axis of `versions`."""
+    if versions is not None:
+        values = np.moveaxis(values, 0, -1)
+    return write(ahead, values.reshape(-1, *values.shape[2:]), versions)

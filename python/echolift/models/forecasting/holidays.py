@@ -12,8 +12,6 @@ from ..._utils.typing import Array
 from ...tables import Step
 from ...tables.timeaxis import days_covered
 
-HOLIDAY_NAMES = ["after holiday", "holiday", "before holiday"]
-
 
 def check_holidays(code: object) -> str | None:
     if code is None:

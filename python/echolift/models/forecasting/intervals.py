@@ -92,3 +92,16 @@ class Forecasts(NamedTuple):
         walk = rng.normal(size=shape).cumsum(axis=2) / np.sqrt(1 + np.arange(shape[2]))[:, None]
         share = self.persistence
         return self.at(np.sqrt(share) * walk + np.sqrt(1 - share) * rng.normal(size=shape))
+
+    def gathered(self, origins: Array, steps: Array) -> Forecasts:
+        """Return the forecasts from some origins, at an (origin, step) array of their steps."""
+        chosen = ..., origins[:, None], steps, slice(None)
+
+        def at(scores: Array | float) -> Array:
+            if np.ndim(scores):
+                spread = np.zeros(np.shape(scores)[:-3] + self.point.shape)
+                spread[chosen] = scores
+                scores = spread
+            return self.at(scores)[chosen]
+
+        return Forecasts(self.point[chosen], at, self.persistence)

@@ -5,7 +5,7 @@ from scipy import fft
 
 from ..._utils.params import check_int
 from ..._utils.typing import Array
-from .series import Series
+from .panel import Series
 
 _MOST_ROWS, _MOST_COLUMNS = 20_000, 16
 LONGEST_SEASON = 2016  # a week of five-minute rows
@@ -53,13 +53,13 @@ class Cycles:
 
     `periods` has all that fit twice into the series, `evident` those that its values show, and
     `repeating` those that predict even its changes from row to row. `trending` tells that a line
-    explains most of the series.
+    explains most of the series. For a sample of series, `n_rows` is the length of the longest.
     """
 
-    def __init__(self, panel: list[Series], season: int | None = None) -> None:
-        n_rows = min(max(map(len, panel)), _MOST_ROWS)
+    def __init__(self, panel: list[Series], season: int | None = None, n_rows: int = 0) -> None:
+        n_rows = min(n_rows or max(map(len, panel)), _MOST_ROWS)
         longest = min(n_rows // 2, LONGEST_SEASON)
-        step = panel[0].labels.step
+        step = panel[0].step
         columns, left = _standardised(panel)
         self.trending = bool(left) and bool(np.median(left) < 0.5)
         n_lags = max(longest, season or 0) + 2

@@ -116,7 +116,7 @@ class Ridge(Readout):
         self.epsilon = epsilon
 
     _shapes = {"statistics_.n_features": "features", "n_features_in_": "features"}
-    delta_: Any = None  # Files of format version 1 have none.
+    delta_: Any
 
     @property
     def has_path(self) -> bool:

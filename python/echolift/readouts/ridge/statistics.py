@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Iterator
 from contextlib import nullcontext
-from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -157,11 +156,3 @@ def fold_rows(factor: Array, rows: Array, *, triangular: bool = False) -> Array:
     elif factor.shape[1] > k:
         lapack.dtpmqrt(slope, V, T, factor[:, k:], rows[:, k:], trans="T", overwrite_a=True)
     return factor
-
-
-def upgrade_statistics(state: dict[str, Any]) -> dict[str, Any]:
-    """Format version 1 kept the targets' rows too."""
-    matrix, k = state["matrix"], 1 + state["n_features"]
-    squares = matrix.diagonal()[k:] if state["form"] == "gram" else (matrix[:, k:] ** 2).sum(axis=0)
-    kept = matrix if state["form"] == "rows" else matrix[:k]
-    return state | {"matrix": kept, "squares": squares.copy()}

@@ -53,7 +53,7 @@ class Pooled(Estimator):
     input_scale_: Array
     feature_offsets_: Array
     feature_scales_: Array
-    thresholds_: Array | None = None  # Files of format version 1 have none.
+    thresholds_: Array | None
 
     _shapes = {
         "n_channels_": "channels",

@@ -182,7 +182,7 @@ class PooledModel(Pooled):
         lesson = Lesson(self._pooler(sequences), self._targets(y), self._weights(y, weights))
         if not len(lesson.order):
             return
-        seen = getattr(self, "n_samples_seen_", 0)  # Files of format version 1 have no count.
+        seen = self.n_samples_seen_
         old, self.readouts_, held_out = self.readouts_, [], []
         members = zip(self.reservoirs_, old, self._summaries(), strict=True)
         steps = len(old) * sequences.n_rows

@@ -18,7 +18,7 @@ from ...._utils.runtime import block_rows, require_memory, row_slices
 from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array
 from ..cleaning import window_rows
-from ..rows import Joined
+from ..panel import Panel
 
 LAGS = 2
 _MOST_ROWS, _MOST_VALUES = 20_000, 4_000_000  # of one series; of the filtered terms
@@ -102,7 +102,7 @@ class Effects(Saveable):
     } | dict.fromkeys(["multiplies", "carry", "unit"], ("columns",))
 
     @classmethod
-    def fit(cls, rows: Joined, periods: list[int]) -> Effects:
+    def fit(cls, rows: Panel, periods: list[int]) -> Effects:
         terms = Terms.of(rows.exog)
         k = len(terms.inputs)
         require_memory(64.0 * k * k, f"a regression on {k:,} inputs", "use fewer exog columns")
@@ -115,7 +115,7 @@ class Effects(Saveable):
         unit = unit if len(rows.lengths) == 1 else np.full_like(unit, np.nan)
         return cls(terms, periods, multiplies, carry, coef, spread, unit)
 
-    def shift(self, rows: Joined, stops: Array) -> Shift:
+    def shift(self, rows: Panel, stops: Array) -> Shift:
         """Return the effect at every row, from what each series shows before its stop."""
         effect, starts = np.empty(rows.values.shape), rows.offsets[:-1]
         length = int(np.clip((stops - starts).max(), 1, window_rows(self.periods)))
@@ -155,7 +155,7 @@ def _spans(offsets: Array, series: slice, most: int) -> Iterator[tuple[Array, Ar
 
 
 def _last_rows(
-    rows: Joined, terms: Terms, starts: Array, stops: Array, length: int
+    rows: Panel, terms: Terms, starts: Array, stops: Array, length: int
 ) -> tuple[Array, Array]:
     """Return (series, row, term) terms and (series, row, column) values, NaN before a series."""
     places = stops[:, None] - np.arange(length, 0, -1)

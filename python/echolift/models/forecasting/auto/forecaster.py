@@ -15,9 +15,8 @@ from ..base import Forecaster
 from ..cleaning import clean, window_rows
 from ..extrapolation import input_ranges, warn_of_far_inputs
 from ..intervals import Forecasts
-from ..outliers import Flagged
-from ..rows import Joined
-from ..series import Series
+from ..outliers import Outliers
+from ..panel import NewRows, Panel
 from .calibration import ErrorLaw
 from .effects import LAGS, Effects, Shift
 from .learning import learn
@@ -83,11 +82,9 @@ class AutoForecaster(Forecaster):
     """
 
     _shapes = {
-        "recent_.values": ("recent", "columns"),
-        "recent_.exog": ("recent", "exog"),
-        "recent_.static": ("series", "constants"),
         "effects_.coef": ("columns", "terms"),
         "effects_.terms.reach": ("exog",),
+        "input_ranges_": (2, "exog"),
     }
 
     def __init__(
@@ -121,14 +118,12 @@ class AutoForecaster(Forecaster):
         names += ["own rows"] * any(weights is not None for weights in self.model_.corrections)
         return names + [share.member.name for share in self.shares_]
 
-    def _learn_panel(self, panel: list[Series], horizon: int | None) -> None:
-        step = panel[0].labels.step
-        self._learn_rows(self._training(), step.seasonal_periods() if step else (), horizon)
-        self.input_ranges_ = input_ranges(panel)
-        self.later_: list[Joined] = []
-        self.flagged_ = self._flag(self._training(), self._training(), 0)
+    def _learn(self, panel: Panel, horizon: int | None) -> None:
+        step = panel[0].step
+        self._learn_rows(panel, step.seasonal_periods() if step else (), horizon)
+        self.input_ranges_ = input_ranges(panel.exog)
 
-    def _learn_rows(self, rows: Joined, calendar: Sequence[int], horizon: int | None) -> None:
+    def _learn_rows(self, rows: Panel, calendar: Sequence[int], horizon: int | None) -> None:
         check_bool("verbose", self.verbose)
         prior, periods = self._prior(), check_periods(self.season)
         chosen = training_sample(len(rows.lengths))
@@ -154,7 +149,6 @@ class AutoForecaster(Forecaster):
             seed = draw_seed(make_rng(0 if self.random_state is None else self.random_state))
             self.shares_, outlook = choose_members(source, held, tested, periods, seed)
             self.errors_ = ErrorLaw.fit(prior, outlook, tested.truth, tested.tests)
-        self.recent_ = rows.tails(self._kept_rows())
 
     def _kept_rows(self) -> int:
         """Return how many of a series' latest rows its forecast depends on."""
@@ -167,72 +161,48 @@ class AutoForecaster(Forecaster):
         prior = shipped_prior()
         return prior if check_bool("prior", self.prior) else prior.without_forecasts()
 
-    def _source(self, rows: Joined, stops: Array) -> tuple[FlatSeries, Shift | None]:
+    def _source(self, rows: Panel, stops: Array) -> tuple[FlatSeries, Shift | None]:
         """Return the series without their inputs' effect, as the rows before `stops` show it."""
         shift = None if self.effects_ is None else self.effects_.shift(rows, stops)
         values = rows.values if shift is None else shift.removed(rows.values)
         return FlatSeries(as_block(values.T).ravel(), rows.offsets, rows.past, rows.static), shift
 
-    def _flag(self, rows: Joined, new: Joined, n_before: Array | int) -> Flagged:
-        """Return the outliers among the `new` rows, which end `rows`."""
+    def _outliers(self) -> Outliers:
+        rows = self._all_rows()
         shift = None if self.effects_ is None else self.effects_.shift(rows, rows.offsets[1:])
         values = rows.values if shift is None else shift.removed(rows.values)
         expected = clean(values, self.model_.periods, rows.offsets)
-        places, columns = np.nonzero((expected != values) & ~np.isnan(values))
+        places, columns = found = np.nonzero((expected != values) & ~np.isnan(values))
         expected = expected if shift is None else shift.restored(expected)
-        series = rows.offsets.searchsorted(places, "right") - 1
-        own = places - (rows.offsets[1:] - new.lengths)[series]
-        row = own + (n_before + 0 * new.lengths)[series]
-        found = series, columns, row, rows.values[places, columns], expected[places, columns]
-        return Flagged(*(part[own >= 0] for part in found))
+        series, numbers = (own[places] for own in rows.row_places())
+        return Outliers(series, columns, numbers, rows.values[found], expected[found])
 
-    def _take(self, panel: list[Series], learn: bool | None) -> bool:
-        new, later = Joined.of(panel), list(self.later_)
-        rows = self.recent_.followed_by(new)
-        self.flagged_ = self.flagged_.followed_by(self._flag(rows, new, self.seen_.n_rows))
-        # Joining pieces of like size keeps many small updates linear in time.
-        while later and len(later[-1].values) <= len(new.values):
-            new = later.pop().followed_by(new)
-        self.later_ = [*later, new]
-        self.recent_ = rows.tails(self._kept_rows())
+    def _take(self, new_rows: NewRows, learn: bool | None) -> bool:
         if learn:
-            whole = self._training()
-            for piece in self.later_:
-                whole = whole.followed_by(piece)
-            self._learn_rows(whole, self.model_.periods, self.horizon_)
+            self._learn_rows(self._all_rows(), self.model_.periods, self.horizon_)
         return bool(learn)
 
-    def _predict(self, panel: list[Series] | None, futures: list[Array], horizon: int) -> Forecasts:
-        rows = self.recent_
-        if panel is not None:
-            rows = Joined.of(panel).tails(self._kept_rows())
-        lengths, everyone = rows.lengths, np.arange(len(rows.lengths))
+    def _predict(self, panel: Panel | None, future_exog: Array, horizon: int) -> Forecasts:
+        rows = _tails(self._all_rows() if panel is None else panel, self._kept_rows())
+        lengths, everyone = rows.lengths, np.arange(len(rows))
         if self.effects_ is not None:
-            exog = np.concatenate(futures)
-            names = self.forms_.distinct[0].exog_names
-            warn_of_far_inputs(futures, self.input_ranges_, names, stacklevel=6)
-            values, past = (
-                np.full((len(exog), a.shape[1]), np.nan) for a in (rows.values, rows.past)
-            )
-            offsets = np.arange(len(futures) + 1) * horizon
-            rows = rows.followed_by(Joined(values, exog, offsets, past, rows.static))
+            names = self.rows_.base.form.input_names("exog")
+            warn_of_far_inputs(future_exog, self.input_ranges_, names, stacklevel=4)
+            rows = rows.appended(everyone.repeat(horizon), exog=np.concatenate(future_exog))
         return self._forecasts(rows, everyone, lengths, lengths, horizon)
 
     def _from_origins(
-        self, panel: list[Series], origins: list[Array], horizon: int, *, own: bool
+        self, panel: Panel, series: Array, rows: Array, horizon: int, own: bool
     ) -> Forecasts:
-        series = np.repeat(np.arange(len(panel)), list(map(len, origins)))
-        firsts = np.array([times[0] if len(times) else 0 for times in origins])
-        return self._forecasts(Joined.of(panel), series, np.concatenate(origins), firsts, horizon)
+        firsts = rows[series.searchsorted(np.arange(len(panel)))]
+        return self._forecasts(panel, series, rows, firsts, horizon)
 
-    def _fitted(self) -> list[Array]:
-        rows = self._training()
-        series = np.repeat(np.arange(len(rows.lengths)), rows.lengths)
-        times = np.arange(len(series)) - rows.offsets[series]
-        return rows.split(self._forecasts(rows, series, times, rows.lengths, 1).point[:, 0])
+    def _fitted(self) -> Array:
+        rows = self._training_rows()
+        return self._forecasts(rows, *rows.row_places(), rows.lengths, 1).point[:, 0]
 
     def _forecasts(
-        self, rows: Joined, series: Array, times: Array, known: Array, horizon: int
+        self, rows: Panel, series: Array, times: Array, known: Array, horizon: int
     ) -> Forecasts:
         """Forecast from `times` in `series`. Each one's first `known` rows show its effects."""
         origins, shape = _origins(rows, series, times), (len(times), rows.values.shape[1])
@@ -255,7 +225,20 @@ class AutoForecaster(Forecaster):
         )
 
 
-def _origins(rows: Joined, series: Array, times: Array) -> Origins:
+def _tails(rows: Panel, most_rows: int) -> Panel:
+    """Return each series from `most_rows` before the last value of its stalest column."""
+    if rows.lengths.max() <= most_rows:
+        return rows
+    stops = rows.offsets[1:]
+    for column in rows.values.T if np.isnan(rows.values[stops - 1]).any() else ():
+        known = np.r_[-1, np.flatnonzero(~np.isnan(column))]
+        last = known[known.searchsorted(rows.offsets[1:]) - 1]
+        stops = np.where(last >= rows.offsets[:-1], np.minimum(stops, last + 1), stops)
+    starts = np.maximum(stops - rows.offsets[:-1] - most_rows, 0)
+    return rows.pick(np.arange(len(rows)), starts=starts)
+
+
+def _origins(rows: Panel, series: Array, times: Array) -> Origins:
     """Return the origins in every column, ordered by (origin, column)."""
     columns = np.arange(rows.values.shape[1]) * len(rows.values)
     begins = rows.offsets[series, None] + columns

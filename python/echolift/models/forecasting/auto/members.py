@@ -14,7 +14,7 @@ from ...._utils.typing import Array
 from ..cleaning import clean
 from ..esn import ESNForecaster
 from ..gaps import filled
-from ..series import Labels, Series
+from ..panel import Form, Panel
 from .learning import Tested
 from .model import FlatSeries, Outlook
 from .readouts import HeldRows
@@ -58,9 +58,9 @@ class NetworkMember(Saveable):
         rows, places = np.unique((starts + times)[enough], return_inverse=True)
         if len(rows):
             series = source.offsets.searchsorted(rows, "left") - 1
-            own, firsts = np.unique(series, return_index=True)
-            panel = _panel(source, room=1)
-            given = [panel[i] for i in own], np.split(rows - source.offsets[series], firsts[1:])
+            own, numbers = np.unique(series, return_inverse=True)
+            panel = _panel(source).pick(own).appended(np.arange(len(own)))
+            given = panel, numbers, rows - source.offsets[series]
             try:
                 with warnings.catch_warnings():
                     warnings.simplefilter("error", RuntimeWarning)
@@ -74,12 +74,9 @@ class NetworkMember(Saveable):
         return out
 
 
-def _panel(source: FlatSeries, room: int = 0) -> list[Series]:
-    """Return the series, each with `room` unknown rows after it."""
-    values, labels = source.values.reshape(-1, source.offsets[-1]).T, Labels(flat=False)
-    parts = np.split(values, source.offsets[1:-1])
-    parts = [np.pad(part, [(0, room), (0, 0)], constant_values=np.nan) for part in parts]
-    return [Series(part, part[:, :0], labels) for part in parts]
+def _panel(source: FlatSeries) -> Panel:
+    values = np.ascontiguousarray(source.values.reshape(-1, source.offsets[-1]).T)
+    return Panel.of(values, source.offsets, Form(False, None, None))
 
 
 @dataclass(frozen=True)

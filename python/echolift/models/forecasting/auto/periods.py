@@ -11,7 +11,7 @@ from scipy import fft, ndimage
 from ...._engine.folds import thinned
 from ...._utils.params import check_int
 from ...._utils.typing import Array
-from ..rows import Joined
+from ..panel import Panel
 from ..seasons import LONGEST_SEASON
 
 _MOST_COLUMNS, _MOST_ROWS, _MOST_VALUES = 64, 8192, 40_000
@@ -33,7 +33,7 @@ def check_periods(season: Any) -> list[int] | None:
     return sorted({check_int("season", period, at_least=1) for period in given} - {1})
 
 
-def find_periods(rows: Joined, calendar: Sequence[int]) -> list[int]:
+def find_periods(rows: Panel, calendar: Sequence[int]) -> list[int]:
     """Return the calendar's periods, or else the likeliest one, and one more if the evidence lasts.
 
     A calendar's period needs no evidence, as a window shrinks a season that is not there.
@@ -82,7 +82,7 @@ def find_periods(rows: Joined, calendar: Sequence[int]) -> list[int]:
     return sorted([*kept, other])
 
 
-def _changes(rows: Joined) -> Array:
+def _changes(rows: Panel) -> Array:
     """Return some columns' last changes from row to row, of unit size and without wild ones."""
     n_rows = min(int(rows.lengths.max()), _MOST_ROWS)
     width = rows.values.shape[1]

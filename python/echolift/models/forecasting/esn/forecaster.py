@@ -20,8 +20,10 @@ from ...parts import with_default_parts
 from ..base import Forecaster
 from ..extrapolation import input_ranges, warn_of_far_inputs
 from ..intervals import Forecasts
+from ..outliers import Outliers
+from ..panel import NewRows, Panel, Series
 from ..seasons import check_season
-from ..series import Series
+from .delays import Delays
 from .guard import SeriesGuard, guard_season, list_outliers
 from .holdout import Holdout, fold_cuts
 from .intake import Intake
@@ -40,6 +42,8 @@ from .validation import ForecastFolds
 _MOST_ERRORS = 1_000_000
 _MOST_TAMINGS, _TAMED_SERIES = 4, 32
 _ROWS_THAT_PROVE_GROWTH = 30
+# Past inputs are delayed by the horizon, so they need one where nobody has named it.
+_USUAL_HORIZON = 24
 
 
 class ESNForecaster(Forecaster):
@@ -114,9 +118,13 @@ class ESNForecaster(Forecaster):
     endings_: list[Stretch]
     guard_: SeriesGuard
     lines_: Lines
+    delays_: Delays
+    set_aside_: Outliers
+    n_exog_: int  # with the holidays, the past inputs and the constants
 
-    _takes_past = False
     _shapes = {
+        "n_exog_": "exog",
+        "delays_.tails": ("series", "delay", "past"),
         "encoder_.scaling.scale": ("series", "columns"),
         "encoder_.exog_scaler.mean": ("exog",),
         "guard_.limits": ("series", "columns"),
@@ -198,7 +206,16 @@ class ESNForecaster(Forecaster):
         """
         return super().set_params(**with_default_parts(self, params))
 
-    def _learn_panel(self, panel: list[Series], horizon: int | None) -> None:
+    def _learn(self, panel: Panel, horizon: int | None) -> None:
+        delay = 1
+        if panel.past.shape[1]:
+            delay = horizon = horizon or int(np.clip(panel.lengths.max() // 8, 1, _USUAL_HORIZON))
+        panel, self.delays_ = Delays.of(panel, delay).fold(panel)
+        self.n_exog_, self.exog_ranges_ = panel.exog.shape[1], input_ranges(panel.exog)
+        self.set_aside_ = Outliers.none()
+        self._learn_series(list(panel), horizon)
+
+    def _learn_series(self, panel: list[Series], horizon: int | None) -> None:
         verbose = check_bool("verbose", self.verbose)
         given, season = panel, guard_season(panel, check_season(self.season))
         guard = SeriesGuard.fit(given, season, check_log(self.log))
@@ -220,12 +237,12 @@ class ESNForecaster(Forecaster):
         network = TrackNetwork(self.reservoir_, Tracks(self.encoder_, intake.stretches))
         origins = network.tracks.training_origins()
         self._keep(given, intake, network.endings(), np.zeros(len(panel), np.intp))
-        self.horizon_, self.exog_ranges_ = options.horizon, input_ranges(panel)
+        self.horizon_ = options.horizon
         readout = search.readout_for(choice, len(origins))
         free = search.searches_alpha() and options.readout.candidate_alphas() is None
         for _ in range(_MOST_TAMINGS):
             self.readout_ = clone(readout)
-            self._learn(network, origins)
+            self._train(network, origins)
             if not (free and self._is_wild(choice.fitted)):
                 break
             readout.set_params(alpha=10 * readout.get_params()["alpha"])
@@ -236,7 +253,7 @@ class ESNForecaster(Forecaster):
         The last rows are in no fold's training, so a bend in them is learnt untested.
         """
         endings = self.endings_[:_TAMED_SERIES]
-        unknown = [np.full((1, self.n_exog_), np.nan)] * len(endings)
+        unknown = np.full((len(endings), 1, self.n_exog_), np.nan)
         network = self._continued(self.encoder_, endings, unknown)
         horizon = int(np.clip(4 * self.horizon_, 48, 400))
         return runs_away(network, self._weights(), horizon) and not (
@@ -244,7 +261,10 @@ class ESNForecaster(Forecaster):
             and runs_away(network, fitted.weights[-1], horizon)
         )
 
-    def _take(self, panel: list[Series], learn: bool | None) -> bool:
+    def _take(self, new_rows: NewRows, learn: bool | None) -> bool:
+        folded, self.delays_ = self.delays_.fold(new_rows.panel, new_rows.series)
+        given, none = dict(zip(new_rows.series.tolist(), folded, strict=True)), folded[0][:0]
+        panel = [given.get(k, none) for k in range(len(self.endings_))]
         encoder, starts = self.encoder_, np.array([ending.end for ending in self.endings_])
         for i, series in enumerate(panel):
             encoder.scaling.apply(i, series.values, starts[i])  # which refuses absurd values
@@ -259,7 +279,7 @@ class ESNForecaster(Forecaster):
             origins = network.tracks.training_origins(starts.tolist())
             if learnt := len(origins) > 0:
                 self.readout_ = copy.copy(self.readout_)
-                self._learn(network, origins)
+                self._train(network, origins)
         self._keep(panel, intake, endings, starts)
         return learnt
 
@@ -275,7 +295,10 @@ class ESNForecaster(Forecaster):
         self, panel: list[Series], intake: Intake, endings: list[Stretch], starts: Array
     ) -> None:
         self.endings_, self.guard_, self.lines_ = endings, intake.guard, intake.lines
-        self.flagged_ = list_outliers(self.flagged_, panel, intake.repairs, starts)
+        self.set_aside_ = list_outliers(self.set_aside_, panel, intake.repairs, starts)
+
+    def _outliers(self) -> Outliers:
+        return self.set_aside_
 
     def _fit_lines(self, panel: list[Series], scaling: Scaling) -> Lines:
         free = self.trend_ == "none" and self.trend != "none"
@@ -294,7 +317,7 @@ class ESNForecaster(Forecaster):
         )
         return calibrate(holdout, choice.fitted.weights, self.encoder_.scaling, options.horizon)
 
-    def _learn(self, network: TrackNetwork, origins: Array) -> None:
+    def _train(self, network: TrackNetwork, origins: Array) -> None:
         with progress_bar(self.verbose, len(origins), "fit") as progress, warnings.catch_warnings():
             if self.readout is None:  # The user chose no alpha, and the solver's way out is sound.
                 warnings.simplefilter("ignore", LinAlgWarning)
@@ -333,10 +356,14 @@ class ESNForecaster(Forecaster):
         return Intake.of(guarded, encoder, lines), encoder, calibration
 
     def _from_origins(
-        self, panel: list[Series], origins: list[Array], horizon: int, *, own: bool
+        self, panel: Panel, series: Array, rows: Array, horizon: int, own: bool
     ) -> Forecasts:
-        n_past = [int(rows[0]) for rows in origins]
-        return self._roll(panel, n_past, None if own else "y before start", origins, horizon)
+        def roll(folded: Panel, origins: list[Array]) -> Forecasts:
+            n_past, name = [int(each[0]) for each in origins], None if own else "y before start"
+            return self._roll(list(folded), n_past, name, origins, horizon)
+
+        origins = np.split(rows, series.searchsorted(np.arange(1, len(panel))))
+        return self.delays_.from_origins(roll, panel, origins, horizon)
 
     def _roll(
         self,
@@ -353,40 +380,45 @@ class ESNForecaster(Forecaster):
         with progress_bar(self.verbose, count, "backtest", "origin") as progress:
             return predict(network, weights, calibration, origins, adjustments, horizon, progress)
 
-    def _predict(self, panel: list[Series] | None, futures: list[Array], horizon: int) -> Forecasts:
+    def _predict(self, panel: Panel | None, future_exog: Array, horizon: int) -> Forecasts:
         encoder, calibration, stretches = self.encoder_, self.calibration_, self.endings_
-        guard, lines, labels = self.guard_, self.lines_, self.forms_.distinct[0]
+        guard, lines, delays, fitted = self.guard_, self.lines_, self.delays_, self.rows_.base
         if panel is not None:
-            intake, encoder, calibration = self._from_start(panel, list(map(len, panel)), "history")
+            panel, delays = delays.restarted(len(panel)).fold(panel)
+            n_past = panel.lengths.tolist()
+            intake, encoder, calibration = self._from_start(list(panel), n_past, "history")
             stretches, guard, lines = intake.stretches, intake.guard, intake.lines
-        warn_of_far_inputs(futures, self.exog_ranges_, labels.exog_names, stacklevel=4)
+        futures = delays.fold_future(future_exog, (fitted if panel is None else panel).static)
+        names = fitted.form.input_names("exog")
+        warn_of_far_inputs(futures, self.exog_ranges_, names, stacklevel=4)
         network = self._continued(encoder, stretches, futures)
         origins = [np.array([len(stretch.known)]) for stretch in stretches]
         adjustments = Adjustments(guard.maps, lines.moves)
         return predict(network, self._weights(), calibration, origins, adjustments, horizon)
 
     def _continued(
-        self, encoder: Encoder, stretches: list[Stretch], futures: list[Array]
+        self, encoder: Encoder, stretches: list[Stretch], futures: Array
     ) -> TrackNetwork:
         """Return the network on these stretches, and then on rows that have only inputs."""
-        extended, labels = [], self.forms_.distinct[0]
+        extended, form = [], self.rows_.base.form
         for i, stretch in enumerate(stretches):
             inputs = futures[i] if self.n_exog_ else futures[i][:1]
             unknown = np.full((len(inputs), self.n_features_in_), np.nan)
-            extended.append(encoder.encode(i, Series(unknown, inputs, labels), stretch))
+            extended.append(encoder.encode(i, Series(unknown, inputs, None, form), stretch))
         return TrackNetwork(self.reservoir_, Tracks(encoder, extended))
 
-    def _fitted(self) -> list[Array]:
-        panel = self._training_panel()
-        origins = [np.arange(self.encoder_.design.first_origin, len(series)) for series in panel]
-        point = self._roll(panel, list(map(len, panel)), None, origins, 1).point[:, 0]
-        parts = np.split(point, np.cumsum(list(map(len, origins)))[:-1])
-        return [
-            np.pad(part, ((len(series) - len(part), 0), (0, 0)), constant_values=np.nan)
-            for series, part in zip(panel, parts, strict=True)
-        ]
+    def _fitted(self) -> Array:
+        panel = self._training_rows()
+        panel = self.delays_.restarted(len(panel)).fold(panel)[0]
+        first = self.encoder_.design.first_origin
+        origins = [np.arange(first, length) for length in panel.lengths]
+        forecasts = self._roll(list(panel), panel.lengths.tolist(), None, origins, 1)
+        fitted = np.full(panel.values.shape, np.nan)
+        fitted[panel.row_places()[1] >= first] = forecasts.point[:, 0]
+        return fitted
 
     def _check_state(self) -> None:
+        super()._check_state()
         design, dynamics = self.encoder_.design, self.reservoir_.compile()
         width, n_series = design.width(self.n_features_in_), len(self.encoder_.scaling.scale)
         n_features = dynamics.n_features + design.n_direct(self.n_features_in_, self.n_exog_)

@@ -16,9 +16,9 @@ from ...._utils.estimator import Saveable
 from ...._utils.typing import Array
 from ...._utils.validation import as_block
 from ..cleaning import clean, window_rows
-from ..outliers import Flagged
+from ..outliers import Outliers
+from ..panel import Series
 from ..seasons import Cycles
-from ..series import Series
 
 # Gain, shift, the last value and its two changes, the raised limit, the gap, the run and the phase.
 _FRESH = np.array([1, 0, np.nan, np.nan, np.nan, 0, 0, 0, 0])
@@ -162,15 +162,15 @@ def _calmed(series: Series) -> Series:
 
 
 def list_outliers(
-    earlier: Flagged, panel: list[Series], repairs: list[Repair], starts: Array
-) -> Flagged:
+    earlier: Outliers, panel: list[Series], repairs: list[Repair], starts: Array
+) -> Outliers:
     """Add the outliers of rows numbered from `starts`, and drop those that began a step."""
     parts, runs = [earlier], [np.ones(len(earlier.row), np.int8)]
     for i, (series, repair) in enumerate(zip(panel, repairs, strict=True)):
         if len(repair.expected):
             rows, columns = at = np.nonzero(repair.runs)
             places = np.full(len(rows), i), columns, rows + starts[i]
-            parts.append(Flagged(*places, series.values[at], repair.expected))
+            parts.append(Outliers(*places, series.values[at], repair.expected))
             runs.append(repair.runs[at])
     if len(parts) == 1:
         return earlier
@@ -178,7 +178,7 @@ def list_outliers(
     order = np.lexsort(arrays[2::-1])
     steps = np.flatnonzero(np.concatenate(runs)[order] == _STEP_RUN)
     kept = np.delete(order, steps[:, None] - np.arange(_STEP_RUN))
-    return Flagged(*(array[kept] for array in arrays))
+    return Outliers(*(array[kept] for array in arrays))
 
 
 def _judged(values: Array, relative: Array) -> Array:

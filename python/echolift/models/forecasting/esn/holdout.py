@@ -16,8 +16,7 @@ from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array
 from ....base import Expansion, Readout
 from ....readouts.ridge import ColumnSolver, RidgePath
-from ..rows import ranges
-from ..series import Series
+from ..panel import Series, ranges
 from .design import Design
 from .network import TrackNetwork, Weights
 from .scaling import Scaling

@@ -23,7 +23,7 @@ from ...._utils.runtime import Progress, block_rows, row_slices
 from ...._utils.typing import Array
 from ...._utils.validation import as_block
 from ....base import Expansion, Readout
-from ..rows import ranges
+from ..panel import ranges
 from .tracks import Stretch, Tracks
 
 

@@ -13,8 +13,8 @@ from ....expansions.outside import new_expansion
 from ....expansions.reservoir import Reservoir
 from ....readouts.outside import new_readout
 from ..base import TooShortError
+from ..panel import Series
 from ..seasons import Cycles, check_season
-from ..series import Series
 from .design import TRENDS, Design
 from .guard import sampled
 from .holdout import LEAST_TAUGHT, N_FOLDS
@@ -173,7 +173,7 @@ def _log_options(panel: list[Series], log: bool | None) -> list[bool]:
     if log and (lows <= 0).any():
         series, column = np.argwhere(lows <= 0)[0]
         raise ValueError(
-            f"log=True needs positive values, but {panel[series].labels.name_of(column)} goes down "
+            f"log=True needs positive values, but {panel[series].form.name_of(column)} goes down "
             f"to {np.nanmin(panel[series].values[:, column]):g}"
         )
     return [log] if log is not None else [False, True] if positive.any() else [False]

@@ -16,7 +16,7 @@ from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array
 from ....base import Expansion, Readout
 from ....base.expansion import Examples
-from ..series import Series
+from ..panel import Series
 from .design import Design
 from .holdout import LEAST_TAUGHT, Holdout, Penalty, Trial, fold_cuts
 from .penalties import Fitted, search_penalty, try_penalty

@@ -17,8 +17,7 @@ from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array
 from ...._utils.validation import as_block
 from ..gaps import filled
-from ..rows import ranges
-from ..series import Series
+from ..panel import Series, ranges
 from .design import Design
 from .scaling import Scaling, require_moderate, trailing_means
 

@@ -11,9 +11,8 @@ from sklearn.base import clone
 from ...._engine.folds import Folds, fold_edges
 from ...._utils.params import check_int
 from ...._utils.typing import Array
-from ..backtesting import backtest
-from ..reading import read_panel
-from ..series import Series
+from ..backtest import backtest
+from ..panel import read_panel
 from .selection import _deviations
 
 _MOST_ORIGINS = 500  # in a fold of one series
@@ -27,8 +26,9 @@ class ForecastFolds(Folds):
     def __init__(self, y: Any, exog: Any, horizon: int | None, n_folds: int) -> None:
         self.data = y, exog
         self.horizon = None if horizon is None else check_int("horizon", horizon, at_least=1)
-        self.panel = read_panel(y, exog, "y")
-        self.many = self.panel[0].labels.many
+        panel = read_panel(y, exog)
+        self.panel, self.many = list(panel), panel.form.many
+        self.indexes = panel.calendar.indexes(panel.lengths)
         self.shares = list(pairwise(fold_edges(0.5, 1.0, n_folds).tolist()))
         # Otherwise the column with the largest units would decide alone.
         self.normalised = len(self.panel) * self.panel[0].values.shape[1] > 1
@@ -63,7 +63,7 @@ class ForecastFolds(Folds):
         longest = max(map(len, self.panel))
         scores = []
         for start, stop in self.shares:
-            y, exog = zip(*(self._head(series, stop) for series in self.panel), strict=True)
+            y, exog = zip(*(self._head(k, stop) for k in range(len(self.panel))), strict=True)
             if not self.many:
                 (y,), (exog,) = y, exog
             result = backtest(
@@ -79,9 +79,9 @@ class ForecastFolds(Folds):
         error, naive = np.mean(scores, axis=0)[:, None]
         return {"error": error, "naive_error": naive}
 
-    def _head(self, series: Series, share: float) -> tuple[Any, Array]:
+    def _head(self, k: int, share: float) -> tuple[Any, Array]:
         """Return the first rows of a series and of its inputs."""
+        series, index = self.panel[k], self.indexes[k]
         head = series[: round(share * len(series))]
         values = head.values / _deviations(series.values) if self.normalised else head.values
-        index = head.labels.index
-        return (values if index is None else pd.DataFrame(values, index)), head.exog
+        return (values if index is None else pd.DataFrame(values, index[: len(head)])), head.exog

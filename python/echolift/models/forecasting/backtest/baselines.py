@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from ..._engine.folds import thinned
-from ..._utils.typing import Array
-from .rows import Joined
-from .seasons import Cycles
-from .series import Series
+from ...._engine.folds import thinned
+from ...._utils.typing import Array
+from ..panel import Panel
+from ..seasons import Cycles
 
 
 class Naive:
@@ -41,7 +40,7 @@ def _latest_known(values: Array, season: int) -> Array:
     return np.maximum.accumulate(rows).reshape(-1, values.shape[1])
 
 
-def error_scales(rows: Joined, stops: Array, season: int) -> Array:
+def error_scales(rows: Panel, stops: Array, season: int) -> Array:
     """Return the mean absolute and the mean squared change over a season, before `stops`.
 
     The result is (2, series, column). A series that has no such change, or only changes of zero,
@@ -61,13 +60,14 @@ def error_scales(rows: Joined, stops: Array, season: int) -> Array:
         return np.where(usable, sums / counts, plain)
 
 
-def best_season(past: list[Series], horizon: int, periods: list[int] | None) -> int:
+def best_season(past: Panel, horizon: int, periods: list[int] | None) -> int:
     """Return the period that makes the strongest baseline on these rows, or 1 if there is none."""
-    periods = periods or Cycles(past).periods
+    sample = [past[k] for k in range(0, len(past), -(-len(past) // 16))]
+    periods = periods or Cycles(sample, n_rows=int(past.lengths.max())).periods
     if len(periods) < 2:
         return periods[0] if periods else 1
     errors = np.zeros(len(periods))
-    for series in past[:: -(-len(past) // 16)]:
+    for series in sample:
         values = series.values[-20_000:, :16]
         values = values / np.fmax(np.fmax.reduce(np.abs(values)), 1e-300)
         first = max(periods)

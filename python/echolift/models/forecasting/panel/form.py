@@ -1,16 +1,50 @@
-"""The columns of the user's table, from which results are built in the same library and types."""
+"""The form that the user's series came in, which results go back in."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from ..._utils.estimator import Saveable
-from ..._utils.typing import Array
+from ...._utils.estimator import Saveable
+from ...._utils.typing import Array
+from .coding import Coding
+
+
+@dataclass(frozen=True)
+class Form(Saveable):
+    """The shape, the names and the library of series, and what held them."""
+
+    flat: bool  # one-dimensional
+    names: Any  # of the columns, for frames and series
+    library: str | None  # of a frame or series that is not pandas'
+    among: str | None = None  # "list", "dict" or "table" for many series
+    # How the inputs of "exog", "past" and "static" are read, where they have names.
+    codings: dict[str, Coding] = field(default_factory=dict)
+    table: TableForm | None = None  # if ids, times or inputs were columns
+    each: Array | None = None  # the form of each series, if they differ in the first three fields
+
+    @property
+    def many(self) -> bool:
+        return self.among is not None
+
+    def of(self, series: int) -> Form:
+        return self if self.each is None else self.each[series]
+
+    def pick(self, series: Array) -> Form:
+        return self if self.each is None else replace(self, each=self.each[series])
+
+    def input_names(self, role: str) -> list[Any] | None:
+        """Return the names of a role's columns in the panel, where each category has its own."""
+        return self.codings[role].encoded_names() if role in self.codings else None
+
+    def name_of(self, column: int) -> str:
+        if self.names is None or self.names[column] is None:
+            return "y" if self.flat else f"column {column}"
+        return f"column {self.names[column]!r}"
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from ..._utils.columns import column_labels, view_of
-from .inputs import list_some
-from .series import Labels
+from ...._utils.columns import column_labels, view_of
+from .coding import list_some
+from .form import Form, TableForm
 from .sheets import Sheet, counts_rows, is_many, named_like_time, tells_time
-from .table_form import TableForm
 
 ID, TIME, TARGET = "unique_id", "ds", "y"
 
@@ -43,9 +42,11 @@ def names_in(inputs: Any, columns: list[Any], n_rows: int | None = None) -> list
     return list(inputs) if len(inputs) != n_rows or set(inputs) <= set(columns) else None
 
 
-def is_table(y: Any, exog: Any, past: Any, named: Named, like: Labels | None) -> bool:
+def is_table(y: Any, exog: Any, past: Any, named: Named, like: Form | None) -> bool:
     """Tell whether ids, times or inputs are among the columns of `y`, or of each of its parts."""
     y = first_part(y)
+    if type(y) is np.ndarray and all(column is None for column in named):
+        return False
     index = y.index if isinstance(y, pd.Series | pd.DataFrame) else None
     if isinstance(index, pd.MultiIndex):
         return True
@@ -96,7 +97,7 @@ def _has_dates(frame: Any, labels: list[Any]) -> bool:
     return any(kind in "OM" and tells_time(frame.iloc[:, i]) for i, kind in kinds)
 
 
-def find_form(sheet: Sheet, named: Named, inputs: list[Any], like: Labels | None) -> TableForm:
+def find_form(sheet: Sheet, named: Named, inputs: list[Any], like: Form | None) -> TableForm:
     """Return the roles of the columns: as named, else as a model knows them, else by default."""
     id_cols, time_col = _find_keys(sheet, named, inputs, like.table if like else None)
     keys = id_cols + [time_col] * (time_col is not None)

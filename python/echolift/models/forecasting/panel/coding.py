@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._utils.estimator import Saveable
-from ..._utils.typing import Array
+from ...._utils.estimator import Saveable
+from ...._utils.typing import Array
 
 MOST_CATEGORIES = 32
 
@@ -63,14 +63,14 @@ class Coding(Saveable):
         widths = [1 if shares is None else len(shares) for shares in self.shares]
         return [name for name, width in zip(self.names, widths, strict=True) for _ in range(width)]
 
-    def encoded_names(self) -> pd.Index:
+    def encoded_names(self) -> list[Any]:
         names = []
         for name, categories in zip(self.names, self.categories, strict=True):
             if categories is None:
                 names.append(name)
             else:
                 names += [f"{name}={category}" for category in categories[:MOST_CATEGORIES]]
-        return pd.Index(names, dtype=object, tupleize_cols=False)
+        return names
 
     def encode(self, columns: Sequence[Any], n_rows: int, role: str) -> Array:
         """Return pandas columns, in the order of `names`, as floats with NaN for what is missing.

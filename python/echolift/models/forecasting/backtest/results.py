@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._utils.typing import Array
-from .base import Forecaster
+from ...._utils.typing import Array
+from ..base import Forecaster
+from ..panel import Panel
 from .baselines import Naive, error_scales
-from .rows import Joined
-from .series import Series
 
 # The columns of every table of scores, of which those of intervals and quantiles may be absent.
 _SCORES = [
@@ -31,10 +30,10 @@ class Backtest:
     ----------
     forecaster : estimator
         The fitted model.
-    panel : list of Series
+    panel : Panel
         The series, as the forecaster has read them.
-    origins : list of ndarray
-        The first row of each forecast, for each series.
+    origins : tuple of ndarray
+        The series and the first row of each forecast.
     forecasts : list of ndarray
         The points, any two bounds and each quantile, as (origin, step, column).
     season : int
@@ -97,8 +96,8 @@ class Backtest:
     def __init__(
         self,
         forecaster: Forecaster,
-        panel: list[Series],
-        origins: list[Array],
+        panel: Panel,
+        origins: tuple[Array, Array],
         forecasts: list[Array],
         season: int,
         level: float | None,
@@ -107,17 +106,17 @@ class Backtest:
         ids: pd.Index[Any] | None = None,
     ) -> None:
         self.forecaster, self.season, self.level = forecaster, season, level
-        self.horizon, self._rows, self._ids = forecasts[0].shape[1], Joined.of(panel), ids
-        self._times, self._time_offsets = _shared_times(panel)
-        self._edges, self._origins = np.cumsum([0, *map(len, origins)]), np.concatenate(origins)
-        self._owners = owners = np.arange(len(panel)).repeat(np.diff(self._edges))
+        self.horizon, self._rows, self._ids = forecasts[0].shape[1], panel, ids
+        self._times, self._time_offsets = panel.calendar.times(panel.lengths)
+        self._owners, self._origins = owners, _ = origins
+        self._edges = owners.searchsorted(np.arange(len(panel) + 1))
         self.origins = self._times[self._time_offsets[owners] + self._origins]
         places = (self._rows.offsets[owners] + self._origins)[:, None] + np.arange(self.horizon)
-        actuals, labels = self._rows.values[places], panel[0].labels
-        names = pd.RangeIndex(actuals.shape[2]) if labels.names is None else labels.names
+        actuals, form = panel.values[places], panel.form
+        names = pd.RangeIndex(actuals.shape[2]) if form.names is None else form.names
         self._score(actuals, forecasts, quantiles, names)
 
-        shaped = [a[:, :, 0] if labels.flat else a for a in (actuals, *forecasts)]
+        shaped = [a[:, :, 0] if form.flat else a for a in (actuals, *forecasts)]
         self.actuals, self.predictions = shaped[:2]
         self.lower: Array | None = shaped[2] if self.level else None
         self.upper: Array | None = shaped[3] if self.level else None
@@ -257,14 +256,3 @@ class Backtest:
 def _mean(values: Array, axes: tuple[int, ...]) -> Array:
     """Average what is not NaN."""
     return np.nansum(values, axes) / (~np.isnan(values)).sum(axes)
-
-
-def _shared_times(panel: list[Series]) -> tuple[Any, Array]:
-    """Return the distinct indexes end to end, and where each series' own begins."""
-    indexes = {id(series.labels.times): series.labels.times for series in panel}
-    if id(None) in indexes:
-        indexes[id(None)] = pd.RangeIndex(max(map(len, panel)))
-    first, *others = indexes.values()
-    offsets = dict(zip(indexes, np.cumsum([0, *map(len, indexes.values())]), strict=False))
-    places = np.array([offsets[id(s.labels.times)] + s.labels.span[0] for s in panel])
-    return first.append(others) if others else first, places

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..._utils.typing import Array
-from .axes import explain_repeat, spread
-from .inputs import Coding, as_floats, list_some
-from .panel_axes import following_rows, spans, whole_series
+from ...._utils.typing import Array
+from .calendar import Calendar
+from .checks import require_input_width
+from .coding import Coding, as_floats, list_some
+from .core import Panel, offsets_of
+from .form import Form
+from .placing import Given, Stamps, explain_repeat
 from .roles import Named, find_form, names_in, side_keys
-from .series import Labels, Series, require_input_width
-from .sheets import Keys, Sheet, as_ids, counts_rows
+from .sheets import RowKeys, Sheet, as_ids, counts_rows
 
 _ROLES = ("exog", "past", "static")
 Columns = dict[Any, Any]
@@ -25,7 +26,7 @@ Columns = dict[Any, Any]
 class LongTable:
     """A table, or a dict or list of them, with the inputs that go with it.
 
-    `like` labels a fitted model's series, whose columns these must be. If the table is a history,
+    `like` is the form of a fitted model, whose columns these must be. If the table is a history,
     `exog` also has `horizon` future rows.
     """
 
@@ -35,7 +36,7 @@ class LongTable:
         inputs: dict[str, Any],
         name: str,
         named: Named,
-        like: Labels | None,
+        like: Form | None,
         horizon: int = 0,
     ) -> None:
         self.sheet = sheet = Sheet.of(y, name)
@@ -61,58 +62,30 @@ class LongTable:
     def ids(self) -> list[Any]:
         return [None] if self.keys.ids is None else list(self.keys.ids.tolist())
 
-    def read(self, before: list[Labels] | None = None, static: Array | None = None) -> list[Series]:
-        """Return one series per id. They follow those labelled `before`, if given."""
-        sheet, keys, form, counts = self.sheet, self.keys, self.form, self.counts
-        if before is not None and form.time_col in sheet.levels and counts_rows(sheet.index):
-            keys = replace(keys, times=None)  # These rows simply come next.
-        columns = [as_floats(sheet.columns[c], c, sheet.name) for c in form.targets]
+    def read(self, static: Array | None = None) -> Given:
+        """Return one series per id. They follow fitted ones if `static` has those' constants."""
+        sheet, keys, table = self.sheet, self.keys, self.form
+        columns = [as_floats(sheet.columns[c], c, sheet.name) for c in table.targets]
         values = np.column_stack(columns)
-        _require_finite(values, form.targets, sheet.name, keys, allow_nan=True)
-        codings, arrays = self._inputs(following=before is not None)
-        if static is not None:
+        _require_finite(values, table.targets, sheet.name, keys, allow_nan=True)
+        codings, arrays = self._inputs(following=static is not None)
+        timed = keys.times is not None
+        if static is None:
+            static = arrays["static"]
+        else:
             assert self.like is not None
             _warn_of_changes(self.like, sheet.columns, static, keys)
-        constants = arrays.pop("static") if static is None else static
-
-        ticks = keys.ticks if self.order is None else keys.ticks[self.order]
-        if before is None:
-            grids = whole_series(keys, ticks, counts, self.like, sheet.name)
-            names: dict[str, Any] = {
-                f"{r}_names": own.encoded_names() for r, own in codings.items()
-            }
-            common = Labels(
-                flat=len(form.targets) == 1,
-                names=as_ids(form.targets),
-                **names,
-                codings={r: coding for r, coding in codings.items() if coding.has_text} or None,
-                library=form.library,
-                table=form,
-                among=self.among,
-            )
-            ids = self.ids if common.has_id else [None] * len(counts)
-            before, following = [common] * len(counts), False
-        else:
-            grids = following_rows(keys, ticks, counts, before, sheet.name)
-            ids, following = [labels.id for labels in before], True
-        offsets, rows = grids.layout(counts, self.order)
-        values, exog, past = (
-            spread(array, rows, int(offsets[-1]))
-            for array in (values, arrays["exog"], arrays["past"])
+            timed &= not (table.time_col in sheet.levels and counts_rows(sheet.index))
+        values, exog, past, ticks = (
+            array if self.order is None else array[self.order]
+            for array in (values, arrays["exog"], arrays["past"], keys.ticks)
         )
-        each = zip(before, ids, spans(grids, following=following), constants, strict=True)
-        return [
-            Series(
-                values[a:b],
-                exog[a:b],
-                labels.but(times=times, step=step, span=span, id=key),
-                past[a:b],
-                own,
-            )
-            for (a, b), (labels, key, (times, step, span), own) in zip(
-                pairwise(offsets.tolist()), each, strict=True
-            )
-        ]
+        names, count = as_ids(table.targets), len(self.counts)
+        form = Form(len(names) == 1, names, table.library, self.among, codings, table)
+        ids = None if self.among == "list" else keys.ids
+        offsets, calendar = offsets_of(self.counts), Calendar.undated(count)
+        panel = Panel(values, exog, past, static, offsets, ids, calendar, form)
+        return Given(panel, [Stamps(np.arange(count), keys.times, ticks)] if timed else [])
 
     def _sorting(self) -> Array | None:
         """Return the order of the rows by id and time, or None if they are in it."""
@@ -146,7 +119,7 @@ class LongTable:
     def _inputs(self, *, following: bool) -> tuple[dict[str, Coding], dict[str, Array]]:
         """Return the coding and the numbers of each role: by given row, or constants by series."""
         like = self.like
-        known = {role: like.coding(role) if like else None for role in _ROLES}
+        known = {role: like.codings.get(role) if like else None for role in _ROLES}
         if like is None or (like.table is None and known["exog"] is None):
             columns = self._found()
         else:
@@ -264,14 +237,12 @@ class LongTable:
         return np.arange(sheet.n_rows)
 
 
-def read_future_table(
-    exog: Any, wanted: Keys, like: Labels, n_seen: Array | None, static: Array
-) -> Array:
-    """Return the inputs for the `wanted` rows, which are equally many for each series.
+def read_future_table(exog: Any, ahead: Panel, n_seen: Array | None) -> Array:
+    """Return the inputs for the rows of `ahead`, which are equally many for each series.
 
     Rows that have no times are counted: they may begin with the `n_seen` of a history.
     """
-    side, n_series = Sheet.of(exog, "exog"), len(static)
+    side, n_series, like, wanted = Sheet.of(exog, "exog"), len(ahead), ahead.form, ahead.row_keys()
     id_cols, time_col = side_keys(side, like.table)
     own, horizon = side.keyed(id_cols, time_col), len(wanted.owners) // n_series
     _require_ids(own, wanted, "exog")
@@ -293,19 +264,16 @@ def read_future_table(
             f"exog has no row for {wanted.describe(int(rows.argmin()))}, which is a row to forecast"
         )
     labels = [label for label in side.plain if label not in [*id_cols, time_col]]
-    coding = like.coding("exog") or Coding.of_numbers(labels)
+    coding = like.codings.get("exog") or Coding.of_numbers(labels)
     if not coding.names and like.table is not None:
-        idle = [
-            *like.table.targets,
-            *(n for r in _ROLES for n in getattr(like.coding(r), "names", [])),
-        ]
+        idle = like.table.targets + [n for known in like.codings.values() for n in known.names]
         require_input_width(len([label for label in labels if label not in idle]), 0)
     columns = _by_position(_taken(side, labels, rows), coding.names, side.named)
     if not columns.keys() >= {*coding.names}:
         side.require(coding.names, "which the model was fitted with")
     values = coding.encode([columns[label] for label in coding.names], len(rows), "exog")
     _require_finite(values, coding.sources(), "exog", wanted, allow_nan=False)
-    _warn_of_changes(like, columns, static, wanted)
+    _warn_of_changes(like, columns, ahead.static, wanted)
     return values
 
 
@@ -325,14 +293,14 @@ def _by_position(columns: Columns, names: list[Any], named: bool) -> Columns:
     return columns
 
 
-def _require_ids(own: Keys, wanted: Keys, role: str) -> None:
+def _require_ids(own: RowKeys, wanted: RowKeys, role: str) -> None:
     if own.ids is not None and wanted.ids is None:
         raise ValueError(f"{role} has ids, but the series that it goes with has none")
     if own.times is not None and wanted.times is None:
         raise ValueError(f"{role} has times, but the series that it goes with have none")
 
 
-def _require_counts(own: Keys, wanted: Keys, needed: Array, role: str) -> None:
+def _require_counts(own: RowKeys, wanted: RowKeys, needed: Array, role: str) -> None:
     """Rows without times must be just as many as those that they go with."""
     counts = np.append(np.bincount(own.owners), 0)
     counts = counts[:1] if own.ids is None else counts[own.ids.get_indexer(wanted.ids)]
@@ -354,7 +322,7 @@ def _is_constant(column: Any, firsts: Any) -> bool:
 
 
 def _require_finite(
-    values: Array, labels: list[Any], name: str, keys: Keys, *, allow_nan: bool
+    values: Array, labels: list[Any], name: str, keys: RowKeys, *, allow_nan: bool
 ) -> None:
     if (bad := np.isinf(values) if allow_nan else ~np.isfinite(values)).any():
         row, column = np.argwhere(bad)[0].tolist()
@@ -362,9 +330,9 @@ def _require_finite(
         raise ValueError(f"column {labels[column]!r} of {name} {fault} for {keys.describe(row)}")
 
 
-def _warn_of_changes(like: Labels, columns: Columns, static: Array, keys: Keys) -> None:
+def _warn_of_changes(like: Form, columns: Columns, static: Array, keys: RowKeys) -> None:
     """Report a column that was constant within each series in fit, and no longer is."""
-    if (coding := like.coding("static")) is None:
+    if (coding := like.codings.get("static")) is None:
         return
     sources = coding.sources()
     for i, label in enumerate(coding.names):

@@ -11,10 +11,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from ..._utils.columns import collect, describe_mismatch, library_of, view_of
-from ..._utils.typing import Array
-from ...tables.stamps import find_packing, native_times
-from .inputs import holds_text, list_some
+from ...._utils.columns import collect, describe_mismatch, library_of, view_of
+from ...._utils.typing import Array
+from ....tables.stamps import find_packing, native_times
+from .coding import holds_text, list_some
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T].*)?)?")
 _CALENDAR = re.compile(
@@ -155,12 +155,12 @@ class Sheet:
         found = found or [label for label in self.plain if _spells_time(label, self.columns[label])]
         return [label for label in found if label in self.levels] or found
 
-    def keyed(self, id_cols: list[Any], time_col: Any) -> Keys:
+    def keyed(self, id_cols: list[Any], time_col: Any) -> RowKeys:
         ids, owners = self.parts or (None, np.zeros(self.n_rows, np.intp))
         if id_cols:
             ids, owners = self._ids(id_cols)
         if time_col is None:
-            return Keys(ids, owners, None, _ranks(owners))
+            return RowKeys(ids, owners, None, _ranks(owners))
         ticks, times = self._distinct(time_col, "time")
         same, times = pd.factorize(self._times(times, time_col), sort=True)
         # Only the index itself knows its calendar.
@@ -170,7 +170,7 @@ class Sheet:
                 first = whole.get_indexer(times[:1])[0] if whole.dtype == times.dtype else -1
                 if first >= 0 and (part := whole[first : first + len(times)]).equals(times):
                     times = part
-        return Keys(ids, owners, times.rename(self.levels.get(time_col, time_col)), same[ticks])
+        return RowKeys(ids, owners, times.rename(self.levels.get(time_col, time_col)), same[ticks])
 
     def _distinct(self, label: Any, what: str) -> tuple[Array, Any]:
         codes, values = pd.factorize(self.columns[label])
@@ -216,7 +216,7 @@ class Sheet:
 
 
 @dataclass(frozen=True)
-class Keys:
+class RowKeys:
     """The id and time of some rows. Without times, `ticks` counts the rows of each id."""
 
     ids: Any  # distinct, or None for one series
@@ -233,7 +233,7 @@ class Keys:
         """Return one number per row, which orders the rows by id and then by time."""
         return self.owners.astype(np.int64) * (int(self.ticks.max(initial=0)) + 1) + self.ticks
 
-    def rows_of(self, wanted: Keys, name: str) -> Array:
+    def rows_of(self, wanted: RowKeys, name: str) -> Array:
         """Return the row that has each wanted id and time, or -1."""
         own = pd.Index(self.combined())
         if not own.is_unique:

@@ -1,37 +1,31 @@
-"""Forecasts from rolling origins, scored beside the naive baselines."""
+"""Runs a backtest."""
 
 from __future__ import annotations
 
 import numbers
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ..._utils.columns import collect
-from ..._utils.params import check_bool, check_int, check_real
-from ..._utils.runtime import require_memory
-from ..._utils.typing import Array
-from .base import Forecaster, TooShortError
+from ...._utils.params import check_bool, check_int, check_real
+from ...._utils.runtime import require_memory
+from ...._utils.typing import Array
+from ..base import Forecaster, TooShortError
+from ..intervals import Forecasts
+from ..panel import Panel
+from ..panel.checks import require_inputs, require_values
+from ..panel.coding import list_some
+from ..panel.reading import read_rows
+from ..panel.roles import Named
+from ..panel.sheets import as_ids
 from .baselines import best_season
-from .inputs import list_some
-from .intervals import Forecasts
-from .reading import read_panel
+from .fingerprints import has_learnt
 from .results import Backtest
-from .rows import Joined
-from .series import Series, require_values
-from .sheets import as_ids, is_many
-from .windows import Schedule, before, start_rows
-
-
-class _Unstated(int):
-    """A default that can be told from the same number given by the caller."""
-
-
-_ONE = _Unstated(1)
+from .windows import Schedule, start_rows
 
 
 def backtest(
@@ -40,7 +34,7 @@ def backtest(
     *,
     horizon: int,
     start: Any = None,
-    stride: int = _ONE,
+    stride: int | None = None,
     n_windows: int | None = None,
     exog: Any = None,
     past: Any = None,
@@ -68,8 +62,8 @@ def backtest(
     start : int, float, time or None, default=None
         The first row to forecast: its position (negative from the end), the share of the rows
         before it, or its label. With `n_windows`, no window begins before it.
-    stride : int, default=1
-        The rows from one origin to the next. With `n_windows`, the default is `horizon`.
+    stride : int or None, default=None
+        The rows from one origin to the next. None is `horizon` with `n_windows`, and otherwise 1.
     n_windows : int or None, default=None
         Make this many forecasts of each series, of which the last ends on its last row.
     exog : any form that `fit` takes, default=None
@@ -111,10 +105,11 @@ def backtest(
     horizon = check_int("horizon", horizon, at_least=1)
     if n_windows is not None:
         n_windows = check_int("n_windows", n_windows, at_least=1)
-        stride = horizon if stride is _ONE else stride
     elif start is None:
         raise ValueError("give start, the first row to forecast, or n_windows, such as n_windows=3")
-    stride = int(check_int("stride", stride, at_least=1))
+    if stride is None:
+        stride = horizon if n_windows else 1
+    stride = check_int("stride", stride, at_least=1)
     if level is not None:
         level = check_real("level", level, above=0, below=1)
     levels = () if quantiles is None else np.atleast_1d(np.asarray(quantiles, object)).tolist()
@@ -125,21 +120,15 @@ def backtest(
     periods = _periods(forecaster.season if season is None else season)
 
     fitted = forecaster.__sklearn_is_fitted__()
-    listed = is_many(y) and not isinstance(y, Mapping)
-    y = [collect(series) for series in y] if listed else collect(y)
-    like = forecaster.forms_.distinct if fitted and not refit else None
-    columns = {"id_col": id_col, "time_col": time_col, "target_col": target_col}
-    panel = read_panel(y, exog, "y", like, past=past, **columns)
-    many, ids, given = panel[0].labels.many, _ids(panel, y), None
-    if panel[0].labels.table is None:
-        given = list(y.values() if isinstance(y, Mapping) else y) if many else [y]
-
-    windows = _windows(panel, given, horizon, start, stride, n_windows)
+    like = forecaster.rows_.base if fitted and not refit else None
+    panel, given = read_rows(y, exog, past, Named(id_col, time_col, target_col), like)
+    given = None if given is None or panel.form.table is not None else np.sort(given)
+    ids, windows = _ids(panel, y), _windows(panel, given, horizon, start, stride, n_windows)
     if ids is not None and not windows.counts.all():
         kept = np.flatnonzero(windows.counts)
         _warn_of_untested(ids[windows.counts == 0])
-        panel, ids, windows = [panel[k] for k in kept], ids[kept], windows[kept]
-    shape = int(windows.counts.sum()), horizon, panel[0].values.shape[1]
+        panel, ids, windows = panel.pick(kept), ids[kept], windows[kept]
+    shape = int(windows.counts.sum()), horizon, panel.values.shape[1]
     n_arrays = 1 + 2 * bool(level) + len(levels)
     require_memory(
         8 * shape[0] * horizon * shape[2] * (n_arrays + 7),
@@ -147,53 +136,50 @@ def backtest(
         "raise stride or start",
     )
     arrays = np.empty((n_arrays, *shape))
-    history, origins = before(panel, windows.firsts), windows.each()
+    history, (series, rows) = panel.cut(windows.firsts), windows.origins()
     when = f"before {start=}" if n_windows is None else f"before the last {n_windows} window(s)"
-    if not many:
+    if ids is None:
         require_values(history, "y", f" {when}")
+        require_inputs(history, "exog", "y", when=f" {when}")
     if refit is None:
-        refit = not fitted or forecaster.marks_.reach_past(panel, windows.firsts.tolist())
+        refit = not fitted or has_learnt(forecaster.rows_, panel, windows.firsts)
 
-    def fit(rows: list[Series]) -> Forecaster:
+    def fit(training: Panel) -> Forecaster:
         try:
-            return clone(forecaster)._fit(rows, many, horizon)
+            return clone(forecaster)._fit(training, horizon)
         except TooShortError as error:
             raise TooShortError(f"{when}, {error}") from None
 
     if refit == "each":
         # A series that has room for fewer of the last windows lacks the early ones.
         skipped = windows.counts.max() - windows.counts if n_windows else 0 * windows.counts
-        owners, rows = windows.owners, windows.rows
-        turns = windows.ranks + skipped[owners]
+        turns = (rows - windows.firsts[series]) // windows.stride + skipped[series]
         for turn in range(turns.max() + 1):
-            places = np.flatnonzero(turns == turn)
-            members = [panel[k] for k in owners[places]]
-            model = fit(before(members, rows[places]))
-            members = before(members, rows[places] + horizon)
-            forecasts = model._backtest(members, list(rows[places, None]), horizon, own=True)
-            arrays[:, places] = _arrays(forecasts, level, levels)
+            now = turns == turn
+            model = fit(panel.pick(series[now], rows[now]))
+            tested = panel.pick(series[now], rows[now] + horizon)
+            forecasts = model._backtest(tested, np.arange(now.sum()), rows[now], horizon, own=True)
+            arrays[:, now] = _arrays(forecasts, level, levels)
     else:
         model = fit(history) if refit else forecaster
-        forecasts = model._backtest(panel, origins, horizon, own=bool(refit))
+        forecasts = model._backtest(panel, series, rows, horizon, own=bool(refit))
         arrays[:] = _arrays(forecasts, level, levels)
-    season = best_season(history, horizon, periods)
+    season, origins = best_season(history, horizon, periods), (series, rows)
     return Backtest(model, panel, origins, list(arrays), season, level, quantiles=levels, ids=ids)
 
 
-def _ids(panel: list[Series], y: Any) -> pd.Index[Any] | None:
+def _ids(panel: Panel, y: Any) -> pd.Index[Any] | None:
     """Return the names of many series: their ids, their own names in a list, or their places."""
-    first = panel[0].labels
-    if not first.many:
+    if not panel.form.many:
         return None
-    if not first.has_id:
+    if panel.keys is None:
         names = as_ids(getattr(series, "name", None) for series in y)
         named = names.is_unique and not names.hasnans
         return (names.infer_objects() if named else pd.RangeIndex(len(y))).rename("series")
-    ids = [series.labels.id for series in panel]
-    columns = first.table.id_cols if first.table else []
+    columns = panel.form.table.id_cols if panel.form.table else []
     if len(columns) > 1:
-        return pd.MultiIndex.from_tuples(ids, names=columns)
-    return as_ids(ids).infer_objects().rename(columns[0] if columns else "series")
+        return pd.MultiIndex.from_tuples(panel.keys.tolist(), names=columns)
+    return panel.keys.infer_objects().rename(columns[0] if columns else "series")
 
 
 def _periods(season: Any) -> list[int] | None:
@@ -203,27 +189,22 @@ def _periods(season: Any) -> list[int] | None:
 
 
 def _windows(
-    panel: list[Series],
-    given: list[Any] | None,
-    horizon: int,
-    start: Any,
-    stride: int,
-    n_windows: int | None,
+    panel: Panel, given: Array | None, horizon: int, start: Any, stride: int, n_windows: int | None
 ) -> Schedule:
     """Return the origins that have a value before them, or refuse if no series has one."""
-    rows = Joined.of(panel)
-    lengths = rows.lengths
-    earliest = np.ones_like(lengths) if start is None else start_rows(start, panel, lengths, given)
+    lengths, starts = panel.lengths, panel.offsets[:-1]
+    earliest = np.ones_like(lengths) if start is None else start_rows(start, panel, given)
     if earliest.max() < 1:
         raise ValueError(f"{start=} leaves no rows to forecast from")
     windows = Schedule.between(earliest, lengths - horizon, min(stride, lengths.max()), n_windows)
     if not windows.counts.any() and start is not None:
-        counted = isinstance(start, numbers.Integral) and len(panel) == 1
+        advice = ""
+        if isinstance(start, numbers.Integral) and len(panel) == 1:
+            n_rows = lengths[0] if given is None else len(given)
+            advice = f"; a whole number is a position among the {n_rows:,} rows"
         raise ValueError(
             f"{start=} leaves {(lengths - earliest).max()} rows to forecast, but {horizon=} "
-            f"needs at least {horizon}"
-            + f"; a whole number is a position among the {len((given or panel)[0]):,} rows"
-            * counted
+            f"needs at least {horizon}{advice}"
         )
     if n_windows and windows.counts.max() < n_windows and start is None:
         raise TooShortError(
@@ -231,8 +212,8 @@ def _windows(
             f"{horizon + stride * (n_windows - 1):,} rows, but y has {lengths.max():,}"
         )
     if len(panel) > 1:
-        known = np.append(np.flatnonzero(~np.isnan(rows.values).all(axis=1)), len(rows.values))
-        windows = windows.after(known[known.searchsorted(rows.offsets[:-1])] - rows.offsets[:-1])
+        known = np.append(np.flatnonzero(~np.isnan(panel.values).all(axis=1)), len(panel.values))
+        windows = windows.after(known[known.searchsorted(starts)] - starts)
         if not windows.counts.any():
             raise ValueError("no series has values before the rows to forecast")
     return windows

@@ -1,0 +1,21 @@
+"""Series in any form as one `Panel`, and results back in that form."""
+
+from .calendar import Calendar, Grid
+from .core import Panel, Series, offsets_of, ranges
+from .form import Form
+from .log import NewRows, RowLog, ValueStats
+from .reading import read_panel
+
+__all__ = [
+    "Calendar",
+    "Form",
+    "Grid",
+    "NewRows",
+    "Panel",
+    "RowLog",
+    "Series",
+    "ValueStats",
+    "offsets_of",
+    "ranges",
+    "read_panel",
+]

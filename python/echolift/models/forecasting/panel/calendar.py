@@ -1,0 +1,134 @@
+"""The times of a panel's rows: a few regular grids, and where each series lies on one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...._utils.estimator import Saveable
+from ...._utils.typing import Array
+from ....tables import Step, future_index
+from ....tables.timeaxis import has_plain_frequency
+
+LEAD = 64  # enough of the latest times to tell a steady clock from its jitter
+ROWS_THAT_SHOW_A_STEP = 8
+
+
+@dataclass(frozen=True)
+class Grid(Saveable):
+    """Evenly spaced times. Rows without any have neither `times` nor a `step`."""
+
+    times: Any = None
+    step: Step | None = None
+
+    def until(self, size: int) -> Grid:
+        """Return the grid with at least `size` times, going on beyond its end if need be."""
+        if self.times is None or size <= len(self.times):
+            return self
+        later = future_index(self.times[-LEAD:], size - len(self.times), self.step)
+        return Grid(self.times.append(later), self.step)
+
+    def with_frequency(self) -> Grid:
+        """Give the times a `freq` if they have one, which users need for `shift` and the like."""
+        if self.step is None or getattr(self.times, "freq", False) is not None:
+            return self
+        try:
+            return Grid(type(self.times)(self.times, freq=self.step.offset or "infer"), self.step)
+        except ValueError:
+            return self
+
+    @property
+    def lead(self) -> int:
+        """How many of the latest times it takes to find the next ones."""
+        return 1 if has_plain_frequency(self.times) else LEAD
+
+
+@dataclass(frozen=True)
+class Calendar(Saveable):
+    """Series `k` begins at row `firsts[k]` of `grids[which[k]]`.
+
+    A grid may go on after a series, or end before it: `covering` and `laid_out` extend it.
+    """
+
+    grids: list[Grid]
+    which: Array
+    firsts: Array
+
+    _shapes = {"which": ("series",), "firsts": ("series",)}
+
+    @classmethod
+    def undated(cls, n_series: int) -> Calendar:
+        zeros = np.zeros(n_series, np.intp)
+        return cls([Grid()], zeros, zeros)
+
+    @property
+    def is_dated(self) -> bool:
+        """Whether every series has times."""
+        return all(grid.times is not None for grid in self.grids)
+
+    def grid_of(self, series: int) -> Grid:
+        return self.grids[self.which[series]]
+
+    def pick(self, series: Array, starts: Array | int = 0) -> Calendar:
+        """Return the calendar of some series, from their rows `starts` on."""
+        return Calendar(self.grids, self.which[series], self.firsts[series] + starts)
+
+    def covering(self, lengths: Array | int) -> Calendar:
+        """Return the calendar with times for this many rows of each series."""
+        grids = map(Grid.until, self.grids, self._sizes(lengths))
+        return Calendar(list(grids), self.which, self.firsts)
+
+    def laid_out(self, lengths: Array | int) -> tuple[list[Grid], Array]:
+        """Return grids for this many rows of each series, and where each series begins in them.
+
+        Places count through the grids one after another. Row numbers stand in for absent times.
+        """
+        grids = [
+            Grid(pd.RangeIndex(size)) if grid.times is None else grid.until(size)
+            for grid, size in zip(self.grids, self._sizes(lengths), strict=True)
+        ]
+        edges = np.cumsum([0, *(len(grid.times) for grid in grids)])
+        return grids, edges[self.which] + self.firsts
+
+    def times(self, lengths: Array | int) -> tuple[Any, Array]:
+        """Like `laid_out`, with the times of all the grids in one index."""
+        (first, *others), starts = self.laid_out(lengths)
+        times = first.times.append([grid.times for grid in others]) if others else first.times
+        return times, starts
+
+    def indexes(self, lengths: Array) -> list[Any]:
+        """Return the times of each series, or None. Series with the same times share an index."""
+        if all(grid.times is None for grid in self.grids):
+            return [None] * len(lengths)
+        spans = list(zip(self.which.tolist(), self.firsts.tolist(), lengths.tolist(), strict=True))
+        found = {}
+        for number, first, length in set(spans):
+            times = self.grids[number].times
+            found[number, first, length] = None if times is None else times[first : first + length]
+        return [found[span] for span in spans]
+
+    def _sizes(self, lengths: Array | int) -> list[int]:
+        stops = self.firsts + lengths
+        if len(self.grids) == 1:
+            return [int(stops.max())]
+        sizes = np.zeros(len(self.grids), np.intp)
+        np.maximum.at(sizes, self.which, stops)
+        return sizes.tolist()
+
+    def _check_state(self) -> None:
+        if self.firsts.min() < 0 or not np.isin(self.which, np.arange(len(self.grids))).all():
+            raise ValueError("a series is on no grid")
+
+
+def groups(numbers: Array) -> Iterator[tuple[int, Array]]:
+    """Yield each distinct number, with the places that have it."""
+    if len(numbers) == 1 or (numbers == numbers[0]).all():
+        yield int(numbers[0]), np.arange(len(numbers))
+        return
+    order = np.argsort(numbers, kind="stable")
+    for places in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1):
+        yield int(numbers[places[0]]), places

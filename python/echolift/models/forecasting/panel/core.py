@@ -1,0 +1,154 @@
+"""Many series laid end to end."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...._utils.estimator import Saveable
+from ...._utils.typing import Array
+from ....tables import Step
+from .calendar import Calendar
+from .form import Form
+from .sheets import RowKeys, as_ids
+
+
+def offsets_of(lengths: Any) -> Array:
+    """Return where runs of these lengths begin if laid end to end, and where the last ends."""
+    offsets = np.zeros(len(lengths) + 1, np.intp)
+    np.add.accumulate(lengths, out=offsets[1:])
+    return offsets
+
+
+def ranges(starts: Array, stops: Array) -> Array:
+    """Return the integers of all the ranges, one after another."""
+    lengths = np.maximum(stops - starts, 0)
+    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+
+
+@dataclass(frozen=True)
+class Series:
+    """A view of one series of a panel."""
+
+    values: Array
+    exog: Array
+    step: Step | None
+    form: Form
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice) -> Series:
+        return Series(self.values[rows], self.exog[rows], self.step, self.form)
+
+
+@dataclass(frozen=True)
+class Panel(Saveable):
+    """Evenly spaced float64 rows, oldest first, with NaN for what is missing.
+
+    Series `k` has the rows from `offsets[k]` to `offsets[k + 1]`. No array is ever changed in
+    place, and any may have no columns.
+    """
+
+    values: Array
+    exog: Array  # inputs known ahead
+    past: Array  # inputs known only up to now
+    static: Array  # the constants of each series
+    offsets: Array
+    keys: Any  # the ids of a dict or a table, as an index of objects, or else None
+    calendar: Calendar
+    form: Form
+
+    _shapes = {
+        "values": ("rows", "columns"),
+        "exog": ("rows", "exog"),
+        "past": ("rows", "past"),
+        "static": ("series", "constants"),
+        "offsets": ("edges",),
+        "keys": ("series",),
+        "calendar.which": ("series",),
+        "form.each": ("series",),
+    }
+
+    @classmethod
+    def of(cls, values: Array, offsets: Array, form: Form, keys: Any = None) -> Panel:
+        """Return series that have neither inputs nor times."""
+        none, count = np.empty((len(values), 0)), len(offsets) - 1
+        calendar = Calendar.undated(count)
+        return cls(values, none, none, np.empty((count, 0)), offsets, keys, calendar, form)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, k: int) -> Series:
+        rows, step = slice(self.offsets[k], self.offsets[k + 1]), self.calendar.grid_of(k).step
+        return Series(self.values[rows], self.exog[rows], step, self.form.of(k))
+
+    def __iter__(self) -> Iterator[Series]:
+        return map(self.__getitem__, range(len(self)))
+
+    @property
+    def lengths(self) -> Array:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def row_places(self) -> tuple[Array, Array]:
+        """Return the series of each row, and its number within that series."""
+        series = np.arange(len(self)).repeat(self.lengths)
+        return series, np.arange(len(series)) - self.offsets[series]
+
+    def row_keys(self) -> RowKeys:
+        """Return the id and the time of each row. Series in a list have their places as ids."""
+        series, rows = self.row_places()
+        ids = as_ids(range(len(self))) if self.form.among == "list" else self.keys
+        if not self.calendar.is_dated:
+            return RowKeys(ids, series, None, rows)
+        times, starts = self.calendar.times(self.lengths)
+        return RowKeys(ids, series, times, starts[series] + rows)
+
+    def pick(self, series: Array, stops: Array | None = None, starts: Array | int = 0) -> Panel:
+        """Return these series, whole or from their rows `starts` to before their rows `stops`."""
+        begins, ends = self.offsets[series], self.offsets[series + 1]
+        if stops is not None:
+            ends = np.minimum(begins + stops, ends)
+        rows = ranges(begins + starts, ends)
+        return Panel(
+            self.values[rows],
+            self.exog[rows],
+            self.past[rows],
+            self.static[series],
+            offsets_of(ends - begins - starts),
+            None if self.keys is None else self.keys[series],
+            self.calendar.pick(series, starts),
+            self.form.pick(series),
+        )
+
+    def cut(self, stops: Array) -> Panel:
+        """Return each series up to before a row of its own."""
+        return self if (stops >= self.lengths).all() else self.pick(np.arange(len(self)), stops)
+
+    def appended(
+        self, series: Array, values: Any = np.nan, exog: Any = np.nan, past: Any = np.nan
+    ) -> Panel:
+        """Add rows at the ends of series. `series` is sorted, and tells whose each new row is."""
+        ends = self.offsets[series + 1]
+        return replace(
+            self,
+            values=np.insert(self.values, ends, values, axis=0),
+            exog=np.insert(self.exog, ends, exog, axis=0),
+            past=np.insert(self.past, ends, past, axis=0),
+            offsets=self.offsets + offsets_of(np.bincount(series, minlength=len(self))),
+        )
+
+    def called(self, name: str, k: int) -> str:
+        """Return what messages call series `k` of the argument `name`."""
+        if self.form.among == "table":
+            return f"series {self.keys[k]!r} of {name}"
+        return f"{name}[{k if self.keys is None else self.keys[k]!r}]" if self.form.many else name
+
+    def _check_state(self) -> None:
+        ends = self.offsets[0], self.offsets[-1], len(self)
+        if ends != (0, len(self.values), len(self.static)) or (self.lengths < 1).any():
+            raise ValueError("the offsets do not divide the rows among the series")

@@ -1,0 +1,63 @@
+"""Results in the form of the user's series."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...._utils.columns import build_frame
+from ...._utils.typing import Array
+from .core import Panel
+from .form import Form
+
+
+def write(panel: Panel, values: Array, versions: pd.Index | None = None) -> Any:
+    """Return values for the rows of `panel`, with its ids and times and in its form.
+
+    With `versions`, such as quantiles, `values` is (row, column, version).
+    """
+    form = panel.form
+    if form.table is not None and form.among == "table":
+        rows, ids = panel.row_keys(), form.table.id_index(panel.keys.tolist())
+        keys = {name: (own, rows.owners) for name, own in zip(form.table.id_cols, ids, strict=True)}
+        if form.table.time_col is not None:
+            keys[form.table.time_col] = rows.times, rows.ticks
+        return form.table.build(keys, values.reshape(len(values), -1), versions)
+    each = zip(panel.calendar.indexes(panel.lengths), pairwise(panel.offsets.tolist()), strict=True)
+    parts = [
+        _one(form.of(k), index, values[start:stop], versions)
+        for k, (index, (start, stop)) in enumerate(each)
+    ]
+    if form.among == "dict":
+        return dict(zip(panel.keys.tolist(), parts, strict=True))
+    return parts if form.many else parts[0]
+
+
+def _one(form: Form, index: Any, values: Array, versions: pd.Index | None) -> Any:
+    if form.table is not None:
+        keys = {} if index is None else {form.table.time_col: (index, np.arange(len(index)))}
+        return form.table.build(keys, values.reshape(len(values), -1), versions)
+    if versions is None:
+        if index is None:
+            values = values[:, 0] if form.flat else values
+            return build_frame(values, form.names, form.library) if form.library else values
+        if form.flat:
+            return pd.Series(values[:, 0], index, name=form.names[0], copy=False)
+        return pd.DataFrame(values, index, form.names, copy=False)
+    if index is None and not form.library:
+        values = np.ascontiguousarray(values.transpose(2, 0, 1))
+        return values[:, :, 0] if form.flat else values
+    table = values.reshape(len(values), -1)
+    if index is None:
+        prefixes = [""] if form.flat else [f"{name}_" for name in form.names]
+        names = [f"{prefix}{key}" for prefix in prefixes for key in versions]
+        return build_frame(table, names, form.library)
+    if form.flat:
+        return pd.DataFrame(table, index, versions)
+    columns = pd.MultiIndex.from_product(
+        [form.names.to_flat_index(), versions], names=["column", versions.name]
+    )
+    return pd.DataFrame(table, index, columns)

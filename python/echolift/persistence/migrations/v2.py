@@ -1,0 +1,183 @@
+"""From format version 2 to 3, in which a forecaster keeps all its rows as one panel."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..._utils.typing import Array
+from ...models.forecasting import AutoForecaster
+from ...models.forecasting.alignment import Alignment
+from ...models.forecasting.panel import Calendar, Form, Grid, Panel, RowLog, ValueStats, offsets_of
+from ...models.forecasting.panel.coding import Coding
+from ...models.forecasting.panel.sheets import as_ids
+from ...tables.timeaxis import past_index
+from .records import LEARN_AGAIN, Record, State
+
+RETIRED = {
+    *("Flagged", "Forms", "Framing", "Joined", "Labels", "Marks", "Seen"),
+    *("Effects", "ErrorLaw", "Lift", "NetworkMember", "Prior", "SequenceMember", "Share"),
+    *("Terms", "WindowModel"),
+}
+_FRONT_END = {
+    *("flagged_", "forms_", "framing_", "many_", "marks_", "seen_", "training_"),
+    "training_forms_",
+}
+_NO_ROWS = "this model comes from a file of format version 1, which does not hold the training rows"
+# A model that came from version 1 lacks these even if it was saved again. Each class has an
+# attribute that tells that it is fitted, and then the values that stand in.
+_LACKING: dict[str, tuple[str, State]] = {
+    "ESNClassifier": ("readouts_", {"thresholds_": None, "n_samples_seen_": 0}),
+    "ESNRegressor": (
+        "position_",
+        dict.fromkeys(["input_range_", "target_range_", "predicted_columns_"]),
+    ),
+    "Ridge": ("statistics_", {"delta_": None}),
+}
+
+
+def migrate(name: str, state: State) -> tuple[str, State]:
+    if name in _LACKING and _LACKING[name][0] in state:
+        return name, _LACKING[name][1] | state
+    if name == "AutoForecaster":
+        return name, _auto_forecaster(state)
+    if name == "ESNForecaster" and "seen_" in state:
+        return name, _esn_forecaster(state)
+    return name, state
+
+
+def notice_for(model: object, version: int) -> str | None:
+    """Return what a user must be told about a file that has been opened, if anything."""
+    if version <= 2 and isinstance(model, AutoForecaster) and model.__sklearn_is_fitted__():
+        return (
+            f"holds an AutoForecaster of format version {version}, which has learnt its weights "
+            "again from its rows, so its forecasts differ; save it again to keep them"
+        )
+    return None
+
+
+def _auto_forecaster(state: State) -> State:
+    settings = {key: item for key, item in state.items() if not key.endswith("_")}
+    if isinstance(settings.get("prior"), Record):
+        settings["prior"] = True
+    if "seen_" not in state:
+        return settings
+    panel = _panel(state)
+    _put_in_updates(panel, state)
+    return settings | _front_end(state, RowLog(panel)) | {LEARN_AGAIN: True}
+
+
+def _esn_forecaster(state: State) -> State:
+    """Such a file has only the count of the rows of updates, and what the network made of them."""
+    panel, seen, framing = _panel(state), state["seen_"].state, state["framing_"].state
+    n_learnt = _put_in_marks(panel, state["marks_"].state)
+    log = RowLog(panel, ValueStats(seen["n_values"], seen["last"], seen["negative"]), n_learnt)
+    tails = np.empty((len(panel), 1, 0)) if framing["tails"] is None else framing["tails"]
+    parts = {
+        "delays_": Record("Delays", {"usual": framing["usual_past"], "tails": tails}),
+        "set_aside_": Record("Outliers", state["flagged_"].state),
+    }
+    kept = {key: item for key, item in state.items() if key not in _FRONT_END}
+    return kept | _front_end(state, log) | parts
+
+
+def _front_end(state: State, log: RowLog) -> State:
+    training = state["training_"]
+    return {
+        "rows_": log,
+        "n_training_rows_": np.diff(training.state["offsets"]) if training else log.lengths(),
+        "n_features_in_": state["n_features_in_"],
+        "holidays_": state["framing_"].state["holidays"],
+        "rows_lost_": None if training else _NO_ROWS,
+    }
+
+
+def _panel(state: State) -> Panel:
+    """Return a panel with room for every row seen, which has only the training rows filled in."""
+    framing, lengths = state["framing_"].state, state["seen_"].state["n_rows"]
+    widths = state["n_features_in_"], framing["n_exog"], len(framing["usual_past"])
+    values, exog, past = (np.full((lengths.sum(), width), np.nan) for width in widths)
+    offsets, forms = offsets_of(lengths), state["training_forms_"].state
+    keys = None if forms["ids"] is None else as_ids(forms["ids"])
+    calendar = _calendar(state, lengths)
+    panel = Panel(values, exog, past, framing["static"], offsets, keys, calendar, _form(forms))
+    if state["training_"] is not None:
+        training, (series, rows) = state["training_"].state, panel.row_places()
+        given = rows < np.diff(training["offsets"])[series]
+        for name in ("values", "exog", "past"):
+            getattr(panel, name)[given] = training[name]
+    return panel
+
+
+def _form(forms: State) -> Form:
+    labels = [record.state for record in forms["distinct"]]
+    own = [Form(each["flat"], each["names"], each.get("library")) for each in labels]
+    first, codings = labels[forms["choices"][0]], {}
+    for role in ("exog", "past", "static"):
+        if (names := first.get(f"{role}_names")) is not None:
+            codings[role] = (first.get("codings") or {}).get(role) or Coding.of_numbers(list(names))
+    table = first.get("table")
+    each = np.array(own)[forms["choices"]] if len(own) > 1 and table is None else None
+    form = own[forms["choices"][0]]
+    return replace(form, among=first.get("among"), codings=codings, table=table, each=each)
+
+
+def _calendar(state: State, lengths: Array) -> Calendar:
+    """Join the times of the training rows to the latest ones, and fill in any between."""
+    forms, latest = state["training_forms_"].state, state["forms_"].state
+    which, (firsts, stops) = forms["choices"].astype(np.intp), forms["spans"].T.copy()
+    grids = []
+    for number, record in enumerate(forms["distinct"]):
+        grid, members = Grid(record.state["times"], record.state["step"]), which == number
+        if grid.step is not None and state["training_"] is None:  # Only the latest are known.
+            if lacking := max(int((lengths - stops)[members].max()), 0):
+                earlier = past_index(grid.times, lacking, grid.step)
+                grid = Grid(earlier.append(grid.times), grid.step)
+            firsts[members] = (stops + lacking - lengths)[members]
+        if grid.times is not None:
+            k = int(np.where(members, firsts + lengths, 0).argmax())
+            times = latest["distinct"][latest["choices"][k]].state["times"]
+            grid = _ending_in(grid, int(firsts[k] + lengths[k]), times[slice(*latest["spans"][k])])
+        grids.append(grid)
+    return Calendar(grids, which, firsts)
+
+
+def _ending_in(grid: Grid, size: int, latest: Any) -> Grid:
+    """Extend a grid to `size` times, of which the last are known."""
+    if (count := min(size - len(grid.times), len(latest))) <= 0:
+        return grid
+    return Grid(grid.until(size - count).times.append(latest[-count:]), grid.step)
+
+
+def _put_in_updates(panel: Panel, state: State) -> None:
+    """Fill in the rows of updates, which such a file holds as the model took them.
+
+    So it lacks the second value of an hour that the clocks repeat, which stays missing.
+    """
+    pieces = [record.state for record in state["later_"]]
+    if not pieces:
+        return
+    everyone, (series, rows) = np.arange(len(panel)), panel.row_places()
+    owners = np.concatenate([everyone.repeat(np.diff(piece["offsets"])) for piece in pieces])
+    order = np.argsort(owners, kind="stable")
+    later = rows >= np.diff(state["training_"].state["offsets"])[series]
+    # Both the model's rows and those of the updates end where their series does.
+    alignment = Alignment(panel, None)
+    ends = alignment.panel().offsets[1:]
+    places = np.arange(ends[-1])[alignment.model_rows()]
+    repeated = np.append(False, places[1:] <= np.maximum.accumulate(places)[:-1])[later]
+    counts = np.bincount(owners, minlength=len(panel))
+    sources = (places + (counts.cumsum() - ends)[series])[later]
+    for name in ("values", "exog", "past"):
+        array = getattr(panel, name)
+        taken = np.concatenate([piece[name][:, : array.shape[1]] for piece in pieces])[order]
+        taken = np.vstack([taken, np.full(array.shape[1], np.nan)])
+        array[later] = taken[np.where(repeated, -1, sources)]
+
+
+def _put_in_marks(panel: Panel, marks: State) -> Array:
+    """Fill in the short runs by which a backtest knows learnt rows, and count those rows."""
+    inside = np.arange(marks["runs"].shape[1]) < marks["lengths"][:, None]
+    starts = panel.offsets[marks["owners"]] + marks["places"]
+    panel.values[(starts[:, None] + np.arange(inside.shape[1]))[inside]] = marks["runs"][inside]
+    return (marks["places"] + marks["lengths"])[len(panel) : 2 * len(panel)]
