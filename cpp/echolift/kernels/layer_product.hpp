@@ -9,13 +9,15 @@
 namespace echolift::neural {
 
 /// A matrix whose element (i, j) is at data[i * down + j * across].
-struct Strided {
-  const double* data;
+template <class T>
+struct StridedOf {
+  const T* data;
   Index down, across;
 
-  Strided from(Index i, Index j) const { return {data + i * down + j * across, down, across}; }
-  Strided transposed() const { return {data, across, down}; }
+  StridedOf from(Index i, Index j) const { return {data + i * down + j * across, down, across}; }
+  StridedOf transposed() const { return {data, across, down}; }
 };
+using Strided = StridedOf<double>;
 
 inline constexpr int kLanes = simd::kWidth<double>;
 // Six rows of accumulators fill 24 of AVX-512's 32 registers, or 12 of 16 elsewhere.
@@ -23,15 +25,16 @@ inline constexpr int kPanelPackets = kLanes == 8 ? 4 : 2;
 inline constexpr int kPanel = kPanelPackets * kLanes;
 inline constexpr int kPanelDepth = 128;
 
-template <int Rows, int Packets>
-ECHOLIFT_INLINE void product_tile(Index depth, Strided a, const double* b, Index b_down, double* c,
+template <int Rows, int Packets, class T>
+ECHOLIFT_INLINE void product_tile(Index depth, StridedOf<T> a, const T* b, Index b_down, T* c,
                                   Index c_down, Index columns, bool add) {
   using namespace simd;
-  Packet<double> sums[Rows][Packets];
+  constexpr int kLanes = kWidth<T>;
+  Packet<T> sums[Rows][Packets];
   ECHOLIFT_UNROLL
   for (int i = 0; i < Rows; ++i) {
     ECHOLIFT_UNROLL
-    for (int j = 0; j < Packets; ++j) sums[i][j] = broadcast(0.0);
+    for (int j = 0; j < Packets; ++j) sums[i][j] = broadcast(T(0));
   }
   for (Index k = 0; k < depth; ++k, a.data += a.across, b += b_down) {
     ECHOLIFT_UNROLL
@@ -50,7 +53,7 @@ ECHOLIFT_INLINE void product_tile(Index depth, Strided a, const double* b, Index
         store(c + j * kLanes, add ? padd(load(c + j * kLanes), sums[i][j]) : sums[i][j]);
       }
     } else {
-      double row[Packets * kLanes];
+      T row[Packets * kLanes];
       ECHOLIFT_UNROLL
       for (int j = 0; j < Packets; ++j) store(row + j * kLanes, sums[i][j]);
       for (Index j = 0; j < columns; ++j) c[j] = add ? c[j] + row[j] : row[j];

@@ -1,0 +1,55 @@
+// The linear reservoir and the gate of AutoForecaster.
+#include "common.hpp"
+#include "echolift/models/forecasting/auto/forecaster.hpp"
+
+namespace echolift::bindings::gate {
+
+using namespace forecasting;
+using Indices = ConstVectorView<Index>;
+using Table = std::tuple<ConstMatrixView<double>, Indices, std::array<Index, kCycles>,
+                         ConstMatrixView<Index>, Indices>;
+using Origins = std::tuple<Indices, Indices, ConstMatrixView<Index>>;
+
+SeriesTable table_of(const Table& parts) {
+  return std::apply([](const auto&... part) { return SeriesTable{part...}; }, parts);
+}
+
+Requests requests_of(const Origins& parts) {
+  return std::apply([](const auto&... part) { return Requests{part...}; }, parts);
+}
+
+void forecast(const Gate& gate, const Table& table, const Origins& origins, bool floors_at_zero,
+              ConstMatrixView<double> extras, ConstMatrixView<double> weights, Index horizon,
+              MatrixView<double> forecasts, MatrixView<float> features, Progress& progress) {
+  forecasting::forecast(table_of(table), requests_of(origins),
+                        {gate, floors_at_zero, extras, weights, horizon, forecasts, features},
+                        progress);
+}
+
+void describe(const Table& table, const Origins& origins, MatrixView<float> knot_facts,
+              MatrixView<float> candidates, MatrixView<float> step_facts,
+              MatrixView<float> step_candidates, MatrixView<double> frames, Progress& progress) {
+  forecasting::describe(table_of(table), requests_of(origins),
+                        {knot_facts, candidates, step_facts, step_candidates, frames}, progress);
+}
+
+void find_outliers(const Table& table, MatrixView<double> expected, Progress& progress) {
+  forecasting::find_outliers(table_of(table), expected, progress);
+}
+
+const Topic topic("gate", [](py::module_& m) {
+  py::class_<Gate>(m, "Gate", py::module_local())
+      .def(py::init<const std::vector<ConstMatrixView<float>>&>())
+      .def("forecast", &forecast, ReleaseGil())
+      .def("count_features", [](const Gate& gate, Index horizon, Index extras) {
+        return CorrectionFeatures(gate.hidden_size(), horizon, extras).size();
+      });
+  m.def("describe", &describe, ReleaseGil());
+  m.def("find_outliers", &find_outliers, ReleaseGil());
+  m.attr("n_knot_facts") = kKnotFacts;
+  m.attr("n_step_facts") = kStepFacts;
+  m.attr("n_candidates") = kCandidates;
+  m.attr("n_step_candidates") = kStepCandidates;
+});
+
+}  // namespace echolift::bindings::gate

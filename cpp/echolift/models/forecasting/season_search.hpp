@@ -1,0 +1,358 @@
+// Finds the periods of a panel: the spectrum proposes a few, and regressions on the rows weigh them.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <functional>
+#include <map>
+#include <numeric>
+#include <unsupported/Eigen/FFT>
+#include <utility>
+#include <vector>
+
+#include "echolift/models/forecasting/season_evidence.hpp"
+
+namespace echolift {
+
+/// Whether a period that divides another is a season of its own, as the day is within the week. A
+/// short or a near one is just a harmonic, as the quarter and the half are of the year.
+inline bool is_own_season(Index divisor, Index period) {
+  return divisor >= 5 && period >= 6 * divisor;
+}
+
+/// Runs on one thread, as the sample bounds the work.
+class SeasonSearch {
+ public:
+  /// Series k has rows [offsets[k], offsets[k + 1]) of `values`, with NaN for gaps.
+  SeasonSearch(ConstMatrixView<double> values, ConstVectorView<Index> offsets) {
+    const Index n_series = offsets.size() - 1;
+    require(n_series >= 0 && offsets[0] >= 0 && offsets[n_series] <= values.rows() &&
+                std::is_sorted(offsets.begin(), offsets.end()),
+            "the offsets must rise, and lie within the rows");
+    sample(values, offsets);
+    count_independent_columns();
+  }
+
+  /// The log Bayes factor for the period in some of the columns, beside those taken so far.
+  PhaseFit weigh(Index period) {
+    require(period >= 2, "a period needs at least two rows");
+    if (const auto known = fits_.find(period); known != fits_.end()) return known->second;
+    // All columns have the season, or half of them, or a tenth.
+    const Eigen::Array3d shares(1, 0.5, 0.1);
+    Eigen::Array3d sums = Eigen::Array3d::Zero();
+    PhaseFit total;
+    for (const PhaseRegression& column : columns_) {
+      const PhaseFit fit = column.weigh(period);
+      const double top = std::max(fit.evidence, 0.0);
+      sums[0] += fit.evidence;
+      for (Index i = 1; i < 3; ++i) {
+        sums[i] += top + std::log(shares[i] * std::exp(fit.evidence - top) +
+                                  (1 - shares[i]) * std::exp(-top));
+      }
+      total.explained += fit.explained / double(columns_.size());
+      total.harmonics = std::max(total.harmonics, fit.harmonics);
+    }
+    sums /= redundancy_;
+    const double top = sums.maxCoeff();
+    total.evidence = columns_.size() == 1 ? sums[0] : top + std::log((sums - top).exp().mean());
+    return fits_[period] = total;
+  }
+
+  void take(Index period) {
+    require(period >= 2, "a period needs at least two rows");
+    for (PhaseRegression& column : columns_) column.take(period);
+    taken_.push_back(period);
+    fits_.clear();
+  }
+
+  /// Takes the likeliest period for as long as one is more likely than not. Returns their log odds,
+  /// and those of the calendar's other periods beside them.
+  std::map<Index, double> run(std::vector<Index> calendar) {
+    calendar_ = std::move(calendar);
+    std::map<Index, double> found;
+    while (size_of(found) < kMostSeasons) {
+      const Index period = likeliest();
+      if (period == 0) break;
+      for (auto earlier = found.begin(); earlier != found.end();) {
+        const bool harmonic = period % earlier->first == 0 && !is_own_season(earlier->first, period);
+        earlier = harmonic ? found.erase(earlier) : std::next(earlier);
+      }
+      found[period] = log_odds(period);
+      take(period);
+    }
+    for (const Index period : calendar_) found.emplace(period, std::min(log_odds(period), 0.0));
+    return found;
+  }
+
+  /// The mean correlation of the changes from row to row with those a period earlier.
+  double correlation(Index period) const {
+    require(period >= 0, "a period cannot be negative");
+    double sum = 0;
+    for (const PhaseRegression& column : columns_) sum += column.correlation(period);
+    return sum / double(std::max<Index>(size_of(columns_), 1));
+  }
+
+  /// Whether a line explains over half of the variance, in over half of the columns.
+  bool trending() const { return 2 * n_trending_ > n_sampled_; }
+
+ private:
+  // A week of five-minute rows, and rows enough for four of those.
+  static constexpr Index kLongestPeriod = 2016, kMostRows = 8192;
+  // The sample ends at either limit, or after that many tries, which bounds the time.
+  static constexpr Index kMostColumns = 128, kMostValues = 4 * kMostRows, kMostTries = 4096;
+  // Two cycles of two rows.
+  static constexpr Index kLeastRows = 4;
+  static constexpr Index kMostSeasons = 3;
+  // Of the usual periods, and of the others. The spectrum is a rough guide, but not a poor one.
+  static constexpr Index kProposals = 3;
+
+  /// The odds on the cycles of clocks and calendars, by how often each step occurs in practice.
+  static double usual_odds(Index period) {
+    switch (period) {
+      case 4: case 7: case 12: case 24:
+        return 0.1;
+      case 48: case 52: case 96: case 144: case 168: case 288: case 365: case 1440:
+        return 0.02;
+      case 5: case 6: case 60: case 336: case 672: case 1008: case 2016:
+        return 0.005;
+      default:
+        return 0;
+    }
+  }
+
+  bool in_calendar(Index period) const {
+    return std::count(calendar_.begin(), calendar_.end(), period) > 0;
+  }
+
+  double log_prior(Index period) const {
+    if (in_calendar(period)) return std::log(0.25);
+    // Dates make the cycles of other calendars unlikely.
+    const double usual = calendar_.empty() ? usual_odds(period) : 0;
+    // The other periods share odds of 1 to 50.
+    const double own = std::log(std::max(usual, 1 / (30 * double(period * period))));
+    // A wandering level may well swing two or three times, but seldom keeps time for longer.
+    const double cycles = double(longest_) / double(period);
+    const double swings = usual > 0 && period <= 24 ? 0 : kSwings / (cycles * cycles);
+    if (taken_.empty()) return own - swings;
+    const Index first = taken_.back();
+    if (usual > 0 && (period == 7 * first || (first == 7 && period == 365))) return std::log(0.05);
+    const bool whole = period % first == 0 && !is_own_season(first, period);
+    return own - swings - (whole && usual > 0 ? kRival / 2 : kRival);
+  }
+  static constexpr double kSwings = 30, kRival = 10;
+
+  double log_odds(Index period) { return log_prior(period) + weigh(period).evidence; }
+
+  /// A divisor of a period that was taken has nothing left to explain.
+  bool is_open(Index period) const {
+    const auto covers = [&](Index taken) { return taken % period == 0; };
+    return period >= 2 && 2 * period <= longest_ &&
+           (period <= kLongestPeriod || in_calendar(period)) &&
+           std::none_of(taken_.begin(), taken_.end(), covers);
+  }
+
+  /// Returns a nearby peak of `score`, from steps that halve.
+  template <class Score>
+  static Index climb(Index period, Index step, Score score) {
+    if (step == 0) return period;
+    for (double best = score(period); step > 0;) {
+      const Index from = period;
+      for (const Index next : {from - step, from + step}) {
+        const double value = next >= 2 ? score(next) : -HUGE_VAL;
+        if (!(value > best)) continue;
+        best = value;
+        period = next;
+        break;
+      }
+      if (period == from) step /= 2;
+    }
+    return period;
+  }
+
+  /// Returns 0 if no period is more likely than not.
+  Index likeliest() {
+    Index best = 0;
+    const auto consider = [&](Index period) {
+      if (is_open(period) && (best == 0 || log_odds(period) > log_odds(best))) best = period;
+    };
+    for (const Index period : proposals()) consider(period);
+    if (best > 0 && weigh(best).evidence > 0) {
+      // The spectrum tells periods apart only if they differ by part of a cycle over all rows.
+      const auto evidence = [&](Index p) { return is_open(p) ? weigh(p).evidence : -HUGE_VAL; };
+      const Index centre = climb(best, best * best / (16 * longest_) + 1, evidence);
+      consider(centre);
+      // Its prior can make a usual period likelier than a neighbour that fits better.
+      const Index reach = centre * centre / longest_;
+      for (Index period = centre - reach; period <= centre + reach; ++period) {
+        if (usual_odds(period) > 0) consider(period);
+      }
+      for (Index divisor = 2, period = best; 2 * divisor <= period; ++divisor) {
+        if (period % divisor == 0) consider(divisor);
+      }
+    }
+    if (best == 0 || !(log_odds(best) > 0)) return 0;
+
+    // A long period holds every cycle that divides it, so one that does much of its work goes first.
+    const Index outer = std::exchange(best, 0);
+    for (Index inner = 2; inner < outer; ++inner) {
+      if (outer % inner != 0 || !is_own_season(inner, outer) || !is_open(inner)) continue;
+      const bool large = 3 * weigh(inner).explained > weigh(outer).explained;
+      if ((large || in_calendar(inner)) && log_odds(inner) > 0) consider(inner);
+    }
+    return best > 0 ? best : outer;
+  }
+
+  /// The columns' summed power, each column counting alike, at `size` frequencies per row.
+  template <class Signal>
+  Vector<double> spectrum(Index size, Signal signal) {
+    Vector<double> padded(size), power = Vector<double>::Zero(size / 2 + 1);
+    Vector<std::complex<double>> terms(size / 2 + 1);
+    fft_.SetFlag(Eigen::FFT<double>::HalfSpectrum);
+    for (const PhaseRegression& column : columns_) {
+      padded.setZero();
+      padded.head(column.size()) = std::invoke(signal, column).normalized();
+      fft_.fwd(terms.data(), padded.data(), size);
+      power += terms.cwiseAbs2();
+    }
+    return power;
+  }
+
+  std::vector<Index> proposals() {
+    if (columns_.empty()) return {};
+    // With twice the rows, the nearest frequency has at least 80% of a peak's power.
+    Index size = 8;
+    while (size < 2 * longest_) size *= 2;
+    std::vector<Index> periods = calendar_;
+    propose_combs(spectrum(size, &PhaseRegression::errors), periods);
+    propose_waves(spectrum(size, &PhaseRegression::levels), periods);
+    return periods;
+  }
+
+  /// The regressors follow a smooth wave so well that the errors hardly show it. It is the highest
+  /// peak in the spectrum of the levels, or in that of their changes.
+  void propose_waves(const Vector<double>& power, std::vector<Index>& periods) const {
+    const Index size = 2 * (power.size() - 1), longest = std::min(longest_ / 2, kLongestPeriod);
+    Index previous = 0;
+    for (const bool changes : {false, true}) {
+      Index peak = 0;
+      double highest = 0;
+      for (Index i = size / longest; i < size / 2; ++i) {
+        const double height = power[i] * (changes ? double(i * i) : 1);
+        if (height > highest && power[i] > power[i - 1] && power[i] > power[i + 1]) {
+          highest = height;
+          peak = i;
+        }
+      }
+      if (peak == 0) continue;
+      const auto fit = [&](Index period) {
+        if (period > longest) return -HUGE_VAL;
+        double sum = 0;
+        for (const PhaseRegression& column : columns_) sum -= column.left_by_wave(period);
+        return sum;
+      };
+      const Index period = std::min((size + peak / 2) / peak, longest);
+      if (peak != previous) periods.push_back(climb(period, period * period / size / 2, fit));
+      previous = peak;
+    }
+  }
+
+  /// The periods whose harmonics have the most power in the errors.
+  void propose_combs(Vector<double> power, std::vector<Index>& periods) const {
+    const Index size = 2 * (power.size() - 1);
+    if (!(power.sum() > 0)) return;
+    // Noise has a mean of 0 and a variance of about 1 in these units.
+    power = (power.array() / power.mean() - 1) * std::sqrt(double(columns_.size()) / redundancy_);
+
+    const Index longest = std::min(longest_ / 2, kLongestPeriod);
+    std::vector<double> scores(longest + 2, -HUGE_VAL);
+    for (Index period = 2; period <= longest; ++period) {
+      if (!is_open(period)) continue;
+      double sum = 0;
+      const double spacing = double(size) / double(period);
+      for (Index k = 1; 2 * k <= period; ++k) {
+        sum += power[Index(double(k) * spacing + 0.5)];
+        if ((k & (k - 1)) == 0 || k == period / 2) {
+          const double mean = std::max(sum / double(k), 0.0);
+          scores[period] = std::max(scores[period], sum - double(k) * std::log1p(mean));
+        }
+      }
+      scores[period] += log_prior(period);
+    }
+    std::vector<Index> order;
+    for (Index period = 2; period <= longest; ++period) {
+      const bool peak = scores[period] > scores[period - 1] && scores[period] >= scores[period + 1];
+      if (is_open(period) && (peak || usual_odds(period) > 0)) order.push_back(period);
+    }
+    std::stable_sort(order.begin(), order.end(),
+                     [&](Index a, Index b) { return scores[a] > scores[b]; });
+    Index counts[2] = {0, 0};
+    for (const Index period : order) {
+      if (counts[usual_odds(period) > 0]++ < kProposals) periods.push_back(period);
+    }
+  }
+
+  /// Takes the last rows of columns from all over the panel.
+  void sample(ConstMatrixView<double> values, ConstVectorView<Index> offsets) {
+    const Index count = (offsets.size() - 1) * values.cols();
+    // Steps of the golden ratio spread evenly, and are in step with no pattern of the panel.
+    Index stride = Index(0.6180339887498949 * double(count));
+    while (count > 0 && std::gcd(stride, count) != 1) ++stride;
+    Index n_values = 0;
+    for (Index i = 0; i < std::min(count, kMostTries); ++i) {
+      if (size_of(columns_) == kMostColumns || n_values >= kMostValues) break;
+      const Index place = i * stride % count, series = place / values.cols();
+      const auto column = values.col(place % values.cols());
+      Index begin = offsets[series], end = offsets[series + 1];
+      while (begin < end && !std::isfinite(column[end - 1])) --end;
+      begin = std::max(begin, end - kMostRows);
+      while (begin < end && !std::isfinite(column[begin])) ++begin;
+      if (end - begin < kLeastRows) continue;
+      Vector<double> x = column.segment(begin, end - begin);
+      x = x.array().isFinite().select(x, std::nan(""));
+      if (!(x.array() < x[0]).any() && !(x.array() > x[0]).any()) continue;
+      ++n_sampled_;
+      n_trending_ += follows_line(x);
+      n_values += x.size();
+      PhaseRegression regression(std::move(x));
+      if (!regression.varies()) continue;
+      longest_ = std::max(longest_, regression.size());
+      columns_.push_back(std::move(regression));
+    }
+  }
+
+  static bool follows_line(const Vector<double>& x) {
+    const auto present = x.array() == x.array();
+    const auto centred = [&](const Vector<double>& v) -> Vector<double> {
+      return present.select(v.array() - present.select(v, 0).sum() / double(present.count()), 0);
+    };
+    const Vector<double> y = centred(x / present.select(x.cwiseAbs(), 0).maxCoeff());
+    const Vector<double> t = centred(Vector<double>::LinSpaced(x.size(), 0, 1));
+    return 2 * y.dot(t) * y.dot(t) > y.squaredNorm() * t.squaredNorm();
+  }
+
+  /// Columns that move together repeat one piece of evidence. This is Kish's design effect, with
+  /// squared correlations because the evidence is quadratic in the errors.
+  void count_independent_columns() {
+    double sum = 0;
+    for (Index i = 0; i < size_of(columns_); ++i) {
+      for (Index j = 0; j < i; ++j) {
+        const Vector<double>&a = columns_[i].errors(), &b = columns_[j].errors();
+        const Index n = std::min(a.size(), b.size());
+        const double product = a.tail(n).dot(b.tail(n));
+        const double chance = a.tail(n).cwiseProduct(b.tail(n)).squaredNorm();
+        sum += (product * product - chance) / (a.squaredNorm() * b.squaredNorm() + 1);
+      }
+    }
+    if (sum > 0) redundancy_ = 1 + 2 * sum / double(columns_.size());
+  }
+
+  std::vector<PhaseRegression> columns_;
+  std::vector<Index> calendar_, taken_;
+  std::map<Index, PhaseFit> fits_;
+  Eigen::FFT<double> fft_;
+  Index longest_ = 0, n_sampled_ = 0, n_trending_ = 0;
+  double redundancy_ = 1;
+};
+
+}  // namespace echolift
