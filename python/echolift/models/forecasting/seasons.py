@@ -1,87 +1,75 @@
-"""The cycles in a series."""
+"""Which seasons a panel has: those of its calendar, and any that its values show.
+
+cpp/echolift/models/forecasting/season_search.hpp has the search, and season_evidence.hpp the test.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf
+from typing import Any
 
 import numpy as np
-from scipy import fft
 
+from ..._core import seasons as core
 from ..._utils.params import check_int
 from ..._utils.typing import Array
-from .panel import Series
+from ..._utils.validation import as_block
 
-_MOST_ROWS, _MOST_COLUMNS = 20_000, 16
-LONGEST_SEASON = 2016  # a week of five-minute rows
-
-
-def _standardised(panel: list[Series]) -> tuple[list[Array], list[float]]:
-    """Return a sample of columns, without their lines and the variance that each line left."""
-    columns, left = [], []
-    for series in panel[:: -(-len(panel) // _MOST_COLUMNS)]:
-        step = -(-series.values.shape[1] * min(len(panel), _MOST_COLUMNS) // _MOST_COLUMNS)
-        for column in series.values[-_MOST_ROWS:, ::step].T:
-            times = np.flatnonzero(~np.isnan(column))
-            if len(times) < 4 or not (unit := np.abs(column[times]).max()):
-                continue
-            values = column / unit
-            variance = values[times].var()
-            values -= np.polyval(np.polyfit(times, values[times], 1), np.arange(len(values)))
-            deviation = values[times].std()
-            left.append(deviation**2 / variance if variance > 1e-26 else 1)
-            if deviation > 1e-13:
-                columns.append(values / deviation)
-    return columns, left
+_MOST_PERIODS = 3
+# Subtracting the last cycle lowers the variance above a correlation of 0.5. Half of that makes it
+# worth a trial.
+_REPEATING = 0.25
 
 
-def _autocorrelation(columns: list[Array], n_lags: int) -> Array:
-    total = np.zeros(n_lags)
-    for column in columns:
-        size = fft.next_fast_len(len(column) + n_lags, real=True)
-        total += fft.irfft(np.abs(fft.rfft(np.nan_to_num(column), size)) ** 2, size)[:n_lags]
-    return total / total[0] if total[0] > 0 else total
+@dataclass(frozen=True)
+class Seasons:
+    """The periods of a panel, in rows, and how strongly its values support each."""
+
+    periods: list[int]  # to forecast with, shortest first; the calendar's need no evidence
+    log_odds: dict[int, float]  # of those found and the calendar's; infinite if the user gave them
+    repeating: list[int]  # the evident periods that predict even the changes from row to row
+    trending: bool  # whether a line explains most of the variance of most columns
+
+    @property
+    def evident(self) -> list[int]:
+        """The periods that are more likely than not, shortest first."""
+        return sorted(period for period, odds in self.log_odds.items() if odds > 0)
 
 
-def _peak(correlation: Array, n_rows: int) -> int:
-    """Return the lag of the highest peak that stands well above the dip before it, or 0."""
-    inner = correlation[1:-1]
-    rise = inner - np.minimum.accumulate(inner)
-    noise = 3 / np.sqrt(n_rows)
-    peaks = (inner >= correlation[2:]) & (inner > correlation[:-2])
-    peaks &= (inner > max(0.2, noise)) & (rise > max(0.2, noise))
-    return int(np.argmax(np.where(peaks, inner, -1))) + 1 if peaks.any() else 0
+def check_periods(season: Any) -> list[int] | None:
+    """Return the periods above 1 that `season` names, or None for "auto"."""
+    if isinstance(season, str) and season == "auto":
+        return None
+    several = isinstance(season, list | tuple | set | range) or np.ndim(season) == 1
+    given = list(season) if several else [season]
+    return sorted({check_int("season", period, at_least=1) for period in given} - {1})
 
 
-class Cycles:
-    """The calendar's periods and the strongest one in the data, in rows.
+def find_seasons(
+    values: Array, offsets: Array, calendar: Sequence[int] = (), given: Sequence[int] | None = None
+) -> Seasons:
+    """Return the seasons of series that are laid end to end.
 
-    `periods` has all that fit twice into the series, `evident` those that its values show, and
-    `repeating` those that predict even its changes from row to row. `trending` tells that a line
-    explains most of the series. For a sample of series, `n_rows` is the length of the longest.
+    `values` is (row, column) with NaN for gaps, and series k has rows `offsets[k]:offsets[k + 1]`.
+    `calendar` has the usual periods at the series' step. `given` periods are taken with no search.
     """
+    offsets = as_block(offsets, np.intp)
+    search = core.SeasonSearch(as_block(values), offsets)
+    if given is not None:
+        stated = sorted(set(given) - {1})
+        return Seasons(stated, dict.fromkeys(stated, inf), list(stated), search.trending())
 
-    def __init__(self, panel: list[Series], season: int | None = None, n_rows: int = 0) -> None:
-        n_rows = min(n_rows or max(map(len, panel)), _MOST_ROWS)
-        longest = min(n_rows // 2, LONGEST_SEASON)
-        step = panel[0].step
-        columns, left = _standardised(panel)
-        self.trending = bool(left) and bool(np.median(left) < 0.5)
-        n_lags = max(longest, season or 0) + 2
-        levels = _autocorrelation(columns, n_lags)
-        changes = _autocorrelation([np.diff(column) for column in columns], n_lags)
-        if season is not None:
-            self.periods = self.evident = [season] * (season > 1)
-        else:
-            self.periods = [p for p in (step.seasonal_periods() if step else ()) if p <= longest]
-            noise = 2 / np.sqrt(n_rows)
-            self.evident = [
-                p
-                for p in self.periods
-                if changes[p] > max(0.1, noise) or levels[p] - levels[p // 2] > max(0.2, noise)
-            ]
-            found = _peak(levels, n_rows) or _peak(changes, n_rows)
-            if found and not any(abs(found - p) <= 0.05 * p for p in self.periods):
-                self.periods = sorted([*self.periods, found])
-                self.evident = sorted([*self.evident, found])
-        self.repeating = [p for p in self.evident if changes[p] > 0.25 or p == season]
-
-
-def check_season(season: object) -> int | None:
-    auto = isinstance(season, str) and season == "auto"
-    return None if auto else check_int("season", season, at_least=1)
+    calendar = sorted(calendar)
+    log_odds = search.run(calendar)
+    evident = [period for period, odds in log_odds.items() if odds > 0]
+    periods = calendar[:1]
+    if len(calendar) > 1:
+        longest = np.diff(offsets).max(initial=0)
+        periods += [period for period in calendar[1:] if period < longest]
+    for found in sorted(evident, key=lambda period: -log_odds[period]):
+        if all(period % found or core.is_own_season(found, period) for period in periods):
+            periods.append(found)
+    repeating = [period for period in evident if search.correlation(period) > _REPEATING]
+    return Seasons(sorted(periods[:_MOST_PERIODS]), log_odds, repeating, search.trending())

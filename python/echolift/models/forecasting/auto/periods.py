@@ -12,8 +12,8 @@ from ...._engine.folds import thinned
 from ...._utils.params import check_int
 from ...._utils.typing import Array
 from ..panel import Panel
-from ..seasons import LONGEST_SEASON
 
+LONGEST_SEASON = 2016
 _MOST_COLUMNS, _MOST_ROWS, _MOST_VALUES = 64, 8192, 40_000
 _MULTIPLE_ODDS, _RIVAL_ODDS = 5.0, 25.0  # the further evidence that a second season needs
 # A series without dates that has one of these seasons is taken to have that calendar's others.

@@ -4,8 +4,11 @@ import numpy as np
 
 from ...._engine.folds import thinned
 from ...._utils.typing import Array
-from ..panel import Panel
-from ..seasons import Cycles
+from ..panel import Panel, ranges
+from ..seasons import find_seasons
+
+# These bound the cost of choosing among periods.
+_MOST_COLUMNS, _MOST_ROWS, _MOST_STEPS = 16, 20_000, 100_000
 
 
 class Naive:
@@ -62,19 +65,19 @@ def error_scales(rows: Panel, stops: Array, season: int) -> Array:
 
 def best_season(past: Panel, horizon: int, periods: list[int] | None) -> int:
     """Return the period that makes the strongest baseline on these rows, or 1 if there is none."""
-    sample = [past[k] for k in range(0, len(past), -(-len(past) // 16))]
-    periods = periods or Cycles(sample, n_rows=int(past.lengths.max())).periods
+    if periods is None:
+        found = find_seasons(past.values, past.offsets, past.calendar.periods).periods
+        periods = [period for period in found if 2 * period <= past.lengths.max()]
     if len(periods) < 2:
         return periods[0] if periods else 1
-    errors = np.zeros(len(periods))
-    for series in sample:
-        values = series.values[-20_000:, :16]
-        values = values / np.fmax(np.fmax.reduce(np.abs(values)), 1e-300)
-        first = max(periods)
-        count = len(values) - horizon + 1 - first
-        origins = first + thinned(max(count, 0), max(100_000 // horizon, 1))
-        truth = values[origins[:, None] + np.arange(horizon)]
-        for i, period in enumerate(periods):
-            forecast = Naive(values, period).forecast(0 * origins, origins, horizon)
-            errors[i] += np.nansum((forecast - truth) ** 2)
-    return periods[int(errors.argmin())]
+    sample = past.pick(thinned(len(past), _MOST_COLUMNS))
+    starts, stops = sample.offsets[:-1], sample.offsets[1:]
+    values = sample.values[:, :_MOST_COLUMNS]
+    sizes = np.fmax(np.fmax.reduceat(np.abs(values), starts), 1e-300)
+    values = values / sizes.repeat(sample.lengths, axis=0)
+    origins = ranges(np.maximum(starts, stops - _MOST_ROWS) + max(periods), stops - horizon + 1)
+    origins = origins[thinned(len(origins), max(_MOST_STEPS // horizon, 1))]
+    starts = starts[stops.searchsorted(origins, "right")]
+    truth = values[origins[:, None] + np.arange(horizon)]
+    forecasts = (Naive(values, period).forecast(starts, origins, horizon) for period in periods)
+    return periods[int(np.argmin([np.nansum((forecast - truth) ** 2) for forecast in forecasts]))]

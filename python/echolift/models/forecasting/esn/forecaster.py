@@ -22,7 +22,6 @@ from ..extrapolation import input_ranges, warn_of_far_inputs
 from ..intervals import Forecasts
 from ..outliers import Outliers
 from ..panel import NewRows, Panel, Series
-from ..seasons import check_season
 from .delays import Delays
 from .guard import SeriesGuard, guard_season, list_outliers
 from .holdout import Holdout, fold_cuts
@@ -30,7 +29,7 @@ from .intake import Intake
 from .intervals import Calibration, calibrate
 from .lines import Lines
 from .network import TrackNetwork, Weights
-from .options import check_log, list_options
+from .options import check_log, check_season, list_options
 from .penalties import Fitted
 from .prediction import Adjustments, predict, runs_away
 from .scaling import Scaling

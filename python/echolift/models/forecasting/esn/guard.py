@@ -17,8 +17,8 @@ from ...._utils.typing import Array
 from ...._utils.validation import as_block
 from ..cleaning import clean, window_rows
 from ..outliers import Outliers
-from ..panel import Series
-from ..seasons import Cycles
+from ..panel import Series, offsets_of
+from ..seasons import Seasons, find_seasons
 
 # Gain, shift, the last value and its two changes, the raised limit, the gap, the run and the phase.
 _FRESH = np.array([1, 0, np.nan, np.nan, np.nan, 0, 0, 0, 0])
@@ -141,9 +141,7 @@ class SeriesGuard(Saveable):
 
 def guard_season(panel: list[Series], season: int | None) -> int:
     """Return the longest evident period that recurs often enough to judge by, or 0."""
-    if not (periods := Cycles(panel, season).evident) and season is None:
-        # A wild value or a step can hide a season, but a spiky season needs its large changes.
-        periods = Cycles([_calmed(series) for series in sampled(panel)]).evident
+    periods = seasons_of(panel, season).evident
     n_rows = max(map(len, panel))
     return max((p for p in periods if 3 * p <= n_rows), default=min(periods, default=0))
 
@@ -153,12 +151,10 @@ def sampled(panel: list[Series]) -> list[Series]:
     return [series[-_MOST_ROWS:] for series in panel[:: -(-len(panel) // 16)]]
 
 
-@np.errstate(over="ignore", invalid="ignore")
-def _calmed(series: Series) -> Series:
-    """Return the series as it would be without its few largest changes."""
-    changes = np.diff(series.values, axis=0, prepend=np.nan)
-    changes[np.abs(changes) > 2 * _changes(series.values, 0, 0.9)] = 0
-    return replace(series, values=np.nancumsum(changes, axis=0) + 0 * series.values)
+def seasons_of(panel: list[Series], season: int | None) -> Seasons:
+    values, step = np.concatenate([series.values for series in panel]), panel[0].step
+    calendar, given = step.seasonal_periods() if step else (), None if season is None else [season]
+    return find_seasons(values, offsets_of(list(map(len, panel))), calendar, given)
 
 
 def list_outliers(

@@ -7,26 +7,29 @@ from typing import Any
 import numpy as np
 
 from ...._utils.params import check_bool, check_choice, check_int, draw_seed, make_rng
-from ...._utils.typing import Array
 from ....base import Expansion
 from ....expansions.outside import new_expansion
 from ....expansions.reservoir import Reservoir
 from ....readouts.outside import new_readout
 from ..base import TooShortError
 from ..panel import Series
-from ..seasons import Cycles, check_season
+from ..seasons import Seasons
 from .design import TRENDS, Design
-from .guard import sampled
+from .guard import seasons_of
 from .holdout import LEAST_TAUGHT, N_FOLDS
 from .selection import Options
 
 LEAST_ROWS = 10
-_DIRECT_ROWS, _CHEAP_LAGS = 500, 48
+_DIRECT_ROWS = 500
 _MOST_LAGS, _MOST_SPAN, _MOST_JOINT_COLUMNS = 750, 512, 16
 
 
 def _is_auto(value: object) -> bool:
     return isinstance(value, str) and value == "auto"
+
+
+def check_season(season: object) -> int | None:
+    return None if _is_auto(season) else check_int("season", season, at_least=1)
 
 
 def check_log(log: object) -> bool | None:
@@ -47,11 +50,7 @@ def list_options(model: Any, panel: list[Series], horizon: int | None) -> Option
     n_rows = max(int(rows.any(axis=1).sum()) for rows in known)
     least_span = horizon if horizon and strategy == "direct" else 1
     _require_rows(n_rows, lags, least_span, season)
-    cycles = Cycles(panel, season)
-    if season is None:
-        roots = {period: _shortest_cycle(panel, period) for period in cycles.evident}
-        cycles.evident = sorted(set(roots.values()))
-        cycles.repeating = sorted({roots[period] for period in cycles.repeating})
+    cycles = seasons_of(panel, season)
     spare = n_rows - LEAST_TAUGHT - N_FOLDS
     if horizon is None:
         usual = 2 * min(cycles.evident, default=12)
@@ -116,28 +115,7 @@ def _require_rows(n_rows: int, lags: int | None, span: int, season: int | None) 
         )
 
 
-@np.errstate(over="ignore", invalid="ignore", divide="ignore")
-def _shortest_cycle(panel: list[Series], period: int) -> int:
-    """Return the cycle that a long period merely repeats, so as not to pay for needless lags.
-
-    Rows are then as alike one period apart as any other number of those cycles apart.
-    """
-    if period <= _CHEAP_LAGS:
-        return period
-    parts = [series.values[:, :_MOST_JOINT_COLUMNS] for series in sampled(panel)]
-
-    def distances(lag: int) -> Array:
-        sizes = (np.abs(values[lag:] - values[:-lag]) for values in parts)
-        return np.array([np.nansum(size, 0) / (~np.isnan(size)).sum(0) for size in sizes])
-
-    own = distances(period)
-    for cycle in (n for n in range(2, period) if period % n == 0):
-        if all((np.abs(distances(n) / own - 1) < 0.03).all() for n in (cycle, period - cycle)):
-            return cycle
-    return period
-
-
-def _stated_period(cycles: Cycles, lags: int | None) -> int:
+def _stated_period(cycles: Seasons, lags: int | None) -> int:
     if not cycles.periods:
         raise ValueError("trend='seasonal' needs a season, but the series shows none; give season")
     period = (cycles.evident or cycles.periods)[0]
@@ -146,7 +124,7 @@ def _stated_period(cycles: Cycles, lags: int | None) -> int:
     return period
 
 
-def _lag_options(cycles: Cycles, horizon: int, most: int, n_rows: int) -> list[int]:
+def _lag_options(cycles: Seasons, horizon: int, most: int, n_rows: int) -> list[int]:
     """Return a few lengths, in whole cycles if there are any, with the likeliest first."""
     wanted = max(2 * horizon, 12)
     if cycles.evident:

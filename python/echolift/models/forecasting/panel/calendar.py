@@ -70,6 +70,12 @@ class Calendar(Saveable):
         """Whether every series has times."""
         return all(grid.times is not None for grid in self.grids)
 
+    @property
+    def periods(self) -> tuple[int, ...]:
+        """The usual cycles at the first series' step, in rows."""
+        step = self.grid_of(0).step
+        return () if step is None else step.seasonal_periods()
+
     def grid_of(self, series: int) -> Grid:
         return self.grids[self.which[series]]
 
