@@ -14,6 +14,7 @@ const Topic topic("seasons", [](py::module_& m) {
           ReleaseGil())
       .def("take", &SeasonSearch::take, ReleaseGil())
       .def("correlation", &SeasonSearch::correlation)
+      .def("cycle", &SeasonSearch::cycle, ReleaseGil())
       .def("trending", &SeasonSearch::trending);
 });
 

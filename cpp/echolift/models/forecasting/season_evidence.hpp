@@ -19,6 +19,7 @@ struct PhaseFit {
   double evidence = 0;   ///< the log Bayes factor
   double explained = 0;  ///< the share of the squared errors that goes away
   Index harmonics = 0;   ///< of the best profile; 0 if the rows cannot test the period
+  double wave = 0;       ///< the evidence for the simplest profile
 };
 
 /// Regresses each row on a line and on leaky means of the rows before it, which stand for trends,
@@ -60,8 +61,8 @@ class PhaseRegression {
       const double left = squared_error(gram_ - projections.transpose() * projections);
       const double explained = std::max(1 - left / squared_error_, 0.0);
       const double evidence = log_bayes_factor(explained, double(terms));
-      if (evidence > best.evidence) best = {evidence, explained, harmonics};
-      ++n_profiles;
+      if (n_profiles++ == 0) best.wave = evidence;
+      if (evidence > best.evidence) best = {evidence, explained, harmonics, best.wave};
     };
     Index most = 0;
     for (Index k = 1; k <= kMostHarmonics && 4 * k <= period; k *= 2) most = k;
@@ -71,12 +72,12 @@ class PhaseRegression {
           factorize(waves, folded.counts).matrixL().solve(waves * folded.sums);
       for (Index k = 1; k <= most; k *= 2) consider(k, projections.topRows(2 * k + 1));
     }
-    consider(period / 2, folded.counts.cwiseMax(1).cwiseSqrt().cwiseInverse().asDiagonal() *
-                             folded.sums);
+    consider(period / 2,
+             folded.counts.cwiseMax(1).cwiseSqrt().cwiseInverse().asDiagonal() * folded.sums);
     if (n_profiles > 0) best.evidence -= std::log(double(n_profiles));
     if (n_profiles == 0) best = {};
     const double exact = taken_.empty() ? kExactRow * double(exact_repeats(period)) : 0;
-    return exact > std::max(best.evidence, 0.0) ? PhaseFit{exact, 1, period / 2} : best;
+    return exact > std::max(best.evidence, 0.0) ? PhaseFit{exact, 1, period / 2, exact} : best;
   }
 
   /// The share of `levels()` that is left by a line and one wave of this period.

@@ -1,4 +1,4 @@
-// Finds the periods of a panel: the spectrum proposes a few, and regressions on the rows weigh them.
+// Finds the periods of a panel: the spectrum proposes a few, and regressions weigh them.
 #pragma once
 
 #include <algorithm>
@@ -21,6 +21,19 @@ inline bool is_own_season(Index divisor, Index period) {
   return divisor >= 5 && period >= 6 * divisor;
 }
 
+/// Whether `outer` is a few cycles of a period that is within `slack` rows of `inner`, but is not
+/// just that. Six years of weeks are 313 rows, which keep their phase for longer than 52 do.
+inline bool is_near_multiple(Index inner, Index outer, double slack) {
+  const Index cycles = (outer + inner / 2) / inner, slip = std::abs(outer - cycles * inner);
+  return inner >= 20 && cycles <= 12 && slip > 0 && double(slip) < slack * double(cycles);
+}
+
+/// What one period adds to the regressions of all the columns.
+struct PanelFit {
+  double evidence = 0, explained = 0;
+  double support = 0;  ///< the share of the columns that clearly have a wave of just that length
+};
+
 /// Runs on one thread, as the sample bounds the work.
 class SeasonSearch {
  public:
@@ -35,13 +48,13 @@ class SeasonSearch {
   }
 
   /// The log Bayes factor for the period in some of the columns, beside those taken so far.
-  PhaseFit weigh(Index period) {
+  PanelFit weigh(Index period) {
     require(period >= 2, "a period needs at least two rows");
     if (const auto known = fits_.find(period); known != fits_.end()) return known->second;
     // All columns have the season, or half of them, or a tenth.
     const Eigen::Array3d shares(1, 0.5, 0.1);
     Eigen::Array3d sums = Eigen::Array3d::Zero();
-    PhaseFit total;
+    PanelFit total;
     for (const PhaseRegression& column : columns_) {
       const PhaseFit fit = column.weigh(period);
       const double top = std::max(fit.evidence, 0.0);
@@ -51,7 +64,7 @@ class SeasonSearch {
                                   (1 - shares[i]) * std::exp(-top));
       }
       total.explained += fit.explained / double(columns_.size());
-      total.harmonics = std::max(total.harmonics, fit.harmonics);
+      total.support += (fit.wave > kClearEvidence) / double(columns_.size());
     }
     sums /= redundancy_;
     const double top = sums.maxCoeff();
@@ -75,7 +88,8 @@ class SeasonSearch {
       const Index period = likeliest();
       if (period == 0) break;
       for (auto earlier = found.begin(); earlier != found.end();) {
-        const bool harmonic = period % earlier->first == 0 && !is_own_season(earlier->first, period);
+        const bool harmonic =
+            period % earlier->first == 0 && !is_own_season(earlier->first, period);
         earlier = harmonic ? found.erase(earlier) : std::next(earlier);
       }
       found[period] = log_odds(period);
@@ -93,6 +107,27 @@ class SeasonSearch {
     return sum / double(std::max<Index>(size_of(columns_), 1));
   }
 
+  /// The lag of the highest peak in the autocorrelation that stands well above the dip before it,
+  /// or 0. A cycle that keeps no time has such a peak, though it is no season.
+  Index cycle() {
+    if (columns_.empty()) return 0;
+    const Index size = padded_size();
+    const Vector<std::complex<double>> power = spectrum(size, &PhaseRegression::levels);
+    Vector<double> correlations(size);
+    fft_.inv(correlations.data(), power.data(), size);
+    correlations /= double(correlations[0]);
+    const double clear = std::max(0.2, 3 / std::sqrt(double(longest_)));
+    Index best = 0;
+    double dip = 1, highest = clear;
+    for (Index lag = 1; lag <= std::min(longest_ / 2, kLongestPeriod); ++lag) {
+      const double here = correlations[lag];
+      dip = std::min(dip, here);
+      const bool peak = here > correlations[lag - 1] && here >= correlations[lag + 1];
+      if (peak && here > highest && here - dip > clear) best = lag, highest = here;
+    }
+    return best;
+  }
+
   /// Whether a line explains over half of the variance, in over half of the columns.
   bool trending() const { return 2 * n_trending_ > n_sampled_; }
 
@@ -106,56 +141,75 @@ class SeasonSearch {
   static constexpr Index kMostSeasons = 3;
   // Of the usual periods, and of the others. The spectrum is a rough guide, but not a poor one.
   static constexpr Index kProposals = 3;
+  // The odds on a period of the calendar, and on a companion.
+  static constexpr double kCalendarOdds = 0.25, kCompanionOdds = 0.05;
+  // The log odds against a period that the rows hold only once, and against each further season.
+  static constexpr double kFewCyclesPenalty = 30, kFurtherPenalty = 10;
+  static constexpr double kClearEvidence = 3;  // odds of 20 to 1
 
   /// The odds on the cycles of clocks and calendars, by how often each step occurs in practice.
   static double usual_odds(Index period) {
-    switch (period) {
-      case 4: case 7: case 12: case 24:
-        return 0.1;
-      case 48: case 52: case 96: case 144: case 168: case 288: case 365: case 1440:
-        return 0.02;
-      case 5: case 6: case 60: case 336: case 672: case 1008: case 2016:
-        return 0.005;
-      default:
-        return 0;
-    }
+    const auto among = [&](std::initializer_list<Index> periods) {
+      return std::find(periods.begin(), periods.end(), period) != periods.end();
+    };
+    if (among({4, 7, 12, 24})) return 0.1;
+    if (among({48, 52, 96, 144, 168, 288, 365, 1440})) return 0.02;
+    return among({5, 6, 60, 336, 672, 1008, 2016}) ? 0.005 : 0;
   }
 
   bool in_calendar(Index period) const {
     return std::count(calendar_.begin(), calendar_.end(), period) > 0;
   }
 
+  /// Whether the period is the week beside a day that was taken, or the year beside a week.
+  bool is_companion(Index period) const {
+    const Index last = taken_.back();
+    const bool follows = period == 7 * last || (last == 7 && period == 365);
+    return follows && calendar_.empty() && usual_odds(period) > 0;
+  }
+
   double log_prior(Index period) const {
-    if (in_calendar(period)) return std::log(0.25);
+    if (in_calendar(period)) return std::log(kCalendarOdds);
     // Dates make the cycles of other calendars unlikely.
     const double usual = calendar_.empty() ? usual_odds(period) : 0;
     // The other periods share odds of 1 to 50.
-    const double own = std::log(std::max(usual, 1 / (30 * double(period * period))));
+    double prior = std::log(std::max(usual, 1 / (30 * double(period * period))));
     // A wandering level may well swing two or three times, but seldom keeps time for longer.
     const double cycles = double(longest_) / double(period);
-    const double swings = usual > 0 && period <= 24 ? 0 : kSwings / (cycles * cycles);
-    if (taken_.empty()) return own - swings;
-    const Index first = taken_.back();
-    if (usual > 0 && (period == 7 * first || (first == 7 && period == 365))) return std::log(0.05);
-    const bool whole = period % first == 0 && !is_own_season(first, period);
-    return own - swings - (whole && usual > 0 ? kRival / 2 : kRival);
+    if (usual == 0 || period > 24) prior -= kFewCyclesPenalty / (cycles * cycles);
+    if (taken_.empty()) return prior;
+
+    const Index last = taken_.back();
+    if (is_companion(period)) return std::log(kCompanionOdds);
+    const bool has_harmonic = period % last == 0 && !is_own_season(last, period);
+    return prior - (has_harmonic && usual > 0 ? kFurtherPenalty / 2 : kFurtherPenalty);
   }
-  static constexpr double kSwings = 30, kRival = 10;
 
   double log_odds(Index period) { return log_prior(period) + weigh(period).evidence; }
 
-  /// A divisor of a period that was taken has nothing left to explain.
+  /// A divisor of a period that was taken has nothing left to explain, and one near a multiple
+  /// would explain only its drift.
   bool is_open(Index period) const {
-    const auto covers = [&](Index taken) { return taken % period == 0; };
+    const auto covers = [&](Index taken) {
+      const bool near = is_near_multiple(taken, period, 0.05 * double(taken));
+      return taken % period == 0 || (near && !in_calendar(period));
+    };
     return period >= 2 && 2 * period <= longest_ &&
            (period <= kLongestPeriod || in_calendar(period)) &&
            std::none_of(taken_.begin(), taken_.end(), covers);
   }
 
+  /// A few odd columns can amass any evidence, and the harmonics of a drifting season are those of
+  /// other periods too. So most columns must show the first harmonic of an unexpected further one.
+  bool is_rare(Index period) {
+    if (taken_.empty() || in_calendar(period) || is_companion(period)) return false;
+    return weigh(period).support < 0.75;
+  }
+
   /// Returns a nearby peak of `score`, from steps that halve.
   template <class Score>
   static Index climb(Index period, Index step, Score score) {
-    if (step == 0) return period;
+    if (step == 0) return period;  // without paying for a score
     for (double best = score(period); step > 0;) {
       const Index from = period;
       for (const Index next : {from - step, from + step}) {
@@ -172,9 +226,13 @@ class SeasonSearch {
 
   /// Returns 0 if no period is more likely than not.
   Index likeliest() {
+    if (const Index week = taken_.empty() ? 0 : 7 * taken_.back(); is_open(week)) {
+      if (is_companion(week) && log_odds(week) > 0) return week;
+    }
     Index best = 0;
     const auto consider = [&](Index period) {
-      if (is_open(period) && (best == 0 || log_odds(period) > log_odds(best))) best = period;
+      if (!is_open(period) || is_rare(period)) return;
+      if (best == 0 || log_odds(period) > log_odds(best)) best = period;
     };
     for (const Index period : proposals()) consider(period);
     if (best > 0 && weigh(best).evidence > 0) {
@@ -192,13 +250,21 @@ class SeasonSearch {
       }
     }
     if (best == 0 || !(log_odds(best) > 0)) return 0;
+    best = innermost(best);
+    return is_rare(best) ? 0 : best;
+  }
 
-    // A long period holds every cycle that divides it, so one that does much of its work goes first.
-    const Index outer = std::exchange(best, 0);
+  /// A long period holds every cycle that divides it, so one that does much of its work goes first.
+  Index innermost(Index outer) {
+    Index best = 0;
     for (Index inner = 2; inner < outer; ++inner) {
-      if (outer % inner != 0 || !is_own_season(inner, outer) || !is_open(inner)) continue;
-      const bool large = 3 * weigh(inner).explained > weigh(outer).explained;
-      if ((large || in_calendar(inner)) && log_odds(inner) > 0) consider(inner);
+      const bool divides = outer % inner == 0 && is_own_season(inner, outer);
+      const bool rounded = is_near_multiple(inner, outer, 0.5) && !in_calendar(outer);
+      if (!(divides || rounded) || !is_open(inner)) continue;
+      // A rounded period drifts out of phase, so it explains less than its cycle does.
+      const bool large = (rounded ? 10 : 3) * weigh(inner).explained > weigh(outer).explained;
+      const double to_beat = best > 0 ? log_odds(best) : 0;
+      if ((large || in_calendar(inner)) && log_odds(inner) > to_beat) best = inner;
     }
     return best > 0 ? best : outer;
   }
@@ -218,11 +284,16 @@ class SeasonSearch {
     return power;
   }
 
-  std::vector<Index> proposals() {
-    if (columns_.empty()) return {};
-    // With twice the rows, the nearest frequency has at least 80% of a peak's power.
+  /// With twice the rows, the nearest frequency has at least 80% of a peak's power.
+  Index padded_size() const {
     Index size = 8;
     while (size < 2 * longest_) size *= 2;
+    return size;
+  }
+
+  std::vector<Index> proposals() {
+    if (columns_.empty()) return {};
+    const Index size = padded_size();
     std::vector<Index> periods = calendar_;
     propose_combs(spectrum(size, &PhaseRegression::errors), periods);
     propose_waves(spectrum(size, &PhaseRegression::levels), periods);
@@ -349,7 +420,7 @@ class SeasonSearch {
 
   std::vector<PhaseRegression> columns_;
   std::vector<Index> calendar_, taken_;
-  std::map<Index, PhaseFit> fits_;
+  std::map<Index, PanelFit> fits_;
   Eigen::FFT<double> fft_;
   Index longest_ = 0, n_sampled_ = 0, n_trending_ = 0;
   double redundancy_ = 1;

@@ -73,3 +73,8 @@ def find_seasons(
             periods.append(found)
     repeating = [period for period in evident if search.correlation(period) > _REPEATING]
     return Seasons(sorted(periods[:_MOST_PERIODS]), log_odds, repeating, search.trending())
+
+
+def find_cycle(values: Array, offsets: Array) -> int:
+    """Return the usual length of swings that need not keep time, as the sunspots' do not; or 0."""
+    return core.SeasonSearch(as_block(values), as_block(offsets, np.intp)).cycle()

@@ -5,7 +5,7 @@ import numpy as np
 from ...._engine.folds import thinned
 from ...._utils.typing import Array
 from ..panel import Panel, ranges
-from ..seasons import find_seasons
+from ..seasons import find_cycle, find_seasons
 
 # These bound the cost of choosing among periods.
 _MOST_COLUMNS, _MOST_ROWS, _MOST_STEPS = 16, 20_000, 100_000
@@ -68,8 +68,9 @@ def best_season(past: Panel, horizon: int, periods: list[int] | None) -> int:
     if periods is None:
         found = find_seasons(past.values, past.offsets, past.calendar.periods).periods
         periods = [period for period in found if 2 * period <= past.lengths.max()]
+        periods = periods or [find_cycle(past.values, past.offsets) or 1]
     if len(periods) < 2:
-        return periods[0] if periods else 1
+        return periods[0]
     sample = past.pick(thinned(len(past), _MOST_COLUMNS))
     starts, stops = sample.offsets[:-1], sample.offsets[1:]
     values = sample.values[:, :_MOST_COLUMNS]
