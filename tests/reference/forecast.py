@@ -84,3 +84,18 @@ def follow_line(values, n_fitted, slope, band, memory):
             offset = mean * np.interp(abs(mean), [band, 2 * band], [0, 1])
         out.append([offset, rate])
     return np.array(out)
+
+
+def scale(values, log, level_rows, season):
+    """Return a column in the network's units, if its trend has not ended."""
+    x = np.log(values) if log else values
+    known, times = ~np.isnan(x), np.arange(len(x))
+    if not level_rows:
+        return (x - np.nanmean(x)) / np.nanstd(x)
+    slope = np.polyfit(times[known], x[known], 1)[0]
+    x = x - slope * np.corrcoef(times[known], x[known])[0, 1] ** 2 * times
+    x -= np.nanmean(x)
+    context = max(level_rows, season) + 1
+    whole = fill_gaps(np.r_[np.full(context, x[known][0]), x][:, None], context, season)[:, 0]
+    levels = [whole[t - level_rows : t].mean() for t in context + times]
+    return x / np.sqrt(np.nanmean((x - levels) ** 2))

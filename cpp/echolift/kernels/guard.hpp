@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <vector>
 
 #include "echolift/core/types.hpp"
 
@@ -23,6 +24,15 @@ class ColumnGuard {
     double raised_limit, gap, run, phase;
   };
   static constexpr Index kStateSize = sizeof(State) / sizeof(double);
+  static constexpr int kStepRun = 3;
+
+  /// The saved state before the first row.
+  static std::vector<double> fresh_state(Index season) {
+    require(season >= 0, "a season cannot be negative");
+    std::vector<double> state{1, 0, NAN, NAN, NAN, 0, 0, 0, 0};
+    state.resize(kStateSize + season, NAN);
+    return state;
+  }
 
   struct Verdict {
     double repaired;
@@ -77,7 +87,6 @@ class ColumnGuard {
   }
 
  private:
-  static constexpr int kStepRun = 3;
   static constexpr double kRise = 1.5, kFade = 0.98;
 
   Verdict refuse(double given, double expected, double miss, double limit) {

@@ -63,8 +63,11 @@ class Loop(NamedTuple):
 class Rows(Protocol):
     """Sequences laid end to end."""
 
-    offsets: Array
-    n_columns: int
+    @property
+    def offsets(self) -> Array: ...
+
+    @property
+    def n_columns(self) -> int: ...
 
     def rows(self, start: int, stop: int, dtype: Any = ...) -> Array: ...
 

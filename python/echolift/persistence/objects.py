@@ -56,7 +56,7 @@ def restore(name: str, state: dict[str, Any], version: int) -> Saveable | Record
         name, state = MIGRATIONS[old](name, state)
         for key, item in state.items():
             if isinstance(item, Record):  # A migration may give an object new parts.
-                state[key] = restore(item.name, item.state, old + 1)
+                state[key] = _restore_part(item, old + 1)
     learn_again = version < VERSION and state.pop(LEARN_AGAIN, False)
     if name not in SAVEABLE:
         _import_all_classes()
@@ -88,6 +88,14 @@ def restore(name: str, state: dict[str, Any], version: int) -> Saveable | Record
         _check_shapes(value)
         check_state(value)
     return value
+
+
+def _restore_part(record: Record, version: int) -> Saveable | Record:
+    """Build an object that a migration has described, and any that it has within it."""
+    if any(record.name in RETIRED.get(old, ()) for old in range(version, VERSION)):
+        return record
+    parts = {k: _restore_part(v, version) for k, v in record.state.items() if isinstance(v, Record)}
+    return restore(record.name, record.state | parts, version)
 
 
 def _add_defaults(cls: type, state: dict[str, Any]) -> None:

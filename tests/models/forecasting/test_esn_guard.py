@@ -6,8 +6,8 @@ import pytest
 
 from echolift import ESNForecaster, load, save
 from echolift.datasets import henon, lorenz, mackey_glass
-from echolift.models.forecasting.esn.guard import SeriesGuard, guard_season
-from echolift.models.forecasting.esn.options import list_options
+from echolift.models.forecasting.esn.guard import SeriesGuard
+from echolift.models.forecasting.esn.options import guard_season, list_options, seasons_of
 from echolift.models.forecasting.panel import read_panel
 
 close = np.testing.assert_allclose
@@ -26,10 +26,10 @@ close = np.testing.assert_allclose
     ids=["Mackey-Glass", "Lorenz", "Henon", "square wave", "rare demand", "random walk"],
 )
 def test_a_sound_series_is_left_as_it_is(rng, make):
-    (series,) = read_panel(make(rng))
-    past = [series[:1000]]
-    (repair,), _ = SeriesGuard.fit(past, guard_season(past, None), None).run([series], [1000])
-    np.testing.assert_array_equal(repair.series.values, series.values)
+    panel = read_panel(make(rng))
+    past = panel.cut(np.array([1000]))
+    guard = SeriesGuard.fit(past, guard_season(past, seasons_of(past, "auto")), None)
+    np.testing.assert_array_equal(guard.run(panel, past.lengths).panel.values, panel.values)
 
 
 def test_an_outlier_is_withdrawn_when_it_proves_a_step(small, monthly, tmp_path):
@@ -64,7 +64,8 @@ def test_a_calendar_adds_no_lags_that_the_values_do_not_need(rng):
     y = np.sin(np.arange(20_000) * np.pi / 12) + rng.normal(0, 0.3, 20_000)
     dated = pd.Series(y, pd.date_range("2020", periods=len(y), freq="5min"))
     lags = [
-        list_options(ESNForecaster(), list(read_panel(z)), None).values["lags"] for z in (y, dated)
+        list_options(ESNForecaster(), panel, seasons_of(panel, "auto"), None).values["lags"]
+        for panel in map(read_panel, (y, dated))
     ]
     assert lags[0] == lags[1]
     assert max(lags[0]) < 200

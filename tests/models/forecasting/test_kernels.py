@@ -3,7 +3,11 @@ import pytest
 
 from echolift import Reservoir
 from echolift._core import forecast as core
+from echolift._core import preparation
+from echolift.models.forecasting.esn.design import Design
 from echolift.models.forecasting.esn.guard import SeriesGuard
+from echolift.models.forecasting.esn.scaling import Scaling
+from echolift.models.forecasting.panel import read_panel
 from reference import forecast as reference
 
 pytestmark = pytest.mark.kernel
@@ -58,16 +62,17 @@ def test_the_guard_matches_numpy_in_any_chunks(rng, season):
     values[300:330] -= 50
     values[rng.random(values.shape) < 0.04] *= 4
     values[rng.random(values.shape) < 0.05] = np.nan
-    explained = (rng.random(600) < 0.05).astype(np.intp)
-    limits, relative = np.array([6, 0.3]), np.array([0, 1], np.intp)
-    states = SeriesGuard.fresh(limits[None], relative[None], np.empty((1, 0)), season).states[0]
-    out = np.empty((600, 10))
+    exog = (rng.random((600, 1)) < 0.01).cumsum(axis=0).astype(float)
+    explained = np.convolve(np.diff(exog[:, 0], prepend=exog[0]), np.ones(8))[:600] > 0
+    limits, relative = np.array([6, 0.3]), np.array([False, True])
+    guard, parts = SeriesGuard.fresh(limits[None], relative[None], np.zeros((1, 1)), season), []
     for rows in (slice(101), slice(101, 102), slice(102, None)):
-        core.guard(values[rows], explained[rows], limits, relative, states, out[rows])
-    for j, got in enumerate(np.hsplit(out, 2)):
+        panel, maps, runs, guard = guard.run(read_panel(values[rows], exog[rows]), np.array([0]))
+        parts.append(np.dstack([panel.values, maps, runs]))
+    for j, got in enumerate(np.concatenate(parts).swapaxes(0, 1)):
         expected = reference.guard(values[:, j], explained, season, limits[j], relative[j])
         assert set(expected[:, 3]) == {0, 1, 2, 3}
-        np.testing.assert_allclose(got[:, [0, 1, 2, 4]], expected, rtol=1e-10)
+        np.testing.assert_allclose(got, expected, rtol=1e-10)
 
 
 @pytest.mark.parametrize("line", [(0.1, np.inf, 30), (-0.1, np.inf, 30), (0, 2, 12)])
@@ -75,6 +80,35 @@ def test_lines_are_followed_as_in_numpy(rng, line):
     values = rng.normal(size=(500, 1)).cumsum(axis=0)
     values[rng.random(500) < 0.1] = np.nan
     out = np.empty((500, 2))
-    core.follow_lines(values, 50, np.array([[*line, 0.0, 0, 0]]), out)
+    preparation.follow_lines(
+        values, np.array([0, 500]), np.array([50]), np.array([[*line, 0.0, 0, 0]]), out
+    )
     assert out.any()
     np.testing.assert_allclose(out, reference.follow_line(values[:, 0], 50, *line), atol=1e-10)
+
+
+@pytest.mark.parametrize("log", [False, True])
+@pytest.mark.parametrize("trend", ["none", "difference", "local"])
+def test_each_series_is_scaled_as_in_numpy(rng, trend, log):
+    parts = [np.exp(0.01 * np.arange(n)[:, None] + rng.normal(0, 0.3, (n, 2))) for n in (90, 40)]
+    parts[0][[0, 17, 18], 1] = np.nan
+    panel, design = read_panel(parts), Design(5, 1, trend, log, False, 0, 4, 1, 12, 0.5)
+    scaling, clocks = Scaling.fit(panel, design), np.zeros(2, np.intp)
+    for k, scaled in enumerate(np.split(scaling.apply(panel, clocks), [90])):
+        expected = [reference.scale(x, log, design.level_rows, 4) for x in parts[k].T]
+        np.testing.assert_allclose(scaled.T, expected, atol=1e-10)
+        restored = scaling.by_track(2, np.array([k])).invert(scaled[None], clocks[:1])
+        np.testing.assert_allclose(restored[0], parts[k])
+
+
+@pytest.mark.parametrize("season", [0, 6])
+def test_a_guard_does_not_depend_on_the_other_series(rng, season):
+    parts = [20 + rng.normal(size=n) for n in (200, 1, 60)]
+    parts[0][[1, 100]], parts[2][30:] = -50, parts[2][30:] + 40
+
+    def runs(y):
+        panel = read_panel(y)
+        return SeriesGuard.fit(panel, season, None).run(panel, panel.lengths).runs[:, 0]
+
+    np.testing.assert_array_equal(runs(parts), np.concatenate([runs(part) for part in parts]))
+    assert list(np.flatnonzero(runs(parts))) == [1, 100, 231, 232, 233]

@@ -100,7 +100,8 @@ def test_every_form_gives_the_same_panel(seed):
         assert_same_rows(read_panel(y, exog), wanted)
     for y, _ in forms(table.dropna()):
         assert_array_equal(read_panel(y).values, wanted.values)
-    arrays = read_panel([own.values[:, 0] for own in wanted], [own.exog for own in wanted])
+    edges = wanted.offsets[1:-1]
+    arrays = read_panel(np.split(wanted.values[:, 0], edges), np.split(wanted.exog, edges))
     assert_array_equal(np.c_[arrays.values, arrays.exog], table[["y", "price"]])
     assert_array_equal(arrays.offsets, wanted.offsets)
 

@@ -78,8 +78,8 @@ def test_every_form_of_inputs_reads_the_same(arguments):
 def test_an_input_by_time_alone_serves_every_series():
     weather = pd.DataFrame({"heat": np.arange(210.0)}, DAYS)
     for y in (TRAIN[[*KEYS, "y"]], by_id(TRAIN, "y")):
-        for series in read_panel(y, weather):
-            np.testing.assert_array_equal(series.exog[:, 0], np.arange(200))
+        panel = read_panel(y, weather)
+        np.testing.assert_array_equal(panel.exog[:, 0], np.tile(np.arange(200), len(panel)))
 
 
 def test_future_inputs_are_matched_by_id_and_time(make, tmp_path):
@@ -162,7 +162,7 @@ def test_missing_text_is_a_category_of_its_own(make):
 def test_rare_categories_are_pooled():
     frame = TRAIN.assign(promo=[f"p{i % 100}" for i in range(len(TRAIN))])
     with pytest.warns(UserWarning, match="'promo' of exog has 100 categories"):
-        assert read_panel(frame, ["promo"])[0].exog.shape == (200, 32)
+        assert read_panel(frame, ["promo"]).pick(np.array([0])).exog.shape == (200, 32)
 
 
 def test_an_update_with_inputs_may_leave_series_out(make):

@@ -80,10 +80,12 @@ def _esn_forecaster(state: State) -> State:
     if "encoder_" not in state:
         return state
     # Such a file tells only whether a column rested on zero, and every column had its model.
-    negative = vars(state["encoder_"].scaling).pop("floor") < 0
+    negative = state["encoder_"].state["scaling"].state["floor"] < 0
     shape, n_series, n_exog = negative.shape, len(negative), state["n_exog_"]
     seen = {
-        "n_rows": np.array([ending.clock + len(ending.known) for ending in state["endings_"]]),
+        "n_rows": np.array(
+            [own.state["clock"] + len(own.state["known"]) for own in state["endings_"]]
+        ),
         "n_values": np.full(shape, np.iinfo(np.int32).max, np.intp),
         "last": np.zeros(shape),
         "negative": negative,

@@ -17,12 +17,13 @@ from .records import LEARN_AGAIN, Record, State
 RETIRED = {
     *("Flagged", "Forms", "Framing", "Joined", "Labels", "Marks", "Seen"),
     *("Effects", "ErrorLaw", "Lift", "NetworkMember", "Prior", "SequenceMember", "Share"),
-    *("Terms", "WindowModel"),
+    *("Terms", "WindowModel", "Encoder", "Scaling", "Stretch"),
 }
 _FRONT_END = {
     *("flagged_", "forms_", "framing_", "many_", "marks_", "seen_", "training_"),
     "training_forms_",
 }
+_INTAKE = {"encoder_", "endings_", "exog_ranges_", "guard_", "lines_"}
 _NO_ROWS = "this model comes from a file of format version 1, which does not hold the training rows"
 # A model that came from version 1 lacks these even if it was saved again. Each class has an
 # attribute that tells that it is fitted, and then the values that stand in.
@@ -77,8 +78,43 @@ def _esn_forecaster(state: State) -> State:
         "delays_": Record("Delays", {"usual": framing["usual_past"], "tails": tails}),
         "set_aside_": Record("Outliers", state["flagged_"].state),
     }
-    kept = {key: item for key, item in state.items() if key not in _FRONT_END}
-    return kept | _front_end(state, log) | parts
+    kept = {key: item for key, item in state.items() if key not in _FRONT_END | _INTAKE}
+    return kept | _front_end(state, log) | parts | _intake(state)
+
+
+def _intake(state: State) -> State:
+    """Lay the last rows of the series end to end. Nothing is known of any gap before them."""
+    encoder, endings = state["encoder_"].state, [own.state for own in state["endings_"]]
+    design, old = encoder["design"], encoder["scaling"].state
+    fields = [old[name] for name in ("unit", "knee", "center", "slope", "scale", "extent")]
+    table = np.dstack([*fields, np.tile([0, 0, -np.inf, np.inf], (*old["unit"].shape, 1))])
+    width = design.width(table.shape[1])
+    count = table.shape[1] // width
+
+    def as_tracks(name: str) -> Array:
+        return np.vstack([part for own in endings for part in np.hsplit(own[name], count)])
+
+    inputs = {"scaler": encoder["exog_scaler"], "ranges": state["exog_ranges_"]}
+    tracks = {
+        "design": design,
+        "scaling": Record("Scaling", {"table": table}),
+        "input_scaling": Record("InputScaling", inputs | {"autocorrelations": None}),
+        "values": as_tracks("values"),
+        "exog": np.vstack([np.tile(own["exog"], (count, 1)) for own in endings]),
+        "known": as_tracks("known"),
+        "offsets": offsets_of(np.repeat([len(own["known"]) for own in endings], count)),
+        "clocks": np.repeat([own["clock"] for own in endings], count),
+        "first_known": np.array([own["born"] for own in endings]).reshape(-1, width).min(axis=1),
+        "gaps": np.zeros((len(endings) * count, width), np.intp),
+        "volatility": np.zeros((len(endings) * count, width)),
+        "starts": np.vstack([own["states"] for own in endings]),
+    }
+    parts = {"guard": state["guard_"], "lines": state["lines_"], "bounds": None}
+    noisy = [own.get("noisy_states") for own in endings]
+    return {
+        "intake_": Record("Intake", parts | {"tracks": Record("Tracks", tracks)}),
+        "noisy_states_": None if noisy[0] is None else np.vstack(noisy),
+    }
 
 
 def _front_end(state: State, log: RowLog) -> State:

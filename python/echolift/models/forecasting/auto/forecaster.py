@@ -119,7 +119,7 @@ class AutoForecaster(Forecaster):
         return names + [share.member.name for share in self.shares_]
 
     def _learn(self, panel: Panel, horizon: int | None) -> None:
-        step = panel[0].step
+        step = panel.calendar.grid_of(0).step
         self._learn_rows(panel, step.seasonal_periods() if step else (), horizon)
         self.input_ranges_ = input_ranges(panel.exog)
 

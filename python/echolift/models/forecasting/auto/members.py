@@ -41,7 +41,7 @@ class NetworkMember(Saveable):
     @classmethod
     def fit(cls, source: FlatSeries, lengths: Array, horizon: int, seed: int) -> NetworkMember:
         """Learn the first rows of each series."""
-        rows = [series.values[:n] for series, n in zip(_panel(source), lengths, strict=True)]
+        rows = np.split((cut := _panel(source).cut(lengths)).values, cut.offsets[1:-1])
         model = ESNForecaster(horizon=horizon, nonnegative=False, random_state=seed)
         return cls(model.fit(rows[0] if len(rows) == 1 else rows))
 

@@ -173,9 +173,9 @@ def _ids(panel: Panel, y: Any) -> pd.Index[Any] | None:
     if not panel.form.many:
         return None
     if panel.keys is None:
-        names = as_ids(getattr(series, "name", None) for series in y)
+        names = as_ids(getattr(series, "name", None) for series in ([None] if y is panel else y))
         named = names.is_unique and not names.hasnans
-        return (names.infer_objects() if named else pd.RangeIndex(len(y))).rename("series")
+        return (names.infer_objects() if named else pd.RangeIndex(len(panel))).rename("series")
     columns = panel.form.table.id_cols if panel.form.table else []
     if len(columns) > 1:
         return pd.MultiIndex.from_tuples(panel.keys.tolist(), names=columns)

@@ -18,28 +18,30 @@ from ...._utils.typing import Array, Seed
 from ....base import Expansion, Readout
 from ...parts import with_default_parts
 from ..base import Forecaster
-from ..extrapolation import input_ranges, warn_of_far_inputs
+from ..extrapolation import warn_of_far_inputs
+from ..holdout import fold_cuts
 from ..intervals import Forecasts
 from ..outliers import Outliers
-from ..panel import NewRows, Panel, Series
-from .delays import Delays
-from .guard import SeriesGuard, guard_season, list_outliers
-from .holdout import Holdout, fold_cuts
+from ..panel import NewRows, Panel, offsets_of
+from .bounds import KeptBounds
+from .calibration import Calibration, calibrate
+from .design import Design
+from .guard import Repair, SeriesGuard
+from .inputs import Delays, InputScaling
 from .intake import Intake
-from .intervals import Calibration, calibrate
 from .lines import Lines
 from .network import TrackNetwork, Weights
-from .options import check_log, check_season, list_options
+from .options import check_log, guard_season, list_options, seasons_of
 from .penalties import Fitted
-from .prediction import Adjustments, predict, runs_away
+from .prediction import ForecastOrigins, predict, runs_away
 from .scaling import Scaling
 from .selection import ROUNDS, Choice, Options, Search, recent
-from .tracks import Encoder, Stretch, Tracks, fit_exog_scaler
+from .trial import Holdout
 from .validation import ForecastFolds
 
 # The errors that calibrate intervals are at most about this many.
 _MOST_ERRORS = 1_000_000
-_MOST_TAMINGS, _TAMED_SERIES = 4, 32
+_MOST_REFITS, _TESTED_SERIES = 4, 32  # for a readout that runs away
 _ROWS_THAT_PROVE_GROWTH = 30
 # Past inputs are delayed by the horizon, so they need one where nobody has named it.
 _USUAL_HORIZON = 24
@@ -114,9 +116,8 @@ class ESNForecaster(Forecaster):
     """
 
     readout_: Readout
-    endings_: list[Stretch]
-    guard_: SeriesGuard
-    lines_: Lines
+    intake_: Intake  # with only the last rows of each series
+    noisy_states_: Array | None  # its states with training noise, if an update has learnt with it
     delays_: Delays
     set_aside_: Outliers
     n_exog_: int  # with the holidays, the past inputs and the constants
@@ -124,12 +125,10 @@ class ESNForecaster(Forecaster):
     _shapes = {
         "n_exog_": "exog",
         "delays_.tails": ("series", "delay", "past"),
-        "encoder_.scaling.scale": ("series", "columns"),
-        "encoder_.exog_scaler.mean": ("exog",),
-        "guard_.limits": ("series", "columns"),
-        "guard_.input_limits": ("series", "exog"),
-        "lines_.followers": ("series", "columns", 6),
-        "exog_ranges_": (2, "exog"),
+        "intake_.guard.limits": ("series", "columns"),
+        "intake_.guard.input_limits": ("series", "exog"),
+        "intake_.tracks.starts": ("tracks", "state"),
+        "noisy_states_": ("tracks", "state"),
         "calibration_.sizes": ("steps", "series", "columns"),
     }
 
@@ -165,31 +164,33 @@ class ESNForecaster(Forecaster):
         self.verbose = verbose
 
     @property
+    def _design(self) -> Design:
+        return self.intake_.tracks.design
+
+    @property
     def strategy_(self) -> str:
         """Whether the readout is "direct" or "recursive"."""
-        return (
-            "direct" if self.encoder_.design.span > 1 or self.strategy == "direct" else "recursive"
-        )
+        return "direct" if self._design.span > 1 or self.strategy == "direct" else "recursive"
 
     @property
     def lags_(self) -> int:
         """The number of latest rows that the readout sees."""
-        return self.encoder_.design.lags
+        return self._design.lags
 
     @property
     def trend_(self) -> str:
         """What values are measured from."""
-        return self.encoder_.design.trend
+        return self._design.trend
 
     @property
     def log_(self) -> bool:
         """Whether logarithms are modelled."""
-        return self.encoder_.design.log
+        return self._design.log
 
     @property
     def channels_(self) -> str:
         """Whether the columns are "joint" or "shared"."""
-        return "joint" if self.encoder_.design.joint or self.channels == "joint" else "shared"
+        return "joint" if self._design.joint or self.channels == "joint" else "shared"
 
     def set_params(self, **params: Any) -> ESNForecaster:
         """Set parameters; `reservoir__leak_rate` and the like also work on the default parts.
@@ -209,112 +210,58 @@ class ESNForecaster(Forecaster):
         delay = 1
         if panel.past.shape[1]:
             delay = horizon = horizon or int(np.clip(panel.lengths.max() // 8, 1, _USUAL_HORIZON))
-        panel, self.delays_ = Delays.of(panel, delay).fold(panel)
-        self.n_exog_, self.exog_ranges_ = panel.exog.shape[1], input_ranges(panel.exog)
-        self.set_aside_ = Outliers.none()
-        self._learn_series(list(panel), horizon)
-
-    def _learn_series(self, panel: list[Series], horizon: int | None) -> None:
-        verbose = check_bool("verbose", self.verbose)
-        given, season = panel, guard_season(panel, check_season(self.season))
-        guard = SeriesGuard.fit(given, season, check_log(self.log))
-        guarded = guard.run(given, list(map(len, given)))
-        panel = [repair.series for repair in guarded[0]]
-        options = list_options(self, panel, horizon)
-        exog_scaler = fit_exog_scaler(panel)
-        search = Search(panel, options, exog_scaler)
+        n_ahead, verbose = panel.exog.shape[1], check_bool("verbose", self.verbose)
+        given, self.delays_ = Delays.of(panel, delay).fold(panel)
+        seasons = seasons_of(given, self.season)
+        guard = SeriesGuard.fit(given, guard_season(given, seasons), check_log(self.log))
+        repair = guard.run(given, given.lengths)
+        options = list_options(self, repair.panel, seasons, horizon)
+        inputs = InputScaling.fit(given, n_ahead, max(options.values["span"]))
+        search = Search(repair.panel, options, inputs)
         # The search alternates BLAS calls with compiled loops, and their pools would fight.
         with progress_bar(verbose, len(ROUNDS), "choose", "round") as progress, one_blas_thread():
             choice = search.run(progress)
 
-        scaling = Scaling.fit([series.values for series in panel], choice.design)
-        self.encoder_: Encoder = Encoder(choice.design, scaling, exog_scaler)
         self.reservoir_: Expansion = choice.reservoir
-        self.gain_ = choice.fitted.penalty.gain
-        self.calibration_: Calibration = self._calibrate(panel, options, choice, horizon is None)
-        intake = Intake.of(guarded, self.encoder_, self._fit_lines(panel, scaling))
-        network = TrackNetwork(self.reservoir_, Tracks(self.encoder_, intake.stretches))
-        origins = network.tracks.training_origins()
-        self._keep(given, intake, network.endings(), np.zeros(len(panel), np.intp))
-        self.horizon_ = options.horizon
+        self.gain_, self.horizon_ = choice.fitted.penalty.gain, options.horizon
+        self.n_exog_, self.noisy_states_ = given.exog.shape[1], None
+        self.set_aside_ = repair.outliers(Outliers.none(), given, 0 * given.lengths)
+        scaling, lines = self._measure(repair.panel, choice.design)
+        bounds = self._bounds(given, min(seasons.evident, default=1))
+        intake = Intake.of(repair, choice.design, scaling, inputs, lines, bounds)[0]
+        network = TrackNetwork(self.reservoir_, intake.tracks)
+        self.intake_ = replace(intake, tracks=network.endings())
+        self.calibration_: Calibration = self._calibrate(repair, options, choice, horizon is None)
+
+        origins = intake.tracks.training_origins()
         readout = search.readout_for(choice, len(origins))
         free = search.searches_alpha() and options.readout.candidate_alphas() is None
-        for _ in range(_MOST_TAMINGS):
+        for _ in range(_MOST_REFITS):
             self.readout_ = clone(readout)
             self._train(network, origins)
-            if not (free and self._is_wild(choice.fitted)):
+            if not (free and self._is_unstable(choice.fitted)):
                 break
             readout.set_params(alpha=10 * readout.get_params()["alpha"])
 
-    def _is_wild(self, fitted: Fitted) -> bool:
-        """Tell whether the readout runs away, though no held-out rows have shown that it should.
+    def _measure(self, panel: Panel, design: Design) -> tuple[Scaling, Lines]:
+        scaling, free = Scaling.fit(panel, design), design.trend == "none" and self.trend != "none"
+        return scaling, Lines.fit(panel, scaling, free_level=free)
 
-        The last rows are in no fold's training, so a bend in them is learnt untested.
-        """
-        endings = self.endings_[:_TAMED_SERIES]
-        unknown = np.full((len(endings), 1, self.n_exog_), np.nan)
-        network = self._continued(self.encoder_, endings, unknown)
-        horizon = int(np.clip(4 * self.horizon_, 48, 400))
-        return runs_away(network, self._weights(), horizon) and not (
-            fitted.n_held >= _ROWS_THAT_PROVE_GROWTH
-            and runs_away(network, fitted.weights[-1], horizon)
-        )
-
-    def _take(self, new_rows: NewRows, learn: bool | None) -> bool:
-        folded, self.delays_ = self.delays_.fold(new_rows.panel, new_rows.series)
-        given, none = dict(zip(new_rows.series.tolist(), folded, strict=True)), folded[0][:0]
-        panel = [given.get(k, none) for k in range(len(self.endings_))]
-        encoder, starts = self.encoder_, np.array([ending.end for ending in self.endings_])
-        for i, series in enumerate(panel):
-            encoder.scaling.apply(i, series.values, starts[i])  # which refuses absurd values
-        intake = Intake.of(self.guard_.run(panel), encoder, self.lines_, self.endings_)
-        network = TrackNetwork(self.reservoir_, Tracks(encoder, intake.stretches))
-        endings, learnt = network.endings(), False
-        if self.readout_.learns_online if learn is None else learn:
-            if network.noisy:
-                network = self._with_noisy_states(intake.stretches)
-                pairs = zip(endings, network.noisy_endings(), strict=True)
-                endings = [replace(ending, noisy_states=states) for ending, states in pairs]
-            origins = network.tracks.training_origins(starts.tolist())
-            if learnt := len(origins) > 0:
-                self.readout_ = copy.copy(self.readout_)
-                self._train(network, origins)
-        self._keep(panel, intake, endings, starts)
-        return learnt
-
-    def _with_noisy_states(self, stretches: list[Stretch]) -> TrackNetwork:
-        """Training goes on from the states that it left, which its noise has moved."""
-        stretches = [
-            stretch if old.noisy_states is None else replace(stretch, states=old.noisy_states)
-            for stretch, old in zip(stretches, self.endings_, strict=True)
-        ]
-        return TrackNetwork(self.reservoir_, Tracks(self.encoder_, stretches))
-
-    def _keep(
-        self, panel: list[Series], intake: Intake, endings: list[Stretch], starts: Array
-    ) -> None:
-        self.endings_, self.guard_, self.lines_ = endings, intake.guard, intake.lines
-        self.set_aside_ = list_outliers(self.set_aside_, panel, intake.repairs, starts)
-
-    def _outliers(self) -> Outliers:
-        return self.set_aside_
-
-    def _fit_lines(self, panel: list[Series], scaling: Scaling) -> Lines:
-        free = self.trend_ == "none" and self.trend != "none"
-        return Lines.fit([series.values for series in panel], scaling, free_level=free)
+    def _bounds(self, panel: Panel, season: int) -> KeptBounds | None:
+        return KeptBounds.fit(panel, season, lower=bool(self.nonnegative))
 
     def _calibrate(
-        self, panel: list[Series], options: Options, choice: Choice, open_ended: bool
+        self, repair: Repair, options: Options, choice: Choice, open_ended: bool
     ) -> Calibration:
-        panel = recent(panel, options)
-        cuts = np.array([fold_cuts(series, options.earliest_cut) for series in panel])
+        panel, final = recent(repair.panel, options), self.intake_.tracks
+        cuts = fold_cuts(panel, options.earliest_cut)
         held = int(np.ptp(cuts, axis=1).max())
         reach = max(min(options.horizon * (4 if open_ended else 1), held // 2, 2000), 1)
-        most = max(_MOST_ERRORS // reach, 16 * len(panel) * panel[0].values.shape[1])
+        most = max(_MOST_ERRORS // reach, 16 * len(panel) * panel.values.shape[1])
         holdout = Holdout(
-            panel, cuts, choice.design, choice.reservoir, self.encoder_.exog_scaler, reach, most
+            panel, cuts, choice.design, choice.reservoir, final.input_scaling, reach, most
         )
-        return calibrate(holdout, choice.fitted.weights, self.encoder_.scaling, options.horizon)
+        return calibrate(holdout, choice.fitted.weights, final.scaling, options.horizon)
 
     def _train(self, network: TrackNetwork, origins: Array) -> None:
         with progress_bar(self.verbose, len(origins), "fit") as progress, warnings.catch_warnings():
@@ -329,113 +276,132 @@ class ESNForecaster(Forecaster):
     def _weights(self) -> Weights:
         return Weights.of(self.readout_, self.reservoir_.n_features_out_, self.gain_)
 
+    def _is_unstable(self, fitted: Fitted) -> bool:
+        """Tell whether the readout runs away, though no held-out rows have shown that it should.
+
+        The last rows are in no fold's training, so a turn in them is learnt untested.
+        """
+        unknown = np.full((len(self.n_training_rows_), 1, self.n_exog_), np.nan)
+        tracks = self.intake_.continued(unknown).tracks
+        network = TrackNetwork(self.reservoir_, tracks)
+        horizon = int(np.clip(4 * self.horizon_, 48, 400))
+        origins = tracks.offsets[1:][: _TESTED_SERIES * tracks.per_series] - 1
+        return runs_away(network, self._weights(), origins, horizon) and not (
+            fitted.n_held >= _ROWS_THAT_PROVE_GROWTH
+            and runs_away(network, fitted.weights[-1], origins, horizon)
+        )
+
+    def _take(self, new_rows: NewRows, learn: bool | None) -> bool:
+        panel, self.delays_ = self.delays_.fold(new_rows.panel, new_rows.series)
+        clocks = self.intake_.tracks.n_seen
+        lengths = np.zeros_like(clocks)
+        lengths[new_rows.series] = panel.lengths
+        panel = replace(panel, offsets=offsets_of(lengths))
+        intake, repair = self.intake_.extended(panel)
+        network = TrackNetwork(self.reservoir_, intake.tracks)
+        self.intake_ = replace(intake, tracks=network.endings())
+        self.set_aside_ = repair.outliers(self.set_aside_, panel, clocks)
+        noisy_states, self.noisy_states_ = self.noisy_states_, None
+        if not (self.readout_.learns_online if learn is None else learn):
+            return False
+        if noisy_states is not None:  # Training goes on from the states that its noise has moved.
+            network = TrackNetwork(self.reservoir_, replace(intake.tracks, starts=noisy_states))
+        if network.noisy:
+            self.noisy_states_ = network.noisy_endings()
+        if len(origins := network.tracks.training_origins(clocks)):
+            self.readout_ = copy.copy(self.readout_)
+            self._train(network, origins)
+        return len(origins) > 0
+
+    def _outliers(self) -> Outliers:
+        return self.set_aside_
+
     def _from_start(
-        self, panel: list[Series], n_past: list[int], name: str | None
-    ) -> tuple[Intake, Encoder, Calibration]:
-        """Take whole series, of which `n_past` rows are known. The model's own have no `name`."""
-        encoder, calibration, series = self.encoder_, self.calibration_, np.arange(len(panel))
+        self, panel: Panel, n_past: Array, name: str | None
+    ) -> tuple[Intake, Calibration, Array, Array]:
+        """Take whole series, of which `n_past` rows are known. The model's own have no `name`.
+
+        Also return the guard's maps and the lines' moves after each row.
+        """
+        fitted, calibration, series = self.intake_, self.calibration_, np.arange(len(panel))
+        design, bounds = self._design, fitted.bounds
         if name is not None:
-            if max(n_past) < self.lags_:
+            if n_past.max() < self.lags_:
                 raise ValueError(
-                    f"{name} is too short: it has {max(n_past)} rows, and the model needs "
+                    f"{name} is too short: it has {n_past.max()} rows, and the model needs "
                     f"{self.lags_}"
                 )
             calibration, series = calibration.pooled(len(panel)), 0 * series
         if name is None or not self.many_:
-            guarded = self.guard_.restarted(series).run(panel, n_past)
-            scaling, lines = encoder.scaling.of(series), self.lines_.restarted(series)
+            repair = fitted.guard.restarted(series).run(panel, n_past)
+            lines = fitted.lines.restarted(series)
+            # A history that is shorter than the training rows is taken for the last of them.
+            scaling = fitted.tracks.scaling.pick(series, np.maximum(lines.n_fitted - n_past, 0))
         else:  # Nothing says which series these are, so each is measured by itself.
-            past = [own[:n] for own, n in zip(panel, n_past, strict=True)]
-            guard = SeriesGuard.fit(past, self.guard_.season, check_log(self.log))
-            guarded = guard.run(panel, n_past)
-            past = [repair.series[:n] for repair, n in zip(guarded[0], n_past, strict=True)]
-            scaling = Scaling.fit([own.values for own in past], encoder.design)
-            lines = self._fit_lines(past, scaling)
-        encoder = replace(encoder, scaling=scaling)
-        return Intake.of(guarded, encoder, lines), encoder, calibration
+            guard = SeriesGuard.fit(panel.cut(n_past), fitted.guard.season, check_log(self.log))
+            repair = guard.run(panel, n_past)
+            scaling, lines = self._measure(repair.panel.cut(n_past), design)
+        bounds = bounds and self._bounds(panel.cut(n_past), bounds.season)
+        bounds = bounds and bounds.after(panel, 0 * n_past)
+        inputs = fitted.tracks.input_scaling
+        intake, moves = Intake.of(repair, design, scaling, inputs, lines, bounds)
+        return intake, calibration, repair.maps, moves
 
     def _from_origins(
         self, panel: Panel, series: Array, rows: Array, horizon: int, own: bool
     ) -> Forecasts:
-        def roll(folded: Panel, origins: list[Array]) -> Forecasts:
-            n_past, name = [int(each[0]) for each in origins], None if own else "y before start"
-            return self._roll(list(folded), n_past, name, origins, horizon)
-
-        origins = np.split(rows, series.searchsorted(np.arange(1, len(panel))))
-        return self.delays_.from_origins(roll, panel, origins, horizon)
+        n_past = rows[series.searchsorted(np.arange(len(panel)))]
+        return self._roll(panel, n_past, series, rows, horizon, own)
 
     def _roll(
-        self,
-        panel: list[Series],
-        n_past: list[int],
-        name: str | None,
-        origins: list[Array],
-        horizon: int,
+        self, panel: Panel, n_past: Array, series: Array, rows: Array, horizon: int, own: bool
     ) -> Forecasts:
-        intake, encoder, calibration = self._from_start(panel, n_past, name)
-        network = TrackNetwork(self.reservoir_, Tracks(encoder, intake.stretches))
-        count = sum(map(len, origins)) * network.tracks.per_series
-        adjustments, weights = intake.before(origins), self._weights()
-        with progress_bar(self.verbose, count, "backtest", "origin") as progress:
-            return predict(network, weights, calibration, origins, adjustments, horizon, progress)
+        def roll(folded: Panel, series: Array, rows: Array) -> Forecasts:
+            name, before = None if own else "y before start", folded.offsets[series] + rows - 1
+            intake, calibration, maps, moves = self._from_start(folded, n_past, name)
+            origins = ForecastOrigins(series, rows, maps[before], moves[before])
+            model, count = (self.reservoir_, self._weights()), len(rows) * intake.tracks.per_series
+            with progress_bar(self.verbose, count, "backtest", "origin") as progress:
+                return predict(*model, calibration, intake, origins, horizon, progress)
+
+        if (reach := self.intake_.tracks.reach(horizon)) > horizon:
+            panel = panel.appended(np.arange(len(panel)).repeat(reach - horizon))
+        return self.delays_.from_origins(roll, panel, series, rows, reach)
 
     def _predict(self, panel: Panel | None, future_exog: Array, horizon: int) -> Forecasts:
-        encoder, calibration, stretches = self.encoder_, self.calibration_, self.endings_
-        guard, lines, delays, fitted = self.guard_, self.lines_, self.delays_, self.rows_.base
-        if panel is not None:
+        intake, calibration, delays = self.intake_, self.calibration_, self.delays_
+        if panel is None:
+            panel = self.rows_.base
+        else:
             panel, delays = delays.restarted(len(panel)).fold(panel)
-            n_past = panel.lengths.tolist()
-            intake, encoder, calibration = self._from_start(list(panel), n_past, "history")
-            stretches, guard, lines = intake.stretches, intake.guard, intake.lines
-        futures = delays.fold_future(future_exog, (fitted if panel is None else panel).static)
-        names = fitted.form.input_names("exog")
-        warn_of_far_inputs(futures, self.exog_ranges_, names, stacklevel=4)
-        network = self._continued(encoder, stretches, futures)
-        origins = [np.array([len(stretch.known)]) for stretch in stretches]
-        adjustments = Adjustments(guard.maps, lines.moves)
-        return predict(network, self._weights(), calibration, origins, adjustments, horizon)
-
-    def _continued(
-        self, encoder: Encoder, stretches: list[Stretch], futures: Array
-    ) -> TrackNetwork:
-        """Return the network on these stretches, and then on rows that have only inputs."""
-        extended, form = [], self.rows_.base.form
-        for i, stretch in enumerate(stretches):
-            inputs = futures[i] if self.n_exog_ else futures[i][:1]
-            unknown = np.full((len(inputs), self.n_features_in_), np.nan)
-            extended.append(encoder.encode(i, Series(unknown, inputs, None, form), stretch))
-        return TrackNetwork(self.reservoir_, Tracks(encoder, extended))
+            intake, calibration = self._from_start(panel, panel.lengths, "history")[:2]
+        tracks, names = intake.tracks, self.rows_.base.form.input_names("exog")
+        future = delays.fold_future(future_exog, panel.static, tracks.reach(horizon))
+        warn_of_far_inputs(future, tracks.input_scaling.ranges, names, stacklevel=4)
+        maps, moves = intake.guard.states[:, :, :2], intake.lines.moves
+        origins = ForecastOrigins(np.arange(len(panel)), tracks.n_seen, maps, moves)
+        intake = intake.continued(future)
+        return predict(self.reservoir_, self._weights(), calibration, intake, origins, horizon)
 
     def _fitted(self) -> Array:
         panel = self._training_rows()
-        panel = self.delays_.restarted(len(panel)).fold(panel)[0]
-        first = self.encoder_.design.first_origin
-        origins = [np.arange(first, length) for length in panel.lengths]
-        forecasts = self._roll(list(panel), panel.lengths.tolist(), None, origins, 1)
-        fitted = np.full(panel.values.shape, np.nan)
-        fitted[panel.row_places()[1] >= first] = forecasts.point[:, 0]
+        series, rows = panel.row_places()
+        fitted, late = np.full(panel.values.shape, np.nan), rows >= self._design.first_origin
+        forecasts = self._roll(panel, panel.lengths, series[late], rows[late], 1, own=True)
+        fitted[late] = forecasts.point[:, 0]
         return fitted
 
     def _check_state(self) -> None:
         super()._check_state()
-        design, dynamics = self.encoder_.design, self.reservoir_.compile()
-        width, n_series = design.width(self.n_features_in_), len(self.encoder_.scaling.scale)
+        design, dynamics = self._design, self.reservoir_.compile()
         n_features = dynamics.n_features + design.n_direct(self.n_features_in_, self.n_exog_)
-        if (self.readout_.n_targets, self.readout_.n_features_in_) != (
-            design.span * width,
-            n_features,
-        ):
+        n_targets = design.span * design.width(self.n_features_in_)
+        if (self.readout_.n_targets, self.readout_.n_features_in_) != (n_targets, n_features):
             raise ValueError(
                 "the readout's weights do not suit the lags, the span and the reservoir"
             )
-        if len(self.endings_) != n_series:
-            raise ValueError(f"the model does not hold the last rows of {n_series} series")
-        for ending in self.endings_:
-            if (
-                ending.values.shape != (design.context + len(ending.known), self.n_features_in_)
-                or np.shape(ending.states) != (self.n_features_in_ // width, dynamics.state_size)  # type: ignore[arg-type]
-            ):
-                raise ValueError("the last rows or their states have a wrong shape")
+        if (states := self.intake_.tracks.starts) is None or states.shape[1] != dynamics.state_size:
+            raise ValueError("the states of the last rows have a wrong shape")
 
     def __echolift_folds__(
         self, X: Any, y: Any, n_folds: int, horizon: int | None, exog: Any

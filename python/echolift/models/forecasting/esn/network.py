@@ -24,7 +24,7 @@ from ...._utils.typing import Array
 from ...._utils.validation import as_block
 from ....base import Expansion, Readout
 from ..panel import ranges
-from .tracks import Stretch, Tracks
+from .tracks import Tracks
 
 
 class Weights(NamedTuple):
@@ -99,14 +99,14 @@ class TrackNetwork:
 
         def read() -> Iterator[Block]:
             states = self._starts()
-            teaches = np.zeros(tracks.offsets[-1], bool)
-            teaches[origins] = True
+            chosen = np.zeros(tracks.offsets[-1], bool)
+            chosen[origins] = True
             for first in range(0, tracks.lengths.max(), size):
                 active = np.flatnonzero(tracks.lengths > first)
                 counts = np.minimum(tracks.lengths[active] - first, size)
                 rows, features = self._train(states, active, first, counts)
                 order = np.argsort(tracks.times(rows), kind="stable")
-                if len(order := order[teaches[rows[order]]]):
+                if len(order := order[chosen[rows[order]]]):
                     out = np.empty((len(order), self.n_features))
                     yield self._block(rows[order], features[order], gain, out)
                     progress.advance(len(order))
@@ -138,7 +138,7 @@ class TrackNetwork:
             states[own] = finals
         return rows, features
 
-    def noisy_endings(self) -> list[Array]:
+    def noisy_endings(self) -> Array:
         """Return the states of `endings` as training has them, with its noise."""
         tracks, states = self.tracks, self._starts()
         passed = np.maximum(tracks.lengths - tracks.design.span, 0)
@@ -146,7 +146,7 @@ class TrackNetwork:
         for first in range(0, passed.max(), size):
             active = np.flatnonzero(passed > first)
             self._train(states, active, first, np.minimum(passed[active] - first, size))
-        return np.split(states, len(tracks.stretches))
+        return states
 
     def _block(self, origins: Array, features: Array, gain: float, out: Array) -> Block:
         n = self.dynamics.n_features
@@ -172,6 +172,7 @@ class TrackNetwork:
         tracks, design, dtype = self.tracks, self.tracks.design, self.dynamics.dtype
         places = as_block(tracks.places(origins), np.intp)
         out = np.empty((len(origins), horizon, tracks.width))
+        weights = self._causal(weights)
         with np.errstate(over="ignore"):
             coef, intercept = (np.array(array, dtype, order="C") for array in weights[:2])
         if self._anchor is not None:
@@ -192,23 +193,45 @@ class TrackNetwork:
             out.reshape(len(origins), horizon * tracks.width),
             None,
         )
-        if not tracks.scaling.extent.all():
-            # A column that never varied has taught nothing, so it repeats its last value.
-            constant = tracks.scaling_at(origins).extent == 0
+        if not tracks.scaling["extent"].all():
+            # A column that never varied has shown nothing to learn, so it repeats its last value.
+            constant = tracks.scaling_at(origins)["extent"] == 0
             np.copyto(out, tracks.values[places - 1, None], where=constant)
         return out
 
-    def endings(self) -> list[Stretch]:
-        """Return what must be kept of each series to forecast from its end and to learn more."""
+    def _causal(self, weights: Weights) -> Weights:
+        """Return weights under which no step sees the inputs of a later one.
+
+        Each later input is replaced by what its autocorrelation expects from the step's own.
+        """
+        span, n_inputs = self.tracks.design.span, self.tracks.exog.shape[1]
+        if (correlations := self.tracks.input_scaling.autocorrelations) is None or span == 1:
+            return weights
+        first, n_ahead = self.n_features - span * n_inputs, correlations.shape[1]
+        if (predict := weights.predict) is None:
+            coef, steps = weights.coef.copy(), np.arange(span)
+            ahead = coef[:, first:].reshape(span, -1, span, n_inputs)[..., :n_ahead]
+            lags = (steps - steps[:, None])[:, None, :, None]
+            expected = np.where(lags > 0, ahead * correlations[lags[..., 0]], 0).sum(axis=2)
+            ahead *= lags <= 0
+            ahead[steps, :, steps] += expected
+            return weights._replace(coef=coef)
+
+        def predict_each_step(rows: Array) -> Array:
+            rows, outputs = rows.copy(), []
+            ahead = rows[:, first:].reshape(len(rows), span, n_inputs)[..., :n_ahead]
+            for step in reversed(range(span)):
+                ahead[:, step + 1 :] = ahead[:, step, None] * correlations[1 : span - step]
+                outputs.append(predict(rows).reshape(len(rows), span, -1)[:, step])
+            return np.hstack(outputs[::-1])
+
+        return weights._replace(predict=predict_each_step)
+
+    def endings(self) -> Tracks:
+        """Return what must be kept of each track to forecast from its end and to learn more."""
         tracks = self.tracks
         kept = np.minimum(tracks.lengths, tracks.design.span)
         states = self._starts()
         moved = kept < tracks.lengths
         states[moved] = self.all_states((tracks.offsets[1:] - kept)[moved])
-        parts = np.split(states, len(tracks.stretches))
-        return [
-            stretch.last(int(n), part)
-            for stretch, n, part in zip(
-                tracks.stretches, kept[:: tracks.per_series], parts, strict=True
-            )
-        ]
+        return tracks.last(kept, states)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,16 @@ from ....expansions.outside import new_expansion
 from ....expansions.reservoir import Reservoir
 from ....readouts.outside import new_readout
 from ..base import TooShortError
-from ..panel import Series
-from ..seasons import Seasons
+from ..holdout import N_FOLDS
+from ..panel import Panel
+from ..seasons import Seasons, find_cycle, find_seasons
 from .design import TRENDS, Design
-from .guard import seasons_of
-from .holdout import LEAST_TAUGHT, N_FOLDS
+from .scaling import deviations
 from .selection import Options
+from .trial import LEAST_TRAINING_ROWS
 
 LEAST_ROWS = 10
-_DIRECT_ROWS = 500
+_DIRECT_ROWS, _MOST_ROWS = 500, 30_000
 _MOST_LAGS, _MOST_SPAN, _MOST_JOINT_COLUMNS = 750, 512, 16
 
 
@@ -28,32 +30,63 @@ def _is_auto(value: object) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
-def check_season(season: object) -> int | None:
-    return None if _is_auto(season) else check_int("season", season, at_least=1)
+def seasons_of(panel: Panel, season: Any) -> Seasons:
+    """Return the seasons. A period of the calendar needs less evidence, as its lags do no harm."""
+    given = None if _is_auto(season) else [check_int("season", season, at_least=1)]
+    seasons = find_seasons(panel.values, panel.offsets, panel.calendar.periods, given)
+    doubtful = [p for p, odds in seasons.log_odds.items() if odds <= 0]
+    for period in sorted(p for p in doubtful if 2 * p <= panel.lengths.max()):
+        if _recurs(panel, period, seasons.evident):
+            multiple = [period] if any(period % p == 0 for p in seasons.repeating) else []
+            log_odds = seasons.log_odds | {period: np.inf}
+            seasons = replace(seasons, log_odds=log_odds, repeating=seasons.repeating + multiple)
+    return seasons
+
+
+@np.errstate(over="ignore", invalid="ignore", divide="ignore")
+def _recurs(panel: Panel, period: int, others: list[int]) -> bool:
+    """Tell whether rows are more alike a period apart than half, and not just for the `others`."""
+    rows = panel.row_places()[1][-_MOST_ROWS:]
+    values = (panel.values / deviations(panel).repeat(panel.lengths, axis=0))[-_MOST_ROWS:]
+
+    def distance(lag: int) -> Any:
+        changes = np.abs(values[lag:] - values[:-lag])[rows[lag:] >= lag]
+        return np.nansum(changes) / np.sum(changes >= 0)
+
+    own = distance(period)
+    distinct = all(abs(own / distance(other) - 1) > 0.03 for other in others)
+    return bool(distinct and own < 0.9 * distance(period // 2))
+
+
+def guard_season(panel: Panel, seasons: Seasons) -> int:
+    """Return the longest evident period that recurs often enough to judge by, or 0."""
+    frequent = (period for period in seasons.evident if 3 * period <= panel.lengths.max())
+    return max(frequent, default=min(seasons.evident, default=0))
 
 
 def check_log(log: object) -> bool | None:
     return None if _is_auto(log) else check_bool("log", log)
 
 
-def list_options(model: Any, panel: list[Series], horizon: int | None) -> Options:
+def list_options(model: Any, panel: Panel, seasons: Seasons, horizon: int | None) -> Options:
     """Return the options for this data. `horizon` is None if the user gave none."""
     strategy = check_choice("strategy", model.strategy, ["auto", "recursive", "direct"])
     trend = check_choice("trend", model.trend, ["auto", *TRENDS])
     channels = check_choice("channels", model.channels, ["auto", "shared", "joint"])
     lags = None if _is_auto(model.lags) else check_int("lags", model.lags)
     log = check_log(model.log)
-    season = check_season(model.season)
-    n_columns, n_exog = panel[0].values.shape[1], panel[0].exog.shape[1]
+    season = None if _is_auto(model.season) else model.season
+    n_columns, n_exog = panel.values.shape[1], panel.exog.shape[1]
 
-    known = [~np.isnan(series.values) for series in panel]
-    n_rows = max(int(rows.any(axis=1).sum()) for rows in known)
+    n_rows = int(panel.count_known_rows().max())
     least_span = horizon if horizon and strategy == "direct" else 1
     _require_rows(n_rows, lags, least_span, season)
-    cycles = seasons_of(panel, season)
-    spare = n_rows - LEAST_TAUGHT - N_FOLDS
+    cycles = seasons.evident  # which lags should span, as they should any other swings
+    if not cycles and season is None and (swing := find_cycle(panel.values, panel.offsets)):
+        cycles = [swing]
+    spare = n_rows - LEAST_TRAINING_ROWS - N_FOLDS
     if horizon is None:
-        usual = 2 * min(cycles.evident, default=12)
+        usual = 2 * min(cycles, default=12)
         target = max(min(max(usual, 24), 96, n_rows // 8), 1)
     else:
         target = horizon
@@ -68,13 +101,13 @@ def list_options(model: Any, panel: list[Series], horizon: int | None) -> Option
     joints = {"shared": [False], "joint": [True], "auto": [False, True]}[channels]
     if n_columns == 1 or (channels == "auto" and n_columns > _MOST_JOINT_COLUMNS):
         joints = [False]
-    period = max((p for p in cycles.repeating if p <= (lags or most_lags)), default=0)
+    period = max((p for p in seasons.repeating if p <= (lags or most_lags)), default=0)
     if trend == "seasonal":
-        period = period or _stated_period(cycles, lags)
-    trends = ["seasonal"] * (period > 0) + ["local", "difference", "none"]
-    if not period and not cycles.evident:
+        period = period or _stated_period(seasons, lags, n_rows)
+    trends = (["seasonal"] if period else []) + ["local", "difference", "none"]
+    if not cycles:
         trends = ["difference", "local", "none"]
-    trends = trends[:-1] if cycles.trending else trends
+    trends = trends[:-1] if seasons.trending else trends
     trends = trends if trend == "auto" else [trend]
     values: dict[str, list[Any]] = {
         "span": spans,
@@ -87,11 +120,11 @@ def list_options(model: Any, panel: list[Series], horizon: int | None) -> Option
         values["lags"] = [n for n in values["lags"] if n >= period] or [min(period, spare - span)]
     if joints == [True] and lags is None:
         values["lags"].sort(key=lambda n: n * n_columns > 512)
-    share = sum(rows.sum() for rows in known) / sum(rows.size for rows in known)
+    share = 1 - np.isnan(panel.values).mean()
     start = Design(
         **{name: options[0] for name, options in values.items()},
         washout=min(n_rows // 20, 100, max(spare - max(spans), 0)),
-        season=min(cycles.repeating, default=0),
+        season=min(seasons.repeating, default=0),
         period=period or 1,
         calm_rows=int(np.clip(4 * target, 12, max(min(n_rows // 4, 1000), 12))),
         least_known=float(min(0.75, 0.8 * share)),
@@ -104,10 +137,10 @@ def list_options(model: Any, panel: list[Series], horizon: int | None) -> Option
 
 
 def _require_rows(n_rows: int, lags: int | None, span: int, season: int | None) -> None:
-    needed = max(LEAST_ROWS, max(lags or 0, 1) + span + LEAST_TAUGHT + N_FOLDS, season or 0)
+    needed = max(LEAST_ROWS, max(lags or 0, 1) + span + LEAST_TRAINING_ROWS + N_FOLDS, season or 0)
     if n_rows < needed:
-        causes = [f"lags={lags}"] * bool(lags) + [f"season={season}"] * bool(season)
-        causes += [f"a direct readout for horizon={span}"] * (span > 1)
+        causes = [f"{name}={n}" for name, n in {"lags": lags, "season": season}.items() if n]
+        causes += [f"a direct readout for horizon={span}"] if span > 1 else []
         reason = f" with {' and '.join(causes)}" if needed > LEAST_ROWS else ""
         raise TooShortError(
             f"the series is too short: it has {n_rows} row{'s' * (n_rows != 1)} with values, and "
@@ -115,21 +148,21 @@ def _require_rows(n_rows: int, lags: int | None, span: int, season: int | None) 
         )
 
 
-def _stated_period(cycles: Seasons, lags: int | None) -> int:
-    if not cycles.periods:
+def _stated_period(seasons: Seasons, lags: int | None, n_rows: int) -> int:
+    if not (periods := seasons.evident or [p for p in seasons.periods if 2 * p <= n_rows]):
         raise ValueError("trend='seasonal' needs a season, but the series shows none; give season")
-    period = (cycles.evident or cycles.periods)[0]
+    period = periods[0]
     if lags is not None and lags < period:
         raise ValueError(f"trend='seasonal' needs a season of {period} lags; got lags={lags}")
     return period
 
 
-def _lag_options(cycles: Seasons, horizon: int, most: int, n_rows: int) -> list[int]:
+def _lag_options(cycles: list[int], horizon: int, most: int, n_rows: int) -> list[int]:
     """Return a few lengths, in whole cycles if there are any, with the likeliest first."""
     wanted = max(2 * horizon, 12)
-    if cycles.evident:
-        lengths = {n * period for period in cycles.evident for n in (1, 2, 3)}
-        shortest = cycles.evident[0]
+    if cycles:
+        lengths = {n * period for period in cycles for n in (1, 2, 3)}
+        shortest = cycles[0]
         lengths |= {shortest * -(-n // shortest) for n in (wanted, 2 * wanted)}
     else:
         lengths = {12, wanted, 2 * wanted}
@@ -137,24 +170,23 @@ def _lag_options(cycles: Seasons, horizon: int, most: int, n_rows: int) -> list[
     # Lengths within a third of each other give much the same forecasts.
     kept = [options[0]]
     for n in options[1:]:
-        if n < 0.7 * kept[-1] or any(n in (p, 2 * p) for p in cycles.evident):
+        if n < 0.7 * kept[-1] or any(n in (p, 2 * p) for p in cycles):
             kept.append(n)
     # Two cycles average out the accidents of one, where there are rows enough to pay for them.
-    cycles_wanted = (period * (2 if 20 * period < n_rows else 1) for period in cycles.evident)
+    cycles_wanted = (period * (2 if 20 * period < n_rows else 1) for period in cycles)
     wanted = min(max([wanted, *cycles_wanted]), most)
     return sorted(kept, key=lambda n: abs(np.log(n / wanted)))
 
 
-def _log_options(panel: list[Series], log: bool | None) -> list[bool]:
-    lows = np.array([np.fmin.reduce(series.values) for series in panel])
-    positive = lows > 0
+def _log_options(panel: Panel, log: bool | None) -> list[bool]:
+    lows = np.fmin.reduceat(panel.values, panel.offsets[:-1])
     if log and (lows <= 0).any():
         series, column = np.argwhere(lows <= 0)[0]
         raise ValueError(
-            f"log=True needs positive values, but {panel[series].form.name_of(column)} goes down "
-            f"to {np.nanmin(panel[series].values[:, column]):g}"
+            f"log=True needs positive values, but {panel.form.of(series).name_of(column)} goes "
+            f"down to {lows[series, column]:g}"
         )
-    return [log] if log is not None else [False, True] if positive.any() else [False]
+    return [log] if log is not None else [False, True] if (lows > 0).any() else [False]
 
 
 def default_reservoir(n_units: int) -> Reservoir:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...._utils.typing import Array
-from .holdout import Penalty, Trial
 from .network import Weights
+from .trial import Penalty, ReadoutTrial
 
 Point = tuple[float, float]  # the exponents of a Penalty
 
@@ -21,7 +21,7 @@ _STANDARD_ERRORS, _CHANCE_ROWS = 0.7, 10
 
 
 class Fitted(NamedTuple):
-    errors: Array  # in each period of the held-out rows
+    errors: Array  # in each series and stretch of the held-out rows
     n_held: int
     penalty: Penalty
     weights: list[Weights]  # one for each fold
@@ -34,20 +34,20 @@ class Fitted(NamedTuple):
         noise = np.sqrt(len(gains)) * gains.std(ddof=1) if len(gains) > 1 else 0
         # Few rows also make the standard error unreliable, hence a margin that shrinks with them.
         chance = max(_STANDARD_ERRORS * noise, _CHANCE_ROWS / max(self.n_held, 1) * total)
-        # One bad period can swamp the standard error, so a rout needs no test.
-        rout = 1 - min(self.n_held / 500, 0.2)
-        needed = np.clip(caution * chance, _LEAST_GAIN * total, rout * total)
+        # One bad stretch can swamp the standard error, so a very large gain needs no test.
+        decisive = 1 - min(self.n_held / 500, 0.2)
+        needed = np.clip(caution * chance, _LEAST_GAIN * total, decisive * total)
         return bool(gains.sum() > needed + 1e-22)
 
 
-def try_penalty(trial: Trial, penalty: Penalty) -> Fitted | None:
+def try_penalty(trial: ReadoutTrial, penalty: Penalty) -> Fitted | None:
     weights = trial.ridge(penalty)
     return (
         None if weights is None else Fitted(trial.errors(weights), trial.n_held, penalty, weights)
     )
 
 
-def search_penalty(trial: Trial, hint: Penalty | None, *, use_states: bool) -> Fitted | None:
+def search_penalty(trial: ReadoutTrial, hint: Penalty | None, *, use_states: bool) -> Fitted | None:
     """Walk downhill from the best of a few distant starts and the `hint`.
 
     A weaker penalty is the riskier one, so it has to win by more than the noise.

@@ -10,8 +10,11 @@ import numpy as np
 
 from ...._utils.runtime import Progress, block_rows
 from ...._utils.typing import Array
+from ...._utils.validation import as_block
+from ....base import Expansion
 from ..intervals import Forecasts
-from .intervals import Calibration
+from .calibration import Calibration
+from .intake import Intake
 from .network import TrackNetwork, Weights
 from .tracks import Tracks
 
@@ -20,52 +23,49 @@ _RUNAWAY = 10
 _ADVICE = "use a shorter horizon, strategy='direct' with this horizon, or a larger alpha"
 
 
-class Adjustments(NamedTuple):
-    """What has been taken out of the series by each origin. Both are (origin, column, 2)."""
+class ForecastOrigins(NamedTuple):
+    """Rows to forecast from, and what has been taken out of their series by then."""
 
-    maps: Array  # the guard's gain and shift
-    moves: Array  # the line's offset and rate
+    series: Array
+    rows: Array
+    maps: Array  # (origin, column, 2): the guard's gain and shift
+    moves: Array  # and the line's offset and rate
 
 
 def predict(
-    network: TrackNetwork,
+    reservoir: Expansion,
     weights: Weights,
     calibration: Calibration,
-    origins: list[Array],
-    adjustments: Adjustments,
+    intake: Intake,
+    origins: ForecastOrigins,
     horizon: int,
     progress: Progress | None = None,
 ) -> Forecasts:
-    """Forecast from some rows of each stretch, in one pass of the reservoir."""
-    tracks = network.tracks
-    count, width = tracks.per_series, tracks.width
-    firsts = np.cumsum([0, *map(len, origins)])
-    rows, slots = [], []
-    for i, own in enumerate(origins):
-        rows.append((tracks.offsets[i * count : (i + 1) * count, None] + own).ravel())
-        slots.append(np.tile(np.arange(firsts[i], firsts[i + 1]), count))
-    all_rows, all_slots = np.concatenate(rows), np.concatenate(slots)
-    scaled = np.empty((firsts[-1], horizon, count, width))
-
-    runaway = horizon
-    for part, states in network.states(all_rows, block_rows(8 * horizon * width)):
-        at = all_rows[part]
-        block = network.forecast(weights, at, states, horizon)
+    """Forecast from some rows of some series, in one pass of the reservoir."""
+    tracks, (series, times, *adjustments) = intake.tracks, origins
+    network, reach = TrackNetwork(reservoir, tracks), tracks.reach(horizon)
+    rows = tracks.origins(series, times).ravel()
+    order, scaled = rows.argsort(), np.empty((len(rows), horizon, tracks.width))
+    runaway = escape = horizon
+    for part, states in network.states(rows[order], block_rows(8 * reach * tracks.width)):
+        at = rows[order[part]]
+        block = network.forecast(weights, at, states, reach)[:, :horizon]
+        escape = min(escape, _replace_escaped(tracks, at, block))
+        scaled[order[part]] = block
         runaway = min(runaway, _first_runaway(tracks, at, block))
-        scaled[all_slots[part], :, tracks.track_of(at) % count] = block
         if progress:
             progress.advance(len(at))
 
-    series = np.repeat(np.arange(len(origins)), np.diff(firsts))
-    scaling = tracks.scaling.by_track(count * width, series)
-    times = np.concatenate(origins) + tracks.clocks[series * count]
+    shape = len(series), horizon, tracks.per_series * tracks.width
+    centre = scaled.reshape(len(series), tracks.per_series, horizon, tracks.width)
+    centre = centre.swapaxes(1, 2).reshape(shape)
+    scaling = tracks.scaling.by_track(shape[2], series)
     (gain, shift), (offset, rate) = (np.moveaxis(a[:, None], -1, 0) for a in adjustments)
-    centre = scaled.reshape(len(series), horizon, count * width)
     centre += offset + rate * np.arange(1, horizon + 1)[:, None]
 
     def in_units(version: Array) -> Array:
         with np.errstate(over="ignore"):
-            values = scaling.invert(version, times) * gain + shift
+            values = scaling.invert(version, as_block(times, np.intp)) * gain + shift
         if (bad := ~(np.isfinite(values) & np.isfinite(version))).any():
             step = np.nonzero(bad)[-2].min() + 1
             raise ValueError(f"the forecast diverged and overflowed at step {step}; {_ADVICE}")
@@ -73,28 +73,43 @@ def predict(
 
     @cache
     def spreads() -> Array:
-        volatility = np.empty((len(series), count, width))
-        recent = tracks.volatility()[tracks.places(all_rows)]
-        volatility[all_slots, tracks.track_of(all_rows) % count] = recent
-        return calibration.spreads(horizon, series, volatility.reshape(len(series), -1))
+        gaps, volatility = (own.reshape(shape[::2]) for own in tracks.gaps_before(rows))
+        return calibration.spreads(horizon, series, gaps, volatility)
+
+    def at_scores(scores: Array | float) -> Array:
+        return in_units(centre + spreads() * calibration.shape.at(scores))
 
     point = in_units(centre)
-    if runaway < horizon:
-        warnings.warn(
-            f"the forecast diverges from step {runaway + 1}, moving over {_RUNAWAY} times the "
-            f"range of the training data; {_ADVICE}",
-            RuntimeWarning,
-            stacklevel=5,
-        )
-    shape = calibration.shape
-    return Forecasts(point, lambda z: in_units(centre + spreads() * shape.at(z)), shape.persistence)
+    if (step := min(runaway, escape)) < horizon:
+        how = f"moving over {_RUNAWAY} times the range of the training data"
+        if runaway == horizon:
+            how = "leaving the range that the series has kept, so its mean stands in"
+        message = f"the forecast diverges from step {step + 1}, {how}; {_ADVICE}"
+        warnings.warn(message, RuntimeWarning, stacklevel=5)
+    forecasts = Forecasts(point, at_scores, calibration.shape.persistence)
+    return intake.bounds.applied(forecasts, series, times) if intake.bounds else forecasts
 
 
-def runs_away(network: TrackNetwork, weights: Weights, horizon: int) -> bool:
-    """Tell whether a forecast does, from the last row of any track."""
-    origins = network.tracks.offsets[1:] - 1
+def runs_away(network: TrackNetwork, weights: Weights, origins: Array, horizon: int) -> bool:
+    """Tell whether a forecast does, from any of these origins."""
     scaled = network.forecast(weights, origins, network.all_states(origins), horizon)
     return _first_runaway(network.tracks, origins, scaled) < horizon
+
+
+def _replace_escaped(tracks: Tracks, origins: Array, scaled: Array) -> int:
+    """Put the mean where a bounded column's forecast has left its range, if it goes on far beyond.
+
+    Return the first such step, or the horizon. Inputs may explain any value, so they lift the rule.
+    """
+    scaling, last = tracks.scaling_at(origins), tracks.values[tracks.places(origins) - 1, None]
+    low, high = scaling["low"], scaling["high"]
+    far = (scaled < 2 * low - high) | (scaled > 2 * high - low)
+    escapes = far.any(axis=1, keepdims=True) & (low <= last) & (last <= high)
+    if tracks.exog.shape[1] or not escapes.any():
+        return scaled.shape[1]
+    lost = escapes & np.logical_or.accumulate((scaled < low) | (scaled > high), axis=1)
+    scaled[lost] = 0
+    return int(lost.any(axis=(0, 2)).argmax())
 
 
 def _first_runaway(tracks: Tracks, origins: Array, scaled: Array) -> int:
@@ -103,6 +118,6 @@ def _first_runaway(tracks: Tracks, origins: Array, scaled: Array) -> int:
     last = tracks.values[tracks.places(origins) - 1, None]
     # A steady trend covers the training range again in as many steps as training had.
     allowance = _RUNAWAY + 2 * np.arange(horizon) / tracks.times(origins)[:, None]
-    limit = tracks.scaling_at(origins).extent * allowance[:, :, None]
+    limit = tracks.scaling_at(origins)["extent"] * allowance[:, :, None]
     far = (np.abs(scaled - last) > limit).any(axis=(0, 2))
     return int(far.argmax()) if far.any() else horizon

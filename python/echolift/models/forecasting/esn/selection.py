@@ -12,22 +12,22 @@ from ...._engine.contracts import ContractError
 from ...._engine.folds import thinned
 from ...._engine.sequences import Sequences
 from ...._utils.runtime import Progress, require_memory
-from ...._utils.scaling import ColumnScaler
-from ...._utils.typing import Array
 from ....base import Expansion, Readout
 from ....base.expansion import Examples
-from ..panel import Series
+from ..holdout import fold_cuts
+from ..panel import Panel
 from .design import Design
-from .holdout import LEAST_TAUGHT, Holdout, Penalty, Trial, fold_cuts
+from .inputs import InputScaling
 from .penalties import Fitted, search_penalty, try_penalty
-from .scaling import Scaling
-from .tracks import Encoder
+from .scaling import Scaling, deviations
+from .tracks import Tracks
+from .trial import LEAST_TRAINING_ROWS, Holdout, Penalty, ReadoutTrial
 
 # These bound the cost of a choice, whatever the size of the data.
 _MOST_ROWS = 30_000  # of one series
 _MOST_VALUES = 100_000
 _MOST_COLUMNS = 16
-_MOST_TAUGHT = 12_000
+_MOST_TRAINING_ROWS = 12_000
 _MOST_ORIGINS, _MOST_FORECAST_VALUES = 2000, 100_000
 # A fixed level fails badly once the series wanders off, so it needs this much more evidence.
 _FOR_FIXED_LEVEL = 3
@@ -56,7 +56,7 @@ class Options:
     @property
     def earliest_cut(self) -> int:
         lags = max(*self.values["lags"], self.start.washout, 1)
-        return lags + max(self.values["span"]) + LEAST_TAUGHT - 1
+        return lags + max(self.values["span"]) + LEAST_TRAINING_ROWS - 1
 
 
 class Choice(NamedTuple):
@@ -66,35 +66,28 @@ class Choice(NamedTuple):
     n_rows: int  # that the penalty was chosen for
 
 
-def recent(panel: list[Series], options: Options) -> list[Series]:
+def recent(panel: Panel, options: Options) -> Panel:
     """Return the last rows of each series, not counting those where nothing was observed."""
-    columns = min(panel[0].values.shape[1], _MOST_COLUMNS)
+    columns = min(panel.values.shape[1], _MOST_COLUMNS)
     most = max(min(_MOST_ROWS, _MOST_VALUES // columns), 3 * options.earliest_cut)
-    parts = []
-    for series in panel:
-        known = np.flatnonzero(~np.isnan(series.values).all(axis=1))
-        parts.append(series[known[-most:][0] : known[-1] + 1] if len(known) else series[-1:])
-    return parts
+    known, offsets = np.flatnonzero(~np.isnan(panel.values).all(axis=1)), panel.offsets[:-1]
+    edges = known.searchsorted(panel.offsets)
+    firsts, lasts = np.maximum(edges[:-1], edges[1:] - most), edges[1:] - 1
+    starts, ends = (
+        np.where(firsts <= lasts, known.take(places, mode="clip") - offsets, 0)
+        for places in (firsts, lasts)
+    )
+    return panel.pick(np.arange(len(panel)), ends + 1, starts)
 
 
-def _sample(panel: list[Series], options: Options) -> list[Series]:
+def _sample(panel: Panel, options: Options) -> Panel:
     """Return few enough series and columns to try many designs on."""
-    n_columns = panel[0].values.shape[1]
-    panel = [series for series in panel if not np.isnan(series.values).all()]
-    if n_columns > _MOST_COLUMNS and not any(options.values["joint"]):
-        columns = thinned(n_columns, _MOST_COLUMNS)
-        panel = [replace(series, values=series.values[:, columns]) for series in panel]
-    size = np.mean([series.values.size for series in panel])
-    kept = set(thinned(len(panel), int(np.clip(_MOST_VALUES // size, 4, 100))))
-    return [panel[i] for i in sorted(kept | {int(np.argmax([len(s) for s in panel]))})]
-
-
-def _deviations(values: Array) -> Array:
-    known = ~np.isnan(values)
-    size = np.nan_to_num(np.fmax.reduce(np.abs(values)))
-    size[size == 0] = 1
-    deviation = np.ma.array(values / size, mask=~known).std(axis=0).filled(0)
-    return size * np.where(deviation > 1e-14, deviation, 1)
+    series = np.flatnonzero(panel.count_known_rows())
+    lengths, n_columns = panel.lengths[series], panel.values.shape[1]
+    columns = thinned(n_columns, n_columns if any(options.values["joint"]) else _MOST_COLUMNS)
+    most = int(np.clip(_MOST_VALUES // (lengths.mean() * len(columns)), 4, 100))
+    panel = panel.pick(series[np.union1d(thinned(len(series), most), lengths.argmax())])
+    return replace(panel, values=panel.values.take(columns, axis=1))
 
 
 def _is_better(new: Choice, old: Choice) -> bool:
@@ -105,12 +98,10 @@ def _is_better(new: Choice, old: Choice) -> bool:
 class Search:
     """Changes one setting at a time, and keeps a change that clearly lowers the error."""
 
-    def __init__(self, panel: list[Series], options: Options, exog_scaler: ColumnScaler) -> None:
-        self.options = options
+    def __init__(self, panel: Panel, options: Options, inputs: InputScaling) -> None:
+        self.options, self.inputs = options, inputs
         self.panel = _sample(recent(panel, options), options)
-        self.cuts = np.array([fold_cuts(series, options.earliest_cut) for series in self.panel])
-        self.units = np.array([_deviations(series.values) for series in self.panel])
-        self.exog_scaler = exog_scaler
+        self.cuts, self.units = fold_cuts(self.panel, options.earliest_cut), deviations(self.panel)
         self.horizon = int(np.clip(np.ptp(self.cuts, axis=1).max(), 1, options.horizon))
         self._reservoirs: dict[tuple[int, Design | int], Expansion] = {}
         self._failure: ValueError | None = None
@@ -154,7 +145,7 @@ class Search:
             return Candidate(base.design, value)
         design = replace(base.design, **{name: value})
         # A joint readout sees every column's lags, so it takes the longest that stay affordable.
-        width = design.width(self.panel[0].values.shape[1])
+        width = design.width(self.panel.values.shape[1])
         if design.joint and design.lags * width > _MOST_JOINT_LAGS:
             lags = self.options.values["lags"]
             affordable = (n for n in lags if n * width <= _MOST_JOINT_LAGS)
@@ -162,18 +153,18 @@ class Search:
         return Candidate(design, base.reservoir)
 
     def _reservoir(self, candidate: Candidate) -> Expansion:
-        n_columns, n_exog = self.panel[0].values.shape[1], self.panel[0].exog.shape[1]
+        n_columns, n_exog = self.panel.values.shape[1], self.panel.exog.shape[1]
         design = candidate.design
         n_inputs = design.width(n_columns) + n_exog
         learns = self.options.reservoirs[candidate.reservoir].traits().learns_from_data
         key = (candidate.reservoir, design if learns else n_inputs)
         reservoir = self._reservoirs.get(key) or clone(self.options.reservoirs[key[0]])
         n_features = reservoir.count_features(n_inputs) + design.n_direct(n_columns, n_exog)
-        n_rows = sum(series.values.size for series in self.panel) // design.width(n_columns)
+        n_rows = self.panel.values.size // design.width(n_columns)
         self.options.readout.check_size(n_rows, n_features)
         width = n_features + design.span * design.width(n_columns)
         require_memory(
-            8 * width * (min(n_rows, _MOST_TAUGHT) + 8 * n_features * self.searches_alpha()),
+            8 * width * (min(n_rows, _MOST_TRAINING_ROWS) + 8 * n_features * self.searches_alpha()),
             f"a readout from {n_features:,} features to {width - n_features:,} outputs",
             "use fewer units or lags, or strategy='recursive'",
         )
@@ -184,9 +175,8 @@ class Search:
 
     def _examples(self, design: Design) -> Examples:
         """Return what the reservoir takes in before the first fold, with the next values."""
-        past = [series[:cut] for series, cut in zip(self.panel, self.cuts[:, 0], strict=True)]
-        scaling = Scaling.fit([series.values for series in past], design)
-        tracks = Encoder(design, scaling, self.exog_scaler).tracks(past)
+        past = self.panel.cut(self.cuts[:, 0])
+        tracks = Tracks.of(past, design, Scaling.fit(past, design), self.inputs)
         rows = tracks.rows(0, tracks.offsets[-1])
         following = np.roll(rows[:, : tracks.width], -1, axis=0)
         following[tracks.offsets[1:] - 1] = np.nan
@@ -209,15 +199,9 @@ class Search:
             reservoir = self._reservoir(candidate)
             most = min(_MOST_ORIGINS, _MOST_FORECAST_VALUES // self.horizon)
             holdout = Holdout(
-                self.panel,
-                self.cuts,
-                candidate.design,
-                reservoir,
-                self.exog_scaler,
-                self.horizon,
-                most,
+                self.panel, self.cuts, candidate.design, reservoir, self.inputs, self.horizon, most
             )
-            trial = Trial(holdout, self.units, _MOST_TAUGHT)
+            trial = ReadoutTrial(holdout, self.units, _MOST_TRAINING_ROWS)
             if not trial.can_learn:
                 return None
             fitted = self._fit(trial, hint)
@@ -228,16 +212,12 @@ class Search:
             return None
         return Choice(candidate.design, reservoir, fitted, trial.n_rows) if fitted else None
 
-    def _fit(self, trial: Trial, hint: Penalty | None) -> Fitted | None:
+    def _fit(self, trial: ReadoutTrial, hint: Penalty | None) -> Fitted | None:
         readout, use_states = self.options.readout, self.options.use_states
         if not self.searches_alpha():
             weights = trial.learn(readout, float(use_states))
-            return Fitted(
-                trial.errors(weights),
-                trial.n_held,
-                Penalty(1, 1 if use_states else np.inf),
-                weights,
-            )
+            penalty = Penalty(1, 1 if use_states else np.inf)
+            return Fitted(trial.errors(weights), trial.n_held, penalty, weights)
         if (alphas := readout.candidate_alphas()) is None:
             return search_penalty(trial, hint, use_states=use_states)
         penalties = (Penalty(a, a if use_states else np.inf) for a in alphas / trial.n_rows)

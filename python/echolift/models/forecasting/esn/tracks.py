@@ -6,128 +6,152 @@ joint. An origin is the number of the first row to forecast, counted over all tr
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ...._core import forecast as core
 from ...._utils.estimator import Saveable
-from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array
 from ...._utils.validation import as_block
-from ..gaps import filled
-from ..panel import Series, ranges
+from ..panel import Panel, offsets_of, ranges
 from .design import Design
-from .scaling import Scaling, require_moderate, trailing_means
+from .inputs import InputScaling
+from .scaling import Scaling
 
 
 @dataclass(frozen=True)
-class Stretch(Saveable):
-    """Consecutive rows of one series, scaled and without gaps, after `Design.context` more."""
-
-    values: Array
-    exog: Array
-    known: Array  # which values were observed, without the context
-    clock: int  # the number of the first row after the context
-    born: Array  # the number of each column's first observed row
-    states: Array | None = None  # of its tracks before the first row; None is rest
-    noisy_states: Array | None = None  # the same with training noise, while it has been learning
-
-    _shapes = {
-        "values": ("padded", "columns"),
-        "exog": ("padded", "exog"),
-        "known": ("rows", "columns"),
-        "born": ("columns",),
-        "states": ("tracks", "state"),
-        "noisy_states": ("tracks", "state"),
-    }
-
-    @property
-    def end(self) -> int:
-        return self.clock + len(self.known)
-
-    def last(self, n_rows: int, states: Array | None) -> Stretch:
-        """Return a copy of the last rows, given the states before them."""
-        cut = len(self.known) - n_rows
-        arrays = (array[cut:].copy() for array in (self.values, self.exog, self.known))
-        values, exog, known = arrays
-        return Stretch(values, exog, known, self.clock + cut, self.born, states)
-
-
-@dataclass(frozen=True)
-class Encoder(Saveable):
-    """Turns series into stretches."""
-
-    design: Design
-    scaling: Scaling
-    exog_scaler: ColumnScaler
-
-    def encode(
-        self, number: int, series: Series, before: Stretch | None = None, offsets: Array | int = 0
-    ) -> Stretch:
-        """Scale series `number` from its start, or as the rows that follow `before`.
-
-        `offsets` are taken from the scaled values.
-        """
-        design, known = self.design, ~np.isnan(series.values)
-        values = self.scaling.apply(number, series.values, before.end if before else 0)
-        values -= offsets
-        with np.errstate(over="ignore"):
-            exog = self.exog_scaler.apply(series.exog)
-        require_moderate(exog, series.exog, "exog")
-        if before is None:
-            values, exog = (filled(a, design.context, design.season) for a in (values, exog))
-            return Stretch(values, exog, known, 0, known.argmax(axis=0))
-        return Stretch(
-            filled(values, before.values, design.season),
-            filled(exog, before.exog, design.season),
-            np.concatenate([before.known, known]),
-            before.clock,
-            before.born,
-            before.states,
-        )
-
-    def tracks(self, panel: list[Series]) -> Tracks:
-        return Tracks(self, [self.encode(i, series) for i, series in enumerate(panel)])
-
-
-def fit_exog_scaler(panel: list[Series]) -> ColumnScaler:
-    scaler = ColumnScaler(panel[0].exog.shape[1])
-    if len(scaler.mean):
-        for series in panel:
-            scaler = scaler.updated(filled(series.exog, 1, 0)[1:])
-    return scaler
-
-
-def end_to_end(arrays: list[Array], width: int) -> Array:
-    """Lay (rows, columns) arrays out as tracks of `width` columns."""
-    parts = [array.T.reshape(-1, 1) if width == 1 else array for array in arrays]
-    return np.ascontiguousarray(parts[0]) if len(parts) == 1 else np.concatenate(parts)
-
-
-class Tracks:
-    """Track `k` has the rows from `offsets[k]` to `offsets[k + 1]`.
+class Tracks(Saveable):
+    """Track `k` has the rows from `offsets[k]` to `offsets[k + 1]`, scaled and with gaps filled.
 
     `values`, `exog` and `levels` also hold each track's context, so `places` finds a row in them.
     """
 
-    def __init__(self, encoder: Encoder, stretches: list[Stretch]) -> None:
-        self.design = design = encoder.design
-        self.scaling = encoder.scaling
-        self.stretches = stretches
-        n_columns = stretches[0].values.shape[1]
-        self.width = design.width(n_columns)
-        self.per_series = count = n_columns // self.width
-        self.values = end_to_end([s.values for s in stretches], self.width)
-        self.exog = np.concatenate([np.tile(s.exog, (count, 1)) for s in stretches])
-        self.n_columns = self.width + self.exog.shape[1]  # that the reservoir takes
-        self.levels = trailing_means(self.values, design.level_rows)
-        self.lengths = np.repeat([len(s.known) for s in stretches], count)
-        self.offsets = np.concatenate([[0], np.cumsum(self.lengths)])
-        self.clocks = np.repeat([s.clock for s in stretches], count)
-        states = [s.states for s in stretches if s.states is not None]
-        self.starts = np.concatenate(states) if states else None
+    design: Design
+    scaling: Scaling
+    input_scaling: InputScaling
+    values: Array
+    exog: Array
+    known: Array  # which values were observed
+    offsets: Array
+    clocks: Array  # the number of each track's first row within its series
+    first_known: Array  # the number of the series' first row that has a value of the track
+    gaps: Array  # `gaps_before` each track's first row
+    volatility: Array
+    starts: Array | None = None  # the states before those rows; None is rest
+
+    _shapes = {
+        **dict.fromkeys(["clocks", "first_known"], ("tracks",)),
+        **dict.fromkeys(["gaps", "volatility"], ("tracks", "width")),
+        "values": ("padded", "width"),
+        "exog": ("padded", "exog"),
+        "input_scaling.ranges": (2, "exog"),
+        "known": ("rows", "width"),
+        "starts": ("tracks", "state"),
+    }
+
+    @classmethod
+    def of(
+        cls, panel: Panel, design: Design, scaling: Scaling, inputs: InputScaling, shifts: Any = 0
+    ) -> Tracks:
+        """Scale whole series, and take `shifts` from them. The context repeats the first values."""
+        scaled = scaling.apply(panel, np.zeros(len(panel), np.intp)) - shifts
+        exog, width = inputs.apply(panel.exog, panel.offsets), design.width(scaled.shape[1])
+        first_values, first_rows = _first_values(scaled, panel.offsets)
+        first_inputs = _first_values(exog, panel.offsets)[0]
+        n_tracks = first_values.size // width
+        empty = cls(
+            design,
+            scaling,
+            inputs,
+            values=first_values.reshape(-1, width).repeat(design.context, axis=0),
+            exog=first_inputs.repeat(design.context * n_tracks // len(panel), axis=0),
+            known=np.empty((0, width), bool),
+            offsets=np.zeros(n_tracks + 1, np.intp),
+            clocks=np.zeros(n_tracks, np.intp),
+            first_known=first_rows.reshape(-1, width).min(axis=1),
+            gaps=np.zeros((n_tracks, width), np.intp),
+            volatility=np.zeros((n_tracks, width)),
+        )
+        return empty.extended(scaled, exog, panel.offsets)
+
+    def extended(self, values: Array, exog: Array, offsets: Array) -> Tracks:
+        """Add scaled rows, which these offsets divide among the series."""
+        design, lengths = self.design, np.diff(offsets).repeat(self.per_series)
+        values = self.laid_out(values, offsets)
+        known = _interleaved(self.known, self.lengths, ~np.isnan(values), lengths)
+        values, exog = (
+            _interleaved(old, self.lengths + design.context, new, lengths)
+            for old, new in [(self.values, values), (self.exog, exog[self._sources(offsets)])]
+        )
+        for array in values, exog:  # No context has a gap, so no track is filled from another.
+            core.fill_gaps(array, design.context, design.season)
+        offsets = offsets_of(self.lengths + lengths)
+        return replace(self, values=values, exog=exog, known=known, offsets=offsets)
+
+    def _sources(self, offsets: Array) -> Array | slice:
+        """Return the row of a panel that each row of its tracks comes from."""
+        if (count := self.per_series) == 1:
+            return slice(None)
+        return ranges(offsets[:-1].repeat(count), offsets[1:].repeat(count))
+
+    def laid_out(self, values: Array, offsets: Array) -> Array:
+        """Return the (row, column) values of a panel as tracks."""
+        if (count := self.per_series) == 1:
+            return values
+        columns = (np.arange(len(self.clocks)) % count).repeat(np.diff(offsets).repeat(count))
+        return values[self._sources(offsets), columns, None]
+
+    def last(self, n_rows: Array, starts: Array) -> Tracks:
+        """Return the last rows of each track, given the states before them."""
+        stops, context = self.offsets[1:], self.design.context
+        ends = self.places(stops - 1) + 1
+        padded = ranges(ends - n_rows - context, ends)
+        gaps, volatility = self.gaps_before(stops - n_rows)
+        kept = replace(self, values=self.values[padded], exog=self.exog[padded], starts=starts)
+        kept = replace(kept, known=self.known[ranges(stops - n_rows, stops)], gaps=gaps)
+        clocks = self.clocks + self.lengths - n_rows
+        return replace(kept, offsets=offsets_of(n_rows), clocks=clocks, volatility=volatility)
+
+    @property
+    def width(self) -> int:
+        return self.values.shape[1]
+
+    @property
+    def n_columns(self) -> int:
+        """The number of values that the reservoir takes."""
+        return self.width + self.exog.shape[1]
+
+    @property
+    def per_series(self) -> int:
+        return self.scaling.table.shape[1] // self.width
+
+    @property
+    def lengths(self) -> Array:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def n_seen(self) -> Array:
+        """The number of rows in each series, up to the end of its tracks."""
+        return as_block((self.clocks + self.lengths)[:: self.per_series], np.intp)
+
+    @cached_property
+    def levels(self) -> Array:
+        return _trailing_means(self.values, self.design.level_rows)
+
+    def reach(self, horizon: int) -> int:
+        """Return the rows whose inputs a forecast reads. Past inputs are known for whole spans."""
+        ahead, span = self.input_scaling.autocorrelations, self.design.span
+        only_ahead = ahead is None or ahead.shape[1] == self.exog.shape[1]
+        return horizon if only_ahead else span * -(-horizon // span)
+
+    def origins(self, series: Array, rows: Array) -> Array:
+        """Return the (origin, track of its series) origins at these rows of these series."""
+        tracks = series[:, None] * self.per_series + np.arange(self.per_series)
+        return self.offsets[tracks] - self.clocks[tracks] + rows[:, None]
 
     def track_of(self, rows: Array) -> Array:
         return np.searchsorted(self.offsets, rows, side="right") - 1
@@ -152,17 +176,15 @@ class Tracks:
         changes = self.values[places - 1] - self.levels[places - 1]
         return as_block(np.hstack([changes, self.exog[places]]), dtype)
 
-    def training_origins(self, learnt: list[int] | None = None) -> Array:
-        """Return the origins that are worth learning from and were not among the `learnt` rows."""
+    def training_origins(self, n_learnt: Array | None = None) -> Array:
+        """Return the origins that are worth learning from, beyond the rows that were learnt."""
         design, span = self.design, self.design.span
-        known = end_to_end([s.known for s in self.stretches], self.width).mean(axis=1)
-        counts = np.concatenate([[0], np.cumsum(known)])
-        born = np.array([s.born for s in self.stretches]).reshape(-1, self.width).min(axis=1)
-        first = born + design.first_origin
-        if learnt is not None:
-            first = np.maximum(first, np.repeat(learnt, self.per_series) - span + 1)
+        counts = np.concatenate([[0], np.cumsum(self.known.mean(axis=1))])
+        first = self.first_known + design.first_origin
+        if n_learnt is not None:
+            first = np.maximum(first, n_learnt.repeat(self.per_series) - span + 1)
         first = self.offsets[:-1] + np.maximum(first - self.clocks, 0)
-        varies = self.scaling.extent.reshape(-1, self.width).any(axis=1)
+        varies = self.scaling["extent"].reshape(-1, self.width).any(axis=1)
         origins = ranges(first, np.where(varies | ~varies.any(), self.offsets[1:] - span + 1, 0))
         return origins[counts[origins + span] - counts[origins] >= design.least_known * span]
 
@@ -183,11 +205,57 @@ class Tracks:
         targets -= self.levels[places, None]
         return targets.reshape(len(origins), -1)
 
-    def volatility(self) -> Array:
-        """Return, in the layout of `values`, how far the rows before each one strayed."""
+    def gaps_before(self, origins: Array) -> tuple[Array, Array]:
+        """Count the missing rows just before each origin, and give the volatility before those.
+
+        That is how far the latest rows strayed from their means. Both are (origin, column).
+        """
         short = max(self.design.calm_rows // 8, 1)  # about half a horizon
-        strays = np.abs(self.values - trailing_means(self.values, short))
-        return trailing_means(strays, self.design.calm_rows - short)
+        strays = np.abs(self.values - _trailing_means(self.values, short))
+        volatility = _trailing_means(strays, self.design.calm_rows - short)
+        tracks = self.track_of(origins)
+        ends = np.zeros((len(self.known) + 1, self.width), np.intp)
+        np.maximum.accumulate(self.known * np.arange(1, len(ends))[:, None], out=ends[1:])
+        ends = np.maximum(ends[origins], self.offsets[tracks, None])
+        gaps = origins[:, None] - ends
+        volatility = volatility[self.places(origins)[:, None] - gaps, np.arange(self.width)]
+        earlier = np.where(ends == self.offsets[tracks, None], self.gaps[tracks], 0)
+        return gaps + earlier, np.where(earlier > 0, self.volatility[tracks], volatility)
+
+    def _check_state(self) -> None:
+        n_series, n_columns = self.scaling["scale"].shape
+        n_tracks, n_rows = n_series * n_columns // self.design.width(n_columns), len(self.known)
+        wanted = n_tracks, n_tracks + 1, 0, n_rows, n_rows + n_tracks * self.design.context
+        found = len(self.clocks), len(self.offsets), *self.offsets[[0, -1]], len(self.values)
+        if found != wanted or (self.lengths < 1).any():
+            raise ValueError("the last rows of the series have a wrong shape")
+
+
+def _first_values(values: Array, offsets: Array) -> tuple[Array, Array]:
+    """Return the first value of each (series, column) and its row, or zeros if it has none."""
+    rows = np.where(np.isnan(values), len(values), np.arange(len(values))[:, None])
+    starts = offsets[:-1, None]
+    firsts = np.minimum.reduceat(rows, offsets[:-1])
+    firsts = np.where(firsts < len(values), firsts, starts)
+    return np.nan_to_num(np.take_along_axis(values, firsts, axis=0)), firsts - starts
+
+
+def _interleaved(first: Array, first_lengths: Array, second: Array, second_lengths: Array) -> Array:
+    """Put each run of rows of `second` after the same run of `first`."""
+    if len(first_lengths) == 1:
+        return as_block(np.concatenate([first, second]), first.dtype)
+    lengths = np.column_stack([first_lengths, second_lengths]).ravel()
+    later = (np.arange(len(lengths)) % 2 == 1).repeat(lengths)
+    out = np.empty((len(later), first.shape[1]), first.dtype)
+    out[~later], out[later] = first, second
+    return out
+
+
+def _trailing_means(values: Array, window: int) -> Array:
+    """Return the mean of the `window` rows before each row."""
+    out = np.empty(values.shape)
+    core.trailing_means(as_block(values), window, out)
+    return out
 
 
 def _windows(values: Array, starts: Array, length: int) -> Array:

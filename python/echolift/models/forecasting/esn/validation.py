@@ -1,11 +1,11 @@
 """Time-ordered folds for `ESNForecaster`: backtests over the second half of each series."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 
 from ...._engine.folds import Folds, fold_edges
@@ -13,7 +13,7 @@ from ...._utils.params import check_int
 from ...._utils.typing import Array
 from ..backtest import backtest
 from ..panel import read_panel
-from .selection import _deviations
+from .scaling import deviations
 
 _MOST_ORIGINS = 500  # in a fold of one series
 
@@ -27,11 +27,11 @@ class ForecastFolds(Folds):
         self.data = y, exog
         self.horizon = None if horizon is None else check_int("horizon", horizon, at_least=1)
         panel = read_panel(y, exog)
-        self.panel, self.many = list(panel), panel.form.many
-        self.indexes = panel.calendar.indexes(panel.lengths)
         self.shares = list(pairwise(fold_edges(0.5, 1.0, n_folds).tolist()))
         # Otherwise the column with the largest units would decide alone.
-        self.normalised = len(self.panel) * self.panel[0].values.shape[1] > 1
+        self.normalised = len(panel) * panel.values.shape[1] > 1
+        units = deviations(panel).repeat(panel.lengths, axis=0) if self.normalised else 1
+        self.panel = replace(panel, values=panel.values / units)
         self.metric = "normalised " * self.normalised + "mean squared error"
 
     def defaults(self, model: Any, searched: Collection[str] = ()) -> dict[str, Any]:
@@ -39,7 +39,7 @@ class ForecastFolds(Folds):
         given = {} if self.horizon is None else {"horizon": self.horizon}
         fitted = self.refit(clone(model).set_params(**given))
         self.horizon = fitted.horizon_
-        shortest = min(map(len, self.panel))
+        shortest = self.panel.lengths.min()
         if shortest < (needed := 2 * len(self.shares) * (self.horizon + 1)):
             raise ValueError(
                 f"n_folds={len(self.shares)} with horizon={self.horizon} needs {needed} rows; "
@@ -60,28 +60,13 @@ class ForecastFolds(Folds):
 
     def errors(self, model: Any, alphas: Array | None) -> dict[str, Array]:
         assert self.horizon is not None
-        longest = max(map(len, self.panel))
-        scores = []
+        lengths, scores = self.panel.lengths, []
         for start, stop in self.shares:
-            y, exog = zip(*(self._head(k, stop) for k in range(len(self.panel))), strict=True)
-            if not self.many:
-                (y,), (exog,) = y, exog
+            head = self.panel.cut(np.maximum(np.round(stop * lengths), 1).astype(np.intp))
+            stride = int(lengths.max() * (stop - start) / _MOST_ORIGINS) | 1
             result = backtest(
-                model,
-                y,
-                horizon=self.horizon,
-                start=start / stop,
-                stride=int(longest * (stop - start) / _MOST_ORIGINS) | 1,
-                exog=exog if self.panel[0].exog.size else None,
-                refit=True,
+                model, head, horizon=self.horizon, start=start / stop, stride=stride, refit=True
             )
             scores.append([result.mse, result.naive_mse])
         error, naive = np.mean(scores, axis=0)[:, None]
         return {"error": error, "naive_error": naive}
-
-    def _head(self, k: int, share: float) -> tuple[Any, Array]:
-        """Return the first rows of a series and of its inputs."""
-        series, index = self.panel[k], self.indexes[k]
-        head = series[: round(share * len(series))]
-        values = head.values / _deviations(series.values) if self.normalised else head.values
-        return (values if index is None else pd.DataFrame(values, index[: len(head)])), head.exog

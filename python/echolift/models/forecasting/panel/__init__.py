@@ -1,7 +1,7 @@
 """Series in any form as one `Panel`, and results back in that form."""
 
 from .calendar import Calendar, Grid
-from .core import Panel, Series, offsets_of, ranges
+from .core import Panel, offsets_of, ranges
 from .form import Form
 from .log import NewRows, RowLog, ValueStats
 from .reading import read_panel
@@ -13,7 +13,6 @@ __all__ = [
     "NewRows",
     "Panel",
     "RowLog",
-    "Series",
     "ValueStats",
     "offsets_of",
     "ranges",

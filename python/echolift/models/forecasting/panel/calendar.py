@@ -85,6 +85,8 @@ class Calendar(Saveable):
 
     def covering(self, lengths: Array | int) -> Calendar:
         """Return the calendar with times for this many rows of each series."""
+        if all(grid.times is None for grid in self.grids):
+            return self
         grids = map(Grid.until, self.grids, self._sizes(lengths))
         return Calendar(list(grids), self.which, self.firsts)
 
@@ -119,7 +121,7 @@ class Calendar(Saveable):
 
     def _sizes(self, lengths: Array | int) -> list[int]:
         stops = self.firsts + lengths
-        if len(self.grids) == 1:
+        if len(self.grids) == 1:  # The general way is slow for many series.
             return [int(stops.max())]
         sizes = np.zeros(len(self.grids), np.intp)
         np.maximum.at(sizes, self.which, stops)

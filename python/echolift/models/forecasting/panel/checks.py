@@ -30,7 +30,7 @@ def require_input_width(given: int, needed: int, role: str = "exog") -> None:
 
 def require_values(panel: Panel, name: str, when: str = "") -> None:
     """Refuse a column of the first series that has no values."""
-    if (empty := np.isnan(panel[0].values).all(axis=0)).any():
+    if (empty := np.isnan(panel.values[: panel.offsets[1]]).all(axis=0)).any():
         column = panel.form.name_of(int(empty.argmax()))
         raise ValueError(f"{column} has no values{_where(panel, name, 0)}{when}")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +9,6 @@ import numpy as np
 
 from ...._utils.estimator import Saveable
 from ...._utils.typing import Array
-from ....tables import Step
 from .calendar import Calendar
 from .form import Form
 from .sheets import RowKeys, as_ids
@@ -27,22 +25,6 @@ def ranges(starts: Array, stops: Array) -> Array:
     """Return the integers of all the ranges, one after another."""
     lengths = np.maximum(stops - starts, 0)
     return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-
-
-@dataclass(frozen=True)
-class Series:
-    """A view of one series of a panel."""
-
-    values: Array
-    exog: Array
-    step: Step | None
-    form: Form
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def __getitem__(self, rows: slice) -> Series:
-        return Series(self.values[rows], self.exog[rows], self.step, self.form)
 
 
 @dataclass(frozen=True)
@@ -83,16 +65,13 @@ class Panel(Saveable):
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def __getitem__(self, k: int) -> Series:
-        rows, step = slice(self.offsets[k], self.offsets[k + 1]), self.calendar.grid_of(k).step
-        return Series(self.values[rows], self.exog[rows], step, self.form.of(k))
-
-    def __iter__(self) -> Iterator[Series]:
-        return map(self.__getitem__, range(len(self)))
-
     @property
     def lengths(self) -> Array:
         return self.offsets[1:] - self.offsets[:-1]
+
+    def count_known_rows(self) -> Array:
+        """Count the rows of each series that have a value."""
+        return np.add.reduceat(~np.isnan(self.values).all(axis=1), self.offsets[:-1], dtype=np.intp)
 
     def row_places(self) -> tuple[Array, Array]:
         """Return the series of each row, and its number within that series."""

@@ -38,6 +38,8 @@ def read_rows(
     y: Any, exog: Any, past: Any, named: Named, like: Panel | None
 ) -> tuple[Panel, Array | None]:
     """Like `read_panel`, and also return where the given rows went if any moved."""
+    if isinstance(y, Panel):
+        return y, None
     given = _reader(y, exog, past, "y", named, like).read()
     return place(given, "y", None if like is None else like.calendar.grid_of(0))
 
@@ -135,7 +137,7 @@ def read_future(exog: Any, log: RowLog, horizon: int, *, own: bool) -> Panel:
             raise no_future(form, horizon)
         return ahead
     keyed = calendar.grid_of(0).times is not None and has_keys(first_part(exog))
-    by_place = form.among == "table" and is_many(exog) and not isinstance(exog, Mapping)
+    by_place = form.among in ("table", "dict") and is_many(exog) and not isinstance(exog, Mapping)
     if keyed or (form.table is not None and not by_place):
         inputs = read_future_table(exog, ahead, None if own else log.lengths())
     else:

@@ -10,9 +10,9 @@ from scipy import special
 from ...._utils.estimator import Saveable
 from ...._utils.typing import Array
 from ..intervals import SCORES, ErrorShape
-from .holdout import Holdout
 from .network import Weights
 from .scaling import Scaling
+from .trial import Holdout
 
 _PRIOR_ORIGINS = 10
 _NORMAL_WEIGHT = 20  # the unrelated errors that the normal law counts as
@@ -34,11 +34,12 @@ class Calibration(Saveable):
         sizes = np.repeat(self.sizes.mean(axis=1, keepdims=True), n_series, axis=1)
         return replace(self, sizes=sizes)
 
-    def spreads(self, horizon: int, series: Array, volatility: Array) -> Array:
-        """Return (origin, step, column) sizes, given each origin's series and volatility."""
-        n_steps, steps = len(self.sizes), np.arange(horizon)
-        sizes = self.sizes.swapaxes(0, 1)[series][:, np.minimum(steps, n_steps - 1)]
-        sizes *= (np.maximum((steps + 1) / n_steps, 1) ** self.growth)[:, None]
+    def spreads(self, horizon: int, series: Array, gaps: Array, volatility: Array) -> Array:
+        """Return (origin, step, column) sizes. Steps count from the last value before any gap."""
+        n_steps, steps = len(self.sizes), np.arange(horizon)[:, None] + gaps[:, None]
+        columns = np.arange(gaps.shape[1])
+        sizes = self.sizes[np.minimum(steps, n_steps - 1), series[:, None, None], columns]
+        sizes *= np.maximum((steps + 1) / n_steps, 1) ** self.growth
         return sizes * (volatility + self.calm)[:, None]
 
 
@@ -50,11 +51,12 @@ def calibrate(
     owners = tracks.track_of(origins)
     early, late = tracks.scaling_at(origins), final.by_track(tracks.width, owners)
     # Logarithms have no unit.
-    ratio = early.scale / late.scale * np.where(late.knee > 0, 1, early.unit / late.unit)
-    volatility = tracks.volatility()[tracks.places(origins), None] * ratio
+    ratio = early["scale"] / late["scale"]
+    ratio *= np.where(late["knee"] > 0, 1, early["unit"] / late["unit"])
+    volatility = tracks.gaps_before(origins)[1][:, None] * ratio
     calm = max(0.25 * float(volatility.mean()), 1e-12) if len(origins) else 1.0
     errors = holdout.residuals(weights) * ratio / (volatility + calm)
-    known = ~np.isnan(errors) & (late.extent > 0)
+    known = ~np.isnan(errors) & (late["extent"] > 0)
     errors[~known] = 0
 
     shape = (len(tracks.lengths), holdout.horizon, tracks.width)
@@ -62,11 +64,11 @@ def calibrate(
     np.add.at(sums, owners, np.abs(errors))
     np.add.at(counts, owners, known)
     sizes = _sizes(*(a.swapaxes(0, 1).reshape(holdout.horizon, -1) for a in (sums, counts)))
-    sizes = sizes * (final.extent > 0).ravel()
+    sizes = sizes * (final["extent"] > 0).ravel()
     own = sizes.reshape(holdout.horizon, -1, tracks.width).swapaxes(0, 1)[owners]
     ratios = np.divide(errors, own, out=np.full(own.shape, np.nan), where=known & (own > 0))
     # Errors are related within a horizon, and across the columns of a series.
-    held = np.ptp(holdout.cuts[:: tracks.per_series], axis=1)
+    held = np.ptp(holdout.cuts, axis=1)
     n_independent = max(float(np.maximum(1.5 * held / horizon, held > 0).sum()), 2.0)
 
     typical = sizes.mean(axis=1)
@@ -75,7 +77,7 @@ def calibrate(
         middle = len(typical) // 4
         growth = np.log(typical[-1] / typical[middle - 1]) / np.log(len(typical) / middle)
     return Calibration(
-        sizes.reshape(holdout.horizon, *final.scale.shape),
+        sizes.reshape(holdout.horizon, *final["scale"].shape),
         _shape(ratios.swapaxes(1, 2).reshape(-1, holdout.horizon), n_independent),
         calm,
         float(np.clip(growth, 0.25 if tracks.design.level_rows else 0, 1)),

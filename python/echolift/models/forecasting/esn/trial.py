@@ -10,22 +10,20 @@ from typing import NamedTuple
 import numpy as np
 
 from ...._engine.blocks import Block, Blocks
-from ...._engine.folds import fold_edges, thinned
+from ...._engine.folds import thinned
 from ...._utils.runtime import block_rows
-from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array
 from ....base import Expansion, Readout
 from ....readouts.ridge import ColumnSolver, RidgePath
-from ..panel import Series, ranges
+from ..holdout import N_FOLDS, Groups, folds_begun, spread_origins
+from ..panel import Panel
 from .design import Design
+from .inputs import InputScaling
 from .network import TrackNetwork, Weights
 from .scaling import Scaling
-from .tracks import Encoder, end_to_end
+from .tracks import Tracks
 
-FIRST_CUT = 0.6
-N_FOLDS = 3
-LEAST_TAUGHT = 3
-_MOST_PERIODS = 20
+LEAST_TRAINING_ROWS = 3
 
 
 class Penalty(NamedTuple):
@@ -40,48 +38,36 @@ class Penalty(NamedTuple):
         return 1.0 if self.lags == self.states else float(np.sqrt(self.lags / self.states))
 
 
-def fold_cuts(series: Series, earliest: int) -> Array:
-    """Return where each fold starts, and then the end. Folds have equal shares of known rows."""
-    known = np.flatnonzero(~np.isnan(series.values).all(axis=1))
-    if not len(known):
-        return np.full(N_FOLDS + 1, len(series))
-    first = max(FIRST_CUT * len(known), np.searchsorted(known, known[0] + earliest))
-    places = fold_edges(min(first, len(known)), len(known), N_FOLDS)
-    return np.maximum(np.append(known, known[-1] + 1)[places], 1)
-
-
 class Holdout:
     """Origins in the last rows of each series, in folds that are each forecast by one readout."""
 
     def __init__(
         self,
-        panel: list[Series],
+        panel: Panel,
         cuts: Array,
         design: Design,
         reservoir: Expansion,
-        exog_scaler: ColumnScaler,
+        inputs: InputScaling,
         horizon: int,
         most_origins: int,
     ) -> None:
-        parts = [series.values for series in panel]
-        self.encoder = Encoder(design, Scaling.fit(parts, design, list(cuts[:, 0])), exog_scaler)
-        self.tracks = tracks = self.encoder.tracks(panel)
+        scaling = Scaling.fit(panel, design, cuts[:, 0])
+        self.tracks = tracks = Tracks.of(panel, design, scaling, inputs)
         self.network = TrackNetwork(reservoir, tracks)
-        self.horizon = horizon
-        self.cuts = np.repeat(cuts, tracks.per_series, axis=0)
-        self.observed = end_to_end(parts, tracks.width)
+        self.cuts, self.horizon = cuts, horizon
+        self.observed = tracks.laid_out(panel.values, panel.offsets)
         # Every design forecasts from the same times, whether its columns are joint or not.
-        times = ranges(cuts[:, 0], cuts[:, -1])
-        owners = np.repeat(np.arange(len(panel)), cuts[:, -1] - cuts[:, 0])
-        kept = thinned(len(times), max(most_origins // parts[0].shape[1], 8))
-        owners = owners[kept, None] * tracks.per_series + np.arange(tracks.per_series)
-        self.origins = np.sort(tracks.offsets[owners] + times[kept, None], axis=None)
+        most = max(most_origins // panel.values.shape[1], 8)
+        chosen = spread_origins(cuts[:, 0], cuts[:, -1], most)
+        self.origins = np.sort(tracks.origins(*chosen), axis=None)
         self.folds = self.folds_of(self.origins) - 1
 
     def folds_of(self, rows: Array) -> Array:
         """Return how many folds have begun by each row."""
-        starts = self.cuts[self.tracks.track_of(rows), :-1]
-        return (self.tracks.times(rows)[:, None] >= starts).sum(axis=1)
+        tracks = self.tracks
+        return folds_begun(
+            self.cuts, tracks.track_of(rows) // tracks.per_series, tracks.times(rows)
+        )
 
     def ahead(self, values: Array, origins: Array, places: Array | None = None) -> Array:
         """Return the (origin, step, column) values to forecast, or NaN if not observed."""
@@ -114,7 +100,7 @@ class Holdout:
         return errors
 
 
-class Trial:
+class ReadoutTrial:
     """Fits readouts to the rows before each fold, and scores their forecasts."""
 
     def __init__(self, holdout: Holdout, units: Array, most_rows: int) -> None:
@@ -122,7 +108,7 @@ class Trial:
         tracks, network, origins = holdout.tracks, holdout.network, holdout.origins
         training_origins = tracks.training_origins()
         self.n_rows = len(training_origins)
-        self.n_held = int(np.ptp(holdout.cuts[:: tracks.per_series], axis=1).sum())
+        self.n_held = int(np.ptp(holdout.cuts, axis=1).sum())
         training_origins = training_origins[
             holdout.folds_of(training_origins + tracks.design.span - 1) < N_FOLDS
         ]
@@ -145,20 +131,15 @@ class Trial:
         self._units = units.reshape(-1, 1, tracks.width)[tracks.track_of(origins)]
         self._truth = holdout.ahead(holdout.observed, origins) / self._units
         self._unknown = np.isnan(self._truth)
-        owners = tracks.track_of(origins)
-        first, length = holdout.cuts[owners, 0], np.ptp(holdout.cuts[owners], axis=1)
-        # Errors are related within a horizon, and across the columns of a series.
-        count = int(np.clip(length.max(initial=0) // holdout.horizon, N_FOLDS, _MOST_PERIODS))
-        self._periods = (
-            owners // tracks.per_series * count + (self._times - first) * count // length
-        )
+        series = tracks.track_of(origins) // tracks.per_series
+        self._groups = Groups.of(holdout.cuts, series, self._times, holdout.horizon).numbers()
 
     @property
     def can_learn(self) -> bool:
         return bool(self._ends[0] > 0)
 
     def errors(self, weights: list[Weights]) -> Array:
-        """Return the sums of squared errors in consecutive periods, in each column's deviations."""
+        """Return the sums of squared errors by series and stretch, in each column's deviations."""
         scaled = self.holdout.forecast(weights, slice(None), self._states)
         with np.errstate(over="ignore", invalid="ignore"):
             errors = self._scaling.invert(scaled, self._times)
@@ -166,7 +147,7 @@ class Trial:
             errors -= self._truth
             errors[self._unknown] = 0
             squares = np.nan_to_num(np.einsum("ijk,ijk->i", errors, errors), nan=np.inf)
-        return np.bincount(self._periods, np.minimum(squares, 1e100))[np.unique(self._periods)]
+        return np.bincount(self._groups, np.minimum(squares, 1e100))
 
     def ridge(self, penalty: Penalty) -> list[Weights] | None:
         """Return each fold's ridge solution, or None if rounding leaves none."""

@@ -1,0 +1,242 @@
+// Measures what is usual for each series, and runs a `ColumnGuard` over each of its columns.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "echolift/kernels/guard.hpp"
+#include "echolift/models/forecasting/esn/columns.hpp"
+
+namespace echolift::esn_forecasting {
+
+using kernels::ColumnGuard;
+using Flags = Eigen::Array<bool, Eigen::Dynamic, 1>;
+
+/// The rows from a jump in an input in which no value is an outlier.
+inline constexpr Index kExplainedRows = 8;
+
+/// One row per series.
+struct GuardLimits {
+  MatrixView<double> limits;
+  MatrixView<Index> relative;
+  MatrixView<double> input_limits;
+
+  void check(const SeriesRows& rows, ConstMatrixView<double> exog) const {
+    require(exog.rows() == rows.values.rows() &&
+                has_shape(limits, rows.size(), rows.values.cols()) &&
+                has_shape(relative, rows.size(), rows.values.cols()) &&
+                has_shape(input_limits, rows.size(), exog.cols()),
+            "the limits of a guard have a wrong shape");
+  }
+};
+
+namespace detail {
+
+inline double quantile(const Values& x, double level) {
+  std::vector<double> known;
+  std::copy_if(x.begin(), x.end(), std::back_inserter(known), [](double v) { return v == v; });
+  if (known.empty()) return NAN;
+  const auto place = known.begin() + Index(level * double(known.size() - 1));
+  std::nth_element(known.begin(), place, known.end());
+  return *place;
+}
+
+inline Values differences(const Values& x, Index lag) {
+  const Index n = std::max<Index>(x.size() - lag, 0);
+  return x.tail(n) - x.head(n);
+}
+
+/// A quantile of the changes from row to row, net of the season if that is lower.
+inline double usual_change(const Values& x, Index season, double level) {
+  const Values changes = differences(x, 1);
+  const double plain = quantile(changes.abs(), level);
+  return season ? std::fmin(plain, quantile(differences(changes, season).abs(), level)) : plain;
+}
+
+/// The `count` largest values, falling. NaN counts as zero, and so do values that are lacking.
+inline Values largest(const Values& x, Index count) {
+  Values sorted = Values::Zero(std::max(x.size(), count));
+  sorted.head(x.size()) = x.isNaN().select(0, x);
+  std::partial_sort(sorted.begin(), sorted.begin() + count, sorted.end(), std::greater<>());
+  return sorted.head(count);
+}
+
+/// Tells which rows come soon after a jump in an input, and moves `last` and `since` on.
+inline Flags explained_rows(ConstMatrixView<double> exog, Index begin, Index count,
+                            const double* limits, double* last, Index& since) {
+  Flags explained = Flags::Zero(count);
+  for (Index t = 0; exog.cols() && t < count; ++t) {
+    since = std::min(since, kExplainedRows) + 1;
+    for (Index j = 0; j < exog.cols(); ++j) {
+      if (std::abs(exog(begin + t, j) - last[j]) > limits[j]) since = 0;
+      last[j] = exog(begin + t, j);
+    }
+    explained[t] = since < kExplainedRows;
+  }
+  return explained;
+}
+
+/// What a fresh guard makes of a column.
+struct Verdicts {
+  Values cleaned;  ///< with the expected value for each outlier, and with its steps left in
+  Values misses;
+
+  Verdicts(const Values& x, const Flags& explained, Index season, double limit, bool relative)
+      : cleaned(x), misses(x.size()) {
+    std::vector<double> state = ColumnGuard::fresh_state(season);
+    ColumnGuard guard(state.data(), season, limit, relative);
+    for (Index t = 0; t < x.size(); ++t) {
+      const auto [repaired, miss, run] = guard.take(x[t], explained[t]);
+      misses[t] = miss;
+      if (run > 0) cleaned[t] = guard.state().gain * repaired + guard.state().shift;
+      if (run < ColumnGuard::kStepRun) continue;
+      for (Index row = t, left = run; row >= 0 && left > 0; --row) {
+        left -= !std::isnan(x[row]);
+        cleaned[row] = x[row];
+      }
+    }
+  }
+};
+
+/// The first season has no rows before it, so it is judged backwards, from within `n_past` rows.
+inline void clean_start(Values& x, const Flags& explained, Index n_past, Index season, double limit,
+                        bool relative) {
+  Index first = 0;
+  while (first < n_past && std::isnan(x[first])) ++first;
+  const Index count = std::min(n_past - first, 4 * season + 32);
+  const Verdicts backwards(x.segment(first, count).reverse(),
+                           explained.segment(first, count).reverse(), season, limit, relative);
+  const Index unjudged = std::min(season + 2, count);
+  x.segment(first, unjudged) = backwards.cleaned.tail(unjudged).reverse();
+}
+
+/// Gaussian noise makes this seven deviations. The spread serves a series that has no noise.
+inline double least_limit(const Values& x, Index season, bool relative) {
+  const double spread = quantile(x, 0.75) - quantile(x, 0.25);
+  const double limit = std::fmax(4.5 * usual_change(x, season, 0.75), 0.1 * spread);
+  if (limit > 0) return limit;
+  const double size = relative ? 1 : std::abs(quantile(x, 0.5));
+  return size > 0 ? 0.1 * size : INFINITY;  // Among zeros, every demand would be an outlier.
+}
+
+/// Whether ratios describe the changes of a positive column about as well as differences do.
+inline bool changes_by_ratios(const Values& x, Index season) {
+  const Values logs = x.log();
+  const double typical = std::exp(mean(logs));
+  return typical * usual_change(logs, season, 0.9) <= 1.2 * usual_change(x, season, 0.9) &&
+         usual_change(logs, 0, 0.9) < 0.5;  // Otherwise zero is a plausible next value.
+}
+
+/// The number of values that may be accidents.
+inline Index count_rare(const Values& x) { return std::min(4 + x.size() / 200, x.size() / 8) + 1; }
+
+/// A few zeros in a column that otherwise never comes near zero are dropouts, such as stock-outs.
+inline Values without_dropouts(const Values& x) {
+  const Index n_zeros = (x == 0).count();
+  if (n_zeros == 0 || n_zeros >= count_rare(x)) return x;
+  const Values others = (x == 0).select(NAN, x);
+  return least(others) > 0.25 * quantile(others, 0.5) ? others : x;
+}
+
+/// Twice the largest miss, leaving out a few that are over twice all the others.
+inline double limit_for(const Values& x, const Flags& explained, Index season, bool relative) {
+  const Values judged = relative ? Values(x.log()) : x;
+  const Index n_rare = count_rare(x);
+  // A jump of a usual size is no outlier, even if it comes out of season.
+  const double jump = largest(differences(judged, 1).abs(), n_rare + 1)[n_rare];
+  const double floor = std::max(least_limit(judged, season, relative), 1.25 * jump);
+  const Verdicts unguarded(x, explained, season, INFINITY, relative);
+  const Values misses = largest(unguarded.misses, n_rare + 1);
+  double limit = std::max(2 * misses[0], floor);
+  for (Index i = 1; i <= n_rare; ++i) {
+    const double lower = std::max(2 * misses[i], floor);
+    if (misses[i - 1] > lower) limit = lower;
+  }
+  return limit;
+}
+
+}  // namespace detail
+
+/// Measures the limits on the last rows of each series. `log` settles `relative`, if it is given.
+inline void measure_limits(const SeriesRows& rows, ConstMatrixView<double> exog, Index season,
+                           std::optional<bool> log, GuardLimits out) {
+  using namespace detail;
+  constexpr Index kMostRows = 30'000;
+  out.check(rows, exog);
+  require(season >= 0, "a season cannot be negative");
+  rows.for_each(200, [&](Index k) {
+    const Index count = std::min(rows.length(k), kMostRows), begin = rows.offsets[k + 1] - count;
+    for (Index j = 0; j < exog.cols(); ++j) {
+      out.input_limits(k, j) = 3 * usual_change(exog.col(j).segment(begin, count), 0, 0.9);
+    }
+    std::vector<double> last(exog.cols(), NAN);
+    Index since = kExplainedRows;
+    const Flags explained =
+        explained_rows(exog, begin, count, row_of(out.input_limits, k), last.data(), since);
+    for (Index j = 0; j < rows.values.cols(); ++j) {
+      Values x = rows.values.col(j).segment(begin, count);
+      if (!exog.cols()) {  // What looks like an outlier by itself may be the effect of an input.
+        const double limit = least_limit(x, season, false);
+        clean_start(x, explained, count, season, limit, false);
+        x = Verdicts(x, explained, season, limit, false).cleaned;
+      }
+      const Values nonzero = without_dropouts(x);
+      const bool relative = least(nonzero) > 0 && (log ? *log : changes_by_ratios(nonzero, season));
+      out.relative(k, j) = relative;
+      out.limits(k, j) = limit_for(relative ? nonzero : x, explained, season, relative);
+    }
+  });
+}
+
+/// How far the guards have come. `columns` has one row per column of each series.
+struct GuardStates {
+  MatrixView<double> columns, last_inputs;
+  VectorView<Index> since_jump;
+};
+
+/// The parts of a `ColumnGuard`'s verdict on each value. `maps` has its gain and its shift.
+struct Repairs {
+  MatrixView<double> values, maps;
+  MatrixView<Index> runs;
+};
+
+/// Takes the next rows of each series. If they are its first, `n_past` of them are known at once.
+inline void guard(const SeriesRows& rows, ConstMatrixView<double> exog,
+                  ConstVectorView<Index> n_past, const GuardLimits& limits, GuardStates states,
+                  Repairs out) {
+  const Index n = rows.values.rows(), width = rows.values.cols();
+  const Index season = states.columns.cols() - ColumnGuard::kStateSize;
+  limits.check(rows, exog);
+  require(n_past.size() == rows.size() && states.since_jump.size() == rows.size() && season >= 0 &&
+              states.columns.rows() == rows.size() * width &&
+              has_shape(states.last_inputs, rows.size(), exog.cols()) &&
+              has_shape(out.values, n, width) && has_shape(out.maps, n, 2 * width) &&
+              has_shape(out.runs, n, width),
+          "an array of the guard has a wrong shape");
+  rows.for_each(30, [&](Index k) {
+    const Index begin = rows.offsets[k], count = rows.length(k);
+    const Flags explained =
+        detail::explained_rows(exog, begin, count, row_of(limits.input_limits, k),
+                               row_of(states.last_inputs, k), states.since_jump[k]);
+    for (Index j = 0; j < width; ++j) {
+      const double limit = limits.limits(k, j);
+      const bool relative = limits.relative(k, j) != 0;
+      Values x = rows.column(k, j);
+      if (n_past[k] > 0) {
+        detail::clean_start(x, explained, std::min(n_past[k], count), season, limit, relative);
+      }
+      ColumnGuard column(row_of(states.columns, k * width + j), season, limit, relative);
+      for (Index t = 0, row = begin; t < count; ++t, ++row) {
+        const auto [repaired, miss, run] = column.take(x[t], explained[t]);
+        const bool replaced = std::abs(x[t] - rows.values(row, j)) > 0;
+        out.values(row, j) = repaired;
+        out.maps.row(row).segment<2>(2 * j) << column.state().gain, column.state().shift;
+        out.runs(row, j) = std::max<Index>(run, replaced);
+      }
+      column.save();
+    }
+  });
+}
+
+}  // namespace echolift::esn_forecasting
