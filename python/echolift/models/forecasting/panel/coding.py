@@ -135,7 +135,7 @@ def column_means(rows: Array) -> Array:
 
 def list_some(items: Sequence[Any], most: int = 5) -> str:
     more = len(items) - most
-    return ", ".join(map(repr, items[:most])) + f" and {more:,} more" * (more > 0)
+    return ", ".join(map(repr, items[:most])) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _keys(column: Any) -> tuple[Array, list[str | None]]:

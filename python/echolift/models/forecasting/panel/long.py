@@ -216,7 +216,7 @@ class LongTable:
                 f"{role} has no row for {keys.describe(int(rows.argmin()))}, which is a row of "
                 f"{self.sheet.name}"
             )
-        targets = self.form.targets * (side.named and not side.is_series)
+        targets = self.form.targets if side.named and not side.is_series else []
         labels = [c for c in side.plain if c not in [*id_cols, time_col, *targets]]
         return _taken(side, labels, rows), side.named
 
@@ -227,7 +227,7 @@ class LongTable:
             keys = [label for label in self.form.order if label not in self.form.targets]
             raise ValueError(
                 f"{side.name} has {side.n_rows} rows, but needs {sheet.n_rows + spare}"
-                + f", or the columns {list_some(keys)} to be matched by" * bool(keys)
+                + (f", or the columns {list_some(keys)} to be matched by" if keys else "")
             )
         if side.index is not None and sheet.index is not None and side.index.is_unique:
             rows = side.index.get_indexer(sheet.index)

@@ -100,14 +100,14 @@ def _has_dates(frame: Any, labels: list[Any]) -> bool:
 def find_form(sheet: Sheet, named: Named, inputs: list[Any], like: Form | None) -> TableForm:
     """Return the roles of the columns: as named, else as a model knows them, else by default."""
     id_cols, time_col = _find_keys(sheet, named, inputs, like.table if like else None)
-    keys = id_cols + [time_col] * (time_col is not None)
+    keys = id_cols if time_col is None else [*id_cols, time_col]
     rest = [label for label in sheet.plain if label not in keys + inputs]
     targets = as_list(named.target_col)
     sheet.require(targets, "which target_col names")
     if not targets and like is not None and like.names is not None:
         if like.table is not None and not sheet.is_series and not like.table.is_series:
             sheet.require(like.table.targets, "which the model forecasts")
-        targets = like.names.tolist() * ({*like.names} <= {*rest})
+        targets = like.names.tolist() if {*like.names} <= {*rest} else []
     if not targets:
         # Beside nothing but dates, "y" may well be one coordinate among x, y and z.
         long = bool(id_cols or inputs) or named.time_col is not None or time_col == TIME
@@ -148,9 +148,10 @@ def _find_keys(
 ) -> tuple[list[Any], Any]:
     id_cols, time_col = as_list(named.id_col), named.time_col
     sheet.require(id_cols, "which id_col names")
-    sheet.require([time_col] * (time_col is not None), "which time_col names")
+    sheet.require([] if time_col is None else [time_col], "which time_col names")
     if known is not None:
-        id_cols = id_cols or known.id_cols * ({*known.id_cols} <= sheet.columns.keys())
+        if not id_cols and {*known.id_cols} <= sheet.columns.keys():
+            id_cols = known.id_cols
         if time_col is None and _has_name(sheet, known.time_col):
             time_col = known.time_col
     taken = as_list(named.target_col) + inputs
@@ -211,7 +212,7 @@ def _kinds(sheet: Sheet, keys: list[Any], time_col: Any) -> dict[Any, str]:
 def side_keys(sheet: Sheet, form: TableForm | None) -> tuple[list[Any], Any]:
     """Return the id and time columns of a table of inputs. It may lack either."""
     id_cols, time_col = ([ID], TIME) if form is None else (form.id_cols or [ID], form.time_col)
-    id_cols = id_cols * all(_has_name(sheet, label) for label in id_cols)
+    id_cols = id_cols if all(_has_name(sheet, label) for label in id_cols) else []
     if time_col is None:
         return id_cols, None
     if not _has_name(sheet, time_col):
