@@ -1,6 +1,7 @@
 // The linear reservoir and the gate of AutoForecaster.
 #include "common.hpp"
 #include "echolift/models/forecasting/auto/forecaster.hpp"
+#include "echolift/models/forecasting/auto/whitening.hpp"
 
 namespace echolift::bindings::gate {
 
@@ -20,10 +21,11 @@ Requests requests_of(const Origins& parts) {
 
 void forecast(const Gate& gate, const Table& table, const Origins& origins, bool floors_at_zero,
               ConstMatrixView<double> extras, ConstMatrixView<double> weights, Index horizon,
-              MatrixView<double> forecasts, MatrixView<float> features, Progress& progress) {
-  forecasting::forecast(table_of(table), requests_of(origins),
-                        {gate, floors_at_zero, extras, weights, horizon, forecasts, features},
-                        progress);
+              MatrixView<double> forecasts, MatrixView<float> features, MatrixView<double> traits,
+              Progress& progress) {
+  forecasting::forecast(
+      table_of(table), requests_of(origins),
+      {gate, floors_at_zero, extras, weights, horizon, forecasts, features, traits}, progress);
 }
 
 void describe(const Table& table, const Origins& origins, MatrixView<float> knot_facts,
@@ -37,6 +39,11 @@ void find_outliers(const Table& table, MatrixView<double> expected, Progress& pr
   forecasting::find_outliers(table_of(table), expected, progress);
 }
 
+void whiten(MatrixView<double> values, VectorView<double> weights, Indices offsets, Indices periods,
+            const std::array<double, 4>& rates) {
+  forecasting::whiten(values, weights, offsets, periods, {rates[0], rates[1], rates[2], rates[3]});
+}
+
 const Topic topic("gate", [](py::module_& m) {
   py::class_<Gate>(m, "Gate", py::module_local())
       .def(py::init<const std::vector<ConstMatrixView<float>>&>())
@@ -46,6 +53,9 @@ const Topic topic("gate", [](py::module_& m) {
       });
   m.def("describe", &describe, ReleaseGil());
   m.def("find_outliers", &find_outliers, ReleaseGil());
+  m.def("leaky_means", &leaky_means, ReleaseGil());
+  m.def("whiten", &whiten, ReleaseGil());
+  m.attr("neutral_outputs") = neutral_outputs();
   m.attr("n_knot_facts") = kKnotFacts;
   m.attr("n_step_facts") = kStepFacts;
   m.attr("n_candidates") = kCandidates;

@@ -38,7 +38,9 @@ class Draws:
     def shocks(self, heavy: float = 0.5) -> Array:
         """Return white noise, of which a share of the series have heavy tails."""
         tails = np.where(self.some(heavy), self.between(1.5, 5), 1)
-        return self.normal() * np.where(self.events(0.06), tails, 1) / np.sqrt(0.94 + 0.06 * tails**2)
+        return (
+            self.normal() * np.where(self.events(0.06), tails, 1) / np.sqrt(0.94 + 0.06 * tails**2)
+        )
 
     def wander(self, shortest: float, longest: float, heavy: float = 0.0) -> Array:
         """Return noise of unit size whose memory, in rows, lies between these."""
@@ -65,7 +67,9 @@ class Draws:
         sizes = orders ** -self.uniform(0.3 * (period > 24), 2.5)
         sizes /= np.linalg.norm(sizes, axis=0)
         shape = (self.n_rows // period + 2, len(orders), self.count)
-        weights = sum(persistent(self.rng.standard_normal(shape), 1 - changing) * z for z in (1, 1j))
+        weights = sum(
+            persistent(self.rng.standard_normal(shape), 1 - changing) * z for z in (1, 1j)
+        )
         spectra = np.pad(weights * sizes, [(0, 0), (1, 0), (0, 0)])
         cycles = np.fft.irfft(spectra, period, axis=1) * period / 2
         # Each cycle fades into the next, so that there is no seam.
@@ -91,7 +95,9 @@ class Draws:
             height = self.some(chance) * self.sign(0.7) * self.between(0.2, 1)
             width = self.between(0.5, max(1.0, min(period / 10, 8))).round()
             for back in range(8):
-                cycle[(phase - back) % period, series] += height * (back < np.maximum(width, 1)) / (1 + back / 2)
+                cycle[(phase - back) % period, series] += (
+                    height * (back < np.maximum(width, 1)) / (1 + back / 2)
+                )
         return self.repeated(cycle) * np.exp(self.between(0.02, 0.35) * self.normal())
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -40,19 +41,37 @@ def _origins(draws: Draws, values: Rows, family: Family, steps: Places) -> tuple
     begins = high - lengths.max(axis=1)
     ends = begins[:, None] + lengths
 
-    # Origins just after a sudden change, or a cycle after one, are rare and hard. So some are moved
-    # back to such a place. Only earlier rows decide, so this does not bias what follows them.
-    period = max(family.periods, default=0)
-    seasonal = (rng.random(size) < 0.6) & (steps[..., 0] < period) & (lengths > period)
-    lead = np.where(seasonal, period - steps[..., 0], 0)[..., None]
+    return begins, _after_changes(draws, values, family, begins, ends, steps) - begins[:, None]
+
+
+def _after_changes(
+    draws: Draws, values: Rows, family: Family, begins: Places, ends: Places, steps: Places
+) -> Places:
+    """Move some origins back to just after a sudden change, or to a cycle after one.
+
+    Such origins are rare and hard. The first change that is sudden enough is taken, and not the
+    largest, so that the choice says nothing of what follows it.
+    """
+    rng, size = draws.rng, ends.shape
+    period = rng.choice([0, *family.periods[-2:], *family.periods[-1:]], size)
+    seasonal = (steps[..., 0] < period) & (ends - begins[:, None] > period)
+    lead = np.where(seasonal, period - steps[..., 0], 0)
     first, series = begins[:, None, None], np.arange(draws.count)[:, None, None]
-    nearby = ends[..., None] - np.arange(min(high // 4, 200))
-    rows = np.maximum(nearby - 1 - lead, first)
-    back = np.where(lead > 0, rng.integers(1, period // 8 + 2, lead.shape), rng.integers(1, 4, lead.shape))
-    changes = np.nan_to_num(np.abs(values[rows, series] - values[np.maximum(rows - back, first), series]))
-    moved = np.take_along_axis(nearby, changes.argmax(axis=2)[..., None], axis=2)[..., 0]
-    sudden = changes.max(axis=2) > 7 * np.median(changes, axis=2)
-    return begins, np.where(sudden & (rng.random(size) < 0.4), moved, ends) - begins[:, None]
+    rows = (ends - lead)[..., None] - np.arange(min(family.longest // 3, 370), 0, -1)
+    before, after = (values[np.maximum(rows - back, first), series] for back in (1, 0))
+    changes = np.nan_to_num(np.abs(after - before))
+    usual = np.nan_to_num(np.abs(np.diff(values[: family.longest], axis=0)))
+    limit = np.quantile(usual, 0.7, axis=0)[:, None] * rng.uniform(2.5, 8, size)
+    sudden = changes > limit[..., None]
+    row = np.take_along_axis(rows, sudden.argmax(axis=2)[..., None], axis=2)[..., 0]
+    later = np.where(
+        seasonal,
+        rng.integers(period // 10 + 1) * (rng.random(size) < 0.55),
+        rng.integers(4, size=size),
+    )
+    moved = np.minimum(row + 1 + lead + later, family.longest)
+    share = 0.15 if family.is_slow else 0.45
+    return np.where(sudden.any(axis=2) & (rng.random(size) < share), moved, ends)
 
 
 def _steps(rng: np.random.Generator, count: int, horizon: int, reach: int) -> Places:
@@ -80,7 +99,12 @@ def _batch(rng: np.random.Generator, number: int, n_origins: int) -> Examples:
 
     periods = [*family.periods[:1], *family.periods[:0:-1], 0, 0, 0][:3]
     undated = np.empty((3, 0), np.intp), np.zeros(draws.count, np.intp)
-    widths = 2 * core.n_knot_facts, core.n_candidates, STEPS * core.n_step_facts, STEPS * core.n_step_candidates
+    widths = (
+        2 * core.n_knot_facts,
+        core.n_candidates,
+        STEPS * core.n_step_facts,
+        STEPS * core.n_step_candidates,
+    )
     knot_facts, candidates, step_facts, step_candidates = arrays = [
         np.zeros((len(rows), width), np.float32) for width in widths
     ]
@@ -116,7 +140,9 @@ def _seeded_batch(job: tuple[np.random.SeedSequence, tuple[int, int]]) -> Exampl
     return Examples(*(part.clip(-6e4, 6e4).astype(np.float16) for part in examples))
 
 
-def make_examples(n_origins: int, seed: int, mapper=map) -> Examples:
+def make_examples(
+    n_origins: int, seed: int, mapper: Callable[..., Iterable[Examples]] = map
+) -> Examples:
     """Return about this many examples. They depend on the seed alone."""
     batches = _batch_sizes(n_origins)
     jobs = zip(np.random.SeedSequence(seed).spawn(len(batches)), batches, strict=True)

@@ -19,6 +19,11 @@ class Family(NamedTuple):
     horizon: int  # the furthest that is usual
     per_year: int = 0
 
+    @property
+    def is_slow(self) -> bool:
+        """Whether these are sums over months or more, in which mishaps are rarer."""
+        return self.make in (economic, maturing) and self.per_year <= 12
+
 
 def economic(draws: Draws, family: Family) -> Array:
     """Growth with a wandering slope, slow cycles, heavy-tailed noise, steps and seasons."""
@@ -31,6 +36,8 @@ def economic(draws: Draws, family: Family) -> Array:
     walk = between(0.012, 0.16) * year**0.5
     noise = between(0.005, 0.4) * (0.6 * some(0.5) if family.per_year == 1 else some(0.8))
     drift = between(0.01, 0.12) * np.where(some(0.75), 1, -0.7) * some(0.85) * year
+    ended = draws.times > draws.uniform(0.2, 1.3) * family.longest
+    drift = drift * np.where(ended & some(0.2), draws.uniform(-1, 2) * some(0.5), 1)
     slope = between(0.006, 0.055) * some(0.6) * year**0.85
     slope = slope * persistent(shocks(), (1 - between(0.03, 0.7)) ** (year**0.7))
     cycle = between(0.014, 0.28) * some(0.5)
@@ -39,7 +46,10 @@ def economic(draws: Draws, family: Family) -> Array:
     steps = draws.events(between(0.002, 0.03) * some(0.3)) * draws.normal() * between(3, 15)
     spikes = draws.events(between(0.004, 0.04) * some(0.3)) * draws.normal() * between(3, 10)
     momentum = draws.uniform(0, 0.75) * some(0.4)
-    logs = np.cumsum(walk * (1 - momentum / 2) * persistent(shocks(), momentum) + slope + drift + size * steps, axis=0)
+    logs = np.cumsum(
+        walk * (1 - momentum / 2) * persistent(shocks(), momentum) + slope + drift + size * steps,
+        axis=0,
+    )
     logs += cycle + noise * shocks() + size * spikes
     seasons = np.zeros(draws.shape)
     for period in family.periods:
@@ -68,17 +78,38 @@ def textbook(draws: Draws, family: Family) -> Array:
     noise = np.sqrt(between(1e-5, 0.3) * between(1e-3, 0.3)) * some(0.9)
     slope = between(0.05, 4) / n * draws.sign(0.7) * some(0.55)
     bend = draws.times > n - between(0.03, 0.8) * min(n, 150)
-    slopes = slope * np.where(bend & some(0.25), draws.uniform(-1, 2) * some(0.4), 1)
+    slopes = slope * np.where(bend & some(0.4), draws.uniform(-1, 2) * some(0.35), 1)
     steps = draws.events(some(0.25) / n) * draws.normal() * 0.5
     values = np.cumsum(slopes + steps, axis=0) + noise * draws.normal()
     for i, period in enumerate(family.periods):
         wave = np.sin(2 * np.pi * (draws.times / period + draws.uniform(0, 1)))
         shape = np.where(some(0.3), wave, draws.harmonics(period, 0.0))
         peaks = 5 * draws.peaks(period)
-        shape = np.where(some(0.25 if i or period > 24 else 0.1), peaks, shape)
+        shape = np.where(some(0.45 if i or period > 24 else 0.1), peaks, shape)
         values += shape * between(0.03, 0.6) * some(0.4 if i or period == 52 else 0.75)
     lifted = values - values[:n].min(axis=0) + between(0.02, 3) * draws.sign(0.8) * some(0.9)
-    return np.where(some(0.25), np.exp(np.minimum(values, 20)), lifted)
+    lifted = np.where(some(0.25), np.exp(np.minimum(values, 20)), lifted)
+    counted = some(0.15) & (lifted.min(axis=0) >= 0)
+    rates = lifted / (lifted[:n].mean(axis=0) + 1e-9) * between(8, 300)
+    lifted[:, counted] = draws.rng.poisson(rates[:, counted].clip(0, 1e9))
+    return lifted
+
+
+def maturing(draws: Draws, family: Family) -> Array:
+    """Markets and fleets that grow or shrink for a time, and then level off or turn."""
+    between, some, n = draws.between, draws.some, family.longest
+    span = min(n, 10 * family.per_year + 20)
+    since = (draws.times - n + draws.uniform(-0.25, 0.8) * span) / (between(0.003, 0.15) * span)
+    after = draws.uniform(-1, 0.5) * some(0.4)
+    slopes = 1 + (after - 1) * (1 + np.tanh(since)) / 2
+    pace = between(0.1, 3) / span * draws.sign(0.8)
+    walk = np.abs(pace) * between(0.1, 3) * some(0.55) * draws.shocks()
+    logs = np.cumsum(pace * slopes + walk, axis=0)
+    logs += np.abs(pace) * between(0.3, 10) * np.sqrt(family.per_year / 12) * draws.shocks(0.3)
+    seasons = np.zeros(draws.shape)
+    for period in family.periods[:1]:
+        seasons += draws.harmonics(period, between(0.001, 0.03)) * between(0.01, 0.3) * some(0.55)
+    return _as_values(draws, logs - logs[n - 1], seasons)
 
 
 def intermittent(draws: Draws, family: Family) -> Array:
@@ -89,7 +120,9 @@ def intermittent(draws: Draws, family: Family) -> Array:
     logs += np.cumsum(between(0.005, 0.15) * pace**0.5 * draws.normal(), axis=0)
     logs -= between(0.005, 0.06) * pace * some(0.6) * np.where(some(0.85), 1, -0.5) * draws.times
     for period in family.periods:
-        logs += draws.harmonics(period, 0.01) * between(0.1, 0.8) * some(0.4 if period == 7 else 0.2)
+        logs += (
+            draws.harmonics(period, 0.01) * between(0.1, 0.8) * some(0.4 if period == 7 else 0.2)
+        )
     logs *= some(0.85)
     rate = between(0.04, 1.5) * np.exp(np.minimum(logs - logs[family.longest - 12], 1.5))
     orders = draws.rng.poisson(rate)
@@ -128,12 +161,8 @@ def _weekdays(draws: Draws, day: int, week: int) -> Array:
     first, count = draws.rng.integers(days, size=draws.count), 1 + draws.some(0.75)
     quiet = (np.arange(days)[:, None] - first) % days < count
     factors = np.where(quiet, draws.uniform(0, 0.95) * draws.some(0.85), 1.0)
-    factors *= np.exp(between_days(draws, days))
+    factors *= np.exp(draws.between(0.01, 0.2) * draws.rng.standard_normal((days, draws.count)))
     return factors[(np.arange(draws.n_rows) + draws.rng.integers(day)) // day % days]
-
-
-def between_days(draws: Draws, days: int) -> Array:
-    return draws.between(0.01, 0.2) * draws.rng.standard_normal((days, draws.count))
 
 
 def _level(draws: Draws, family: Family) -> Array:
@@ -154,7 +183,9 @@ def measured(draws: Draws, family: Family) -> Array:
     between, some, periods = draws.between, draws.some, family.periods
     seasons = np.zeros(draws.shape)
     if periods:
-        seasons = _season(draws, periods[0]) * between(0.15, 4) * some(0.6 if periods[0] < 8 else 0.88)
+        seasons = (
+            _season(draws, periods[0]) * between(0.15, 4) * some(0.6 if periods[0] < 8 else 0.88)
+        )
         if periods[0] > 24 and family.per_year:
             seasons += draws.peaks(periods[0]) * between(1, 15) * some(0.3)
     if len(periods) > 1 and not family.per_year:
@@ -174,7 +205,9 @@ def measured(draws: Draws, family: Family) -> Array:
 
     noise = between(0.02, 1) * some(0.9) * draws.shocks()
     noise *= np.exp(draws.uniform(0, 0.7) * some(0.5) * draws.wander(5, 500))
-    bursts = draws.events(between(0.001, 0.05) * some(0.3)) * draws.rng.exponential(size=draws.shape)
+    bursts = draws.events(between(0.001, 0.05) * some(0.3)) * draws.rng.exponential(
+        size=draws.shape
+    )
     bursts = filtered(bursts, np.exp(-1 / between(0.2, 15))) * between(1, 8) * draws.sign(0.75)
     values = _level(draws, family) * between(0.3, 1.2) + seasons + noise + bursts
     return _linked(draws, (values - np.median(values, axis=0)) / (values.std(axis=0) + 1e-9))
@@ -220,16 +253,22 @@ def mishaps(draws: Draws, values: Array, family: Family) -> Array:
     history = values[n // 2 : n]
     size, usual = history.std(axis=0), np.median(history, axis=0)
     positive = history.min(axis=0) >= 0
-    busy = 0.15 if family.make is economic and family.per_year <= 12 else 1.0
-    for chance in (0.25, 0.1):
+    busy = 0.15 if family.is_slow else 1.0
+    for chance in (0.5 if family.make is textbook else 0.25, 0.1):
         lasting = draws.spans(draws.uniform(0, 1.05) * n, between(1, min(n / 8, 300) + 1))
         moved = np.where(some(0.5), values, usual) + size * between(2, 60) * draws.sign(0.35)
-        moved = np.where(positive & (some(0.5) | (moved < 0)), values * draws.uniform(0, 0.6) * some(0.5), moved)
+        moved = np.where(
+            positive & (some(0.5) | (moved < 0)), values * draws.uniform(0, 0.6) * some(0.5), moved
+        )
         values = np.where(lasting & some(chance * busy), moved, values)
     # Most runs of zeros last two or three rows, and then the series goes on as it was.
-    starts = draws.events(between(0.3, 4) / min(n, 400) * (positive & some(0.2 * busy)))
+    starts = draws.events(between(0.3, 4) / min(n, 400) * (positive & some(0.3 * busy)))
     for extra in range(1, 4):
-        starts[extra:] |= starts[:-extra] & ~np.roll(starts, extra + 1, 0)[extra:] & draws.events(0.6 / extra**2)[extra:]
+        starts[extra:] |= (
+            starts[:-extra]
+            & ~np.roll(starts, extra + 1, 0)[extra:]
+            & draws.events(0.6 / extra**2)[extra:]
+        )
     values = np.where(starts, 0, values)
     glitches = draws.events(between(0.3, 5) / min(n, 600) * some(0.12 * busy))
     values = values + glitches * size * between(3, 100) * np.where(positive, 1, draws.sign())
@@ -254,15 +293,20 @@ FAMILIES = (
     Family(economic, 0.035, (52,), 30, 400, 40, 52),
     Family(economic, 0.015, (7,), 10, 256, 30, 150),
     Family(economic, 0.010, DAYS, 40, 1200, 60, 365),
+    Family(maturing, 0.016, (), 8, 50, 8, 1),
+    Family(maturing, 0.008, (), 20, 120, 24, 12),
+    Family(maturing, 0.014, (4,), 12, 70, 10, 4),
+    Family(maturing, 0.030, (12,), 20, 140, 24, 12),
+    Family(maturing, 0.004, (52,), 40, 300, 40, 52),
     Family(textbook, 0.020, (), 4, 256, 30),
     Family(textbook, 0.005, (), 100, 1500, 300),
     Family(textbook, 0.006, (4,), 8, 60, 12),
     Family(textbook, 0.008, (7,), 14, 256, 30),
     Family(textbook, 0.022, (12,), 14, 200, 24),
     Family(textbook, 0.006, (52,), 40, 550, 52),
-    Family(textbook, 0.008, (52,), 53, 130, 30),
-    Family(textbook, 0.012, DAYS, 60, 2200, 90),
-    Family(textbook, 0.010, DAYS, 200, 800, 60),
+    Family(textbook, 0.012, (52,), 53, 130, 30),
+    Family(textbook, 0.022, DAYS, 60, 2200, 90),
+    Family(textbook, 0.018, DAYS, 200, 800, 60),
     Family(textbook, 0.010, (24, 168), 48, 1500, 168),
     Family(textbook, 0.003, (720,), 1000, 5000, 1500),
     Family(intermittent, 0.015, (), 4, 256, 20),

@@ -88,7 +88,9 @@ def mix(candidates: Tensor, steps: Tensor, outputs: Tensor) -> Mixture:
     sizes = [VIEWS * LEVELS, VIEWS * PROFILES * LEVELS, VIEWS * DRIFTS, VIEWS * DRIFTS, LEVELS, 8]
     levels, profile_levels, slopes, spans, ages, scalars = candidates.T.contiguous().split(sizes)
     offset, gain, bend, is_log, is_compressed, low, high, excess = scalars
-    profiles, spreads, rest = steps.permute(2, 1, 0).contiguous().split([VIEWS * PROFILES, VIEWS, 3])
+    profiles, spreads, rest = (
+        steps.permute(2, 1, 0).contiguous().split([VIEWS * PROFILES, VIEWS, 3])
+    )
     outputs = outputs.permute(2, 1, 0).contiguous()
     own, shared = outputs[: VIEWS * sum(PER_VIEW)], outputs[VIEWS * sum(PER_VIEW) :]
     by_level, by_profile, by_drift, nudge = own.view(VIEWS, sum(PER_VIEW), -1, n).split(PER_VIEW, 1)
@@ -121,7 +123,9 @@ def mix(candidates: Tensor, steps: Tensor, outputs: Tensor) -> Mixture:
     averaged = (_weights(shared[None, 12:20])[0] * levels[0]).sum(0) + others[0]
     mean = torch.lerp(held[1], averaged, shared[20].sigmoid())
     mean = mean + (shared[21].sigmoid() - 0.5) * (held[2] - held[0])
-    apart = levels[0].abs().amax(0) + profiles[:PROFILES].abs().amax(0) + 0.2 * drifts[0].abs().amax(0)
+    apart = (
+        levels[0].abs().amax(0) + profiles[:PROFILES].abs().amax(0) + 0.2 * drifts[0].abs().amax(0)
+    )
     size = (0.5 * spreads[0] + 0.15 * (held[2] - held[0]) + 0.02 * apart).detach()
     return Mixture(median, offsets, mean, torch.stack([plain, other]), low, high, size)
 
@@ -130,18 +134,22 @@ def loss(mixture: Mixture, targets: Tensor) -> Tensor:
     """Return the mean loss, in units that do not depend on the targets."""
     known = ~targets.T.isnan()
     truth, low, high = targets.T.nan_to_num(), mixture.low, mixture.high
+    # A value at a bound counts as a little beyond it, so that forecasts reach the bound exactly.
+    margin = 0.1 * mixture.size
+    target = truth + margin * ((truth >= high - 0.01).float() - (truth <= low + 0.01).float())
 
     def errors(forecast: Tensor) -> Tensor:
         """A forecast is held within the bounds, but one that should be inside is drawn back."""
-        held = forecast.clamp(low, high)
-        inside = (truth > low + 0.01) & (truth < high - 0.01)
-        return (truth - held - 0.1 * inside * (forecast - held)) / mixture.size
+        held = forecast.clamp(low - margin, high + margin)
+        return (target - held - 0.1 * (target == truth) * (forecast - held)) / mixture.size
 
     levels = torch.tensor(QUANTILES)[:, None, None]
     misses = errors(mixture.median.detach() + mixture.offsets)
     # A tail has few errors beyond it, so its loss is made up to a like size.
     pinball = torch.maximum(levels * misses, (levels - 1) * misses) / (levels * (1 - levels)).sqrt()
     reach = mixture.size + 0.15 * (mixture.offsets[-1] - mixture.offsets[0]).detach()
-    squares = nn.functional.huber_loss(mixture.mean / reach, truth / reach, reduction="none", delta=5)
+    squares = nn.functional.huber_loss(
+        mixture.mean / reach, truth / reach, reduction="none", delta=5
+    )
     total = errors(mixture.median).abs() + 0.05 * errors(mixture.views).abs().sum(0)
     return ((total + 0.06 * pinball.sum(0) + 0.5 * squares) * known).mean()

@@ -12,7 +12,7 @@ _RATE, _DECAY, _MOMENTUM = 4e-3, 0.05, 0.93
 
 
 def _orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
-    """Bring every singular value near 1, by the Newton-Schulz steps of Muon (Jordan et al. 2024)."""
+    """Bring every singular value near 1 by Newton-Schulz steps, as in Muon (Jordan 2024)."""
     tall = matrix.shape[0] > matrix.shape[1]
     x = (matrix.T if tall else matrix) / (matrix.norm() + 1e-9)
     for _ in range(5):
@@ -46,7 +46,9 @@ def train(examples: Examples, n_steps: int, seed: int) -> GateNetwork:
             for weights, momentum in hidden.items():
                 momentum.lerp_(weights.grad, 1 - _MOMENTUM)
                 move = _orthogonalised(weights.grad.lerp(momentum, _MOMENTUM))
-                weights.mul_(1 - rate * _DECAY).sub_(move, alpha=rate * 0.2 * max(move.shape) ** 0.5)
+                weights.mul_(1 - rate * _DECAY).sub_(
+                    move, alpha=rate * 0.2 * max(move.shape) ** 0.5
+                )
         recent += min(value.item(), 5)
         if step % 1000 == 0:
             print(f"step {step:,} of {n_steps:,}: loss {recent / 1000:.4f}", flush=True)

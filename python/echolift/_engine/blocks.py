@@ -65,6 +65,13 @@ class Blocks:
     row_cost: float | None = None
     passes: Passes | None = None
 
+    @classmethod
+    def of(cls, features: Array, targets: Array, weights: Array | None = None) -> "Blocks":
+        """Return rows that are held in memory as one block."""
+        block = Block(np.ascontiguousarray(features), as_columns(targets), weights)
+        n_rows, n_features = features.shape
+        return cls(lambda: iter([block] if n_rows else []), n_rows, n_features, targets.shape[1:])
+
     @property
     def n_targets(self) -> int:
         """The number of columns of each block's targets."""

@@ -294,20 +294,31 @@ def slips(index: Any, step: Step) -> bool:
     return _LENGTHS["minute"] <= step.size <= _LENGTHS["hour"]
 
 
-def days_covered(index: Any, step: Step) -> np.ndarray | None:
-    """Return, per label, the four local dates that bound the step before it, its own and the next.
-
-    A step counts as at least a day, and months are whole. None means that there are no dates.
-    """
-    unit, size = step._plain()
-    times = index.start_time if step.unit == "period" else _as_times(index, step)
-    if times.dtype.kind != "M":
+def wall_times(index: Any, step: Step | None) -> np.ndarray | None:
+    """Return the local time of each label to the second, or None if the labels are not dates."""
+    if step is None:
         return None
-    days, bounds = times.tz_localize(None).to_numpy().astype("M8[D]")[:, None], np.arange(-1, 3)
+    times = index.start_time if step.unit == "period" else _as_times(index, step)
+    return times.tz_localize(None).to_numpy().astype("M8[s]") if times.dtype.kind == "M" else None
+
+
+def days_covered(index: Any, step: Step | None, reach: int, ends: bool) -> np.ndarray | None:
+    """Return, per label, the local dates that bound its step and `reach` steps on either side.
+
+    A step counts as at least a day, and months are whole. If labels may be `ends`, the last day of
+    a month ends its quarter or year, and any day but Monday ends its week. None means no dates.
+    """
+    if step is None or (times := wall_times(index, step)) is None:
+        return None
+    (unit, size), ends = step._plain(), ends and step.unit != "period" and not step.packing
+    days, bounds = times.astype("M8[D]")[:, None], np.arange(-reach, reach + 2)
     if unit == "month":
-        return (days.astype("M8[M]") + int(size) * bounds).astype("M8[D]")
+        months = days.astype("M8[M]")
+        late = ends and (days - months >= 25).all()
+        return (months + int(size) * bounds - late * (int(size) - 1)).astype("M8[D]")
     length = {"nanosecond": max(int(size) // _DAY, 1), "half month": 15}.get(unit, 1)
-    return np.asarray(days + length * bounds)
+    late = ends and length % 7 == 0 and not np.is_busday(days, "Mon").all()
+    return np.asarray(days + length * bounds - late * (length - 1))
 
 
 def _sorted(index: Any) -> Any:

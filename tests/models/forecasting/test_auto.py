@@ -1,9 +1,7 @@
 """AutoForecaster, on series whose future is known."""
 
 import copy
-import io
 import warnings
-from importlib import resources
 
 import numpy as np
 import pandas as pd
@@ -11,10 +9,6 @@ import pytest
 
 from echolift import AutoForecaster, ESNForecaster, backtest, datasets, load, save
 from echolift.models.forecasting.auto import training_sample
-from echolift.models.forecasting.auto.periods import find_periods
-from echolift.models.forecasting.auto.pretraining import synthetic_windows, train_prior
-from echolift.models.forecasting.auto.prior import KNOTS, Prior, shipped_prior
-from echolift.models.forecasting.panel import read_panel
 
 close = np.testing.assert_allclose
 
@@ -32,24 +26,6 @@ def sales(rng, count, n):
     seasons = rng.normal(0, 0.15, (count, 12))[:, np.arange(n) % 12]
     walk = rng.normal(0.004, 0.015, (count, n)).cumsum(axis=1)
     return np.exp(rng.normal(5, 2, (count, 1)) + walk + seasons + rng.normal(0, 0.03, (count, n)))
-
-
-def test_a_small_prior_can_be_trained_again_and_the_shipped_one_is_better(rng):
-    small = train_prior(3000, 30, seed=1)
-    file = io.BytesIO()
-    train_prior(3000, 30, seed=1).write(file)
-    close(Prior.read(io.BytesIO(file.getvalue())).weights, small.weights, atol=1e-6)
-    inputs, targets, kinds = synthetic_windows(2000, rng)
-
-    def error(prior):
-        means, _ = prior.outputs(prior.lift(inputs), kinds, KNOTS[None, :6], False)
-        return np.minimum(np.abs(means - targets[:, :6]), 10).mean()
-
-    assert error(shipped_prior()) < error(small) < 0.95 * error(small.without_forecasts())
-    y = sales(rng, 1, 72)[0]
-    assert mae(AutoForecaster(prior=small, season=12).fit(y[:60]).forecast(12) / y[60:], 1) < 0.15
-    folder = resources.files("echolift.models.forecasting.auto")
-    assert len((folder / "prior.npz").read_bytes()) < 2_000_000
 
 
 @pytest.mark.parametrize("n", [1, 2, 3, 4, 5, 8, 13, 25])
@@ -93,7 +69,8 @@ def test_a_year_of_two_cycles_brings_no_further_season(rng):
     logs = rng.normal(0, 0.2, (64, 7))[:, np.arange(730) % 7] + 0.2 * wave(730, 365)
     logs += 4 + rng.normal(0, 0.01, (64, 730)).cumsum(axis=1)
     series = list(rng.poisson(np.exp(logs)).astype(float))
-    assert find_periods(read_panel(series), (7, 365)) == [7, 365]
+    days = pd.date_range("2022", periods=730)
+    assert AutoForecaster().fit([pd.Series(y, days) for y in series]).seasons_ == [7, 365]
 
 
 def test_noise_has_no_season(rng):
@@ -163,7 +140,7 @@ def test_many_series_teach_what_the_prior_cannot_know(rng):
 
 
 def test_a_sample_of_the_series_is_learnt_and_each_is_forecast_from_its_own_rows(rng, monkeypatch):
-    monkeypatch.setattr("echolift.models.forecasting.auto.validation._MOST_SERIES", 40)
+    monkeypatch.setattr("echolift.models.forecasting.auto.forecaster._MOST_SERIES", 40)
     y = list(sales(rng, 100, 60))
     whole = AutoForecaster(6).fit(y)
     sampled = AutoForecaster(6).fit([y[i] for i in training_sample(100)])

@@ -8,6 +8,7 @@ from pandas.testing import assert_series_equal
 import echolift
 from echolift import backtest
 from echolift.models.forecasting import holidays as holiday_inputs
+from echolift.models.forecasting.panel import Grid
 from echolift.tables import find_step
 
 
@@ -147,7 +148,7 @@ def test_public_holidays_are_inputs(make, tmp_path):
 )
 def test_holidays_are_counted_per_row(code, index, counts):
     pytest.importorskip("holidays")
-    assert list(holiday_inputs.holiday_columns(code, index, find_step(index))[:, 1]) == counts
+    assert list(holiday_inputs.Holidays(code).counts(Grid(index, find_step(index)))[:, 1]) == counts
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._utils.typing import Array
 from ...tables.timeaxis import season_places, slips
-from .holidays import holiday_columns
+from .holidays import Holidays
 from .panel import Calendar, Grid, Panel, offsets_of, ranges
 
 
@@ -23,7 +23,7 @@ class Alignment:
     hour, when the clocks go back, then lies before the first.
     """
 
-    def __init__(self, panel: Panel, holidays: str | None, *, following: bool = False) -> None:
+    def __init__(self, panel: Panel, holidays: Holidays | None, *, following: bool = False) -> None:
         self._panel, self._holidays, calendar = panel, holidays, panel.calendar
         self.moves = any(_slips(grid) for grid in calendar.grids)
         if not self.moves:
@@ -64,7 +64,7 @@ class Alignment:
         if self._holidays is None:
             return panel
         grids, starts = panel.calendar.laid_out(panel.lengths)
-        counts = np.vstack([holiday_columns(self._holidays, g.times, g.step) for g in grids])
+        counts = np.vstack([self._holidays.counts(grid) for grid in grids])
         exog = np.hstack([panel.exog, counts[ranges(starts, starts + panel.lengths)]])
         return replace(panel, exog=exog)
 

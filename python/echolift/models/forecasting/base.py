@@ -16,7 +16,7 @@ from ..._utils.runtime import require_memory
 from ..._utils.typing import Array, Seed
 from ...tables import Step
 from .alignment import Alignment
-from .holidays import check_holidays
+from .holidays import Holidays
 from .intervals import Forecasts
 from .outliers import Outliers
 from .panel import NewRows, Panel, RowLog, ValueStats
@@ -64,7 +64,7 @@ class Forecaster(Estimator, ABC):
     rows_: RowLog
     n_training_rows_: Array  # of each series
     n_features_in_: int
-    holidays_: str | None
+    holidays_: Holidays | None
     rows_lost_: str | None  # why `rows_` lacks the values of the training rows, if it does
 
     _least_values = 4
@@ -359,7 +359,7 @@ class Forecaster(Estimator, ABC):
         """Fit for the model's own horizon if it has one, and otherwise for `horizon`."""
         if self.horizon is not None:
             horizon = check_int("horizon", self.horizon, at_least=1)
-        self.holidays_, panel = check_holidays(self.holidays), with_constants(panel, panel, "y")
+        self.holidays_, panel = Holidays.of(self.holidays), with_constants(panel, panel, "y")
         self.rows_, self.rows_lost_ = RowLog(panel), None
         self.n_training_rows_, self.n_features_in_ = panel.lengths, panel.values.shape[1]
         stats = self.rows_.stats()

@@ -30,9 +30,9 @@ class ErrorShape(Saveable):
     _shapes = {"quantiles": (len(SCORES),)}
 
     @classmethod
-    def normal(cls) -> ErrorShape:
-        """Return that of a random walk's errors, divided by their standard deviation."""
-        return cls(SCORES.copy(), 1.0)
+    def normal(cls, persistence: float) -> ErrorShape:
+        """Return that of Gaussian errors, divided by their standard deviation."""
+        return cls(SCORES.copy(), persistence)
 
     def updated(self, errors: Array, n_independent: float, weight: float) -> ErrorShape:
         """Move towards (origin, step) errors, in which NaN is unknown.

@@ -8,6 +8,7 @@ import numpy as np
 from ..._utils.typing import Array
 from ...models.forecasting import AutoForecaster
 from ...models.forecasting.alignment import Alignment
+from ...models.forecasting.holidays import Holidays
 from ...models.forecasting.panel import Calendar, Form, Grid, Panel, RowLog, ValueStats, offsets_of
 from ...models.forecasting.panel.coding import Coding
 from ...models.forecasting.panel.sheets import as_ids
@@ -65,7 +66,7 @@ def _auto_forecaster(state: State) -> State:
         return settings
     panel = _panel(state)
     _put_in_updates(panel, state)
-    return settings | _front_end(state, RowLog(panel)) | {LEARN_AGAIN: True}
+    return settings | _front_end(state, RowLog(panel), reads_ends=True) | {LEARN_AGAIN: True}
 
 
 def _esn_forecaster(state: State) -> State:
@@ -79,7 +80,7 @@ def _esn_forecaster(state: State) -> State:
         "set_aside_": Record("Outliers", state["flagged_"].state),
     }
     kept = {key: item for key, item in state.items() if key not in _FRONT_END | _INTAKE}
-    return kept | _front_end(state, log) | parts | _intake(state)
+    return kept | _front_end(state, log, reads_ends=False) | parts | _intake(state)
 
 
 def _intake(state: State) -> State:
@@ -117,13 +118,13 @@ def _intake(state: State) -> State:
     }
 
 
-def _front_end(state: State, log: RowLog) -> State:
-    training = state["training_"]
+def _front_end(state: State, log: RowLog, *, reads_ends: bool) -> State:
+    training, code = state["training_"], state["framing_"].state["holidays"]
     return {
         "rows_": log,
         "n_training_rows_": np.diff(training.state["offsets"]) if training else log.lengths(),
         "n_features_in_": state["n_features_in_"],
-        "holidays_": state["framing_"].state["holidays"],
+        "holidays_": code and Holidays(code, reads_ends=reads_ends),
         "rows_lost_": None if training else _NO_ROWS,
     }
 

@@ -17,7 +17,10 @@ class CorrectionFeatures {
 
   /// `extras` further features of each origin come from the user's past inputs and constants.
   CorrectionFeatures(Index hidden, Index horizon, Index extras)
-      : hidden_(hidden), knots_(Between(double(horizon)).next() + 1), per_knot_(kPerKnot + extras), of_origin_(per_knot_) {}
+      : hidden_(hidden),
+        knots_(Between(double(horizon)).next() + 1),
+        per_knot_(kPerKnot + extras),
+        of_origin_(per_knot_) {}
 
   Index size() const { return hidden_ + kShared + knots_ * per_knot_; }
 
@@ -42,12 +45,11 @@ class CorrectionFeatures {
     std::copy_n(extras, per_knot_ - kPerKnot, out);
   }
 
-  /// `spread` is the unit of the features, as a candidate is written.
   void write(const Origin& origin, const StepCandidates& step, const Mixture& mixture,
-             const float* hidden, float spread, float* features) const {
+             const float* hidden, float* features) const {
     const Candidates& c = origin.candidates;
     const LinearReservoir& states = origin.states(kPlain);
-    const float median = mixture.quantiles[kMiddle], per = 1 / spread;
+    const float median = mixture.quantiles[kMiddle], per = 1 / step.spreads[kPlain];
     const Index n = states.size(), target = n - 1 + Index(step.step);
     const auto value = [&](double z) {
       return origin.relative(origin.history().restored(kPlain, z));
@@ -57,7 +59,8 @@ class CorrectionFeatures {
     *out++ = (mixture.views[kCompressed] - mixture.views[kPlain]) * per;
     *out++ = (mixture.mean - median) * per;
     for (int j = 0; j < kLevels; ++j) {
-      *out++ = (c.levels[kPlain][j] - c.profile_levels[kPlain][0][kSlow][j] + season - median) * per;
+      *out++ =
+          (c.levels[kPlain][j] - c.profile_levels[kPlain][0][kSlow][j] + season - median) * per;
     }
     for (int q = 0; q < kCycles; ++q) {
       for (const float profile : step.profiles[kPlain][q]) {
@@ -83,7 +86,8 @@ class CorrectionFeatures {
       if (share == 0) continue;
       float* own = out + (place.knot + later) * per_knot_;
       own[0] = share;
-      for (Index i = 1; i < per_knot_; ++i) own[i] = share * of_origin_[i] * (i < kPerKnot ? per : 1);
+      for (Index i = 1; i < per_knot_; ++i)
+        own[i] = share * of_origin_[i] * (i < kPerKnot ? per : 1);
     }
     // So a correction is bounded, even at an origin unlike any that it has learnt from.
     Eigen::Map<Eigen::ArrayXf> all(features, size());

@@ -45,7 +45,9 @@ struct Column {
 
   double operator[](Index row) const { return data[row * stride]; }
   Column from(Index row) const {
-    return {data + row * stride, stride, {cycles[0].from(row), cycles[1].from(row), cycles[2].from(row)}};
+    return {data + row * stride,
+            stride,
+            {cycles[0].from(row), cycles[1].from(row), cycles[2].from(row)}};
   }
 };
 

@@ -23,8 +23,8 @@ struct SeriesTable {
   Index length(Index series) const { return offsets[series + 1] - offsets[series]; }
 
   void check() const {
-    require(size() >= 0 && places.size() == size() && lags.rows() == kCycles &&
-                offsets[0] >= 0 && offsets[size()] <= values.rows(),
+    require(size() >= 0 && places.size() == size() && lags.rows() == kCycles && offsets[0] >= 0 &&
+                offsets[size()] <= values.rows(),
             "the series do not fit their values");
     for (Index k = 0; k < size(); ++k) {
       require(length(k) >= 0 && places[k] >= 0, "a series lies outside its values");
@@ -68,8 +68,9 @@ struct Requests {
       require(series[i] >= 0 && series[i] < table.size() && rows[i] >= 0 &&
                   rows[i] <= table.length(series[i]),
               "an origin lies outside its series");
-      require(!i || series[i - 1] < series[i] || (series[i - 1] == series[i] && rows[i - 1] <= rows[i]),
-              "the origins must be sorted");
+      require(
+          !i || series[i - 1] < series[i] || (series[i - 1] == series[i] && rows[i - 1] <= rows[i]),
+          "the origins must be sorted");
     }
   }
 };
@@ -110,8 +111,10 @@ void for_each_origin(const SeriesTable& table, const Requests& requests, Progres
   });
 }
 
-/// The places in a row of forecasts, after its quantiles.
-enum Field { kMean = kQuantiles, kSpread, kIntermittent, kFields };
+/// The places in a row of forecasts, after its quantiles. None is held within the series' bounds.
+enum Field { kMean = kQuantiles, kSpread, kLevel, kSeason, kFields };
+/// The places in a row that describes a series at an origin.
+enum Trait { kLowerBound, kUpperBound, kIntermittent, kTraits };
 
 struct ForecastTask {
   const Gate& gate;
@@ -125,10 +128,10 @@ struct ForecastTask {
   /// Both have a row per (origin, step, column). `features` may have none.
   MatrixView<double> forecasts;
   MatrixView<float> features;
+  /// A row per (origin, column).
+  MatrixView<double> traits;
 
-  CorrectionFeatures make_features() const {
-    return {gate.hidden_size(), horizon, extras.cols()};
-  }
+  CorrectionFeatures make_features() const { return {gate.hidden_size(), horizon, extras.cols()}; }
 };
 
 class GateWorker {
@@ -141,11 +144,14 @@ class GateWorker {
   void forecast(Origin& origin, Index slot, Index column, Index gap) {
     const Index* steps = requests_.steps_of(slot);
     const Index width = requests_.width(), first = slot * width * columns_ + column;
+    const Tally& tally = origin.history().tally();
+    task_.traits.row(slot * columns_ + column) << tally.lower_bound(task_.floors_at_zero),
+        tally.upper_bound(), tally.intermittent();
     if (origin.still()) {
       for (Index i = 0; i < width; ++i) {
         double* out = row_of(task_.forecasts, first + i * columns_);
-        std::fill_n(out, kSpread, origin.history().tally().low);
-        out[kSpread] = out[kIntermittent] = 0;
+        std::fill_n(out, kFields, tally.low);
+        out[kSpread] = out[kSeason] = 0;
       }
       return;
     }
@@ -171,20 +177,15 @@ class GateWorker {
   void finish(const Origin& origin, Index i, Index row) {
     const StepCandidates& step = steps_[i];
     const Mixture mixture = mix(origin.candidates, step, row_of(work_.outputs, i));
-    const Tally& tally = origin.history().tally();
-    const double high = tally.upper_bound();
-    const double low = tally.lower_bound(task_.floors_at_zero);
-    const auto finished = [&](double z) { return std::clamp(origin.restored(z), low, high); };
-    const bool intermittent = tally.intermittent();
+    const bool intermittent = origin.history().tally().intermittent();
 
-    // The spread is that of the gate's own interval, so it leaves a value that is sure alone.
-    const float median = mixture.quantiles[kMiddle];
-    const float spread = intermittent ? step.spreads[kPlain] : mixture.width / 3;
+    // The correction's unit is the typical error, or less where the gate is sure of a value.
+    const float median = mixture.quantiles[kMiddle], typical = step.spreads[kPlain];
+    const float spread = intermittent ? typical : std::min(typical, 2 * mixture.width);
     double correction = 0;
     if (corrects()) {
       float* features = task_.features.rows() ? row_of(task_.features, row) : row_.data();
-      features_.write(origin, step, mixture, row_of(work_.hidden, i),
-                      std::max(spread, step.spreads[kPlain] / 8), features);
+      features_.write(origin, step, mixture, row_of(work_.hidden, i), features);
       if (task_.weights.rows()) {
         const double* weights = row_of(task_.weights, intermittent);
         double sum = 0;
@@ -197,12 +198,12 @@ class GateWorker {
     const double widening = std::sqrt(std::max(1.0, step.step / kKnotSteps[kKnots - 1]));
     double* out = row_of(task_.forecasts, row);
     for (int k = 0; k < kQuantiles; ++k) {
-      out[k] = finished(median + widening * (mixture.quantiles[k] - median) +
-                        (intermittent ? 0 : correction));
+      out[k] = origin.restored(median + widening * (mixture.quantiles[k] - median) +
+                               (intermittent ? 0 : correction));
     }
-    out[kMean] = finished(mixture.mean + correction);
-    out[kSpread] = spread * origin.unit(kPlain) * origin.history().unit();
-    out[kIntermittent] = intermittent;
+    out[kMean] = origin.restored(mixture.mean + correction);
+    out[kLevel] = origin.restored(mixture.level);
+    out[kSpread] = origin.distance(spread), out[kSeason] = origin.distance(mixture.season);
   }
 
   ForecastTask task_;
@@ -221,11 +222,14 @@ inline void forecast(const SeriesTable& table, const Requests& requests, const F
   require(task.horizon > 0, "the horizon must be positive");
   const Index rows = requests.size() * requests.width() * table.values.cols();
   const Index width = task.make_features().size();
-  require(task.forecasts.rows() == rows && task.forecasts.cols() == kFields &&
-              task.extras.rows() == requests.size() &&
-              (!task.weights.rows() || (task.weights.rows() == 2 && task.weights.cols() == width)) &&
-              (!task.features.rows() || (task.features.rows() == rows && task.features.cols() == width)),
-          "the arrays do not fit the origins");
+  require(
+      task.forecasts.rows() == rows && task.forecasts.cols() == kFields &&
+          task.traits.size() == rows / requests.width() * kTraits &&
+          task.traits.cols() == kTraits && task.extras.rows() == requests.size() &&
+          (!task.weights.rows() || (task.weights.rows() == 2 && task.weights.cols() == width)) &&
+          (!task.features.rows() ||
+           (task.features.rows() == rows && task.features.cols() == width)),
+      "the arrays do not fit the origins");
   for_each_origin(
       table, requests, progress, [&] { return GateWorker(task, requests, table.values.cols()); },
       [](GateWorker& worker, Origin& origin, Index slot, Index column, Index gap) {
@@ -259,7 +263,8 @@ inline void describe(const SeriesTable& table, const Requests& requests, GateInp
         const Index* steps = requests.steps_of(slot);
         const int knot = Between(double(steps[0] + gap)).knot;
         origin.write_knot(knot, row_of(out.knot_facts, slot));
-        origin.write_knot(std::min(knot + 1, kKnots - 1), row_of(out.knot_facts, slot) + kKnotFacts);
+        origin.write_knot(std::min(knot + 1, kKnots - 1),
+                          row_of(out.knot_facts, slot) + kKnotFacts);
         std::memcpy(row_of(out.candidates, slot), &origin.candidates, sizeof(Candidates));
         for (Index i = 0; i < requests.width(); ++i) {
           StepCandidates step;
@@ -267,12 +272,13 @@ inline void describe(const SeriesTable& table, const Requests& requests, GateInp
           std::memcpy(row_of(out.step_candidates, slot) + i * kStepCandidates, &step, sizeof step);
         }
         out.frames(slot, 0) = origin.restored(0);
-        out.frames(slot, 1) = origin.still() ? 0 : origin.unit(kPlain) * origin.history().unit();
+        out.frames(slot, 1) = origin.still() ? 0 : origin.distance(1);
       });
 }
 
 /// Writes to `expected` what stands in for each value that is set aside, and leaves the other rows.
-inline void find_outliers(const SeriesTable& table, MatrixView<double> expected, Progress& progress) {
+inline void find_outliers(const SeriesTable& table, MatrixView<double> expected,
+                          Progress& progress) {
   table.check();
   const Index columns = table.values.cols(), tasks = table.size() * columns;
   require(expected.rows() == table.values.rows() && expected.cols() == columns,
@@ -288,7 +294,8 @@ inline void find_outliers(const SeriesTable& table, MatrixView<double> expected,
       screen.start(column.from(first), n - first);
       while (screen.size() < n - first) screen.advance();
       for (Index t = 0; t < n - first; ++t) {
-        if (screen.excess(t) != 0) expected(table.offsets[series] + first + t, j) = screen.expected(t);
+        if (screen.excess(t) != 0)
+          expected(table.offsets[series] + first + t, j) = screen.expected(t);
       }
       progress.advance(1);
     }

@@ -68,13 +68,26 @@ enum Output {
 /// The quantiles that the gate gives are at 0.5%, 2.5%, 10%, 30%, 50% and their mirror images.
 inline constexpr int kQuantiles = 9, kMiddle = kQuantiles / 2;
 
+/// The outputs that weigh all levels and seasons alike, and take errors to be Gaussian. They trust
+/// neither a drift nor a row that is set aside.
+inline std::array<float, kOutputs> neutral_outputs() {
+  constexpr float kWidthsInMeanErrors[kMiddle] = {0.657f, 0.949f, 0.850f, 0.772f};
+  std::array<float, kOutputs> out{};
+  for (int view = 0; view < kViews; ++view) out[view * kPerView + kByDrift + kDrifts] = 15;
+  out[kByExcess] = out[kByExcess + 1] = -15;
+  for (int i = 0; i < 2 * kMiddle; ++i)
+    out[kWidths + i] = std::log(kWidthsInMeanErrors[i % kMiddle]);
+  return out;
+}
+
 /// A forecast, as a candidate is written.
 struct Mixture {
   float quantiles[kQuantiles];
   float mean;
-  float width;  ///< from the quantile of 10% to that of 90%, within the series' bounds
+  float width;             ///< from the quantile of 10% to that of 90%, within the series' bounds
   float seasons[kCycles];  ///< what each adds to the plain view
   float views[kViews];     ///< the median of each
+  float level, season;     ///< the parts of the median, but for rows that were set aside
 };
 
 /// A trunk turns a knot's facts into a code. A head takes a step's facts and its knots' codes.
@@ -146,7 +159,7 @@ inline Mixture mix(const Candidates& c, const StepCandidates& step, const float*
   const auto share = [&](int output) { return odds[output] / (1 + odds[output]); };
   Mixture out;
   Eight plain_levels = Eight::Zero();
-  float plain_rest = 0;
+  float plain_rest = 0, seasonal[kViews] = {};
   for (int view = 0; view < kViews; ++view) {
     const float* own = odds + view * kPerView;
     const Eight by_level = eight(own + kByLevel) / eight(own + kByLevel).sum();
@@ -160,25 +173,29 @@ inline Mixture mix(const Candidates& c, const StepCandidates& step, const float*
         levels -= per * weights[v] * eight(c.profile_levels[view][q][v]);
         season += per * weights[v] * step.profiles[view][q][v];
       }
-      rest += season;
+      rest += season, seasonal[view] += season;
       if (view == kPlain) out.seasons[q] = season;
     }
-    const Eigen::Map<const Drifts> weights(own + kByDrift), slopes(c.slopes[view]), spans(c.spans[view]);
+    const Eigen::Map<const Drifts> weights(own + kByDrift), slopes(c.slopes[view]),
+        spans(c.spans[view]);
     const float ahead = step.step + (by_level * eight(c.ages)).sum();
-    rest += kMostDrift * ahead * (weights * slopes / (1 + (ahead / 3 / spans).square()).sqrt()).sum() /
+    rest += kMostDrift * ahead *
+            (weights * slopes / (1 + (ahead / 3 / spans).square()).sqrt()).sum() /
             (weights.sum() + own[kByDrift + kDrifts]);
     if (view == kPlain) plain_levels = levels, plain_rest = rest;
     const float nudge = (2 * share(view * kPerView + kNudge) - 1) * step.spreads[view];
     out.views[view] = (by_level * levels).sum() + rest + nudge;
   }
-  const float t = std::clamp(c.bend * out.views[kCompressed], c.is_log ? -20.f : -2.f, 5.f);
-  const float grown = c.is_log ? std::expm1(t) : t + t * t / 4;
-  const float stretch = c.is_log ? 1 + grown : 1 + t / 2;
-  out.views[kCompressed] = c.is_compressed ? c.offset + c.gain * grown / c.bend : out.views[kPlain];
-
-  const float by_view = share(kByView), by_scale = c.is_compressed * share(kByScale);
-  const float median = (1 - by_view) * out.views[kPlain] + by_view * out.views[kCompressed] +
-                       share(kByExcess) * c.excess + share(kByExcess + 1) * step.excess;
+  const float by_view = c.is_compressed * share(kByView);
+  const float by_scale = c.is_compressed * share(kByScale);
+  const auto blended = [&](float plain, float other) { return plain + by_view * (other - plain); };
+  out.level = blended(out.views[kPlain] - seasonal[kPlain],
+                      c.expanded(out.views[kCompressed] - seasonal[kCompressed]).value);
+  const auto [other, stretch] = c.expanded(out.views[kCompressed]);
+  out.views[kCompressed] = c.is_compressed ? other : out.views[kPlain];
+  out.season = blended(out.views[kPlain], other) - out.level;
+  const float median = blended(out.views[kPlain], other) + share(kByExcess) * c.excess +
+                       share(kByExcess + 1) * step.excess;
   const float scale = (1 - by_scale) * step.spreads[kPlain] +
                       by_scale * step.spreads[kCompressed] * c.gain * stretch;
   out.quantiles[kMiddle] = median;

@@ -14,22 +14,27 @@ enum View { kPlain, kCompressed, kViews };
 struct Tally {
   /// An extreme that the series has come back to this often without passing it is a bound.
   static constexpr double kVisitsOfABound = 8;
+  static constexpr double kMemory = 128;  ///< rows
 
   double low = HUGE_VAL, high = -HUGE_VAL, low_visits = 0, high_visits = 0;
   double count = 0, last = kNoValue;
-  double run = 0;                              ///< of rows equal to the last
-  double zeros = 0, repeats = 0, rises = 0;    ///< as leaky shares of the rows
-  double switches = 0;                         ///< between zero and anything else, likewise
+  double run = 0;                            ///< of rows equal to the last
+  double zeros = 0, repeats = 0, rises = 0;  ///< as leaky shares of the rows
+  double switches = 0;                       ///< between zero and anything else, likewise
+  double seasonal_switches = 0;              ///< from one cycle to the next
 
-  void push(double x) {
+  /// `before` is the value one cycle earlier, or NaN.
+  void push(double x, double before) {
     if (std::isnan(x)) return;
     if (x < low) low = x, low_visits = 0;
     if (x > high) high = x, high_visits = 0;
     low_visits += x == low && x != last, high_visits += x == high && x != last;
-    const double rate = 1 / std::min(count += 1, 128.0);
+    const double rate = 1 / std::min(count += 1, kMemory);
     zeros += rate * ((x == 0) - zeros), repeats += rate * ((x == last) - repeats);
     rises += rate * ((x > last) - rises);
-    switches += rate * ((count > 1 && (x == 0) != (last == 0)) - switches);
+    const auto differs = [&](double other) { return count > 1 && (x == 0) != (other == 0); };
+    switches += rate * (differs(last) - switches);
+    seasonal_switches += rate * (differs(std::isnan(before) ? last : before) - seasonal_switches);
     run = x == last ? run + 1 : 0, last = x;
   }
 
@@ -38,10 +43,12 @@ struct Tally {
   }
   double upper_bound() const { return high_visits >= kVisitsOfABound ? high : HUGE_VAL; }
 
-  /// Demand comes over 1.32 rows apart (Syntetos, Boylan and Croston 2005), and not in long runs,
-  /// as daylight does.
+  /// Demand comes over 1.32 rows apart (Syntetos, Boylan and Croston 2005), and by chance. Zeros
+  /// that come in long runs or by the season switch clearly less than half as often.
   bool intermittent() const {
-    return low >= 0 && 1.32 * (1 - zeros) < 1 && switches > zeros * (1 - zeros);
+    const double rows = std::min(count, kMemory), by_chance = 2 * zeros * (1 - zeros) * rows;
+    const double seen = std::min(switches, seasonal_switches) * rows;
+    return low >= 0 && 1.32 * (1 - zeros) < 1 && seen > by_chance / 2 - std::sqrt(by_chance);
   }
 };
 
@@ -59,7 +66,11 @@ class History {
   bool move_to(Index origin) {
     if (!screen_to(origin)) return false;
     const Index n = screen_.size();
-    for (Index t = tallied_; t < n; ++t) tally_.push(screen_.kept(t));
+    const Cycle cycle = column_.cycles[0].from(begin_);
+    for (Index t = tallied_; t < n; ++t) {
+      const bool has_earlier = cycle && t >= cycle.lag(t);
+      tally_.push(screen_.kept(t), has_earlier ? screen_.kept(t - cycle.lag(t)) : kNoValue);
+    }
     tallied_ = n;
     Settings wanted{tally_.low > 0    ? Compression::log
                     : tally_.low == 0 ? Compression::root

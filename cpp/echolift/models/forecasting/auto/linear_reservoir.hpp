@@ -34,6 +34,8 @@ inline constexpr int kMixes = kGroups * kGroupSize;
 class LinearReservoir {
  public:
   struct Row {
+    Row() {}  // `push` writes all of it, and zeroing it first would be a tenth of a pass.
+
     double value;  ///< or what was expected, if it is not known
     double sum;    ///< of the values up to here
     bool known;
@@ -61,10 +63,10 @@ class LinearReservoir {
   /// Takes the next row, which may be NaN.
   void push(double x) {
     const Index t = size();
-    std::array<Versions, kCycles> seasons{};
-    for (int q = 0; q < kCycles; ++q) {
-      if (cycle(q)) seasons[q] = profiles_[q].after(t - cycle(q).lag(t));
-    }
+    const auto season = [&](int q) {
+      return profiles_[q].after(cycle(q) ? t - cycle(q).lag(t) : -1);
+    };
+    const std::array<Versions, kCycles> seasons{season(0), season(1), season(2)};
     const bool known = !std::isnan(x);
     const double expected = adjusted_level(kHalf) + seasons[0][kSlow];
     const double miss = count_ > 0 || !known ? std::abs(x - expected) : 0;
@@ -118,7 +120,8 @@ class LinearReservoir {
             thirds(std::min<Index>(cycles, 30)),
             thirds(cycles),
             {usual_change_ / double(block_), double(std::min(n, kChangeMemory * block_))},
-            recent(kHalf, kEighth), recent(kLatest, kHalf)};
+            recent(kHalf, kEighth),
+            recent(kLatest, kHalf)};
   }
 
  private:

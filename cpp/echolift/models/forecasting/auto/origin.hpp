@@ -33,6 +33,15 @@ struct Candidates {
   float offset, gain, bend, is_log, is_compressed;
   float low, high;  ///< the bounds that the series has kept
   float excess;     ///< of the last row, if it is set aside
+
+  struct Expanded {
+    float value, slope;  ///< the slope is that of f
+  };
+  Expanded expanded(float z) const {
+    const float t = std::clamp(bend * z, is_log ? -20.f : -2.f, 5.f);
+    const float grown = is_log ? std::expm1(t) : t + t * t / 4;
+    return {offset + gain * grown / bend, is_log ? 1 + grown : 1 + t / 2};
+  }
 };
 
 struct StepCandidates {
@@ -44,7 +53,7 @@ struct StepCandidates {
 };
 
 inline constexpr int kKnotFacts = 3 * kMixes + 2 * 42 + 34;
-inline constexpr int kStepFacts = 15 * kCycles + 10;
+inline constexpr int kStepFacts = 18 * kCycles + 10;
 
 /// Writes ratios one after another, and then brings them all to a modest size.
 class FactWriter {
@@ -83,7 +92,8 @@ class Origin {
     const double unit = history.unit();
     base_ = history.restored(kPlain, history.states(kPlain).levels()[kQuarter]);
     for (int view = 0; view < history.views(); ++view) {
-      const double range = history.viewed(view, tally.high / unit) - history.viewed(view, tally.low / unit);
+      const double range =
+          history.viewed(view, tally.high / unit) - history.viewed(view, tally.low / unit);
       const double size = view == kPlain ? std::abs(base_) : base_ / history.stretch(base_ + 1e-30);
       // Errors of under a thousandth of the swings are all alike. Up to three values say nothing
       // of their spread, which is then taken to follow their size.
@@ -108,7 +118,8 @@ class Origin {
       }
       const auto drifts = states.drifts();
       for (int d = 0; d < kDrifts; ++d) {
-        c.slopes[view][d] = bounded(drifts[d].slope * per), c.spans[view][d] = float(drifts[d].span);
+        c.slopes[view][d] = bounded(drifts[d].slope * per),
+        c.spans[view][d] = float(drifts[d].span);
       }
     }
     write(c.ages, states(kPlain).ages());
@@ -116,7 +127,7 @@ class Origin {
     const double stretch = history.stretch(anchor);
     c.offset = c.is_compressed ? float((anchor - base_) / units_[kPlain]) : 0;
     c.gain = c.is_compressed ? bounded(stretch * units_[kCompressed] / units_[kPlain]) : 1;
-    c.bend = c.is_compressed ? float(stretch * units_[kCompressed] / anchor) : 1;
+    c.bend = c.is_compressed ? float(std::max(stretch * units_[kCompressed] / anchor, 1e-25)) : 1;
     c.low = relative(tally.lower_bound(true) / unit), c.high = relative(tally.upper_bound() / unit);
     c.excess = excess(n_ - 1);
   }
@@ -127,10 +138,8 @@ class Origin {
   bool still() const { return still_; }
   /// A value in the history's units as a candidate, and the way back to the user's.
   float relative(double x) const { return bounded((x - base_) / units_[kPlain]); }
-  double restored(double z) const {
-    constexpr double kMost = std::numeric_limits<double>::max();
-    return std::clamp((base_ + z * units_[kPlain]) * history_->unit(), -kMost, kMost);
-  }
+  double restored(double z) const { return in_user_units(base_ + z * units_[kPlain]); }
+  double distance(double z) const { return in_user_units(z * units_[kPlain]); }
   double unit(int view) const { return units_[view]; }
 
   void write_knot(int knot, float* out) {
@@ -143,7 +152,8 @@ class Origin {
 
     const Evidence &plain = evidence(kPlain, knot), &other = evidence(kCompressed, knot);
     const double per = 1 / spread(kPlain, knot), unit = history_->unit();
-    const double then = history_->stretch(std::abs(history_->restored(kPlain, plain.value)) + 1e-30);
+    const double then =
+        history_->stretch(std::abs(history_->restored(kPlain, plain.value)) + 1e-30);
     facts(knot, std::log(std::min(n, 3000.0)), std::log(step / n), std::log(step / plain.distance),
           plain.weight / 4, c.is_compressed, c.is_log, std::log(c.gain + 1e-3),
           c.is_compressed * std::log(c.bend + 1e-4),
@@ -190,7 +200,8 @@ class Origin {
         return (out.profiles[view][q][v] - c.profile_levels[view][q][v][kLongRun]) /
                out.spreads[view];
       };
-      const Profile::Phase phase = source < 0 ? Profile::Phase{} : states(kPlain).profile(q).phase(source);
+      const Profile::Phase phase =
+          source < 0 ? Profile::Phase{} : states(kPlain).profile(q).phase(source);
       const auto apart = [&](int back) {
         return phase.count > back ? (phase.latest[back] - phase.slow) * per_value : 0;
       };
@@ -202,8 +213,12 @@ class Origin {
         facts(2 * (season(kPlain, v) - season(kPlain, kSlow)));
       }
       facts(apart(1), apart(2), std::abs(apart(0)) + std::abs(apart(1)) + std::abs(apart(2)),
-            std::min(phase.count, 20.0), phase.miss / (states(kPlain).habits().miss + floors_[kPlain]),
+            std::min(phase.count, 20.0),
+            phase.miss / (states(kPlain).habits().miss + floors_[kPlain]),
             source < 0 ? 0 : double(n_ - source) / double(cycle.period));
+      const double agreed = phase.agreed() * per_value, latest = phase.latest[0] * per_value;
+      facts(std::abs(agreed), std::abs(latest - agreed),
+            4 * std::abs(agreed) / (std::abs(latest) + 2));
     }
     const auto [at_low, at_high] = shares_at_extremes(target);
     const double reach = std::min(double(step), kKnotSteps[kKnots - 1]);
@@ -216,6 +231,10 @@ class Origin {
  private:
   static constexpr double kLeastSpread = 1e-25;  // in the history's units
 
+  double in_user_units(double x) const {
+    constexpr double kMost = std::numeric_limits<double>::max();
+    return std::clamp(x * history_->unit(), -kMost, kMost);
+  }
   static float bounded(double x) { return float(std::clamp(x, -3e4, 3e4)); }
   static void write(float* out, const Levels& values) {
     Eigen::Map<Eigen::Array<float, kLevels, 1>>{out} = values.min(3e4).max(-3e4).cast<float>();
@@ -271,7 +290,7 @@ class Origin {
           std::log(evidence(view, 0).recent / units_[view]), habits.square_miss / (miss * miss),
           3 * habits.products[1] / change, 3 * habits.products[2] / change,
           habits.deviation / units_[view]);
-    }
+  }
 
   /// How often the target's phase has lately been at the least and at the greatest value.
   std::pair<double, double> shares_at_extremes(Index target) const {

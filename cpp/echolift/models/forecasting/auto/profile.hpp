@@ -5,7 +5,6 @@
 #include <cmath>
 #include <vector>
 
-#include "echolift/kernels/smoothing.hpp"
 #include "echolift/models/forecasting/auto/cycles.hpp"
 
 namespace echolift::forecasting {
@@ -18,12 +17,21 @@ class Profile {
  public:
   /// What is known of a phase, once one more of its rows has been taken in.
   struct Phase {
-    std::array<double, 5> latest{};  ///< newest first
-    double fast = 0, slow = 0, steady = 0;
-    double miss = 0;  ///< the leaky mean size of the one-step errors
-    double count = 0;
-    double slow_sum = 0, steady_sum = 0;  ///< over this row and all before it
+    std::array<double, 5> latest;  ///< newest first
+    double fast, slow, steady;
+    double miss;  ///< the leaky mean size of the one-step errors
+    double count;
+    double slow_sum, steady_sum;  ///< over this row and all before it
+
+    /// The value nearest zero in the range of the last three cycles. One cycle agrees with none.
+    double agreed() const {
+      if (count < 2) return 0;
+      const auto [low, high] = std::minmax({latest[0], latest[1], latest[count > 2 ? 2 : 1]});
+      return std::clamp(0.0, low, high);
+    }
   };
+
+  static inline const Phase kUnseen{};
 
   /// `slope` is the trend per row over the first cycle.
   void start(Cycle cycle, double slope) {
@@ -35,7 +43,7 @@ class Profile {
 
   /// Takes the next row. `miss` is its one-step error, or NaN if `x` only stands in for it.
   void push(double x, double miss) {
-    rows_.push_back({x, miss}), sums_.push_back(sums_.back() + x), phases_.emplace_back();
+    rows_.push_back({x, miss}), sums_.push_back(sums_.back() + x), phases_.push_back(kUnseen);
     // A row is settled when the cycle that is centred on it is complete.
     const Index n = size_of(rows_);
     while (n >= cycle_.period && settled_ < n - cycle_.period / 2) take_in(settled_++);
@@ -84,7 +92,7 @@ class Profile {
 
   void take_in(Index row) {
     const Index before = row - cycle_.lag(row);
-    Phase own = before < 0 ? Phase{} : phases_[before];
+    Phase own = before < 0 ? kUnseen : phases_[before];
     if (!std::isnan(rows_[row].miss)) {
       const double x = rows_[row].x - centre(row), even = 1 / (own.count += 1);
       own.latest = {x, own.latest[0], own.latest[1], own.latest[2], own.latest[3]};
@@ -101,11 +109,14 @@ class Profile {
 
   static double median(const Phase& own) {
     using std::max, std::min;
+    const auto middle = [](double x, double y, double z) {
+      return max(min(x, y), min(max(x, y), z));
+    };
     const auto [a, b, c, d, e] = own.latest;
     if (own.count < 3) return own.steady;
-    if (own.count < 4) return kernels::median3(a, b, c);
+    if (own.count < 4) return middle(a, b, c);
     const double low = max(min(a, b), min(c, d)), high = min(max(a, b), max(c, d));
-    return own.count < 5 ? (low + high) / 2 : kernels::median3(low, high, e);
+    return own.count < 5 ? (low + high) / 2 : middle(low, high, e);
   }
 
   /// The mean of the phases within `reach` of a row's. Those still to come are a cycle older.

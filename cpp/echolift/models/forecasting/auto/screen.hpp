@@ -66,7 +66,8 @@ class Screen {
     const double nonzero = 1 - zeros_ / (known_ + 1), miss = x - expected[best];
     const double limit = kFar * rules_[best].size / (nonzero * nonzero) +
                          1e-9 * std::abs(expected[best]);  // which rounding cannot exceed
-    bool far = std::max(warm_values_, known_) >= kFewestValues && limit > 0 && std::abs(miss) > limit;
+    bool far =
+        std::max(warm_values_, known_) >= kFewestValues && limit > 0 && std::abs(miss) > limit;
     for (const double other : expected) far &= !(std::abs(x - other) < limit / 2);
     known_ += 1, zeros_ += x == 0;
 

@@ -1,6 +1,5 @@
-"""The forecaster that needs no settings."""
+"""AutoForecaster: a linear reservoir, a trained gate, and what the user's own rows add to them."""
 
-from .forecaster import AutoForecaster
-from .validation import training_sample
+from .forecaster import AutoForecaster, training_sample
 
 __all__ = ["AutoForecaster", "training_sample"]

@@ -1,140 +1,98 @@
-"""The size and shape of errors: the prior's, adjusted by the errors on held-out rows."""
+"""The gate's quantiles, widened or narrowed as far as its errors on held-out rows call for."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from ...._utils.estimator import Saveable
 from ...._utils.typing import Array
+from ..holdout import believed
 from ..intervals import ErrorShape, Forecasts
-from .model import Outlook
-from .prior import KINDS, Prior
-from .validation import Tests
+from .gate import MIDDLE, SCORES, Outlook
+from .trial import Trial, by_step
 
-# Real series surprise the prior more than synthetic ones do, and the more so further ahead.
-_SURPRISE, _SURPRISE_GROWTH = 1.05, 0.04
-# The unrelated errors that the prior counts as, for their size and for their shape.
-_SIZE_WEIGHT, _SHAPE_WEIGHT = 8.0, 15.0
-# Series share shocks, so one stretch of time is worth at most this many errors.
-_MOST_PER_STRETCH = 12.0
-_NORMAL = special.ndtri((np.arange(100) + 0.5) / 100)
+# How far the logarithm of the errors' size is usually off: at all steps, and more at some.
+_USUAL_MISS, _USUAL_STEP_MISS = 0.15, 0.1
+# The mean root of the size of a standard normal number, and its deviation as a share of that.
+_MEAN_ROOT, _ROOT_DEVIATION = 0.8222, 0.425
+_SHAPE_WEIGHT = 30.0  # the unrelated errors that the gate's own shape counts as
+_PERSISTENCE = 0.6
+_LARGEST = np.finfo(float).max
 
 
 @dataclass(frozen=True)
-class ErrorLaw(Saveable):
-    """An error at step s has the prior's size times `factors[kind, s]`, and its kind's shape."""
+class QuantileScaling(Saveable):
+    """A normal score goes through `shape` to the gate's quantiles, whose distances are scaled.
 
-    factors: Array
-    shapes: list[ErrorShape]
-    persistence: float
+    Intermittent demand keeps the gate's own quantiles: most of its values lie at a bound.
+    """
 
-    _shapes = {"factors": (len(KINDS), "steps")}
+    log_factors: Array  # at the steps 1, 3, 9 and so on
+    shape: ErrorShape
+
+    _shapes = {"log_factors": ("knots",)}
 
     @classmethod
-    def fit(cls, prior: Prior, outlook: Outlook, truth: Array, tests: Tests) -> ErrorLaw:
-        frames, steps = outlook.frames, np.arange(1, truth.shape[1] + 1)
-        surprise = _SURPRISE * steps**_SURPRISE_GROWTH
-        errors = _ErrorUnits(outlook).of(truth) / (outlook.sizes * surprise)
-        factors, shapes, counts = np.tile(surprise, (len(KINDS), 1)), list(prior.shapes), []
-        for kind in KINDS:
-            chosen = (frames.intermittent[:, 0] == kind) & (frames.scale[:, 0] > 0)
-            own = np.clip(errors[chosen], -1e6, 1e6)
-            known = ~np.isnan(own)
-            counts.append(known.sum())
-            if not counts[-1]:
-                continue
-            # The steps of one forecast are related, but worth more than one error.
-            used = tests.pick(chosen)
-            count = used.n_groups * np.sqrt(known.sum(axis=1).max())
-            count = 1 / (1 / count + 1 / (_MOST_PER_STRETCH * used.n_stretches))
-            found = _factors(own, shapes[kind], count)
-            factors[kind] *= found
-            # What moved all the series one way in these stretches may move them back in the next.
-            own /= found
-            shared = (np.median(own[known]) - shapes[kind].at(0.0)) * 5 / (5 + used.n_stretches)
-            own[::2] -= 2 * shared
-            shapes[kind] = shapes[kind].updated(own, count, _SHAPE_WEIGHT)
-        return cls(factors, shapes, shapes[int(np.argmax(counts))].persistence)
+    def none(cls) -> QuantileScaling:
+        return cls(np.zeros(1), ErrorShape.normal(_PERSISTENCE))
 
-    def forecasts(self, outlook: Outlook, shape: tuple[int, int]) -> Forecasts:
-        """Return the forecasts of windows that are ordered as the (origin, column) `shape`."""
-        n_steps, kinds = outlook.point.shape[1], outlook.frames.intermittent.astype(np.intp)
-        steps = np.minimum(np.arange(n_steps), self.factors.shape[1] - 1)
+    @classmethod
+    def of(cls, trial: Trial, outlook: Outlook, truth: Array) -> QuantileScaling:
+        # A value at a bound only shows that its score lies beyond the bound's.
+        scores, quantiles = _scores(outlook, truth, np.ones(trial.steps.shape)), outlook.quantiles
+        known = (quantiles[..., 2] > outlook.low) & (quantiles[..., -3] < outlook.high)
+        known &= np.isfinite(scores) & ~outlook.intermittent & (trial.folds > 0)[:, None, None]
+        origins, steps, _ = np.nonzero(known)
+        if not len(origins):
+            return cls.none()
+        groups, knots = trial.groups.pick(origins), trial.knots[origins, steps]
+        # Roots are compared, so that neither wild errors nor tiny ones decide.
+        roots = np.sqrt(np.abs(scores[known]).clip(1e-8, 30)) / _MEAN_ROOT
 
-        def by_origin(values: Array) -> Array:
-            return values.reshape(*values.shape[:-2], *shape, n_steps).swapaxes(-1, -2)
+        def log_size(chosen: Array, usual: float, expected: float) -> float:
+            size, error = groups.pick(chosen).ratio(roots[chosen], np.ones(chosen.sum()))
+            miss = 2 * np.log(size or 1) - expected
+            return expected + believed(miss, 2 * error / (size or 1), usual)
+
+        overall = log_size(knots >= 0, _USUAL_MISS, 0)
+        logs = [log_size(knots == k, _USUAL_STEP_MISS, overall) for k in range(knots.max() + 1)]
+        scores = _scores(outlook, truth, np.exp(by_step(np.array(logs), trial.steps)))
+        # What moved all the series one way in these stretches may move them back in the next.
+        scores = scores[known].clip(-30, 30)[:, None]
+        scores[::2] -= 2 * np.median(scores)
+        size, error = groups.ratio(roots, np.ones(len(roots)))
+        n_unrelated = (_ROOT_DEVIATION * size / max(error, 1e-3)) ** 2
+        shape = cls.none().shape.updated(scores, n_unrelated, _SHAPE_WEIGHT)
+        return cls(np.array(logs), ErrorShape(shape.quantiles - shape.at(0.0), shape.persistence))
+
+    def forecasts(self, outlook: Outlook, point: Array, horizon: int) -> Forecasts:
+        """Beyond the `horizon` that was learnt, a narrowing fades as the correction does."""
+        steps = np.arange(1, point.shape[1] + 1)
+        logs = by_step(self.log_factors, steps)
+        factors = np.exp(np.maximum(logs, logs * np.minimum(horizon / steps, 1)))[:, None]
+        factors, median = np.where(outlook.intermittent, 1, factors), outlook.median
 
         def at(scores: Array | float) -> Array:
-            if np.ndim(scores):
-                lead = np.shape(scores)[:-3]
-                whole = np.broadcast_to(scores, (*lead, shape[0], n_steps, shape[1]))
-                scores = whole.swapaxes(-1, -2).reshape(*lead, -1, n_steps)
-            errors = self.shapes[0].at(scores)
-            if kinds.any():
-                errors = np.where(kinds, self.shapes[1].at(scores), errors)
-            sizes = outlook.sizes * self.factors[kinds, steps]
-            values = _ErrorUnits(outlook).added(sizes * errors)
-            if kinds.any():  # Intermittent demand is zero as often as it has been.
-                zero = special.ndtr(scores) < kinds * outlook.frames.zero_share
-                values = np.where(zero, np.minimum(values, 0), values)
-            return by_origin(values)
+            scores = np.where(outlook.intermittent, scores, self.shape.at(scores))
+            lower = np.clip(SCORES.searchsorted(scores) - 1, 0, len(SCORES) - 2)
+            share = (scores - SCORES[lower]) / np.diff(SCORES)[lower]
+            places = (*np.indices(median.shape, sparse=True), lower)
+            with np.errstate(over="ignore", invalid="ignore"):
+                below, above = outlook.quantiles[places], outlook.quantiles[..., 1:][places]
+                values = median + factors * (below - median + share * (above - below))
+            values = np.where(np.isnan(values), median, values)
+            return outlook.held(values.clip(-_LARGEST, _LARGEST))
 
-        return Forecasts(by_origin(outlook.point), at, self.persistence)
-
-    def _check_state(self) -> None:
-        if len(self.shapes) != len(KINDS) or not (self.factors > 0).all():
-            raise ValueError("the errors need a shape and positive sizes for each kind of window")
+        return Forecasts(outlook.held(point), at, self.shape.persistence)
 
 
-class _ErrorUnits:
-    """Errors in the units of each window's scale.
-
-    With logarithms they are relative to the forecast: its logarithm below it, and its square root
-    above it, as the exponential of a heavy tail would give bounds without end.
-    """
-
-    def __init__(self, outlook: Outlook) -> None:
-        self._point, self._frames = outlook.point, outlook.frames
-        frames = outlook.frames
-        lifted = np.maximum(outlook.point, frames.least / 10) + frames.offset * frames.unit
-        self._size = np.where(frames.has_logs, lifted, frames.unit)
-
-    def of(self, values: Array) -> Array:
-        frames = self._frames
-        with np.errstate(over="ignore", invalid="ignore"):
-            shares = (values - self._point) / self._size
-            ratios = np.maximum(1 + shares, 1e-3)
-            bent = np.where(shares < 0, np.log(ratios), 2 * (np.sqrt(ratios) - 1))
-            return np.where(frames.has_logs, bent, shares) / np.where(
-                frames.scale > 0, frames.scale, np.inf
-            )
-
-    def added(self, errors: Array) -> Array:
-        """Return the values that have these errors."""
-        moves, largest = errors * self._frames.scale, np.finfo(float).max
-        with np.errstate(over="ignore"):
-            bent = np.where(moves < 0, np.expm1(np.minimum(moves, 0)), moves + moves**2 / 4)
-            values = self._point + self._size * np.where(self._frames.has_logs, bent, moves)
-        return np.clip(values, -largest, largest)
-
-
-def _factors(errors: Array, shape: ErrorShape, count: float) -> Array:
-    """Return how much larger than expected the errors are, as a power of the step.
-
-    Roots are compared, so that neither wild errors nor tiny ones decide. A ratio too far from 1 for
-    chance is taken nearly whole.
-    """
-    known, steps = ~np.isnan(errors), np.log(np.arange(1, errors.shape[1] + 1))
-    counts = known.sum(axis=0)
-    expected = np.sqrt(np.abs(shape.at(_NORMAL))).mean()
-    roots = np.nansum(np.sqrt(np.abs(errors)), axis=0) / np.maximum(counts, 1)
-    logs, weights = 2 * np.log(roots / expected + 1e-3), counts / counts.sum()
-    steps -= weights @ steps
-    level, slope = weights @ logs, weights @ (steps * logs) / max(weights @ steps**2, 1e-9)
-    count *= 1 + max(count * level**2 - 8, 0) / 4
-    return np.exp(
-        level * count / (count + _SIZE_WEIGHT) + slope * steps * count / (count + 4 * _SIZE_WEIGHT)
-    )
+def _scores(outlook: Outlook, truth: Array, factors: Array) -> Array:
+    """Return the normal score of each value among quantiles whose distances have these factors."""
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        offsets = outlook.quantiles - outlook.quantiles[..., MIDDLE, None]
+        errors = ((truth - outlook.median) / factors[..., None])[..., None]
+        lower = (errors > offsets[..., 1:-1]).sum(axis=-1, keepdims=True)
+        below, above = (np.take_along_axis(offsets, lower + k, -1) for k in (0, 1))
+        return (SCORES[lower] + np.diff(SCORES)[lower] * (errors - below) / (above - below))[..., 0]

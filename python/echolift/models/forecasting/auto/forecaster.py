@@ -3,40 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
+from ...._core import gate as core
+from ...._engine.folds import thinned
 from ...._utils.params import check_bool, draw_seed, make_rng
 from ...._utils.runtime import one_blas_thread, progress_bar, require_memory
-from ...._utils.typing import Array, Seed
-from ...._utils.validation import as_block
+from ...._utils.scaling import ColumnScaler
+from ...._utils.typing import Array, Report, Seed
 from ..base import Forecaster
-from ..cleaning import clean, window_rows
 from ..extrapolation import input_ranges, warn_of_far_inputs
 from ..intervals import Forecasts
 from ..outliers import Outliers
 from ..panel import NewRows, Panel
-from .calibration import ErrorLaw
-from .effects import LAGS, Effects, Shift
-from .learning import learn
-from .members import choose_members
-from .model import FlatSeries
-from .periods import check_periods, find_periods
-from .prior import Prior, shipped_prior
-from .validation import HeldOut, training_sample
-from .windows import Origins
+from ..seasons import check_periods, find_seasons
+from .calibration import QuantileScaling
+from .correction import Extras, learn_correction
+from .cycles import Cycles
+from .effects import Effects, Shift
+from .gate import NO_WEIGHTS, Outlook, Requests, shipped_gate
+from .network import Network
+from .trial import Trial
 
-_MOST_STEPS = 400  # that have a correction of their own
+_MOST_SERIES = 3000
+# With fewer values than this, or fewer horizons of them, held-out rows could show next to nothing.
+_FEWEST_VALUES, _FEWEST_HORIZONS = 200, 8
+
+
+def training_sample(n_series: int) -> Array:
+    """Return the series that a model learns from. The others only get forecasts."""
+    return thinned(n_series, _MOST_SERIES)
 
 
 class AutoForecaster(Forecaster):
     """Forecasts one series or very many, of any length, with nothing to choose.
 
-    At each origin it takes out the seasons, sets outliers aside, and lifts a summary of the latest
-    rows through random units. One readout then gives every step. It starts from a prior that has
-    learnt synthetic series, and moves towards the given rows as far as held-out ones justify. On a
-    long series a reservoir joins in, if it pays.
+    One pass over a series gives its levels, seasons and drifts. A small network, which has learnt
+    synthetic series, mixes them according to how well each has forecast this series before. A ridge
+    readout corrects that as far as held-out rows justify, and on a long series an echo state
+    network joins in if it pays.
 
     Parameters
     ----------
@@ -54,7 +61,7 @@ class AutoForecaster(Forecaster):
     prior : bool, default=True
         False learns from the given rows alone, which suits only many or long series.
     random_state : int, generator or None, default=None
-        Seeds the reservoirs that long series get. None is 0, so that fits repeat.
+        Seeds the random units for inputs and for long series. None is 0, so that fits repeat.
     verbose : bool, default=False
         Whether to show a progress bar.
 
@@ -65,8 +72,7 @@ class AutoForecaster(Forecaster):
     seasons_ : list of int
         The periods in use, in rows.
     members_ : list of str
-        What makes the forecast: "prior", "own rows" if they moved the readout, and on long series
-        "lags", "reservoir" or "network".
+        What takes part: the trained gate as "prior", the correction as "own rows", and "network".
     outliers_ : DataFrame
         The values that were set aside, and what stood in for each.
 
@@ -82,8 +88,7 @@ class AutoForecaster(Forecaster):
     """
 
     _shapes = {
-        "effects_.coef": ("columns", "terms"),
-        "effects_.terms.reach": ("exog",),
+        "effects_.terms.signals.usual": ("exog",),
         "input_ranges_": (2, "exog"),
     }
 
@@ -94,7 +99,7 @@ class AutoForecaster(Forecaster):
         season: int | Sequence[int] | str = "auto",
         holidays: str | None = None,
         nonnegative: bool | str = "auto",
-        prior: Any = True,
+        prior: bool = True,
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
@@ -109,87 +114,101 @@ class AutoForecaster(Forecaster):
     @property
     def seasons_(self) -> list[int]:
         """The periods in use, in rows."""
-        return list(self.model_.periods)
+        return list(self.cycles_.periods)
 
     @property
     def members_(self) -> list[str]:
         """The names of what makes the forecast."""
-        names = ["prior"] * self.model_.prior.has_forecasts
-        names += ["own rows"] * any(weights is not None for weights in self.model_.corrections)
-        return names + [share.member.name for share in self.shares_]
+        taking_part = {
+            "prior": self.gate_.layers[0].any(),
+            "own rows": self.weights_.size > 0 or not self.gate_.layers[0].any(),
+            "network": self.network_ is not None,
+        }
+        return [name for name, present in taking_part.items() if present]
 
     def _learn(self, panel: Panel, horizon: int | None) -> None:
-        step = panel.calendar.grid_of(0).step
-        self._learn_rows(panel, step.seasonal_periods() if step else (), horizon)
-        self.input_ranges_ = input_ranges(panel.exog)
-
-    def _learn_rows(self, rows: Panel, calendar: Sequence[int], horizon: int | None) -> None:
         check_bool("verbose", self.verbose)
-        prior, periods = self._prior(), check_periods(self.season)
-        chosen = training_sample(len(rows.lengths))
-        sample = rows if len(chosen) == len(rows.lengths) else rows.pick(chosen)
-        periods = find_periods(sample, calendar) if periods is None else periods
-        # A period that no window can show would only make the windows longer.
-        require_memory(
-            1000 * max(periods, default=0), f"season={self.season!r}", "use a shorter one"
-        )
+        prior, given = check_bool("prior", self.prior), check_periods(self.season)
+        seed = 0 if self.random_state is None else draw_seed(make_rng(self.random_state))
+        require_memory(1000 * max(given or [0]), f"season={self.season!r}", "use a shorter one")
+        self.input_ranges_ = input_ranges(panel.exog)
+        if len(panel) > _MOST_SERIES:
+            panel = panel.pick(training_sample(len(panel)))
+        periods = given
+        if periods is None:
+            periods = find_seasons(panel.values, panel.offsets, panel.calendar.periods).periods
         if horizon is None:
             usual = max(2 * min(periods, default=0), 12)
-            horizon = max(min(usual, 96, int(np.median(sample.lengths)) // 5), 1)
-        self.horizon_ = horizon
-        with one_blas_thread():
-            self.effects_ = Effects.fit(sample, periods) if rows.exog.shape[1] else None
-            source, _ = self._source(sample, sample.offsets[1:])
-            whole = _origins(sample, np.arange(len(chosen)), sample.lengths)
-            columns = whole.pick(training_sample(len(whole.ends)))
-            held = HeldOut.of(*columns, min(horizon, _MOST_STEPS))
-            self.model_, tested = learn(
-                prior, source, held, periods, trusted=self.prior is not False
-            )
-            seed = draw_seed(make_rng(0 if self.random_state is None else self.random_state))
-            self.shares_, outlook = choose_members(source, held, tested, periods, seed)
-            self.errors_ = ErrorLaw.fit(prior, outlook, tested.truth, tested.tests)
+            horizon = max(min(usual, 96, int(np.median(panel.lengths)) // 5), 1)
+        self.horizon_, self.cycles_ = horizon, Cycles(periods, given is None)
+        self.gate_ = shipped_gate() if prior else shipped_gate().untrained()
+        self.extras_, self.weights_ = Extras(ColumnScaler(0)), NO_WEIGHTS
+        self.calibration_ = QuantileScaling.none()
+        self.effects_: Effects | None = None
+        self.network_: Network | None = None
+        enough = panel.values.size >= max(_FEWEST_VALUES, _FEWEST_HORIZONS * horizon)
+        if enough or not prior or panel.exog.size or panel.past.size:
+            with one_blas_thread():
+                self._learn_own_rows(panel, seed)
 
-    def _kept_rows(self) -> int:
-        """Return how many of a series' latest rows its forecast depends on."""
-        needed = [share.member.least_rows for share in self.shares_]
-        return max([window_rows(self.model_.periods), *needed]) + LAGS
+    def _learn_own_rows(self, panel: Panel, seed: int) -> None:
+        if panel.exog.size:
+            self.effects_ = Effects.fit(panel, self.seasons_, self.holidays_, self.horizon_, seed)
+        panel, _ = self._adjusted(panel, panel.lengths)
+        trial = Trial.of(panel, self.horizon_)
+        if not len(trial.rows):
+            return
+        self.extras_, truth = Extras.of(panel, trial), trial.truth(panel)
+        outlook = self._outlook(panel, trial.series, trial.rows, trial.steps, None)
+        self.weights_, moves = learn_correction(trial, outlook, truth, tested=self.prior)
+        self.network_, outlook = Network.of(panel, trial, outlook.moved(moves), seed)
+        self.calibration_ = QuantileScaling.of(trial, outlook, truth)
 
-    def _prior(self) -> Prior:
-        if isinstance(self.prior, Prior):  # from `train_prior`, as the benchmarks and tests pass
-            return self.prior
-        prior = shipped_prior()
-        return prior if check_bool("prior", self.prior) else prior.without_forecasts()
+    def _adjusted(self, panel: Panel, known: Array) -> tuple[Panel, Shift | None]:
+        """Take out the effect of the inputs, as each series' first `known` rows show it."""
+        if self.effects_ is None:
+            return panel, None
+        shift = self.effects_.shift(panel, known)
+        return replace(panel, values=shift.removed(panel.values)), shift
 
-    def _source(self, rows: Panel, stops: Array) -> tuple[FlatSeries, Shift | None]:
-        """Return the series without their inputs' effect, as the rows before `stops` show it."""
-        shift = None if self.effects_ is None else self.effects_.shift(rows, stops)
-        values = rows.values if shift is None else shift.removed(rows.values)
-        return FlatSeries(as_block(values.T).ravel(), rows.offsets, rows.past, rows.static), shift
+    def _outlook(
+        self,
+        panel: Panel,
+        series: Array,
+        rows: Array,
+        steps: Array,
+        weights: Array | None,
+        report: Report = None,
+    ) -> Outlook:
+        table = self.cycles_.table(panel, int(steps.max()))
+        requests = Requests(series, rows, steps, self.extras_.at(panel, series, rows))
+        floors = isinstance(self.nonnegative, str) or bool(self.nonnegative)
+        return self.gate_.forecast(table, requests, floors, self.horizon_, weights, report)
 
     def _outliers(self) -> Outliers:
-        rows = self._all_rows()
-        shift = None if self.effects_ is None else self.effects_.shift(rows, rows.offsets[1:])
-        values = rows.values if shift is None else shift.removed(rows.values)
-        expected = clean(values, self.model_.periods, rows.offsets)
-        places, columns = found = np.nonzero((expected != values) & ~np.isnan(values))
+        given = self._all_rows()
+        panel, shift = self._adjusted(given, given.lengths)
+        expected = np.full(panel.values.shape, np.nan)
+        core.find_outliers(self.cycles_.table(panel, 0), expected, None)
+        places, columns = found = np.nonzero(~np.isnan(expected))
         expected = expected if shift is None else shift.restored(expected)
-        series, numbers = (own[places] for own in rows.row_places())
-        return Outliers(series, columns, numbers, rows.values[found], expected[found])
+        series, rows = (own[places] for own in panel.row_places())
+        return Outliers(series, columns, rows, given.values[found], expected[found])
 
     def _take(self, new_rows: NewRows, learn: bool | None) -> bool:
         if learn:
-            self._learn_rows(self._all_rows(), self.model_.periods, self.horizon_)
+            self._learn(self._all_rows(), self.horizon_)
         return bool(learn)
 
     def _predict(self, panel: Panel | None, future_exog: Array, horizon: int) -> Forecasts:
-        rows = _tails(self._all_rows() if panel is None else panel, self._kept_rows())
-        lengths, everyone = rows.lengths, np.arange(len(rows))
+        panel = self._all_rows() if panel is None else panel
+        lengths, everyone = panel.lengths, np.arange(len(panel))
         if self.effects_ is not None:
             names = self.rows_.base.form.input_names("exog")
             warn_of_far_inputs(future_exog, self.input_ranges_, names, stacklevel=4)
-            rows = rows.appended(everyone.repeat(horizon), exog=np.concatenate(future_exog))
-        return self._forecasts(rows, everyone, lengths, lengths, horizon)
+            future = future_exog.reshape(-1, future_exog.shape[2])
+            panel = panel.appended(everyone.repeat(horizon), exog=future)
+        return self._forecasts(panel, everyone, lengths, lengths, horizon)
 
     def _from_origins(
         self, panel: Panel, series: Array, rows: Array, horizon: int, own: bool
@@ -198,48 +217,28 @@ class AutoForecaster(Forecaster):
         return self._forecasts(panel, series, rows, firsts, horizon)
 
     def _fitted(self) -> Array:
-        rows = self._training_rows()
-        return self._forecasts(rows, *rows.row_places(), rows.lengths, 1).point[:, 0]
+        panel = self._training_rows()
+        return self._forecasts(panel, *panel.row_places(), panel.lengths, 1).point[:, 0]
 
     def _forecasts(
-        self, rows: Panel, series: Array, times: Array, known: Array, horizon: int
+        self, panel: Panel, series: Array, rows: Array, known: Array, horizon: int
     ) -> Forecasts:
-        """Forecast from `times` in `series`. Each one's first `known` rows show its effects."""
-        origins, shape = _origins(rows, series, times), (len(times), rows.values.shape[1])
+        """Forecast from `rows` of `series`. Each one's first `known` rows show its effects."""
+        panel, shift = self._adjusted(panel, known)
+        steps, count = np.arange(1, horizon + 1)[None], len(rows) * panel.values.shape[1]
         with (
-            one_blas_thread(),
-            progress_bar(self.verbose, len(origins.ends), "forecast", "origin") as progress,
+            progress_bar(self.verbose, count, "forecast", "origin") as progress,
+            progress.part(count) as report,
         ):
-            source, shift = self._source(rows, rows.offsets[:-1] + known)
-            outlook = self.model_.forecast(source, origins, horizon, progress)
-            for share in self.shares_:
-                outlook = share.applied(outlook, share.member.forecast(source, origins, horizon))
-        forecasts = self.errors_.forecasts(outlook, shape)
+            outlook = self._outlook(panel, series, rows, steps, self.weights_, report)
+        if self.network_ is not None:
+            outlook = self.network_.blended(panel, series, rows, outlook)
+        forecasts = self.calibration_.forecasts(outlook, outlook.centre, self.horizon_)
         if shift is None:
             return forecasts
-        ahead = (rows.offsets[series] + times)[:, None] + np.arange(horizon)
-        ahead = np.minimum(ahead, rows.offsets[series + 1, None] - 1)
+        ahead = (panel.offsets[series] + rows)[:, None] + np.arange(horizon)
+        ahead = np.minimum(ahead, panel.offsets[series + 1, None] - 1)
         restored = Shift(shift.factor[ahead], shift.amount[ahead]).restored
         return Forecasts(
             restored(forecasts.point), lambda z: restored(forecasts.at(z)), forecasts.persistence
         )
-
-
-def _tails(rows: Panel, most_rows: int) -> Panel:
-    """Return each series from `most_rows` before the last value of its stalest column."""
-    if rows.lengths.max() <= most_rows:
-        return rows
-    stops = rows.offsets[1:]
-    for column in rows.values.T if np.isnan(rows.values[stops - 1]).any() else ():
-        known = np.r_[-1, np.flatnonzero(~np.isnan(column))]
-        last = known[known.searchsorted(rows.offsets[1:]) - 1]
-        stops = np.where(last >= rows.offsets[:-1], np.minimum(stops, last + 1), stops)
-    starts = np.maximum(stops - rows.offsets[:-1] - most_rows, 0)
-    return rows.pick(np.arange(len(rows)), starts=starts)
-
-
-def _origins(rows: Panel, series: Array, times: Array) -> Origins:
-    """Return the origins in every column, ordered by (origin, column)."""
-    columns = np.arange(rows.values.shape[1]) * len(rows.values)
-    begins = rows.offsets[series, None] + columns
-    return Origins(begins.ravel(), (begins + times[:, None]).ravel())

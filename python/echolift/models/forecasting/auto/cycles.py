@@ -1,0 +1,93 @@
+"""The seasons that the linear reservoir follows, with phases from any calendar."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...._utils.estimator import Saveable
+from ...._utils.typing import Array
+from ...._utils.validation import as_block
+from ....tables.timeaxis import wall_times
+from ..panel import Panel
+
+Table = tuple[Array, Array, list[int], Array, Array]
+
+_DAYS = {(7, 365): "1111111", (5, 261): "1111100"}  # the days of the week that have rows
+_WEEKS = (52,)
+_MONTH_END = 3  # rows, which are counted from the end of their month
+
+
+@dataclass(frozen=True)
+class Cycles(Saveable):
+    """Up to three periods. Among daily rows, a place that is left follows the month."""
+
+    periods: list[int]
+    follows_months: bool
+
+    def table(self, panel: Panel, horizon: int) -> Table:
+        """Return the series as the compiled core takes them, to be forecast this far."""
+        periods, usual = list(self.periods), panel.calendar.periods
+        if usual and any(
+            g.step is None or g.step.seasonal_periods() != usual for g in panel.calendar.grids
+        ):
+            usual = ()
+        lags: dict[int, Array] = {}
+        places = np.zeros(len(panel), np.intp)
+        if usual == _WEEKS and _WEEKS[0] in periods:
+            mondays, places = _axis(panel, "1000000", horizon)
+            lags[_WEEKS[0]] = _lags_by_week(mondays)
+        elif usual in _DAYS and (self.follows_months or usual[1] in periods):
+            days, places = _axis(panel, _DAYS[usual], horizon)
+            lags[usual[1]] = _lags_by_date(days, _DAYS[usual])
+            if self.follows_months:
+                # A period of about one, two or three months is the month's own trace in the rows.
+                month, traces = round(usual[1] / 12), usual[1] / 12 * np.arange(1, 4)
+                others = [p for p in periods if p not in usual and abs(p - traces).min() > 1]
+                periods = sorted([*usual, *(others or [month])[:1]])
+                lags[month] = _lags_by_month(days, _DAYS[usual])
+        slots = [*periods[:1], *periods[:0:-1], 0, 0, 0][:3]  # the shortest, the longest, the other
+        table = np.zeros((3, max(map(len, lags.values()), default=0)), np.intp)
+        for row, period in zip(table, slots, strict=True):
+            row[:] = lags.get(period, 0)
+        return as_block(panel.values), panel.offsets, slots, table, places
+
+    def _check_state(self) -> None:
+        if not all(isinstance(period, int) and period > 1 for period in self.periods):
+            raise ValueError("a period must be a whole number of at least two rows")
+
+
+def _axis(panel: Panel, weekdays: str, horizon: int) -> tuple[Array, Array]:
+    """Return the dates that the series and their forecasts span, and each series' first place."""
+    grids, starts = panel.calendar.laid_out(1)
+    firsts = np.concatenate([wall_times(grid.times, grid.step) for grid in grids])[starts]
+    firsts = np.busday_offset(firsts.astype("M8[D]"), 0, "backward", weekdays)
+    places = np.busday_count(firsts.min(), firsts, weekdays).astype(np.intp)
+    count = int((places + panel.lengths).max()) + horizon
+    return np.busday_offset(firsts.min(), np.arange(count), weekmask=weekdays), places
+
+
+def _lags_by_week(mondays: Array) -> Array:
+    """Return the rows back to the same ISO week, whose year is that of its Thursday."""
+    year = (mondays + 3).astype("M8[Y]")
+    lags = np.busday_count(year - 1, year, "Thu")
+    return np.maximum(lags, np.busday_count(year, mondays + 4, "Thu"))
+
+
+def _lags_by_date(days: Array, weekdays: str) -> Array:
+    """Return the rows back to the same date. That of 29 February is the day before."""
+    month = days.astype("M8[M]")
+    before = (month - 12).astype("M8[D]") + (days - month)
+    return np.busday_count(np.minimum(before, (month - 11).astype("M8[D]") - 1), days, weekdays)
+
+
+def _lags_by_month(days: Array, weekdays: str) -> Array:
+    """Return the rows back to the same place in the month before."""
+    month = days.astype("M8[M]")
+    earlier, left = (
+        np.busday_count(month, days, weekdays),
+        np.busday_count(days, month + 1, weekdays),
+    )
+    from_start = np.maximum(np.busday_count(month - 1, month, weekdays), earlier + _MONTH_END + 1)
+    return np.where(left <= _MONTH_END, earlier + left, from_start)

@@ -1,0 +1,224 @@
+"""The effect of the inputs on each row: fitted on some series, and applied to any."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ....._core import gate as core
+from ....._engine.folds import thinned
+from ....._utils.estimator import Saveable
+from ....._utils.runtime import block_rows, require_memory, row_slices
+from ....._utils.typing import Array
+from ...holidays import Holidays
+from ...panel import Panel
+from .regression import Problem
+from .signals import plausible_range, series_means
+from .terms import Rows, Terms
+
+_MOST_ROWS = 30_000
+_LEAST_FACTOR = 0.1  # A row whose inputs leave less than this says little of its series.
+_MOSTLY_ZERO = 0.24
+_SEASON_RATE, _CARRY = 0.05, 0.7
+ADDS, MULTIPLIES, SCALES_RATE = "adds", "multiplies", "scales the rate"
+
+
+class Shift(NamedTuple):
+    """By (row, column): a series is its adjusted self times `factor`, plus `amount`."""
+
+    factor: Array
+    amount: Array
+
+    def removed(self, values: Array) -> Array:
+        return (values - self.amount) / np.where(self.factor < _LEAST_FACTOR, np.nan, self.factor)
+
+    def restored(self, values: Array) -> Array:
+        return values * self.factor + self.amount
+
+
+class Target(NamedTuple):
+    """A column as the regression sees it, with its series' size and lift at each row."""
+
+    values: Array
+    size: Array
+    lift: Array  # which keeps a logarithm finite, in units of the size
+
+    @classmethod
+    def of(cls, panel: Panel, column: int, known: Array, link: str, size: float) -> Target:
+        """A `size` of NaN gives each series its own."""
+        values, lengths = panel.values[:, column], panel.lengths
+        sizes = series_means(np.abs(values)[:, None], panel, known)[:, 0]
+        sizes = np.where(np.isnan(size), np.where(sizes > 0, sizes, 1), size).repeat(lengths)
+        if link != MULTIPLIES:
+            return cls(values / sizes, sizes, np.zeros_like(sizes))
+        least = np.fmin.reduceat(np.where(known, values / sizes, np.nan), panel.offsets[:-1])
+        lift = np.fmax(0.1 - least, 0).repeat(lengths)
+        return cls(np.log(np.maximum(values / sizes + lift, 0.01)), sizes, lift)
+
+
+@dataclass(frozen=True)
+class ColumnEffect(Saveable):
+    link: str
+    size: float  # if there was one series; otherwise NaN
+    plain: Array  # the weights of the plain terms
+    units: Array  # those of the ELM
+    variances: Array  # between series, of the weight of each signal of a row's own inputs
+
+    def of(self, terms: Terms, rows: Rows, own: Array | None = None) -> Array:
+        """Return the effect at some rows, whose series have these departures from the weights."""
+        effect = np.zeros((len(rows.season), 1))
+        if self.units.any():
+            lifted, layer = terms.lifted(rows), terms.layer.compile()
+            unscaled = np.zeros(lifted.shape[1]), np.ones(lifted.shape[1])
+            layer.predict(lifted, *unscaled, 0, self.units[None], np.zeros(1), effect, None)
+        effect = effect[:, 0] + terms.plain(rows) @ self.plain
+        return (
+            effect if own is None else effect + (own * rows.signals[:, : own.shape[1]]).sum(axis=1)
+        )
+
+
+class Applied(NamedTuple):
+    """The effect on one column of a panel, and all that it was made from."""
+
+    rows: Rows
+    own: Array | None
+    effect: Array
+    shift: Shift
+
+
+@dataclass(frozen=True)
+class Effects(Saveable):
+    terms: Terms
+    horizon: int
+    columns: list[ColumnEffect]
+
+    @classmethod
+    def fit(
+        cls, panel: Panel, seasons: list[int], holidays: Holidays | None, horizon: int, seed: int
+    ) -> Effects:
+        panel = _sample(panel)
+        require_memory(
+            64.0 * panel.exog.shape[1] * (panel.exog.shape[1] + len(panel.exog)),
+            f"a regression on {panel.exog.shape[1]:,} inputs",
+            "use fewer exog columns",
+        )
+        effects = cls(Terms.of(panel, seasons, holidays, seed), horizon, [])
+        rows = effects.terms.inputs(panel, np.ones(len(panel.values), bool))
+        columns = [effects._fit_column(panel, rows, j) for j in range(panel.values.shape[1])]
+        return replace(effects, columns=columns)
+
+    def shift(self, panel: Panel, n_known: Array) -> Shift:
+        """Return the effect at every row, as each series' first `n_known` rows show it."""
+        shift = Shift(np.ones(panel.values.shape), np.zeros(panel.values.shape))
+        width = 4 * len(self.columns[0].plain)
+        count = max(block_rows(width) * len(panel) // len(panel.values), 1)
+        for part in row_slices(len(panel), count):
+            rows = slice(panel.offsets[part.start], panel.offsets[part.stop])
+            applied = self.applied(panel.pick(np.arange(part.start, part.stop)), n_known[part])
+            for j, own in enumerate(applied):
+                shift.factor[rows, j], shift.amount[rows, j] = own.shift
+        return shift
+
+    def applied(self, panel: Panel, n_known: Array) -> list[Applied]:
+        series, places = panel.row_places()
+        known, found = places < n_known[series], []
+        inputs = self.terms.inputs(panel, known)
+        for j, column in enumerate(self.columns):
+            target = Target.of(panel, j, known, column.link, column.size)
+            rows = self.terms.with_season(inputs, panel, target.values, known)
+            effect, own = column.of(self.terms, rows), None
+            if column.variances.any():
+                signals = rows.signals[:, : len(column.variances)]
+                problem = self._whitened(panel, signals, target.values - effect, known)
+                own = problem.departures(column.variances)[series]
+                effect = effect + (own * signals).sum(axis=1)
+            # The typical row keeps its value, and with it any bound that the series has.
+            usual = ~rows.signals[:, : len(self.terms.signals.usual)].any(axis=1)
+            centres = [
+                series_means(effect[:, None], panel, own)[:, 0] for own in (known & usual, known)
+            ]
+            centre = np.nan_to_num(np.where(np.isnan(centres[0]), centres[1], centres[0]))[series]
+            rate = 1 + rows.season + centre - np.nan_to_num(centres[1])[series]
+            found.append(
+                Applied(
+                    rows, own, effect - centre, _shift(column.link, effect - centre, target, rate)
+                )
+            )
+        return found
+
+    def _whitened(self, panel: Panel, features: Array, target: Array, known: Array) -> Problem:
+        series, places = panel.row_places()
+        table, weights = (
+            np.column_stack([features, np.nan_to_num(target)]),
+            1.0 * (known & ~np.isnan(target)),
+        )
+        periods = self.terms.series_periods(np.bincount(series, known, len(panel)))
+        # The filter leaves what would surprise a forecast from about a horizon before.
+        rate = 1 / max(self.horizon, 2)
+        core.whiten(table, weights, panel.offsets, periods, (rate / 10, _SEASON_RATE, _CARRY, rate))
+        return Problem(table[:, :-1], table[:, -1], weights, series, places / panel.lengths[series])
+
+    def _fit_column(self, panel: Panel, inputs: Rows, column: int) -> ColumnEffect:
+        values, terms = panel.values[:, column], self.terms
+        everything, n_units = np.ones(len(values), bool), terms.layer.n_placed
+        zeros = (values == 0).sum() > _MOSTLY_ZERO * (~np.isnan(values)).sum()
+        links = [ADDS] if (values < 0).any() else [SCALES_RATE] if zeros else [ADDS, MULTIPLIES]
+        options = []
+        for link in links:
+            target = Target.of(panel, column, everything, link, np.nan)
+            low, high = plausible_range(target.values)
+            known = (target.values >= low) & (target.values <= high)
+            rows = terms.with_season(inputs, panel, target.values, known)
+            problem = self._whitened(panel, plain := terms.plain(rows), target.values, known)
+            size = float(target.size[0]) if len(panel) == 1 else np.nan
+            none = ColumnEffect(
+                link, size, np.zeros(plain.shape[1]), np.zeros(n_units), np.zeros(0)
+            )
+            if not problem.weights.any():
+                return none
+            weights, misfit = problem.reweighted(robust=link != SCALES_RATE)
+            # An error in logarithms is a share of the value, not of the size.
+            misfit += np.average(np.nan_to_num(target.values), weights=problem.weights) * (
+                link == MULTIPLIES
+            )
+            options.append((misfit, none, rows, target.values, known, weights))
+        _, none, rows, linked, known, weights = min(options, key=lambda option: option[0])
+        features = np.hstack([terms.plain(rows), terms.layer.transform(terms.lifted(rows))])
+        problem = self._whitened(panel, features, linked, known)
+        solution = problem._replace(weights=weights).solve(len(none.plain))
+        fitted = replace(none, plain=solution[:-n_units], units=solution[-n_units:])
+        if len(panel) == 1:
+            return fitted
+        count = len(terms.signals.usual) + len(terms.signals.logged)
+        errors = problem.targets - problem.features @ solution
+        return replace(
+            fitted,
+            variances=problem._replace(
+                features=problem.features[:, :count], targets=errors
+            ).variances(),
+        )
+
+
+def _sample(panel: Panel) -> Panel:
+    """Return the latest rows of some series, of those whose inputs vary if there are any."""
+    low, high = (
+        f.reduceat(np.nan_to_num(panel.exog), panel.offsets[:-1]) for f in (np.minimum, np.maximum)
+    )
+    useful = (high > low).any(axis=1) & (panel.count_known_rows() > 0)
+    series = np.flatnonzero(useful | ~useful.any())
+    longest = max(_MOST_ROWS // len(series), _MOST_ROWS // 8)
+    lengths = np.minimum(panel.lengths[series], longest)
+    chosen = thinned(len(series), max(int(_MOST_ROWS / lengths.mean()), 1))
+    return panel.pick(series[chosen], starts=(panel.lengths[series] - lengths)[chosen])
+
+
+def _shift(link: str, effect: Array, target: Target, rate: Array) -> Shift:
+    """`rate` is what a row would be at the usual inputs, in units of its series' size."""
+    if link == ADDS:
+        return Shift(np.ones_like(effect), effect * target.size)
+    if link == SCALES_RATE:
+        return Shift(np.maximum(1 + effect / np.maximum(rate, 0.25), 0), 0 * effect)
+    factor = np.exp(effect.clip(-8, 8))
+    return Shift(factor, target.size * target.lift * (factor - 1))

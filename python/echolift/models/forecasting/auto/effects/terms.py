@@ -1,0 +1,148 @@
+"""The terms of the regression: signals, events times the season, named holidays and an ELM."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ....._utils.estimator import Saveable
+from ....._utils.typing import Array
+from .....expansions import ELMFeatures
+from .....tables.timeaxis import wall_times
+from ...holidays import N_COUNTS, Holidays
+from ...panel import Panel, ranges
+from .signals import Signals, series_means
+
+_MOST_UNITS, _ROWS_PER_UNIT = 256, 4
+_MOST_SHAPED = 16  # events whose effect may follow the season
+_FEWEST_CYCLES, _FEWEST_LONG_CYCLES = 1.9, 4
+_DAY, _YEAR = 86_400, 31_556_952  # in seconds
+
+
+class Rows(NamedTuple):
+    """What the terms of some rows are made of."""
+
+    signals: Array
+    holidays: Array
+    clock: Array
+    season: Array  # the series' usual value at the row's phase, less its mean
+    quiet: Array  # what the quietest day of the week has at that time of day, less `season`
+
+    def pick(self, rows: Array | slice) -> Rows:
+        return Rows(*(part[rows] for part in self))
+
+
+@dataclass(frozen=True)
+class Terms(Saveable):
+    signals: Signals
+    periods: list[int]  # the shortest season, and a week of it if there is one
+    holidays: Holidays | None
+    holiday_names: list[str]
+    clock_terms: Array  # which of them varied in training
+    layer: ELMFeatures  # on the signals, the clock and the season
+
+    @classmethod
+    def of(cls, panel: Panel, seasons: list[int], holidays: Holidays | None, seed: int) -> Terms:
+        signals, grids = Signals.of(panel), panel.calendar.laid_out(panel.lengths)[0]
+        periods = [p for p in seasons if p % seasons[0] == 0 and p <= 7 * seasons[0]]
+        names = (
+            sorted({name for grid in grids for name in holidays.names(grid)}) if holidays else []
+        )
+        clock = _clock(panel)
+        varied = np.flatnonzero(np.ptp(clock, axis=0) > 1)
+        n_signals, rng = len(signals.owners), np.random.default_rng(seed)
+        n_units = int(np.clip(len(clock) // _ROWS_PER_UNIT, 1, _MOST_UNITS))
+        layer = ELMFeatures(n_units, activation="relu", random_state=seed)
+        layer.fit(np.zeros((1, n_signals + len(varied) + 1)))
+        # Each unit weighs up to two signals and two terms of the calendar, so that it is simple.
+        weights, units = np.zeros_like(layer.input_weights_), np.arange(n_units)
+        moving = np.flatnonzero(np.isfinite(signals.scale[signals.owners]))
+        odds = np.where(moving < len(signals.usual), 4.0, 1.0)
+        calendar = np.arange(n_signals, weights.shape[1])
+        for share in (1, 0.6) if len(moving) else ():
+            for chosen, size in (
+                (rng.choice(moving, n_units, p=odds / odds.sum()), 1.0),
+                (rng.choice(calendar, n_units), 0.7 * (rng.random(n_units) < 0.8)),
+            ):
+                weights[units, chosen] += (
+                    size * rng.normal(size=n_units) * (rng.random(n_units) < share)
+                )
+        norms = np.maximum(np.linalg.norm(weights, axis=1, keepdims=True), 1e-9)
+        layer.input_weights_, layer.bias_ = weights / norms, 0.6 * layer.bias_
+        return cls(signals, periods[:1] + periods[1:][-1:], holidays, names, varied, layer)
+
+    @property
+    def _shaped(self) -> Array:
+        """The events whose effect may follow the season, of which the holidays come last."""
+        signals = self.signals
+        return np.flatnonzero(signals.is_event & np.isfinite(signals.scale))[-_MOST_SHAPED:]
+
+    def series_periods(self, counts: Array) -> Array:
+        """Return the longest period that series with these numbers of rows can show, or 1."""
+        periods = np.ones(len(counts), np.intp)
+        for period, cycles in zip(
+            self.periods, (_FEWEST_CYCLES, _FEWEST_LONG_CYCLES), strict=False
+        ):
+            periods[counts >= cycles * period] = period
+        return periods
+
+    def inputs(self, panel: Panel, known: Array) -> Rows:
+        """Return the rows of a panel, with no season yet."""
+        holidays, none = np.empty((len(known), 0), bool), np.zeros(len(known))
+        if self.holidays is not None:
+            grids, starts = panel.calendar.laid_out(panel.lengths)
+            flags = np.vstack([self.holidays.by_name(grid, self.holiday_names) for grid in grids])
+            holidays = flags[ranges(starts, starts + panel.lengths)].reshape(len(known), -1)
+        clock = _clock(panel)[:, self.clock_terms]
+        return Rows(self.signals.at(panel, known), holidays, clock, none, none)
+
+    def with_season(self, rows: Rows, panel: Panel, target: Array, known: Array) -> Rows:
+        """Add the season that the `known` rows of the target show."""
+        (series, places), longest = panel.row_places(), max(self.periods, default=1)
+        periods = self.series_periods(np.bincount(series, known, len(panel)))
+        centred = target - series_means(target[:, None], panel, known)[series, 0]
+        used, slots = known & ~np.isnan(centred), series * longest + places % periods[series]
+        sums, counts = (
+            np.bincount(slots[used], own, len(panel) * longest) for own in (centred[used], None)
+        )
+        season = (sums / np.maximum(counts, 1)).reshape(len(panel), -1)
+        day = longest // 7 if longest % 7 == 0 else longest
+        quiet = season.reshape(len(panel), -1, day).min(axis=1)[series, places % day]
+        own = season.ravel()[slots]
+        return rows._replace(season=own, quiet=(quiet - own) * (periods == longest)[series])
+
+    def plain(self, rows: Rows) -> Array:
+        """Return the terms that each have a weight with a meaning of its own."""
+        events = rows.signals[:, self._shaped]
+        shaped = events * rows.season[:, None], events * rows.quiet[:, None]
+        return np.hstack([rows.signals, *shaped, rows.holidays])
+
+    def lifted(self, rows: Rows) -> Array:
+        """Return what the ELM takes."""
+        return np.column_stack([rows.signals, rows.clock, 3 * rows.season])
+
+    def only(self, rows: Rows, inputs: Array) -> Rows:
+        """Set all inputs but those marked to their usual values."""
+        named = self.holidays is not None and inputs[-N_COUNTS:].any()
+        return rows._replace(
+            signals=rows.signals * inputs[self.signals.owners], holidays=rows.holidays & named
+        )
+
+
+def _clock(panel: Panel) -> Array:
+    """Return waves of the day, the year and the month, and the weekend; or zeros if undated."""
+    grids, starts = panel.calendar.laid_out(panel.lengths)
+    times = [own for g in grids if (own := wall_times(g.times, g.step)) is not None]
+    if len(times) < len(grids):
+        return np.zeros((len(panel.values), 11))
+    stamps = np.concatenate(times)
+    seconds, months = stamps.astype(np.int64), stamps.astype("M8[M]")
+    turns = [seconds % _DAY / _DAY * k for k in (1, 2, 3)] + [seconds % _YEAR / _YEAR]
+    angles = (
+        2 * np.pi * np.column_stack([*turns, (stamps - months).astype(np.int64) / (_YEAR / 12)])
+    )
+    weekend = ~np.is_busday(stamps.astype("M8[D]"))
+    terms = np.column_stack([1.4 * np.sin(angles), 1.4 * np.cos(angles), 2 * weekend - 0.6])
+    return terms[ranges(starts, starts + panel.lengths)]

@@ -1,0 +1,160 @@
+"""An echo state network that joins in on long series whose dynamics are nonlinear or coupled."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ...._engine.blocks import Blocks
+from ...._utils.estimator import Saveable
+from ...._utils.typing import Array
+from ....expansions.reservoir import Reservoir
+from ....readouts.ridge import RidgePath
+from ..esn import ESNForecaster
+from ..holdout import believed
+from ..panel import Form, Panel
+from .gate import Outlook
+from .trial import Trial, by_step
+
+_FEWEST_ROWS, _FEWEST_TESTS, _MOST_COLUMNS = 200, 20, 64
+# A quick network must leave under this share of the error for a whole search to be worth its time.
+_WORTH_A_SEARCH = 0.5
+_PROBE_ROWS, _PROBE_UNITS, _PROBE_LAGS, _PROBE_COLUMNS = 3000, 60, 6, 16
+_PROBE_ALPHAS = 10.0 ** np.arange(-7, 3)
+_USUAL_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Network(Saveable):
+    """A forecaster, and how far it moves the forecast towards its own."""
+
+    forecaster: ESNForecaster
+    shares: Array  # at the steps 1, 3, 9 and so on
+
+    _shapes = {"shares": ("knots",)}
+
+    @classmethod
+    def of(
+        cls, panel: Panel, trial: Trial, outlook: Outlook, seed: int
+    ) -> tuple[Network | None, Outlook]:
+        """Return the network if it pays on the held-out rows, and the outlook with its part."""
+        long = np.median(panel.lengths) >= _FEWEST_ROWS
+        if not long or len(panel) * panel.values.shape[1] > _MOST_COLUMNS:
+            return None, outlook
+        truth, held, panel = trial.truth(panel), trial.folds > 0, _bare(panel)
+        with np.errstate(all="ignore"):
+            errors = truth - outlook.held(outlook.centre)
+            if not _is_promising(panel, trial, errors, seed):
+                return None, outlook
+        forecaster = ESNForecaster(horizon=trial.horizon, nonnegative=False, random_state=seed)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # The user has been told all that concerns them.
+                early = cls(forecaster._fit(panel.cut(trial.cuts[:, 0])), np.ones(1))
+                own = early._forecast(panel, trial.series[held], trial.rows[held], trial.horizon)
+                moves = np.full_like(errors, np.nan)
+                moves[held] = np.take_along_axis(own, trial.steps[held, :, None] - 1, axis=1)
+                moves -= outlook.centre
+                if not (shares := _shares(trial, errors, moves, _units(panel)[trial.series])).any():
+                    return None, outlook
+                network = cls(forecaster._fit(panel), shares)
+        except ValueError:  # The rows have too many gaps for a network.
+            return None, outlook
+        return network, outlook.moved(
+            np.nan_to_num(moves) * by_step(shares, trial.steps)[..., None]
+        )
+
+    def blended(self, panel: Panel, series: Array, rows: Array, outlook: Outlook) -> Outlook:
+        horizon = outlook.mean.shape[1]
+        moves = self._forecast(_bare(panel), series, rows, horizon) - outlook.centre
+        shares = by_step(self.shares, np.arange(1, horizon + 1))
+        return outlook.moved(np.nan_to_num(moves) * shares[:, None])
+
+    def _forecast(self, panel: Panel, series: Array, rows: Array, horizon: int) -> Array:
+        """Return forecasts within the range of the earlier values, or NaN where there are none."""
+        out = np.full((len(rows), horizon, panel.values.shape[1]), np.nan)
+        enough = rows > max(self.forecaster.lags_, 30)
+        if enough.any():
+            own, numbers = np.unique(series[enough], return_inverse=True)
+            given = panel.pick(own).appended(np.arange(len(own))), numbers, rows[enough]
+            try:
+                with np.errstate(all="ignore"), warnings.catch_warnings():
+                    warnings.simplefilter("error", RuntimeWarning)
+                    out[enough] = self.forecaster._from_origins(*given, horizon, own=False).point
+            except (ValueError, RuntimeWarning):  # It has diverged, so the gate stands alone.
+                return out
+        low, high = (_running(extreme, panel, series, rows) for extreme in (np.fmin, np.fmax))
+        return out.clip(low[:, None], high[:, None])
+
+
+def _bare(panel: Panel) -> Panel:
+    return Panel.of(panel.values, panel.offsets, Form(False, None, None, "list"))
+
+
+def _running(extreme: np.ufunc, panel: Panel, series: Array, rows: Array) -> Array:
+    """Return the least or the greatest value before each origin."""
+    starts, values = panel.offsets[series], np.vstack([panel.values, panel.values[-1:]])
+    follows = np.r_[False, series[1:] == series[:-1]]
+    edges = np.column_stack([starts + np.roll(rows, 1) * follows, starts + rows])
+    pieces = extreme.reduceat(values, np.maximum(edges - [1, 0], starts[:, None]).ravel())[::2]
+    return np.vstack(
+        [extreme.accumulate(own) for own in np.split(pieces, np.flatnonzero(~follows)[1:])]
+    )
+
+
+def _units(panel: Panel) -> Array:
+    """Return the range of each (series, column), or NaN if it has none."""
+    low, high = (f.reduceat(panel.values, panel.offsets[:-1]) for f in (np.fmin, np.fmax))
+    return np.where(high > low, high / 2 - low / 2, np.nan)
+
+
+def _shares(trial: Trial, errors: Array, moves: Array, units: Array) -> Array:
+    """Return the share of the moves that least squares bears out, around each knot."""
+    errors, moves = errors / units[:, None], moves / units[:, None]
+    known = np.isfinite(errors + moves)
+    above, below = (np.where(known, moves * own, 0).sum(axis=2) for own in (errors, moves))
+    shares = np.zeros(trial.knots.max() + 1)
+    for knot in range(len(shares)):
+        chosen = (trial.knots == knot) & known.any(axis=2)
+        groups = trial.groups.pick(np.nonzero(chosen)[0])
+        shares[knot] = believed(*groups.ratio(above[chosen], below[chosen]), _USUAL_SHARE)
+    return shares.clip(0, 1)
+
+
+def _is_promising(panel: Panel, trial: Trial, errors: Array, seed: int) -> bool:
+    """Tell whether one small network, on the longest series, beats the errors at a near step."""
+    k, columns = int(panel.lengths.argmax()), slice(_PROBE_COLUMNS)
+    (cut, *_, stop), unit = trial.cuts[k], _units(panel)[k, columns]
+    chosen = (trial.series == k) & (trial.rows >= cut) & (trial.rows < cut + _PROBE_ROWS)
+    first, stop = max(cut - _PROBE_ROWS, 0), min(stop, cut + _PROBE_ROWS)
+    values = panel.values[panel.offsets[k] + first : panel.offsets[k] + stop, columns] / unit
+    if not chosen.any() or cut - first < _FEWEST_ROWS // 2:
+        return False
+    counts = np.maximum((~np.isnan(values)).sum(axis=0), 1)
+    inputs = np.nan_to_num(values - np.nansum(values, axis=0) / counts)
+    reservoir = Reservoir(_PROBE_UNITS, leak_rate=0.6, topology="bundled", random_state=seed)
+    padded = np.pad(inputs, [(_PROBE_LAGS - 1, 0), (0, 0)], "edge")
+    lags = sliding_window_view(padded, _PROBE_LAGS, axis=0).reshape(len(inputs), -1)
+    features = np.hstack([reservoir.fit_transform(2 * inputs / np.sqrt(len(unit))), lags])
+    # Each origin is judged at its nearest step.
+    steps, lasts = trial.steps[chosen, 0], trial.rows[chosen] - first - 1
+    targets = sliding_window_view(np.pad(inputs, [(0, steps.max()), (0, 0)]), steps.max(), axis=0)[
+        1:
+    ]
+    early = slice(20, max(cut - first - steps.max(), 22))
+    rows = Blocks.of(features[early], targets[early].reshape(-1, targets[0].size))
+    path = RidgePath.empty(features.shape[1], rows.n_targets).extended(rows)
+    weights, intercepts = path.solve_each(_PROBE_ALPHAS)
+    weights = np.vstack([weights, intercepts[None]]).reshape(
+        -1, len(_PROBE_ALPHAS), *targets[0].shape
+    )
+    own = np.einsum(
+        "of,faco->oac", np.c_[features[lasts], np.ones(len(lasts))], weights[..., steps - 1]
+    )
+    theirs = errors[chosen, 0, columns] / unit
+    misses = np.where(np.isnan(theirs)[:, None], 0, own - targets[lasts, :, steps - 1][:, None])
+    left = np.fmin.reduce(np.square(misses).sum(axis=0)) / np.nansum(np.square(theirs), axis=0)
+    return bool((left[(~np.isnan(theirs)).sum(axis=0) >= _FEWEST_TESTS] < _WORTH_A_SEARCH).any())
