@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -23,7 +24,9 @@ from .panel import NewRows, Panel, RowLog, ValueStats
 from .panel.checks import require_inputs, require_values, require_widths, warn_of_few_values
 from .panel.reading import read_future, read_history, read_new_rows, read_panel, with_constants
 from .panel.roles import Named
-from .panel.writing import write
+from .panel.writing import target_names, write, write_columns
+from .paths import Dependence
+from .totals import Totals, group_labels, rows_behind
 
 Model = TypeVar("Model", bound="Forecaster")
 
@@ -289,10 +292,7 @@ class Forecaster(Estimator, ABC):
             column per quantile. For a DataFrame, (column, quantile) columns. A long table gets
             columns such as y_0.1.
         """
-        given = np.atleast_1d(np.asarray(quantiles, object)).tolist()
-        levels = [check_real("quantiles", level, above=0, below=1) for level in given]
-        if not levels or len(set(levels)) < len(levels):
-            raise ValueError(f"quantiles must be one or more distinct levels; got {quantiles!r}")
+        levels = _check_levels(quantiles, fewest=1)
         forecasts, ahead = self._forecast(horizon, history, exog, past, len(levels), "quantiles")
         values = np.stack([forecasts.quantile(level) for level in levels])
         return _written(ahead, values, pd.Index(levels, name="quantile"))
@@ -310,7 +310,7 @@ class Forecaster(Estimator, ABC):
     ) -> Any:
         """Draw possible futures, whose quantiles at each step are those of `forecast_quantiles`.
 
-        Steps are correlated as the model's errors were. Columns and series are drawn independently.
+        Series, columns and steps vary together as their errors did from earlier origins.
 
         Parameters
         ----------
@@ -328,7 +328,77 @@ class Forecaster(Estimator, ABC):
         """
         n_paths, rng = check_int("n_paths", n_paths, at_least=1), make_rng(random_state)
         forecasts, ahead = self._forecast(horizon, history, exog, past, n_paths, "paths")
-        return _written(ahead, forecasts.paths(n_paths, rng), pd.RangeIndex(n_paths, name="path"))
+        panel = self.rows_.joined
+        if history is not None:
+            panel = read_history(history, exog, past, horizon, self.rows_.base)[0]
+        paths = self._dependence(panel, horizon).draw(forecasts, n_paths, rng)
+        return _written(ahead, paths, pd.RangeIndex(n_paths, name="path"))
+
+    def forecast_totals(
+        self,
+        horizon: int,
+        *,
+        by: Any = None,
+        quantiles: Any = (),
+        cumulative: bool = False,
+        exog: Any = None,
+    ) -> Any:
+        """Forecast sums over the series, or over groups of them.
+
+        A total is the sum of the series' means, since medians do not add up. Its quantiles come
+        from paths like those of `sample`, so they allow for shocks that the series share.
+
+        Parameters
+        ----------
+        horizon : int
+            The number of rows to forecast.
+        by : str, list of str, dict, Series or None, default=None
+            The id columns or constant columns that make the groups, or the group of each id. None
+            is one total of all the series.
+        quantiles : float or sequence of float, default=()
+            Distinct levels between 0 and 1.
+        cumulative : bool, default=False
+            Whether each row is the sum of all the steps up to it, as over a lead time.
+        exog : table, array, list or dict of them, or None, default=None
+            The inputs for the rows to forecast, as for `forecast`.
+
+        Returns
+        -------
+        table
+            A row per group and step, with columns such as y and y_0.9. Groups and times are columns
+            if the series came in a long table, and otherwise the index.
+        """
+        self._require_fitted()
+        horizon, levels = (
+            check_int("horizon", horizon, at_least=1),
+            _check_levels(quantiles, fewest=0),
+        )
+        panel, cumulative = self.rows_.joined, check_bool("cumulative", cumulative)
+        labels = group_labels(panel, by)
+        # A series that is a little late is forecast further, unless that would need its inputs.
+        behind = rows_behind(panel, 0 if panel.exog.shape[1] else horizon)
+        totals, model = Totals(labels, behind >= 0, cumulative=cumulative), self._of_means()
+        forecasts, ahead = model._forecast(horizon + int(behind.max()), None, exog, None)
+        steps = np.maximum(behind, 0)[:, None] + np.arange(horizon)
+        forecasts = forecasts.gathered(np.arange(len(panel)), steps)
+        sums = {"": totals.of(forecasts.point)}
+        if levels:
+            found = totals.quantiles(forecasts, model._dependence(panel, horizon), levels)
+            sums |= {f"_{level}": own for level, own in zip(levels, found, strict=True)}
+        columns = {
+            f"{name}{suffix}" if suffix else name: own[..., j].ravel()
+            for j, name in enumerate(target_names(panel, self.n_features_in_))
+            for suffix, own in sums.items()
+        }
+        latest = np.full(len(totals.labels), np.flatnonzero(behind == 0)[0])
+        return write_columns(ahead.pick(latest, 0 * latest + horizon), totals.labels, columns)
+
+    def _of_means(self) -> Forecaster:
+        """Return this model with the mean as its point forecast."""
+        return self
+
+    def _dependence(self, panel: Panel, horizon: int) -> Dependence:
+        return Dependence.of(partial(self._of_means()._backtest, own=False), panel, horizon)
 
     def fitted_values(self) -> Any:
         """Forecast each training row from the rows before it.
@@ -449,8 +519,8 @@ class Forecaster(Estimator, ABC):
                 values = np.where(few, values - forecasts.point + stats.last[:, None], values)
             return np.maximum(values, floor)
 
-        return Forecasts(
-            finish(forecasts.point), lambda z: finish(forecasts.at(z)), forecasts.persistence
+        return forecasts._replace(
+            point=finish(forecasts.point), at=lambda z: finish(forecasts.at(z))
         )
 
     def _given_to_fit(self) -> Panel:
@@ -485,6 +555,14 @@ def _require_some_values(panel: Panel, stats: ValueStats, name: str) -> None:
     if not has_values.any():
         require_values(panel, name)
     require_inputs(panel, "exog", name, has_values)
+
+
+def _check_levels(quantiles: Any, fewest: int) -> list[float]:
+    given = np.atleast_1d(np.asarray(quantiles, object)).tolist()
+    levels = [check_real("quantiles", level, above=0, below=1) for level in given]
+    if len(set(levels)) < max(len(levels), fewest):
+        raise ValueError(f"quantiles must be one or more distinct levels; got {quantiles!r}")
+    return levels
 
 
 def _written(ahead: Panel, values: Array, versions: pd.Index | None = None) -> Any:

@@ -77,6 +77,7 @@ class Forecasts(NamedTuple):
     # The values at normal scores, which broadcast against `point`. It rises with the score.
     at: Callable[[Array | float], Array]
     persistence: float
+    parts: Callable[[], Array] | None = None  # of the point, on a last axis
 
     def quantile(self, level: float) -> Array:
         return self.at(float(special.ndtri(level)))
@@ -85,13 +86,6 @@ class Forecasts(NamedTuple):
         """Return the central interval, widened if need be to hold the point forecast."""
         lower, upper = self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
         return np.minimum(lower, self.point), np.maximum(upper, self.point)
-
-    def paths(self, n_paths: int, rng: np.random.Generator) -> Array:
-        """Return (path, origin, step, column) draws, whose quantiles at each step are these."""
-        shape = (n_paths, *self.point.shape)
-        walk = rng.normal(size=shape).cumsum(axis=2) / np.sqrt(1 + np.arange(shape[2]))[:, None]
-        share = self.persistence
-        return self.at(np.sqrt(share) * walk + np.sqrt(1 - share) * rng.normal(size=shape))
 
     def gathered(self, origins: Array, steps: Array) -> Forecasts:
         """Return the forecasts from some origins, at an (origin, step) array of their steps."""
@@ -104,4 +98,6 @@ class Forecasts(NamedTuple):
                 scores = spread
             return self.at(scores)[chosen]
 
-        return Forecasts(self.point[chosen], at, self.persistence)
+        parts = self.parts
+        gathered = None if parts is None else lambda: parts()[origins[:, None], steps]
+        return Forecasts(self.point[chosen], at, self.persistence, gathered)

@@ -17,8 +17,7 @@ from .gate import NO_WEIGHTS, Outlook
 from .trial import Trial
 
 _ALPHAS = 10.0 ** np.arange(0, 5.1, 0.625)
-# Huber's thresholds, in spreads. The first aims near the median, and the second at the mean.
-_DELTAS = (0.5, 12.0)
+_MEDIAN_DELTA, _MEAN_DELTA = 0.5, 12.0  # Huber's thresholds, in spreads
 _PASSES = 4
 _USUAL_SHARE = 0.5
 _CLIP = 1.5  # of the errors by which alpha is chosen
@@ -66,7 +65,7 @@ def learn_correction(
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         errors = (truth - outlook.held(outlook.centre)) / outlook.spread
     weights, moves = np.zeros((2, outlook.features.shape[-1])), np.zeros_like(errors)
-    for kind, delta in enumerate(_DELTAS):
+    for kind, delta in enumerate([_MEAN_DELTA if outlook.by_mean else _MEDIAN_DELTA, _MEAN_DELTA]):
         origins, steps, columns = np.nonzero(np.isfinite(errors) & (outlook.intermittent == kind))
         order = np.argsort(stages := trial.stages[origins, steps], kind="stable")
         chosen, folds = (origins[order], steps[order], columns[order]), trial.folds[origins[order]]

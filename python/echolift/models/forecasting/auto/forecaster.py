@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ...._core import gate as core
 from ...._engine.folds import thinned
-from ...._utils.params import check_bool, draw_seed, make_rng
+from ...._utils.docstrings import documented_like
+from ...._utils.params import check_bool, check_choice, draw_seed, make_rng
 from ...._utils.runtime import one_blas_thread, progress_bar, require_memory
 from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array, Report, Seed
@@ -23,10 +27,12 @@ from .calibration import QuantileScaling
 from .correction import Extras, learn_correction
 from .cycles import Cycles
 from .effects import Effects, Shift
+from .explanation import input_sources, write_parts
 from .gate import NO_WEIGHTS, Outlook, Requests, shipped_gate
 from .network import Network
 from .trial import Trial
 
+_POINTS = ("auto", "median", "mean")
 _MOST_SERIES = 3000
 # With fewer values than this, or fewer horizons of them, held-out rows could show next to nothing.
 _FEWEST_VALUES, _FEWEST_HORIZONS = 200, 8
@@ -58,6 +64,12 @@ class AutoForecaster(Forecaster):
         inputs. It needs dates, and the `holidays` extra.
     nonnegative : bool or "auto", default="auto"
         Whether forecasts and bounds stay at or above 0. "auto" keeps them so while the data are.
+    point : {"auto", "median", "mean"}, default="auto"
+        What `forecast` gives. Means add up over series and steps. "auto" is the median, or the mean
+        for intermittent demand, whose median is mostly zero.
+    absent : {"auto", "missing", "zero"}, default="auto"
+        What a time with no row stands for: an unknown value, or no sale. "auto" is "missing", but
+        refuses a table that looks like a log of sales.
     prior : bool, default=True
         False learns from the given rows alone, which suits only many or long series.
     random_state : int, generator or None, default=None
@@ -99,6 +111,8 @@ class AutoForecaster(Forecaster):
         season: int | Sequence[int] | str = "auto",
         holidays: str | None = None,
         nonnegative: bool | str = "auto",
+        point: str = "auto",
+        absent: str = "auto",
         prior: bool = True,
         random_state: Seed = None,
         verbose: bool = False,
@@ -107,6 +121,8 @@ class AutoForecaster(Forecaster):
         self.season = season
         self.holidays = holidays
         self.nonnegative = nonnegative
+        self.point = point
+        self.absent = absent
         self.prior = prior
         self.random_state = random_state
         self.verbose = verbose
@@ -126,8 +142,29 @@ class AutoForecaster(Forecaster):
         }
         return [name for name, present in taking_part.items() if present]
 
+    @documented_like(Forecaster.forecast)
+    def explain(
+        self, horizon: int, *, history: Any = None, exog: Any = None, past: Any = None
+    ) -> Any:
+        """Split each forecast into parts that add up to it.
+
+        An input's part is what it changes, compared with its usual value. The rest holds the
+        correction, the network, the bounds, and the distance from the median to the mean.
+
+        Returns
+        -------
+        table
+            A row per series and step, with the columns level, season, one per input, holidays and
+            rest. Ids and times are columns if the series came in a long table, and otherwise the
+            index.
+        """
+        forecasts, ahead = self._forecast(horizon, history, exog, past)
+        assert forecasts.parts is not None
+        return write_parts(ahead, forecasts.point, forecasts.parts(), self._sources())
+
     def _learn(self, panel: Panel, horizon: int | None) -> None:
         check_bool("verbose", self.verbose)
+        check_choice("point", self.point, _POINTS)
         prior, given = check_bool("prior", self.prior), check_periods(self.season)
         seed = 0 if self.random_state is None else draw_seed(make_rng(self.random_state))
         require_memory(1000 * max(given or [0]), f"season={self.season!r}", "use a shorter one")
@@ -183,7 +220,8 @@ class AutoForecaster(Forecaster):
         table = self.cycles_.table(panel, int(steps.max()))
         requests = Requests(series, rows, steps, self.extras_.at(panel, series, rows))
         floors = isinstance(self.nonnegative, str) or bool(self.nonnegative)
-        return self.gate_.forecast(table, requests, floors, self.horizon_, weights, report)
+        outlook = self.gate_.forecast(table, requests, floors, self.horizon_, weights, report)
+        return outlook._replace(by_mean=self.point == "mean")
 
     def _outliers(self) -> Outliers:
         given = self._all_rows()
@@ -224,7 +262,7 @@ class AutoForecaster(Forecaster):
         self, panel: Panel, series: Array, rows: Array, known: Array, horizon: int
     ) -> Forecasts:
         """Forecast from `rows` of `series`. Each one's first `known` rows show its effects."""
-        panel, shift = self._adjusted(panel, known)
+        given, (panel, shift) = panel, self._adjusted(panel, known)
         steps, count = np.arange(1, horizon + 1)[None], len(rows) * panel.values.shape[1]
         with (
             progress_bar(self.verbose, count, "forecast", "origin") as progress,
@@ -233,12 +271,33 @@ class AutoForecaster(Forecaster):
             outlook = self._outlook(panel, series, rows, steps, self.weights_, report)
         if self.network_ is not None:
             outlook = self.network_.blended(panel, series, rows, outlook)
-        forecasts = self.calibration_.forecasts(outlook, outlook.centre, self.horizon_)
-        if shift is None:
-            return forecasts
+        point = (
+            outlook.median
+            if check_choice("point", self.point, _POINTS) == "median"
+            else outlook.centre
+        )
+        forecasts = self.calibration_.forecasts(outlook, point, self.horizon_)
+        parts = partial(np.stack, [outlook.level, outlook.season], axis=-1)
+        if shift is None or self.effects_ is None:
+            none = [(0, 0)] * 3 + [(0, len(set(self._sources())))]
+            return forecasts._replace(parts=lambda: np.pad(parts(), none))
         ahead = (panel.offsets[series] + rows)[:, None] + np.arange(horizon)
         ahead = np.minimum(ahead, panel.offsets[series + 1, None] - 1)
-        restored = Shift(shift.factor[ahead], shift.amount[ahead]).restored
+        restored, effects = Shift(shift.factor[ahead], shift.amount[ahead]).restored, self.effects_
+        point = restored(forecasts.point)
+
+        def all_parts() -> Array:
+            shares = effects.shares(given, known, ahead, self._sources())
+            added, own = shares * (point - forecasts.point)[..., None], parts()
+            own[..., 1] += added[..., 0]
+            return np.concatenate([own, added[..., 1:]], axis=-1)
+
         return Forecasts(
-            restored(forecasts.point), lambda z: restored(forecasts.at(z)), forecasts.persistence
+            point, lambda z: restored(forecasts.at(z)), forecasts.persistence, all_parts
         )
+
+    def _sources(self) -> list[Any]:
+        return input_sources(self.rows_.base, holidays=self.holidays_ is not None)
+
+    def _of_means(self) -> AutoForecaster:
+        return copy.copy(self).set_params(point="mean", verbose=False)

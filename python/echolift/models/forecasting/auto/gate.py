@@ -35,6 +35,7 @@ class Outlook(NamedTuple):
     high: Array
     intermittent: Array
     features: Array  # of the correction, with a last axis, if they were asked for
+    by_mean: bool = False  # whether the mean is wanted of every series
 
     @property
     def median(self) -> Array:
@@ -42,8 +43,8 @@ class Outlook(NamedTuple):
 
     @property
     def centre(self) -> Array:
-        """What the correction aims at: the median, or the mean where the median is mostly zero."""
-        return np.where(self.intermittent, self.mean, self.median)
+        """What the correction aims at: the median, unless that is mostly zero or unwanted."""
+        return np.where(self.intermittent | self.by_mean, self.mean, self.median)
 
     def held(self, values: Array) -> Array:
         return np.minimum(np.maximum(values, self.low), self.high)

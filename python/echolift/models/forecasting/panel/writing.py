@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 from ...._utils.columns import build_frame
 from ...._utils.typing import Array
 from .core import Panel
-from .form import Form
+from .form import Form, TableForm
 
 
 def write(panel: Panel, values: Array, versions: pd.Index | None = None) -> Any:
@@ -61,3 +62,51 @@ def _one(form: Form, index: Any, values: Array, versions: pd.Index | None) -> An
         [form.names.to_flat_index(), versions], names=["column", versions.name]
     )
     return pd.DataFrame(table, index, columns)
+
+
+def series_labels(panel: Panel, *, constants: bool = True) -> pd.DataFrame:
+    """Return a row per series with its ids, and its constants as the user gave them."""
+    form, labels = panel.form, pd.DataFrame(index=range(len(panel)))
+    if form.table is not None and form.among == "table":
+        ids = form.table.id_index(panel.keys.tolist())
+        labels = pd.DataFrame(dict(zip(form.table.id_cols, ids, strict=True)))
+    elif form.many:
+        labels["series"] = labels.index if panel.keys is None else panel.keys.infer_objects()
+    if constants and "static" in form.codings:
+        coding = form.codings["static"]
+        for name, categories in zip(coding.names, coding.categories, strict=True):
+            own = panel.static[:, [source == name for source in coding.sources()]]
+            labels[name] = own[:, 0] if categories is None else np.array(categories)[own.argmax(1)]
+    return labels
+
+
+def target_names(panel: Panel, width: int) -> list[Any]:
+    form = panel.form
+    names = form.table.targets if form.table else form.names
+    if names is None or any(name is None for name in names):
+        return ["y"] if width == 1 else [f"y{j}" for j in range(width)]
+    return list(names)
+
+
+def write_columns(panel: Panel, labels: pd.DataFrame, columns: dict[Any, Array]) -> Any:
+    """Return one table of columns for the rows of `panel`, whose series have these labels.
+
+    Labels and times are columns if the user's were, and otherwise they are the index.
+    """
+    rows, table = panel.row_keys(), panel.form.table
+    keys = {name: (pd.Index(labels[name], tupleize_cols=False), rows.owners) for name in labels}
+    time = "step" if table is None or table.time_col is None else table.time_col
+    keys[time] = (
+        pd.RangeIndex(1, rows.ticks.max() + 2) if rows.times is None else rows.times,
+        rows.ticks,
+    )
+    levels = {name: name for name in keys} | (
+        {time: rows.times.name} if rows.times is not None else {}
+    )
+    if table is None:
+        library = panel.form.library
+        table = TableForm([], time, [], [], {} if library else levels, [], {}, library)
+    elif table.levels:
+        table = replace(table, levels=levels | table.levels)
+    table = replace(table, targets=list(columns), order=[*keys, *columns], is_series=False)
+    return table.build(keys, np.column_stack(list(columns.values())))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,9 +15,9 @@ from ....._utils.runtime import block_rows, require_memory, row_slices
 from ....._utils.typing import Array
 from ...holidays import Holidays
 from ...panel import Panel
-from .regression import Problem
+from .regression import Regression
 from .signals import plausible_range, series_means
-from .terms import Rows, Terms
+from .terms import TermRows, Terms
 
 _MOST_ROWS = 30_000
 _LEAST_FACTOR = 0.1  # A row whose inputs leave less than this says little of its series.
@@ -66,7 +67,7 @@ class ColumnEffect(Saveable):
     units: Array  # those of the ELM
     variances: Array  # between series, of the weight of each signal of a row's own inputs
 
-    def of(self, terms: Terms, rows: Rows, own: Array | None = None) -> Array:
+    def of(self, terms: Terms, rows: TermRows, own: Array) -> Array:
         """Return the effect at some rows, whose series have these departures from the weights."""
         effect = np.zeros((len(rows.season), 1))
         if self.units.any():
@@ -74,16 +75,14 @@ class ColumnEffect(Saveable):
             unscaled = np.zeros(lifted.shape[1]), np.ones(lifted.shape[1])
             layer.predict(lifted, *unscaled, 0, self.units[None], np.zeros(1), effect, None)
         effect = effect[:, 0] + terms.plain(rows) @ self.plain
-        return (
-            effect if own is None else effect + (own * rows.signals[:, : own.shape[1]]).sum(axis=1)
-        )
+        return effect + (own * rows.signals[:, : own.shape[1]]).sum(axis=1)
 
 
 class Applied(NamedTuple):
     """The effect on one column of a panel, and all that it was made from."""
 
-    rows: Rows
-    own: Array | None
+    rows: TermRows
+    own: Array  # the departures of each row's series
     effect: Array
     shift: Shift
 
@@ -112,23 +111,51 @@ class Effects(Saveable):
     def shift(self, panel: Panel, n_known: Array) -> Shift:
         """Return the effect at every row, as each series' first `n_known` rows show it."""
         shift = Shift(np.ones(panel.values.shape), np.zeros(panel.values.shape))
-        width = 4 * len(self.columns[0].plain)
-        count = max(block_rows(width) * len(panel) // len(panel.values), 1)
-        for part in row_slices(len(panel), count):
-            rows = slice(panel.offsets[part.start], panel.offsets[part.stop])
-            applied = self.applied(panel.pick(np.arange(part.start, part.stop)), n_known[part])
-            for j, own in enumerate(applied):
-                shift.factor[rows, j], shift.amount[rows, j] = own.shift
+        for span, j, applied in self._in_parts(panel, n_known):
+            shift.factor[span, j], shift.amount[span, j] = applied.shift
         return shift
 
-    def applied(self, panel: Panel, n_known: Array) -> list[Applied]:
+    def shares(self, panel: Panel, n_known: Array, rows: Array, sources: list[Any]) -> Array:
+        """Split the effect at some rows among the calendar and each of the inputs' sources.
+
+        An input's part is the mean of what it adds first and last, so two share their interaction.
+        The result has the axes of `rows`, and then the columns and the parts.
+        """
+        masks = [np.array([own == name for own in sources]) for name in dict.fromkeys(sources)]
+        shares = np.zeros((*rows.shape, len(self.columns), 1 + len(masks)))
+        for span, j, applied in self._in_parts(panel, n_known):
+            chosen = (rows >= span.start) & (rows < span.stop)
+            places, none = rows[chosen] - span.start, np.zeros(len(sources), bool)
+            given, own = applied.rows.pick(places), applied.own[places]
+            neither, both, *others = (
+                self.columns[j].of(self.terms, self.terms.only(given, mask), own)
+                for mask in (none, ~none, *masks, *(~mask for mask in masks))
+            )
+            first, last = np.reshape(others, (2, len(masks), -1))
+            whole = applied.effect[places]
+            parts = np.vstack([whole - both + neither, (first - neither + both - last) / 2])
+            shares[chosen, j] = np.divide(parts, whole, np.zeros_like(parts), where=whole != 0).T
+        return shares
+
+    def _in_parts(self, panel: Panel, n_known: Array) -> Iterator[tuple[slice, int, Applied]]:
+        """Yield the rows of a few series at a time, with each column and the effect on it."""
+        width = 4 * len(self.columns[0].plain)
+        for part in row_slices(
+            len(panel), max(block_rows(width) * len(panel) // len(panel.values), 1)
+        ):
+            rows = slice(panel.offsets[part.start], panel.offsets[part.stop])
+            applied = self._applied(panel.pick(np.arange(part.start, part.stop)), n_known[part])
+            yield from ((rows, j, own) for j, own in enumerate(applied))
+
+    def _applied(self, panel: Panel, n_known: Array) -> list[Applied]:
         series, places = panel.row_places()
         known, found = places < n_known[series], []
         inputs = self.terms.inputs(panel, known)
         for j, column in enumerate(self.columns):
             target = Target.of(panel, j, known, column.link, column.size)
             rows = self.terms.with_season(inputs, panel, target.values, known)
-            effect, own = column.of(self.terms, rows), None
+            own = np.empty((len(known), 0))
+            effect = column.of(self.terms, rows, own)
             if column.variances.any():
                 signals = rows.signals[:, : len(column.variances)]
                 problem = self._whitened(panel, signals, target.values - effect, known)
@@ -148,7 +175,7 @@ class Effects(Saveable):
             )
         return found
 
-    def _whitened(self, panel: Panel, features: Array, target: Array, known: Array) -> Problem:
+    def _whitened(self, panel: Panel, features: Array, target: Array, known: Array) -> Regression:
         series, places = panel.row_places()
         table, weights = (
             np.column_stack([features, np.nan_to_num(target)]),
@@ -158,9 +185,11 @@ class Effects(Saveable):
         # The filter leaves what would surprise a forecast from about a horizon before.
         rate = 1 / max(self.horizon, 2)
         core.whiten(table, weights, panel.offsets, periods, (rate / 10, _SEASON_RATE, _CARRY, rate))
-        return Problem(table[:, :-1], table[:, -1], weights, series, places / panel.lengths[series])
+        return Regression(
+            table[:, :-1], table[:, -1], weights, series, places / panel.lengths[series]
+        )
 
-    def _fit_column(self, panel: Panel, inputs: Rows, column: int) -> ColumnEffect:
+    def _fit_column(self, panel: Panel, inputs: TermRows, column: int) -> ColumnEffect:
         values, terms = panel.values[:, column], self.terms
         everything, n_units = np.ones(len(values), bool), terms.layer.n_placed
         zeros = (values == 0).sum() > _MOSTLY_ZERO * (~np.isnan(values)).sum()

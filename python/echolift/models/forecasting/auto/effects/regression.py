@@ -18,7 +18,7 @@ _CAUTIONS = (2.0, 8.0)  # factors on the noise that a plain term must stand out 
 _UNIT_ALPHAS = (3e4, 3e3, 300, 30)  # in units of the noise's variance
 
 
-class Problem(NamedTuple):
+class Regression(NamedTuple):
     """Whitened rows, sorted by series. Any units of an ELM come last among the features."""
 
     features: Array

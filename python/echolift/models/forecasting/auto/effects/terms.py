@@ -21,7 +21,7 @@ _FEWEST_CYCLES, _FEWEST_LONG_CYCLES = 1.9, 4
 _DAY, _YEAR = 86_400, 31_556_952  # in seconds
 
 
-class Rows(NamedTuple):
+class TermRows(NamedTuple):
     """What the terms of some rows are made of."""
 
     signals: Array
@@ -30,8 +30,8 @@ class Rows(NamedTuple):
     season: Array  # the series' usual value at the row's phase, less its mean
     quiet: Array  # what the quietest day of the week has at that time of day, less `season`
 
-    def pick(self, rows: Array | slice) -> Rows:
-        return Rows(*(part[rows] for part in self))
+    def pick(self, rows: Array | slice) -> TermRows:
+        return TermRows(*(part[rows] for part in self))
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Terms(Saveable):
             periods[counts >= cycles * period] = period
         return periods
 
-    def inputs(self, panel: Panel, known: Array) -> Rows:
+    def inputs(self, panel: Panel, known: Array) -> TermRows:
         """Return the rows of a panel, with no season yet."""
         holidays, none = np.empty((len(known), 0), bool), np.zeros(len(known))
         if self.holidays is not None:
@@ -96,9 +96,9 @@ class Terms(Saveable):
             flags = np.vstack([self.holidays.by_name(grid, self.holiday_names) for grid in grids])
             holidays = flags[ranges(starts, starts + panel.lengths)].reshape(len(known), -1)
         clock = _clock(panel)[:, self.clock_terms]
-        return Rows(self.signals.at(panel, known), holidays, clock, none, none)
+        return TermRows(self.signals.at(panel, known), holidays, clock, none, none)
 
-    def with_season(self, rows: Rows, panel: Panel, target: Array, known: Array) -> Rows:
+    def with_season(self, rows: TermRows, panel: Panel, target: Array, known: Array) -> TermRows:
         """Add the season that the `known` rows of the target show."""
         (series, places), longest = panel.row_places(), max(self.periods, default=1)
         periods = self.series_periods(np.bincount(series, known, len(panel)))
@@ -113,17 +113,17 @@ class Terms(Saveable):
         own = season.ravel()[slots]
         return rows._replace(season=own, quiet=(quiet - own) * (periods == longest)[series])
 
-    def plain(self, rows: Rows) -> Array:
+    def plain(self, rows: TermRows) -> Array:
         """Return the terms that each have a weight with a meaning of its own."""
         events = rows.signals[:, self._shaped]
         shaped = events * rows.season[:, None], events * rows.quiet[:, None]
         return np.hstack([rows.signals, *shaped, rows.holidays])
 
-    def lifted(self, rows: Rows) -> Array:
+    def lifted(self, rows: TermRows) -> Array:
         """Return what the ELM takes."""
         return np.column_stack([rows.signals, rows.clock, 3 * rows.season])
 
-    def only(self, rows: Rows, inputs: Array) -> Rows:
+    def only(self, rows: TermRows, inputs: Array) -> TermRows:
         """Set all inputs but those marked to their usual values."""
         named = self.holidays is not None and inputs[-N_COUNTS:].any()
         return rows._replace(
