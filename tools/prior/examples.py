@@ -36,11 +36,11 @@ class Examples(NamedTuple):
 def _origins(draws: Draws, values: Rows, family: Family, steps: Places) -> tuple[Places, Places]:
     """Return each series' first row, and its origins as (series, origin) counted from there."""
     rng, low, high, size = draws.rng, family.shortest, family.longest, steps.shape[:2]
-    even, skewed = rng.uniform(low, high, size), np.exp(rng.uniform(*np.log([low, high]), size))
+    log_low, log_high = np.log([low, high])
+    even, skewed = rng.uniform(low, high, size), np.exp(rng.uniform(log_low, log_high, size))
     lengths = np.where(rng.random(size) < 0.55, even, skewed).astype(np.intp)
     begins = high - lengths.max(axis=1)
     ends = begins[:, None] + lengths
-
     return begins, _after_changes(draws, values, family, begins, ends, steps) - begins[:, None]
 
 
@@ -105,12 +105,13 @@ def _batch(rng: np.random.Generator, number: int, n_origins: int) -> Examples:
         STEPS * core.n_step_facts,
         STEPS * core.n_step_candidates,
     )
-    knot_facts, candidates, step_facts, step_candidates = arrays = [
+    knot_facts, candidates, step_facts, step_candidates = [
         np.zeros((len(rows), width), np.float32) for width in widths
     ]
     frames = np.zeros((len(rows), 2))
     table = values.T[kept.T][:, None], offsets, periods, *undated
-    core.describe(table, (series, rows, steps), *arrays, frames, None)
+    origins = series, rows, steps
+    core.describe(table, origins, knot_facts, candidates, step_facts, step_candidates, frames, None)
     truth = values[(begins[series] + rows - 1)[:, None] + steps, series[:, None]]
     varies = frames[:, 1] > 0
     targets = (truth[varies] - frames[varies, :1]) / frames[varies, 1:]
