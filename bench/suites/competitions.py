@@ -12,20 +12,19 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bench.measure import DATA, row, table
+from bench.tasks import Task
 from echolift import AutoForecaster
-from echolift.models.forecasting.auto.pretraining import train_prior
 
 LEVELS = (80, 95)
-# Each set's target for the MASE of one list. Those of M4 are too long for the peers to search.
-SHORT = {
-    "m3_yearly": 2.57,
-    "m3_quarterly": 1.06,
-    "tourism_yearly": 2.58,
-    "tourism_quarterly": 1.44,
-    "tourism_monthly": 1.36,
-    "m3_monthly": 0.81,
-}
-LONG = {"m4_hourly": 0.83, "m4_weekly": 2.12}
+SHORT = (
+    "m3_yearly",
+    "m3_quarterly",
+    "m3_monthly",
+    "tourism_yearly",
+    "tourism_quarterly",
+    "tourism_monthly",
+)
+LONG = ("m4_hourly", "m4_weekly")  # too long for the peers to search
 HAS_PEERS = importlib.util.find_spec("statsforecast") is not None
 
 
@@ -44,6 +43,7 @@ class Competition:
     series: list[np.ndarray]
     truth: np.ndarray
     season: int
+    scales: np.ndarray  # each series' seasonal naive training error
 
     @property
     def horizon(self) -> int:
@@ -51,9 +51,8 @@ class Competition:
         return self.truth.shape[1]
 
     def scaled(self, losses: np.ndarray) -> float:
-        """Return the mean loss, in units of each series' seasonal naive training error."""
-        m = self.season
-        return float(np.mean(losses.mean(1) / [np.abs(y[m:] - y[:-m]).mean() for y in self.series]))
+        """Return the mean loss, in units of each series' scale."""
+        return float(np.mean(losses.mean(1) / self.scales))
 
     def mase(self, forecasts: Forecasts) -> str:
         """Return the mean absolute scaled error."""
@@ -76,10 +75,8 @@ class Competition:
 
 
 def load(name: str) -> Competition:
-    data = np.load(DATA / "competitions" / f"{name}.npz")
-    h = int(data["h"])
-    whole = np.split(data["values"].astype(float), np.cumsum(data["lengths"])[:-1])
-    return Competition([y[:-h] for y in whole], np.array([y[-h:] for y in whole]), int(data["m"]))
+    (window,) = Task.read(DATA / "competitions" / f"{name}.npz").windows()
+    return Competition(window.histories, window.truth, window.season, window.scales())
 
 
 def ours(data: Competition, alone: bool = False, **settings: Any) -> Forecasts:
@@ -112,15 +109,15 @@ def peer(data: Competition, make: Callable[[], Any], intervals: bool = False) ->
 
 def parts() -> None:
     variants: dict[str, dict[str, Any]] = {
-        "Season given": {},
-        "Season found": {"season": "auto"},
-        "No lift": {"prior": train_prior(n_units=0)},
-        "No prior": {"prior": False},
+        "As one list": {},
+        "Each alone": {"alone": True},
+        "List, season found": {"season": "auto"},
+        "List, no prior": {"prior": False},
     }
-    table("MASE of each set as one list", "Set", *variants, "Target")
-    for name, target in (SHORT | LONG).items():
+    table("MASE", "Set", *variants)
+    for name in SHORT + LONG:
         data = load(name)
-        row(name, *(data.mase(ours(data, **variant)) for variant in variants.values()), target)
+        row(name, *(data.mase(ours(data, **variant)) for variant in variants.values()))
 
 
 def car_parts() -> None:
@@ -136,7 +133,8 @@ def car_parts() -> None:
 
 def beside_peers() -> None:
     columns = [f"{level}% {what}" for level in LEVELS for what in ("covers", "score")]
-    table("Beside the peers, on one thread", "Set", "Model", "MASE", "CPU seconds", *columns)
+    title = "Beside the peers, on one thread"
+    table(title, "Set", "Model", "MASE", "CPU seconds", "Times AutoETS's speed", *columns)
     for name in SHORT:
         data = load(name)
         work = {"list": partial(ours, data), "alone": partial(ours, data, alone=True)}
@@ -145,10 +143,11 @@ def beside_peers() -> None:
 
             work["AutoTheta"] = partial(peer, data, partial(AutoTheta, data.season))
             work["AutoETS"] = partial(peer, data, partial(AutoETS, data.season), intervals=True)
-        for model, forecast in work.items():
-            found = forecast()
+        results = {model: forecast() for model, forecast in work.items()}
+        for model, found in results.items():
+            speed = results["AutoETS"].seconds / found.seconds if HAS_PEERS else ""
             intervals = data.intervals(found) if found.bounds.size else [""] * len(columns)
-            row(name, model, data.mase(found), found.seconds, *intervals)
+            row(name, model, data.mase(found), found.seconds, speed, *intervals)
 
 
 def run() -> None:

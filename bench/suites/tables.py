@@ -41,12 +41,12 @@ def model(**settings: Any) -> AutoForecaster:
 def file_to_file(folder: Path, n_series: int, n_sampled: int) -> None:
     sales, source, target = daily_sales(n_series), folder / "in.parquet", folder / "out.parquet"
     sales.to_parquet(source)
-    arrays, kept = list(sales.y.to_numpy().reshape(n_series, DAYS)), {}
+    arrays = list(sales.y.to_numpy().reshape(n_series, DAYS))
     # Arrays have no calendar, so they are told the seasons that are found with one.
     seasons = model().fit(sales).seasons_
 
     def from_list() -> None:
-        kept["list"] = model(season=seasons).fit(arrays).forecast(HORIZON)
+        model(season=seasons).fit(arrays).forecast(HORIZON)
 
     def command() -> None:
         if cli.main(["forecast", str(source), "-H", str(HORIZON), "-o", str(target)]):
@@ -59,10 +59,10 @@ def file_to_file(folder: Path, n_series: int, n_sampled: int) -> None:
     )
     table(f"{n_series:,} daily series of two years, Parquet to Parquet", "Work", "Result", "Target")
     row("seconds for the command with its verdict, not counting imports", seconds["command"], "")
-    lists = {f"season={seasons}": kept["list"], "defaults": model().fit(arrays).forecast(HORIZON)}
-    for settings, forecasts in lists.items():
-        difference = float(np.abs(result.y / np.concatenate(forecasts) - 1).max())
-        row(f"largest relative difference from a list of arrays with {settings}", difference, 0)
+    # Only dated series follow the calendar's phases, as the command does.
+    dated = [pd.Series(y, pd.DatetimeIndex(sales.ds[:DAYS])) for y in arrays]
+    difference = np.abs(result.y / np.concatenate(model().fit(dated).forecast(HORIZON)) - 1).max()
+    row("largest relative difference from a list of dated Series", float(difference), 0)
     floor = seconds["list"] + seconds["read"] + seconds["write"]
     row("time over that of the list, reading and writing", seconds["command"] / floor, 1.5)
     if importlib.util.find_spec("statsforecast"):
