@@ -47,6 +47,7 @@ nav:
       - forecasting.md
       - tables.md
       - backtesting.md
+      - planning.md
       - esn-forecaster.md
       - command-line.md
       - files.md

@@ -20,12 +20,13 @@ Requests requests_of(const Origins& parts) {
 }
 
 void forecast(const Gate& gate, const Table& table, const Origins& origins, bool floors_at_zero,
-              ConstMatrixView<double> extras, ConstMatrixView<double> weights, Index horizon,
-              MatrixView<double> forecasts, MatrixView<float> features, MatrixView<double> traits,
-              Progress& progress) {
+              ConstMatrixView<double> extras, Index past_inputs, ConstMatrixView<double> weights,
+              Index horizon, MatrixView<double> forecasts, MatrixView<float> features,
+              MatrixView<double> traits, Progress& progress) {
   forecasting::forecast(
       table_of(table), requests_of(origins),
-      {gate, floors_at_zero, extras, weights, horizon, forecasts, features, traits}, progress);
+      {gate, floors_at_zero, extras, past_inputs, weights, horizon, forecasts, features, traits},
+      progress);
 }
 
 void describe(const Table& table, const Origins& origins, MatrixView<float> knot_facts,
@@ -48,14 +49,15 @@ const Topic topic("gate", [](py::module_& m) {
   py::class_<Gate>(m, "Gate", py::module_local())
       .def(py::init<const std::vector<ConstMatrixView<float>>&>())
       .def("forecast", &forecast, ReleaseGil())
-      .def("count_features", [](const Gate& gate, Index horizon, Index extras) {
-        return CorrectionFeatures(gate.hidden_size(), horizon, extras).size();
+      .def("count_features", [](const Gate& gate, Index horizon, Index extras, Index past_inputs) {
+        return CorrectionFeatures(gate.hidden_size(), horizon, extras, past_inputs).size();
       });
   m.def("describe", &describe, ReleaseGil());
   m.def("find_outliers", &find_outliers, ReleaseGil());
   m.def("leaky_means", &leaky_means, ReleaseGil());
   m.def("whiten", &whiten, ReleaseGil());
   m.attr("neutral_outputs") = neutral_outputs();
+  m.attr("n_past_lags") = CorrectionFeatures::kNearLags;
   m.attr("n_knot_facts") = kKnotFacts;
   m.attr("n_step_facts") = kStepFacts;
   m.attr("n_candidates") = kCandidates;

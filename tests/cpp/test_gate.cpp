@@ -10,7 +10,7 @@ using namespace echolift::forecasting;
 
 namespace {
 
-constexpr Index kHorizon = 12, kExtras = 2;
+constexpr Index kHorizon = 12, kExtras = 14;
 
 Gate random_gate() {
   const Index sizes[6][2] = {{kKnotFacts, 32}, {32, 32}, {32, 32},
@@ -63,7 +63,7 @@ struct Problem {
   Matrix<double> forecasts(const Gate& gate, const Vector<Index>& rows) const {
     const Vector<Index> series = Vector<Index>::Zero(rows.size());
     const Index count = rows.size() * values.cols();
-    const Index width = CorrectionFeatures(gate.hidden_size(), kHorizon, kExtras).size();
+    const Index width = CorrectionFeatures(gate.hidden_size(), kHorizon, kExtras, 1).size();
     const Matrix<double> extras = Matrix<double>::Ones(rows.size(), kExtras);
     const Matrix<double> weights = Matrix<double>::Constant(2, width, 0.01);
     Matrix<double> out = Matrix<double>::Zero(count * steps.cols(), kFields),
@@ -71,7 +71,7 @@ struct Problem {
     Matrix<float> features = Matrix<float>::Zero(out.rows(), width);
     Progress silent;
     forecast(table(), {const_view(series), const_view(rows), const_view(steps)},
-             {gate, true, const_view(extras), const_view(weights), kHorizon, view(out),
+             {gate, true, const_view(extras), 1, const_view(weights), kHorizon, view(out),
               view(features), view(traits)},
              silent);
     CHECK(features.allFinite());

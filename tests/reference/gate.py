@@ -90,6 +90,8 @@ def _features_of_origin(origin):
 
 
 def correction_features(origin, step, mixture, hidden, horizon, extras):
+    """`extras` are the twelve latest rows of one past input, newest first, and then others."""
+    past, extras = np.r_[np.zeros(step.step - 1), extras[:12]][:12], extras[12:]
     states, view, median = origin.states, origin.views[0], mixture.quantiles[4]
     values, adjusted = (origin.relative(x + view.first) for x in (states.values, states.adjusted))
     season = step.profiles[0, 0, SLOW]
@@ -106,7 +108,7 @@ def correction_features(origin, step, mixture, hidden, horizon, extras):
     knots = np.log(KNOTS[: between(horizon)[1] + 1])
     shares = [np.interp(np.log(step.step), knots, own) for own in np.eye(len(knots))]
     own = np.outer(shares, np.r_[1, _features_of_origin(origin) / step.spreads[0], extras])
-    return np.r_[hidden, np.hstack(shared) / step.spreads[0], own.ravel()].clip(-8, 8)
+    return np.r_[hidden, np.hstack(shared) / step.spreads[0], past, own.ravel()].clip(-8, 8)
 
 
 def forecast(layers, origin, ahead, horizon, extras, weights):

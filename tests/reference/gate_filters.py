@@ -16,6 +16,7 @@ def whiten(values, weights, period, level_rate, season_rate, carry, carry_rate):
     """Return one series' centred surprises under a level and a season, and their weights."""
     surprises, shares = np.zeros_like(values), np.zeros(len(values))
     level, latest, season, counts = 0.0, 0.0, {}, np.zeros(period)
+    earlier = [np.zeros(values.shape[1])] * 8  # The mean surprise starts as that of eight zeros.
     for t in np.flatnonzero(weights > 0):
         phase = t % period
         counts[phase] += 1
@@ -23,12 +24,11 @@ def whiten(values, weights, period, level_rate, season_rate, carry, carry_rate):
             season[phase] = values[t] - level
             continue
         surprise = values[t] - level - season[phase]
-        surprises[t], shares[t] = surprise - carry * latest, 1 - 1 / counts[phase]
+        earlier.append(surprise - carry * latest)
+        surprises[t] = earlier[-1] - np.mean(earlier[:-1], axis=0)
+        shares[t] = 1 - 1 / counts[phase]
         rate = max(season_rate if period > 1 else 0, 1 / counts[phase])
         level = level + level_rate * surprise
         season[phase] = season[phase] + rate * (1 - level_rate) * surprise
         latest = latest + carry_rate * (surprise - latest)
-    weights = weights * shares
-    if weights.any():
-        surprises[weights > 0] -= np.average(surprises, axis=0, weights=weights)
-    return surprises, weights
+    return surprises, weights * shares

@@ -7,6 +7,7 @@ _Table = tuple[Array, Array, Sequence[int], Array, Array]
 _Origins = tuple[Array, Array, Array]  # series, rows and steps
 
 neutral_outputs: list[float]
+n_past_lags: int
 n_knot_facts: int
 n_step_facts: int
 n_candidates: int
@@ -14,13 +15,14 @@ n_step_candidates: int
 
 class Gate:
     def __init__(self, layers: Sequence[Array], /) -> None: ...
-    def count_features(self, horizon: int, n_extras: int, /) -> int: ...
+    def count_features(self, horizon: int, n_extras: int, n_past: int, /) -> int: ...
     def forecast(
         self,
         table: _Table,
         origins: _Origins,
         floors_at_zero: bool,
         extras: Array,
+        n_past: int,
         weights: Array,
         horizon: int,
         forecasts: Array,

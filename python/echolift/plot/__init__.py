@@ -2,6 +2,7 @@
 
 from .boundaries import decision_boundary
 from .dynamics import phase, space_time
+from .explanations import explanation
 from .forecasts import backtest, backtest_forecasts, forecast, series_grid, states
 from .learning import loss_curve, overlaps, plateau
 from .prototypes import graph, u_matrix
@@ -13,6 +14,7 @@ __all__ = [
     "backtest_forecasts",
     "decision_boundary",
     "eigenvalues",
+    "explanation",
     "forecast",
     "forgetting_curve",
     "graph",

@@ -106,7 +106,7 @@ def forecast(
         if named:
             panel.set_ylabel(literal(str(future.columns[column])[:30]))
     panels[0].legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False)
-    if not isinstance(_times(future.index), pd.DatetimeIndex):
+    if not isinstance(as_times(future.index), pd.DatetimeIndex):
         panels[-1].set_xlabel(literal(future.index.name or "step"))
     if future.shape[1] > len(panels):
         panels[0].figure.suptitle(f"the first {len(panels)} of {future.shape[1]} columns")
@@ -173,7 +173,7 @@ def series_grid(
         if data is not None:
             parts[role] = Members(data, role, named)
     leader = next(iter(parts.values()))
-    keys = _chosen(leader.ids, series)
+    keys = choose_series(leader.ids, series)
     frames = {key: {role: own[key] for role, own in parts.items()} for key in keys}
     width = next(iter(frames[keys[0]].values())).shape[1]
     cells = [(key, column) for key in keys for column in range(width)]
@@ -227,7 +227,7 @@ def backtest_forecasts(
     _require_backtest(result)
     names, horizon = result.by_column.index, result.horizon
     shown = max(2 * horizon, 30) if n_history is None else check_int("n_history", n_history)
-    keys = _chosen(result.by_series.index, series)
+    keys = choose_series(result.by_series.index, series)
     cells: list[tuple[Any, int]]
     if lone := result.by_series is result.by_column:
         cells = [(None, list(names).index(key)) for key in keys]
@@ -242,12 +242,12 @@ def backtest_forecasts(
         stride = origins[1] - origins[0] if len(origins) > 1 else horizon
         drawn = np.arange(len(origins))[:: -math.ceil(horizon / stride)][:_MOST_IN_GRID][::-1]
         truth = truth.iloc[max(origins[drawn[0]] - shown, 0) : origins[-1] + horizon]
-        panel.plot(_times(truth.index), truth, color="0.25", linewidth=1, label="actual")
+        panel.plot(as_times(truth.index), truth, color="0.25", linewidth=1, label="actual")
         for k in drawn:
             window = table.iloc[k * horizon : (k + 1) * horizon].set_index("time")
             roles = [role for role in ("forecast", "lower", "upper") if role in window]
             _draw(panel, {role: window[role] for role in roles}, result.level)
-            panel.axvline(_times(window.index)[0], color="0.6", linewidth=0.6, linestyle=":")
+            panel.axvline(as_times(window.index)[0], color="0.6", linewidth=0.6, linestyle=":")
         label = [key] * (not lone) + [names[column]] * (lone or len(names) > 1)
         score = result.by_series.mase.iloc[column] if lone else result.by_series.mase[key]
         known = np.isfinite(score) and (lone or len(names) == 1)
@@ -341,17 +341,17 @@ def _draw(panel: Any, parts: dict[str, Any], level: float | None) -> None:
     styles = {"history": ("0.25", 1), "actual": ("C1", 1), "forecast": ("C0", 1.5)}
     for role, (color, width) in styles.items():
         if role in parts and len(values := parts[role]):
-            times, marker = _times(values.index), "o" if len(values) == 1 else None
+            times, marker = as_times(values.index), "o" if len(values) == 1 else None
             panel.plot(times, values, color=color, linewidth=width, marker=marker, label=role)
-            _finish(panel, times)
+            finish_axes(panel, times)
     if "lower" in parts:
-        band = _times(parts["lower"].index), parts["lower"].to_numpy(), parts["upper"].to_numpy()
+        band = as_times(parts["lower"].index), parts["lower"].to_numpy(), parts["upper"].to_numpy()
         label = "interval" if level is None else f"{100 * level:g}% interval"
         draw, width = (panel.vlines, 6) if len(band[0]) == 1 else (panel.fill_between, 0)
         draw(*band, color="C0", alpha=0.25, linewidth=width, label=label)
 
 
-def _finish(panel: Any, times: Any) -> None:
+def finish_axes(panel: Any, times: Any) -> None:
     if isinstance(times, pd.DatetimeIndex):
         dates = import_extra("matplotlib.dates", "plot")
         locator = dates.AutoDateLocator(tz=times.tz, minticks=3, maxticks=8)
@@ -360,7 +360,7 @@ def _finish(panel: Any, times: Any) -> None:
     panel.grid(alpha=0.25)
 
 
-def _chosen(ids: Any, series: Sequence[Any] | None) -> list[Any]:
+def choose_series(ids: Any, series: Sequence[Any] | None) -> list[Any]:
     if series is None:
         return list(ids[:_MOST_IN_GRID])
     keys = list(series) if pd.api.types.is_list_like(series) else [series]
@@ -417,7 +417,7 @@ def _panels(ax: Any, count: int) -> Any:
     return panels[:count]
 
 
-def _times(index: Any) -> Any:
+def as_times(index: Any) -> Any:
     if isinstance(index, pd.PeriodIndex):
         return index.to_timestamp()
     return index.total_seconds() if isinstance(index, pd.TimedeltaIndex) else index

@@ -107,7 +107,9 @@ def gate(request):
 
 def forecast(table, series, rows, steps=STEPS, *, gate=None, weights=None, extras=()):
     extras = np.tile(np.array(extras, float), (len(rows), 1))
-    requests = Requests(np.array(series), np.array(rows), np.atleast_2d(steps), extras)
+    requests = Requests(
+        np.array(series), np.array(rows), np.atleast_2d(steps), extras, extras.shape[1] // 12
+    )
     return (gate or random_gate()).forecast(table, requests, True, HORIZON, weights)
 
 
@@ -117,7 +119,7 @@ def fields(outlook):
 
 
 def correction_weights(n_extras=0):
-    width = random_gate()._compiled.count_features(HORIZON, n_extras)
+    width = random_gate()._compiled.count_features(HORIZON, n_extras, n_extras // 12)
     return np.random.default_rng(2).normal(0, 0.02, (2, width))
 
 
@@ -167,7 +169,7 @@ def test_facts_and_candidates_match_numpy(name):
 @each_case
 def test_forecasts_and_features_match_numpy(name):
     case, origin = CASES[name], origin_of(name)
-    n, extras, weights = len(case.values), [0.5, -20.0], correction_weights(2)
+    n, extras, weights = len(case.values), [*np.arange(12) / 3, 0.5, -20.0], correction_weights(14)
     features = forecast(case.table(), [0], [n], extras=extras).features[0, :, 0]
     outlook = forecast(case.table(), [0], [n], extras=extras, weights=weights)
     traits = [outlook.low.item(), outlook.high.item(), outlook.intermittent.item()]

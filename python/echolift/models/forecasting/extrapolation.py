@@ -1,4 +1,4 @@
-"""Future inputs that lie far outside those that a forecaster has learnt from."""
+"""Inputs that lie far outside those that a forecaster has learnt from."""
 
 import warnings
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._utils.typing import Array
+from .panel import Panel
 
 _FAR = 3  # times the range of an input in training
 
@@ -25,9 +26,29 @@ def warn_of_far_inputs(future: Array, ranges: Array, names: Any, stacklevel: int
     # An input that never varied has no effect at all.
     if (far := far & (high > low)).any():
         row, j = np.argwhere(far)[0]
-        name = j if names is None or j >= len(names) or names[j] is None else repr(names[j])
+        name = _name_of(j, names)
         warnings.warn(
             f"column {name} of exog is {exog[row, j]:g}, far outside the {low[j]:g} to {high[j]:g} "
             "seen in training, so its effect on the forecast is a guess",
             stacklevel=stacklevel + 1,
         )
+
+
+def warn_of_wild_inputs(panel: Panel, wild: Array) -> None:
+    """Name the first of the inputs, by (row, column), that were taken for mistakes."""
+    if wild.any():
+        place, j = np.argwhere(wild)[0]
+        series, row = (own[place] for own in panel.row_places())
+        times, starts = panel.calendar.times(panel.lengths)
+        time = f" ({times[starts[series] + row]})" if panel.calendar.is_dated else ""
+        warnings.warn(
+            f"column {_name_of(j, panel.form.input_names('exog'))} of exog is "
+            f"{panel.exog[place, j]:g} at row {row}{time} of {panel.called('y', series)}, so far "
+            f"from its other values that it counts as missing ({wild.sum():,} such in all)",
+            stacklevel=2,
+        )
+
+
+def _name_of(column: int, names: Any) -> object:
+    named = names is not None and column < len(names) and names[column] is not None
+    return repr(names[column]) if named else column

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from ..._engine.folds import thinned
 from ..._utils.typing import Array
@@ -77,8 +78,12 @@ class Groups(NamedTuple):
             shares = np.bincount(groups, below) / total
             sums = np.bincount(groups, above - ratio * below) / total
             # Leaving out each group in turn is not misled by one that outweighs the others.
-            variances.append(np.inf if shares.max() > 0.99 else (sums**2 / (1 - shares)).sum())
-        return float(ratio), float(np.sqrt(max(variances)))
+            variances.append(
+                np.inf if shares.max() > 0.99 else np.square(sums / (1 - shares)).sum()
+            )
+        # An error that comes from few groups may itself be far too small.
+        widening = special.stdtrit(max(self.numbers().max(), 1), 0.95) / special.ndtri(0.95)
+        return float(ratio), float(widening * np.sqrt(max(variances)))
 
 
 def believed(estimate: float, error: float, usual: float) -> float:

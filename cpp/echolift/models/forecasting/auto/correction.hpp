@@ -15,14 +15,17 @@ class CorrectionFeatures {
   static constexpr int kBlocks = 16;
   static constexpr int kPerKnot = 1 + kBlocks + 2 * kCycles;
 
-  /// `extras` further features of each origin come from the user's past inputs and constants.
-  CorrectionFeatures(Index hidden, Index horizon, Index extras)
+  /// `extras` further values describe each origin: `kNearLags` for each past input, and any others.
+  CorrectionFeatures(Index hidden, Index horizon, Index extras, Index past_inputs)
       : hidden_(hidden),
         knots_(Between(double(horizon)).next() + 1),
-        per_knot_(kPerKnot + extras),
-        of_origin_(per_knot_) {}
+        lagged_(past_inputs * kNearLags),
+        per_knot_(kPerKnot + extras - lagged_) {
+    require(past_inputs >= 0 && lagged_ <= extras, "each past input needs its latest rows");
+    of_origin_.resize(per_knot_);
+  }
 
-  Index size() const { return hidden_ + kShared + knots_ * per_knot_; }
+  Index size() const { return hidden_ + kShared + lagged_ + knots_ * per_knot_; }
 
   void read(const Origin& origin, const double* extras) {
     const Candidates& c = origin.candidates;
@@ -42,7 +45,7 @@ class CorrectionFeatures {
     for (const auto& seasons : c.profile_levels[kPlain]) {
       for (const int j : {kLatest, kEighth}) *out++ = seasons[kLast][j] - seasons[kSlow][j];
     }
-    std::copy_n(extras, per_knot_ - kPerKnot, out);
+    std::copy_n((past_ = extras) + lagged_, per_knot_ - kPerKnot, out);
   }
 
   void write(const Origin& origin, const StepCandidates& step, const Mixture& mixture,
@@ -79,6 +82,10 @@ class CorrectionFeatures {
     for (Index row = target - 1; row >= target - kNearLags; --row) {
       *out++ = row < 0 || row >= n ? 0 : (value(states.adjusted(row)) + season - median) * per;
     }
+    // An input that leads by some rows has the same place here at every step.
+    for (Index i = 0, back = Index(step.step) - 1; i < lagged_; ++i) {
+      *out++ = i % kNearLags < back ? 0 : float(past_[i - back]);
+    }
     std::fill_n(out, knots_ * per_knot_, 0.f);
     const Between place(std::min<double>(step.step, kKnotSteps[knots_ - 1]));
     for (const int later : {0, 1}) {
@@ -97,7 +104,8 @@ class CorrectionFeatures {
  private:
   static constexpr float kLargest = 8;
 
-  Index hidden_, knots_, per_knot_;
+  Index hidden_, knots_, lagged_, per_knot_;
+  const double* past_ = nullptr;
   std::vector<float> of_origin_;
 };
 

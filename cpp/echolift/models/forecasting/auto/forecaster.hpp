@@ -119,8 +119,10 @@ enum Trait { kLowerBound, kUpperBound, kIntermittent, kTraits };
 struct ForecastTask {
   const Gate& gate;
   bool floors_at_zero;  ///< a series that has never been negative
-  /// A row per origin, of further features for the correction.
+  /// A row per origin, of further features for the correction. It begins with the latest rows of
+  /// each past input, newest first.
   ConstMatrixView<double> extras;
+  Index past_inputs;
   /// The correction for ordinary and for intermittent series. It may have no rows.
   ConstMatrixView<double> weights;
   /// The steps that the correction has learnt. It fades beyond them.
@@ -131,7 +133,9 @@ struct ForecastTask {
   /// A row per (origin, column).
   MatrixView<double> traits;
 
-  CorrectionFeatures make_features() const { return {gate.hidden_size(), horizon, extras.cols()}; }
+  CorrectionFeatures make_features() const {
+    return {gate.hidden_size(), horizon, extras.cols(), past_inputs};
+  }
 };
 
 class GateWorker {
@@ -212,7 +216,8 @@ class GateWorker {
   CorrectionFeatures features_;
   Gate::Workspace work_;
   std::vector<float> row_;
-  float knot_facts_[kKnots][kKnotFacts], step_facts_[kBatch][kStepFacts];
+  // Aligned, since a vector loop rounds otherwise in the part before its first boundary.
+  alignas(64) float knot_facts_[kKnots][kKnotFacts], step_facts_[kBatch][kStepFacts];
   StepCandidates steps_[kBatch];
 };
 

@@ -100,6 +100,7 @@ class Origin {
       floors_[view] = 1e-3 * history.states(view).habits().deviation + 2e-4 * range +
                       (tally.count < 4 ? 0.1 * size / tally.count : 0) + kLeastSpread;
     }
+    floors_[kCompressed] = floors_[own(kCompressed)];
     still_ = tally.low == tally.high && (tally.count >= 4 || tally.low == 0);
     gather(0);
     for (int view = 0; view < kViews; ++view) units_[view] = evidence(view, 0).typical;

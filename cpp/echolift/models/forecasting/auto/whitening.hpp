@@ -47,12 +47,14 @@ inline void whiten(MatrixView<double> values, VectorView<double> weights,
               (periods.array() > 0).all(),
           "each row needs a weight, and each series a period");
   using Row = Eigen::RowVectorXd;
+  constexpr double kTrendWeight = 8;  // the rows that having no trend counts as
   const Index width = values.cols();
   for_each_series(offsets, values.rows(), width, [&](Index series, Index first, Index stop) {
     const Index period = std::min(periods[series], std::max<Index>(stop - first, 1));
     Matrix<double> season(period, width);
     Vector<double> counts = Vector<double>::Zero(period);
-    Row level = Row::Zero(width), latest = level, sum = level, surprise = level;
+    Row level = Row::Zero(width), latest = level, mean = level, surprise = level;
+    double count = kTrendWeight;
     for (Index t = first; t < stop; ++t) {
       const Index phase = (t - first) % period;
       const double seen = weights[t] > 0 ? counts[phase]++ : 0;
@@ -67,11 +69,10 @@ inline void whiten(MatrixView<double> values, VectorView<double> weights,
       level += filter.level_rate * surprise;
       season.row(phase) += rate * (1 - filter.level_rate) * surprise;
       latest += filter.carry_rate * (surprise - latest);
-      sum += weights[t] * values.row(t);
+      // A trend leaves a constant surprise, so the mean of the earlier ones is taken out too.
+      values.row(t) -= mean;
+      mean += values.row(t) / (count += 1);
     }
-    // A trend leaves a constant surprise.
-    sum /= std::max(weights.segment(first, stop - first).sum(), 1e-300);
-    for (Index t = first; t < stop; ++t) values.row(t) -= (weights[t] > 0) * sum;
   });
 }
 

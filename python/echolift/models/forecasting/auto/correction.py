@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...._core import gate as core
 from ...._engine.blocks import Blocks
 from ...._utils.estimator import Saveable
 from ...._utils.scaling import ColumnScaler
@@ -21,7 +22,7 @@ _MEDIAN_DELTA, _MEAN_DELTA = 0.5, 12.0  # Huber's thresholds, in spreads
 _PASSES = 4
 _USUAL_SHARE = 0.5
 _CLIP = 1.5  # of the errors by which alpha is chosen
-_PAST_SPANS = np.array([1, 2, 4, 12])  # rows, over which each past input is averaged
+_PAST_SPANS = np.array([1, 4, core.n_past_lags])  # rows, over which each past input is averaged
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Extras(Saveable):
         latest = panel.past[panel.offsets[series, None] + np.maximum(back, 0)]
         counts = (~np.isnan(latest)).cumsum(axis=1)[:, _PAST_SPANS - 1]
         means = np.nancumsum(latest, axis=1)[:, _PAST_SPANS - 1] / np.where(counts, counts, np.nan)
-        return np.hstack([*means.swapaxes(0, 1), panel.static[series]])
+        return np.hstack([*np.moveaxis(latest, 2, 0), *means.swapaxes(0, 1), panel.static[series]])
 
 
 def learn_correction(

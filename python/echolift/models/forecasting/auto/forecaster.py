@@ -18,7 +18,7 @@ from ...._utils.runtime import one_blas_thread, progress_bar, require_memory
 from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array, Report, Seed
 from ..base import Forecaster
-from ..extrapolation import input_ranges, warn_of_far_inputs
+from ..extrapolation import input_ranges, warn_of_far_inputs, warn_of_wild_inputs
 from ..intervals import Forecasts
 from ..outliers import Outliers
 from ..panel import NewRows, Panel
@@ -168,7 +168,7 @@ class AutoForecaster(Forecaster):
         prior, given = check_bool("prior", self.prior), check_periods(self.season)
         seed = 0 if self.random_state is None else draw_seed(make_rng(self.random_state))
         require_memory(1000 * max(given or [0]), f"season={self.season!r}", "use a shorter one")
-        self.input_ranges_ = input_ranges(panel.exog)
+        whole = panel
         if len(panel) > _MOST_SERIES:
             panel = panel.pick(training_sample(len(panel)))
         periods = given
@@ -183,14 +183,18 @@ class AutoForecaster(Forecaster):
         self.calibration_ = QuantileScaling.none()
         self.effects_: Effects | None = None
         self.network_: Network | None = None
+        self.input_ranges_ = np.empty((2, 0))
         enough = panel.values.size >= max(_FEWEST_VALUES, _FEWEST_HORIZONS * horizon)
-        if enough or not prior or panel.exog.size or panel.past.size:
+        if panel.exog.size:
+            with one_blas_thread():
+                self.effects_ = Effects.fit(panel, periods, self.holidays_, horizon, seed)
+            warn_of_wild_inputs(whole, wild := self.effects_.terms.signals.is_wild(whole.exog))
+            self.input_ranges_ = input_ranges(np.where(wild, np.nan, whole.exog))
+        if enough or not prior or panel.past.size:
             with one_blas_thread():
                 self._learn_own_rows(panel, seed)
 
     def _learn_own_rows(self, panel: Panel, seed: int) -> None:
-        if panel.exog.size:
-            self.effects_ = Effects.fit(panel, self.seasons_, self.holidays_, self.horizon_, seed)
         panel, _ = self._adjusted(panel, panel.lengths)
         trial = Trial.of(panel, self.horizon_)
         if not len(trial.rows):
@@ -218,7 +222,8 @@ class AutoForecaster(Forecaster):
         report: Report = None,
     ) -> Outlook:
         table = self.cycles_.table(panel, int(steps.max()))
-        requests = Requests(series, rows, steps, self.extras_.at(panel, series, rows))
+        extras = self.extras_.at(panel, series, rows)
+        requests = Requests(series, rows, steps, extras, panel.past.shape[1] if extras.size else 0)
         floors = isinstance(self.nonnegative, str) or bool(self.nonnegative)
         outlook = self.gate_.forecast(table, requests, floors, self.horizon_, weights, report)
         return outlook._replace(by_mean=self.point == "mean")

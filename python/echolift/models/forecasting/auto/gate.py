@@ -62,6 +62,7 @@ class Requests(NamedTuple):
     rows: Array
     steps: Array  # (origin, step), or one row for all; the first row ahead is step 1
     extras: Array
+    n_past: int = 0  # the inputs whose latest rows come first among the extras
 
 
 @dataclass(frozen=True)
@@ -95,13 +96,19 @@ class Gate(Saveable):
         """Forecast with a correction's weights for `horizon` steps, or else list its features."""
         shape = len(requests.series), requests.steps.shape[1], table[0].shape[1]
         count = shape[0] * shape[1] * shape[2]
-        width = self._compiled.count_features(horizon, requests.extras.shape[1])
+        width = self._compiled.count_features(horizon, requests.extras.shape[1], requests.n_past)
         features = np.zeros((count if weights is None else 0, width), np.float32)
         rows = np.full((count, len(SCORES) + 4), np.nan)
         traits = np.zeros((shape[0] * shape[2], 3))
         weights = NO_WEIGHTS if weights is None else weights
         series, starts, steps = (as_block(part, np.intp) for part in requests[:3])
-        settings = floors_at_zero, as_block(requests.extras), as_block(weights), horizon
+        settings = (
+            floors_at_zero,
+            as_block(requests.extras),
+            requests.n_past,
+            as_block(weights),
+            horizon,
+        )
         self._compiled.forecast(
             table, (series, starts, steps), *settings, rows, features, traits, report
         )

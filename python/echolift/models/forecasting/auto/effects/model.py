@@ -22,6 +22,8 @@ from .terms import TermRows, Terms
 _MOST_ROWS = 30_000
 _LEAST_FACTOR = 0.1  # A row whose inputs leave less than this says little of its series.
 _MOSTLY_ZERO = 0.24
+_STRIDE = 11  # which is in step with no usual season
+_STRETCHES = (8, 20)  # the fewest and the most; between those, each is two horizons long
 _SEASON_RATE, _CARRY = 0.05, 0.7
 ADDS, MULTIPLIES, SCALES_RATE = "adds", "multiplies", "scales the rate"
 
@@ -82,6 +84,8 @@ class Applied(NamedTuple):
     """The effect on one column of a panel, and all that it was made from."""
 
     rows: TermRows
+    series: Array  # of each row
+    usual: Array  # the signals of each series at its usual inputs
     own: Array  # the departures of each row's series
     effect: Array
     shift: Shift
@@ -127,8 +131,9 @@ class Effects(Saveable):
             chosen = (rows >= span.start) & (rows < span.stop)
             places, none = rows[chosen] - span.start, np.zeros(len(sources), bool)
             given, own = applied.rows.pick(places), applied.own[places]
+            usual = applied.usual[applied.series[places]]
             neither, both, *others = (
-                self.columns[j].of(self.terms, self.terms.only(given, mask), own)
+                self.columns[j].of(self.terms, self.terms.only(given, mask, usual), own)
                 for mask in (none, ~none, *masks, *(~mask for mask in masks))
             )
             first, last = np.reshape(others, (2, len(masks), -1))
@@ -150,29 +155,28 @@ class Effects(Saveable):
     def _applied(self, panel: Panel, n_known: Array) -> list[Applied]:
         series, places = panel.row_places()
         known, found = places < n_known[series], []
-        inputs = self.terms.inputs(panel, known)
+        inputs, signals = self.terms.inputs(panel, known), self.terms.signals
+        usual = np.nan_to_num(series_means(inputs.signals, panel, known))
+        usual[:, signals.is_event[signals.owners]] = 0
         for j, column in enumerate(self.columns):
             target = Target.of(panel, j, known, column.link, column.size)
             rows = self.terms.with_season(inputs, panel, target.values, known)
             own = np.empty((len(known), 0))
             effect = column.of(self.terms, rows, own)
             if column.variances.any():
-                signals = rows.signals[:, : len(column.variances)]
-                problem = self._whitened(panel, signals, target.values - effect, known)
+                latest = rows.signals[:, : len(column.variances)]
+                problem = self._whitened(panel, latest, target.values - effect, known)
                 own = problem.departures(column.variances)[series]
-                effect = effect + (own * signals).sum(axis=1)
-            # The typical row keeps its value, and with it any bound that the series has.
-            usual = ~rows.signals[:, : len(self.terms.signals.usual)].any(axis=1)
-            centres = [
-                series_means(effect[:, None], panel, own)[:, 0] for own in (known & usual, known)
-            ]
-            centre = np.nan_to_num(np.where(np.isnan(centres[0]), centres[1], centres[0]))[series]
-            rate = 1 + rows.season + centre - np.nan_to_num(centres[1])[series]
-            found.append(
-                Applied(
-                    rows, own, effect - centre, _shift(column.link, effect - centre, target, rate)
-                )
-            )
+                effect = effect + (own * latest).sum(axis=1)
+            # The effect counts from the usual inputs. A sample of the rows tells what those give.
+            some, none = np.flatnonzero(places % _STRIDE == 0), np.zeros(panel.exog.shape[1], bool)
+            at_usual = np.full((len(known), 1), np.nan)
+            plain_rows = self.terms.only(rows.pick(some), none, usual[series[some]])
+            at_usual[some, 0] = column.of(self.terms, plain_rows, own[some])
+            effect -= np.nan_to_num(series_means(at_usual, panel, known))[series, 0]
+            rate = 1 + rows.season - series_means(effect[:, None], panel, known)[series, 0]
+            shift = _shift(column.link, effect, target, rate)
+            found.append(Applied(rows, series, usual, own, effect, shift))
         return found
 
     def _whitened(self, panel: Panel, features: Array, target: Array, known: Array) -> Regression:
@@ -185,9 +189,9 @@ class Effects(Saveable):
         # The filter leaves what would surprise a forecast from about a horizon before.
         rate = 1 / max(self.horizon, 2)
         core.whiten(table, weights, panel.offsets, periods, (rate / 10, _SEASON_RATE, _CARRY, rate))
-        return Regression(
-            table[:, :-1], table[:, -1], weights, series, places / panel.lengths[series]
-        )
+        longest, back = panel.lengths.max(), panel.lengths[series] - 1 - places
+        stretches = back * int(np.clip(longest * rate / 2, *_STRETCHES)) // longest
+        return Regression(table[:, :-1], table[:, -1], weights, series, stretches)
 
     def _fit_column(self, panel: Panel, inputs: TermRows, column: int) -> ColumnEffect:
         values, terms = panel.values[:, column], self.terms
@@ -216,7 +220,7 @@ class Effects(Saveable):
         _, none, rows, linked, known, weights = min(options, key=lambda option: option[0])
         features = np.hstack([terms.plain(rows), terms.layer.transform(terms.lifted(rows))])
         problem = self._whitened(panel, features, linked, known)
-        solution = problem._replace(weights=weights).solve(len(none.plain))
+        solution = problem._replace(weights=weights).solve(terms.events(len(none.plain)))
         fitted = replace(none, plain=solution[:-n_units], units=solution[-n_units:])
         if len(panel) == 1:
             return fitted

@@ -12,7 +12,8 @@ from ....._utils.typing import Array
 from .....readouts.ridge import ColumnSolver, RidgePath
 from ...holdout import Groups, believed
 
-_N_FOLDS, _N_STRETCHES, _N_SHIFTS = 4, 20, 24
+_N_FOLDS, _N_SHIFTS = 4, 24
+_PROOF = 2.5  # standard errors
 _HUBER = 3.0  # usual errors
 _CAUTIONS = (2.0, 8.0)  # factors on the noise that a plain term must stand out from
 _UNIT_ALPHAS = (3e4, 3e3, 300, 30)  # in units of the noise's variance
@@ -25,7 +26,7 @@ class Regression(NamedTuple):
     targets: Array
     weights: Array
     series: Array
-    times: Array  # as a share of the series
+    stretches: Array  # of time, which are dealt out to the folds in turn
 
     def reweighted(self, *, robust: bool) -> tuple[Array, float]:
         """Return weights under which the noise has unit size, and the mean log of its size now."""
@@ -36,16 +37,18 @@ class Regression(NamedTuple):
         misfit = np.average(np.log(self._usual_sizes(errors)), weights=self.weights)
         return self._weights(errors, huber), float(misfit)
 
-    def solve(self, n_plain: int) -> Array:
-        """Return the weights, shrunk to the share of them that held-out rows bear out."""
-        stretches = (self.times * _N_STRETCHES).astype(np.intp)
-        folds = [np.flatnonzero(stretches % _N_FOLDS == k) for k in range(_N_FOLDS)]
+    def solve(self, is_event: Array) -> Array:
+        """Return the weights: of events, then of the other plain terms, then of the ELM's units.
+
+        Each kind adds the share that held-out rows bear out. `is_event` has the plain terms.
+        """
+        folds = [np.flatnonzero(self._folds == k) for k in range(_N_FOLDS)]
         parts = [self._path(rows) for rows in folds]
         others = ([part for part in parts if part is not own] for own in (*parts, None))
-        paths = [reduce(RidgePath.merged, own) for own in others]
+        paths, width = [reduce(RidgePath.merged, own) for own in others], self.features.shape[1]
         if not all(path.n_rows for path in paths):
-            return np.zeros(self.features.shape[1])
-        solvers, groups = [path.by_column() for path in paths], Groups(self.series, stretches)
+            return np.zeros(width)
+        solvers, plain = [path.by_column() for path in paths], np.arange(width) < len(is_event)
 
         def best_of(trials: list[list[Array]]) -> tuple[list[Array], Array, Array]:
             """Of some penalties for each solver, return the best, its weights and its effects."""
@@ -57,33 +60,33 @@ class Regression(NamedTuple):
             best = (self.weights @ np.square(self.targets[:, None] - effects)).argmin()
             return trials[best], _solve(solvers[-1], trials[best][-1]), effects[:, best]
 
-        def share(effects: Array, errors: Array) -> tuple[float, float]:
-            return groups.ratio(self.weights * effects * errors, self.weights * effects**2)
+        def relevant(noise: Array) -> list[list[Array]]:
+            return [[_relevance(own, factor * noise) for own in solvers] for factor in _CAUTIONS]
 
-        plain = np.arange(self.features.shape[1]) < n_plain
         noise = np.where(plain, 1.0, np.inf)
         for _ in range(2):
             clear = _solve(solvers[-1], _relevance(solvers[-1], _CAUTIONS[-1] * noise))
             noise[plain] = self._noise(clear[plain])
-        trials = [
-            [_relevance(solver, factor * noise) for solver in solvers] for factor in _CAUTIONS
-        ]
-        alphas, weights, effects = best_of(trials)
-        # A plain term has stood out from the noise, and a rare event may be in one fold alone. So
-        # it counts in full unless the held-out rows speak against it.
-        size, error = share(effects, self.targets)
+        # An event has stood out from the noise, and may lie in one fold alone. So it counts in full
+        # unless the held-out rows speak against it.
+        _, weights, effects = best_of(relevant(np.where(np.resize(is_event, width), noise, np.inf)))
+        size, error = self._share(effects, self.targets)
         kept = np.clip(1 + believed(size - 1, error, 1.0), 0, 1)
+        weights, effects = kept * weights, kept * effects
+
+        alphas, *with_plain = best_of(relevant(noise))
         trials = [[np.where(plain, own, alpha) for own in alphas] for alpha in _UNIT_ALPHAS]
-        _, lifted, all_effects = best_of(trials)
-        size, error = share(all_effects - kept * effects, self.targets - kept * effects)
-        added = np.clip(believed(size, error, 0.5), 0, 1) if size > 2.5 * error else 0
-        return (1 - added) * kept * weights + added * lifted
+        for new_weights, new_effects in with_plain, best_of(trials)[1:]:
+            added = self._proven_share(new_effects - effects, self.targets - effects)
+            weights += added * (new_weights - weights)
+            effects += added * (new_effects - effects)
+        return weights
 
     def variances(self) -> Array:
         """Return how much each weight varies between series, over the noise that it meets.
 
         The targets are the errors of the common weights. Series differ as far as their errors go
-        with a term more than chance would have it.
+        with a term more than chance would have it, if that also holds on held-out rows.
         """
         weights, errors = self._tamed()
         weighted, moved = weights[:, None] * self.features, self._moved(errors)
@@ -94,12 +97,19 @@ class Regression(NamedTuple):
         chance = np.mean([self._sums(weighted * own[:, None]) ** 2 for own in moved.T], axis=0)
         # No series counts for more than a typical one, however small its errors.
         shares = 1 / np.maximum(squares, squares.mean(axis=0) + 1e-9) ** 2
-        excess = (shares * (pulls**2 - chance)).sum(axis=0)
-        clear = excess > 3 * np.sqrt(2 * np.square(shares * chance).sum(axis=0))
-        noise = np.maximum(
-            (shares * chance).sum(axis=0) / ((shares * squares).sum(axis=0) + 1e-300), 1
-        )
-        return np.where(clear, excess / ((shares * squares**2).sum(axis=0) + 1e-300) / noise, 0)
+
+        def total(values: Array) -> Array:
+            return (shares * values).sum(axis=0) + 1e-300
+
+        excess, noise = total(pulls**2 - chance), np.maximum(total(chance) / total(squares), 1)
+        clear = excess > _PROOF * np.sqrt(2 * total(shares * chance**2))
+        variances, effects = clear * excess / total(squares**2) / noise, np.zeros_like(weighted)
+        for k in range(_N_FOLDS) if clear.any() else ():
+            held = self._folds == k
+            own = self._replace(weights=self.weights * ~held).departures(variances)
+            effects[held] = (own[self.series] * self.features)[held]
+        tamed = self._replace(weights=weights)
+        return variances * [tamed._proven_share(own, errors) > 0 for own in effects.T]
 
     def departures(self, variances: Array) -> Array:
         """Return each series' own change to each weight, by a few sweeps over the terms."""
@@ -111,6 +121,29 @@ class Regression(NamedTuple):
             own[:, j] += change
             problem = problem._replace(targets=problem.targets - change[self.series] * term)
         return own
+
+    @property
+    def _folds(self) -> Array:
+        return self.stretches % _N_FOLDS
+
+    def _share(self, effects: Array, errors: Array) -> tuple[float, float]:
+        """Return the best factor on some held-out effects, and its standard error."""
+        weighted = self.weights * effects
+        return Groups(self.series, self.stretches).ratio(weighted * errors, weighted * effects)
+
+    def _proven_share(self, effects: Array, errors: Array) -> float:
+        """Return the share of some held-out effects to use, if they clearly hold.
+
+        Two slow swings often go together by chance. So the proof must also hold without what each
+        row's error repeats of the row before.
+        """
+        left, linked = errors - effects, self.weights * np.roll(self.weights > 0, 1)
+        before = linked * np.roll(left, 1)
+        repeated = np.clip(before @ left / (before @ np.roll(left, 1) + 1e-300), 0, 1)
+        news = (own - repeated * np.roll(own, 1) for own in (effects, errors))
+        tests = self._share(effects, errors), self._replace(weights=linked)._share(*news)
+        proven = all(size > _PROOF * error for size, error in tests)
+        return min(believed(*tests[0], 0.5), 1) if proven else 0
 
     def _path(self, rows: Array | slice = slice(None)) -> RidgePath:
         blocks = Blocks.of(self.features[rows], self.targets[rows], self.weights[rows])
@@ -141,9 +174,9 @@ class Regression(NamedTuple):
     def _moved(self, errors: Array) -> Array:
         """Return copies of the errors that are moved in time, and go with a term only by chance."""
         counts = np.bincount(self.series)
-        times = (self.times[:, None] + np.linspace(0.1, 0.9, _N_SHIFTS)) % 1
-        rows = (times * counts[self.series, None]).astype(np.intp)
-        return errors[(counts.cumsum() - counts)[self.series, None] + rows]
+        starts, counts = (own[self.series, None] for own in (counts.cumsum() - counts, counts))
+        shifts = (np.linspace(0.1, 0.9, _N_SHIFTS) * counts).astype(np.intp)
+        return errors[starts + (np.arange(len(errors))[:, None] - starts + shifts) % counts]
 
     def _noise(self, solution: Array) -> Array:
         """Return the variance of the noise as each of the first terms meets it.

@@ -119,15 +119,21 @@ class Terms(Saveable):
         shaped = events * rows.season[:, None], events * rows.quiet[:, None]
         return np.hstack([rows.signals, *shaped, rows.holidays])
 
+    def events(self, n_plain: int) -> Array:
+        """Tell which plain terms stand for an event in the row itself."""
+        is_event, n_others = self.signals.is_event, len(self.signals.owners) + 2 * len(self._shaped)
+        return np.r_[is_event, np.arange(len(is_event), n_plain) >= n_others]
+
     def lifted(self, rows: TermRows) -> Array:
         """Return what the ELM takes."""
         return np.column_stack([rows.signals, rows.clock, 3 * rows.season])
 
-    def only(self, rows: TermRows, inputs: Array) -> TermRows:
+    def only(self, rows: TermRows, inputs: Array, usual: Array) -> TermRows:
         """Set all inputs but those marked to their usual values."""
         named = self.holidays is not None and inputs[-N_COUNTS:].any()
         return rows._replace(
-            signals=rows.signals * inputs[self.signals.owners], holidays=rows.holidays & named
+            signals=np.where(inputs[self.signals.owners], rows.signals, usual),
+            holidays=rows.holidays & named,
         )
 
 
