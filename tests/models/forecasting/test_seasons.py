@@ -114,3 +114,44 @@ def test_given_periods_need_no_evidence(rng):
     assert check_periods("auto") is None
     with pytest.raises(ValueError, match="season=0"):
         check_periods(0)
+
+
+@pytest.mark.parametrize("n_rows", [48, 72])
+def test_a_wandering_level_does_not_double_a_period(rng, n_rows):
+    noise = rng.normal(size=(20, n_rows)) + 0.3 * rng.normal(size=(20, n_rows)).cumsum(axis=1)
+    assert sum(search(3 * wave(n_rows, 12) + own).periods == [12] for own in noise) >= 19
+
+
+def test_a_weak_fundamental_is_still_the_period(rng):
+    assert search(2 * wave(240, 24) + 3 * wave(240, 12, 3) + rng.normal(size=240)).periods == [24]
+
+
+def test_a_smooth_day_that_rests_at_weekends_is_a_season(rng):
+    y = 20 * wave(700, 24) * (np.arange(700) % 168 < 120) + rng.normal(0, 2, 700)
+    assert search(y).periods == [24, 168]
+
+
+@pytest.mark.parametrize("calendar", [(), (7, 365)])
+def test_a_year_of_days_brings_no_multiple_or_fraction_of_itself(rng, calendar):
+    days = np.datetime64("2000-01-01") + np.arange(6000)
+    dates = (days - days.astype("M8[Y]")).astype(int)
+    events = rng.normal(0, 6, 366) * (rng.random(366) < 0.03)
+    y = rng.normal(0, 2, 7)[np.arange(6000) % 7] + 3 * wave(6000, 365.25) + events[dates]
+    assert search(y + rng.normal(size=6000), calendar).periods == [7, 365]
+
+
+def test_holidays_that_keep_their_weekday_add_a_year_of_whole_weeks(rng):
+    rows, events = np.arange(2500), 8 * rng.permutation(np.arange(364) < 12)
+    y = rng.normal(0, 2, 7)[rows % 7] + 4 * wave(2500, 365.25) + events[rows % 364]
+    assert search(y + rng.normal(size=2500), (7, 365)).periods == [7, 364, 365]
+
+
+def test_a_few_loose_swings_add_no_season_to_the_calendars(rng):
+    swings = np.sin(np.cumsum(2 * np.pi / 90 + rng.normal(0, 0.05, (10, 500)), axis=1))
+    y = 4 * wave(500, 52.18) + 6 * swings + rng.normal(size=swings.shape)
+    assert sum(search(own, (52,)).periods == [52] for own in y) >= 9
+
+
+def test_the_month_in_weeks_is_not_taken_for_the_many_that_make_whole_rows(rng):
+    y = wave(2000, 52.18) + 3 * wave(2000, 52.18 / 12) + rng.normal(size=2000)
+    assert search(y, (52,)).periods == [52]

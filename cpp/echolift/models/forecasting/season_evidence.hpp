@@ -20,6 +20,7 @@ struct PhaseFit {
   double explained = 0;  ///< the share of the squared errors that goes away
   Index harmonics = 0;   ///< of the best profile; 0 if the rows cannot test the period
   double wave = 0;       ///< the evidence for the simplest profile
+  double size = 0;       ///< the share of the variance around the line that the profile has
 };
 
 /// Regresses each row on a line and on leaky means of the rows before it, which stand for trends,
@@ -58,11 +59,14 @@ class PhaseRegression {
     const auto consider = [&](Index harmonics, const Matrix<double>& projections) {
       const Index terms = std::min(new_terms(period, harmonics), n_phases - 1);
       if (terms < 1 || terms >= freedom_) return;
-      const double left = squared_error(gram_ - projections.transpose() * projections);
-      const double explained = std::max(1 - left / squared_error_, 0.0);
+      const Matrix<double> left = gram_ - projections.transpose() * projections;
+      const double explained = std::max(1 - squared_error(left) / squared_error_, 0.0);
       const double evidence = log_bayes_factor(explained, double(terms));
       if (n_profiles++ == 0) best.wave = evidence;
-      if (evidence > best.evidence) best = {evidence, explained, harmonics, best.wave};
+      if (!(evidence > best.evidence)) return;
+      const double size = 1 - squared_error(left.bottomRightCorner(2, 2)) /
+                                  squared_error(gram_.bottomRightCorner(2, 2));
+      best = {evidence, explained, harmonics, best.wave, size};
     };
     Index most = 0;
     for (Index k = 1; k <= kMostHarmonics && 4 * k <= period; k *= 2) most = k;
@@ -77,7 +81,7 @@ class PhaseRegression {
     if (n_profiles > 0) best.evidence -= std::log(double(n_profiles));
     if (n_profiles == 0) best = {};
     const double exact = taken_.empty() ? kExactRow * double(exact_repeats(period)) : 0;
-    return exact > std::max(best.evidence, 0.0) ? PhaseFit{exact, 1, period / 2, exact} : best;
+    return exact > std::max(best.evidence, 0.0) ? PhaseFit{exact, 1, period / 2, exact, 1} : best;
   }
 
   /// The share of `levels()` that is left by a line and one wave of this period.

@@ -30,7 +30,7 @@ inline bool is_near_multiple(Index inner, Index outer, double slack) {
 
 /// What one period adds to the regressions of all the columns.
 struct PanelFit {
-  double evidence = 0, explained = 0;
+  double evidence = 0, explained = 0, size = 0;
   double support = 0;  ///< the share of the columns that clearly have a wave of just that length
 };
 
@@ -64,6 +64,7 @@ class SeasonSearch {
                                   (1 - shares[i]) * std::exp(-top));
       }
       total.explained += fit.explained / double(columns_.size());
+      total.size += fit.size / double(columns_.size());
       total.support += (fit.wave > kClearEvidence) / double(columns_.size());
     }
     sums /= redundancy_;
@@ -84,13 +85,13 @@ class SeasonSearch {
   std::map<Index, double> run(std::vector<Index> calendar) {
     calendar_ = std::move(calendar);
     std::map<Index, double> found;
+    double variance_left = 1;
     while (size_of(found) < kMostSeasons) {
       const Index period = likeliest();
       if (period == 0) break;
+      variance_left -= sizes_[period] = variance_left * weigh(period).size;
       for (auto earlier = found.begin(); earlier != found.end();) {
-        const bool harmonic =
-            period % earlier->first == 0 && !is_own_season(earlier->first, period);
-        earlier = harmonic ? found.erase(earlier) : std::next(earlier);
+        earlier = is_harmonic(earlier->first, period) ? found.erase(earlier) : std::next(earlier);
       }
       found[period] = log_odds(period);
       take(period);
@@ -138,13 +139,15 @@ class SeasonSearch {
   static constexpr Index kMostColumns = 128, kMostValues = 4 * kMostRows, kMostTries = 4096;
   // Two cycles of two rows.
   static constexpr Index kLeastRows = 4;
-  static constexpr Index kMostSeasons = 3;
+  static constexpr Index kMostSeasons = 3, kFewCycles = 5;
   // Of the usual periods, and of the others. The spectrum is a rough guide, but not a poor one.
   static constexpr Index kProposals = 3;
   // The odds on a period of the calendar, and on a companion.
   static constexpr double kCalendarOdds = 0.25, kCompanionOdds = 0.05;
   // The log odds against a period that the rows hold only once, and against each further season.
   static constexpr double kFewCyclesPenalty = 30, kFurtherPenalty = 10;
+  // An unexpected period beside others needs as much again, unless the rows hold ten of its cycles.
+  static constexpr double kFewFurtherCyclesPenalty = 100 * kFurtherPenalty;
   static constexpr double kClearEvidence = 3;  // odds of 20 to 1
 
   /// The odds on the cycles of clocks and calendars, by how often each step occurs in practice.
@@ -163,9 +166,26 @@ class SeasonSearch {
 
   /// Whether the period is the week beside a day that was taken, or the year beside a week.
   bool is_companion(Index period) const {
+    if (taken_.empty()) return false;
     const Index last = taken_.back();
     const bool follows = period == 7 * last || (last == 7 && period == 365);
     return follows && calendar_.empty() && usual_odds(period) > 0;
+  }
+
+  /// Whether the period is the whole number of earlier cycles that is nearest to one of the
+  /// calendar's. Holidays that keep their weekday recur after 364 days.
+  bool rounds_calendar(Index period) const {
+    if (taken_.empty() || period % taken_.front() != 0) return false;
+    const auto near = [&](Index own) { return 2 * std::abs(period - own) < taken_.front(); };
+    return std::any_of(calendar_.begin(), calendar_.end(), near);
+  }
+
+  /// Whether a period that was taken is only part of the shape of a longer one.
+  bool is_harmonic(Index inner, Index outer) const {
+    const bool small = 2 * sizes_.at(inner) < sizes_.at(outer) && !in_calendar(inner);
+    if (outer % inner != 0) return small && is_near_multiple(inner, outer, 0.5);
+    const bool weekly = inner == 7 || outer == 7 * inner;
+    return !is_own_season(inner, outer) || (small && !weekly);
   }
 
   double log_prior(Index period) const {
@@ -177,6 +197,10 @@ class SeasonSearch {
     // A wandering level may well swing two or three times, but seldom keeps time for longer.
     const double cycles = double(longest_) / double(period);
     if (usual == 0 || period > 24) prior -= kFewCyclesPenalty / (cycles * cycles);
+    const bool further = !taken_.empty() || !calendar_.empty();
+    if (further && usual == 0 && !rounds_calendar(period)) {
+      prior -= kFewFurtherCyclesPenalty / (cycles * cycles);
+    }
     if (taken_.empty()) return prior;
 
     const Index last = taken_.back();
@@ -187,22 +211,29 @@ class SeasonSearch {
 
   double log_odds(Index period) { return log_prior(period) + weigh(period).evidence; }
 
-  /// A divisor of a period that was taken has nothing left to explain, and one near a multiple
-  /// would explain only its drift.
+  /// A divisor of a period that was taken has nothing left to explain, and one near a divisor or
+  /// a multiple would explain only its drift. So would one near a multiple of the calendar's.
   bool is_open(Index period) const {
     const auto covers = [&](Index taken) {
-      const bool near = is_near_multiple(taken, period, 0.05 * double(taken));
+      const bool near = is_near_multiple(taken, period, 0.05 * double(taken)) ||
+                        (taken <= 8 * period && is_near_multiple(period, taken, 0.5));
       return taken % period == 0 || (near && !in_calendar(period));
     };
-    return period >= 2 && 2 * period <= longest_ &&
-           (period <= kLongestPeriod || in_calendar(period)) &&
-           std::none_of(taken_.begin(), taken_.end(), covers);
+    const auto repeats = [&](Index own) {
+      return 2 * period > 3 * own && is_near_multiple(own, period, 0.5);
+    };
+    if (period < 2 || 2 * period > longest_) return false;
+    const bool stray =
+        period > kLongestPeriod || std::any_of(calendar_.begin(), calendar_.end(), repeats);
+    return (in_calendar(period) || !stray) && std::none_of(taken_.begin(), taken_.end(), covers);
   }
 
   /// A few odd columns can amass any evidence, and the harmonics of a drifting season are those of
-  /// other periods too. So most columns must show the first harmonic of an unexpected further one.
+  /// other periods too. The month is the 23rd harmonic of 100 weeks. So most columns must show the
+  /// first harmonic of an unexpected further one.
   bool is_rare(Index period) {
-    if (taken_.empty() || in_calendar(period) || is_companion(period)) return false;
+    if (taken_.empty() && calendar_.empty()) return false;
+    if (in_calendar(period) || is_companion(period)) return false;
     return weigh(period).support < 0.75;
   }
 
@@ -226,8 +257,8 @@ class SeasonSearch {
 
   /// Returns 0 if no period is more likely than not.
   Index likeliest() {
-    if (const Index week = taken_.empty() ? 0 : 7 * taken_.back(); is_open(week)) {
-      if (is_companion(week) && log_odds(week) > 0) return week;
+    for (const Index next : {taken_.empty() ? 0 : 7 * taken_.back(), Index(365)}) {
+      if (is_open(next) && is_companion(next) && log_odds(next) > 0) return next;
     }
     Index best = 0;
     const auto consider = [&](Index period) {
@@ -255,16 +286,25 @@ class SeasonSearch {
   }
 
   /// A long period holds every cycle that divides it, so one that does much of its work goes first.
+  /// The long one must then show that it adds something.
   Index innermost(Index outer) {
     Index best = 0;
     for (Index inner = 2; inner < outer; ++inner) {
-      const bool divides = outer % inner == 0 && is_own_season(inner, outer);
+      const bool divides = outer % inner == 0, own = divides && is_own_season(inner, outer);
       const bool rounded = is_near_multiple(inner, outer, 0.5) && !in_calendar(outer);
       if (!(divides || rounded) || !is_open(inner)) continue;
       // A rounded period drifts out of phase, so it explains less than its cycle does.
-      const bool large = (rounded ? 10 : 3) * weigh(inner).explained > weigh(outer).explained;
-      const double to_beat = best > 0 ? log_odds(best) : 0;
-      if ((large || in_calendar(inner)) && log_odds(inner) > to_beat) best = inner;
+      const double share = rounded ? 0.1 : own ? 1.0 / 3 : 2.0 / 3;
+      const PanelFit part = weigh(inner), whole = weigh(outer);
+      // The regressors follow a smooth wave, so the errors understate its part of the work.
+      bool first = part.size > share * whole.size;
+      if (own || rounded) {
+        first |= part.explained > share * whole.explained || in_calendar(inner);
+      } else {  // Over a few cycles, a wandering level lends evidence to a multiple.
+        first &= longest_ < kFewCycles * outer && log_prior(inner) >= log_prior(outer) &&
+                 log_odds(outer) < log_odds(inner) + kFurtherPenalty;
+      }
+      if (first && log_odds(inner) > (best > 0 ? log_odds(best) : 0)) best = inner;
     }
     return best > 0 ? best : outer;
   }
@@ -421,6 +461,7 @@ class SeasonSearch {
   std::vector<PhaseRegression> columns_;
   std::vector<Index> calendar_, taken_;
   std::map<Index, PanelFit> fits_;
+  std::map<Index, double> sizes_;  // the share of the variance that each period took
   Eigen::FFT<double> fft_;
   Index longest_ = 0, n_sampled_ = 0, n_trending_ = 0;
   double redundancy_ = 1;
