@@ -10,10 +10,10 @@ void bind(py::module_& m) {
   m.def(
       "forecast",
       [](const Dynamics<T>& dynamics, std::tuple<Index, Index, Index, Index> windows,
-         ConstMatrixView<double> values, ConstMatrixView<double> exog,
-         ConstVectorView<Index> origins, ConstMatrixView<T> states, ConstMatrixView<T> weights,
-         ConstVectorView<T> intercept, py::handle host, MatrixView<double> out,
-         Progress& progress) {
+         std::pair<Index, Index> delayed, ConstMatrixView<double> values,
+         ConstMatrixView<double> exog, ConstVectorView<Index> origins, ConstMatrixView<T> states,
+         ConstMatrixView<T> weights, ConstVectorView<T> intercept, py::handle host,
+         MatrixView<double> out, Progress& progress) {
         const auto [lags, level_rows, exog_lags, span] = windows;
         const ForecastTask<T> task{{lags, level_rows, exog_lags, span},
                                    values,
@@ -23,7 +23,9 @@ void bind(py::module_& m) {
                                    weights,
                                    intercept,
                                    out,
-                                   optional_callback<HostReadout<T>>(host)};
+                                   optional_callback<HostReadout<T>>(host),
+                                   delayed.first,
+                                   delayed.second};
         echolift::forecast(dynamics, task, progress);
       },
       ReleaseGil());

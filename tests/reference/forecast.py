@@ -99,3 +99,59 @@ def scale(values, log, level_rows, season):
     whole = fill_gaps(np.r_[np.full(context, x[known][0]), x][:, None], context, season)[:, 0]
     levels = [whole[t - level_rows : t].mean() for t in context + times]
     return x / np.sqrt(np.nanmean((x - levels) ** 2))
+
+
+def track(values, exog, design):
+    """Return, by row: the reservoir's inputs, the readout's other features and its targets, whether
+    it is a training row, and the gap and the volatility before it."""
+    context, span, known = design.context, design.span, ~np.isnan(values)
+
+    def filled(x):
+        first = x[(~np.isnan(x)).argmax(axis=0), np.arange(x.shape[1])]
+        whole = np.vstack([np.tile(first, (context, 1)), x, np.zeros((span, x.shape[1]))])
+        return fill_gaps(whole, context, design.season)
+
+    y, u, short, out = filled(values), filled(exog), max(design.calm_rows // 8, 1), []
+
+    def mean(i, count):
+        return y[i - count : i].mean(axis=0) if count else 0
+
+    def volatility(i):
+        rows = range(i - design.calm_rows + short, i)
+        return np.mean([np.abs(y[row] - mean(row, short)) for row in rows], axis=0)
+
+    for t, i in enumerate(context + np.arange(len(values))):
+        level = mean(i, design.level_rows)
+        direct = y[i - design.lags : i] - level, u[i - design.exog_lags : i + span]
+        inside = known.any(axis=1).argmax() + design.first_origin <= t <= len(values) - span
+        gaps = np.vstack([known[:t][::-1], np.ones(values.shape[1], bool)]).argmax(axis=0)
+        out.append(
+            (
+                np.r_[y[i - 1] - mean(i - 1, design.level_rows), u[i]],
+                np.concatenate(direct, axis=None),
+                (y[i : i + span] - level).ravel(),
+                inside and known[t : t + span].mean() >= design.least_known,
+                gaps,
+                [volatility(i - gap)[j] for j, gap in enumerate(gaps)],
+            )
+        )
+    return list(map(np.array, zip(*out, strict=True)))
+
+
+def bounds(past, season, horizon, lower):
+    """Return the (step, 2) least and greatest forecasts that these values allow."""
+    out, known = np.tile([-np.inf, np.inf], (horizon, 1)), ~np.isnan(past)
+    closed = {}
+    for side in (0, 1) if lower else (1,):
+        extreme = (np.max if side else np.min)(past[known]) if known.any() else np.nan
+        at = past == extreme
+        if (at[1:] & ~at[:-1] & known[:-1]).sum() < 10 or at[known].mean() < 0.02:
+            continue
+        out[:, side] = extreme
+        for step in range(horizon):
+            own = known & (np.arange(len(past)) % season == (len(past) + step) % season)
+            if at[own].all() and at[known].mean() ** own.sum() < 1e-6:
+                closed[step] = extreme
+    for step, value in closed.items():
+        out[step] = value
+    return out

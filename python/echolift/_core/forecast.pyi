@@ -6,6 +6,7 @@ from echolift._utils.typing import Array, Report
 def forecast(
     dynamics: Dynamics,
     windows: tuple[int, int, int, int],
+    delayed: tuple[int, int],
     values: Array,
     exog: Array,
     origins: Array,

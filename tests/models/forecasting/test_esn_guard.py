@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 from echolift import ESNForecaster, load, save
+from echolift._core.preparation import measure_guards
 from echolift.datasets import henon, lorenz, mackey_glass
-from echolift.models.forecasting.esn.guard import SeriesGuard
+from echolift.models.forecasting.esn.guard import Repair
 from echolift.models.forecasting.esn.options import guard_season, list_options, seasons_of
 from echolift.models.forecasting.panel import read_panel
 
@@ -28,8 +29,8 @@ close = np.testing.assert_allclose
 def test_a_sound_series_is_left_as_it_is(rng, make):
     panel = read_panel(make(rng))
     past = panel.cut(np.array([1000]))
-    guard = SeriesGuard.fit(past, guard_season(past, seasons_of(past, "auto")), None)
-    np.testing.assert_array_equal(guard.run(panel, past.lengths).panel.values, panel.values)
+    guards = measure_guards(past, guard_season(past, seasons_of(past, "auto")), None)
+    np.testing.assert_array_equal(Repair.of(panel, guards, past.lengths).panel.values, panel.values)
 
 
 def test_an_outlier_is_withdrawn_when_it_proves_a_step(small, monthly, tmp_path):

@@ -161,3 +161,29 @@ def test_a_dip_before_an_input_does_not_bias_its_effect(small, rng):
     y = 50 + 20 * promotion - 10 * np.roll(promotion, -1) + rng.normal(size=1007)
     model = small(horizon=6, strategy="direct").fit(y[:1000], promotion[:1000])
     close(model.forecast(6, exog=promotion[1000:1006])[2], 70, atol=4)
+
+
+@pytest.mark.parametrize("role", ["exog", "past"])
+def test_one_bad_input_value_is_set_aside_and_reported(small, rng, role):
+    price = rng.uniform(5, 15, 132)
+    y = 100 - 3 * price + rng.normal(0, 0.5, 132)
+    bad, future = np.where(np.arange(120) == 60, -9999, price[:120]), None
+    if role == "exog":
+        future = price[120:]
+    clean = small(horizon=12).fit(y[:120], **{role: price[:120]}).forecast(12, exog=future)
+    with pytest.warns(UserWarning, match=f"column 0 of {role} is -9999 at row 60 of y") as caught:
+        model = small(horizon=12).fit(y[:120], **{role: bad})
+    assert [warning.filename for warning in caught] == [__file__]
+    errors = [
+        np.sqrt(np.mean((own - y[120:]) ** 2)) for own in (clean, model.forecast(12, exog=future))
+    ]
+    assert errors[1] < 1.1 * errors[0] + 0.2
+
+
+def test_a_series_that_lacks_an_input_goes_without_it(small, rng, monkeypatch):
+    monkeypatch.setattr("echolift.models.forecasting.base.require_inputs", lambda *_: None)
+    prices = rng.normal(size=(4, 206))
+    y = 50 + 3 * prices * [[1], [1], [1], [0]] + rng.normal(0, 0.3, prices.shape)
+    prices[3] = np.nan
+    model = small(horizon=6).fit(list(y[:, :200]), list(prices[:, :200]))
+    close(model.forecast(6, exog=list(np.nan_to_num(prices[:, 200:]))), y[:, 200:], atol=1.2)

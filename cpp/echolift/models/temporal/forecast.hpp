@@ -32,6 +32,8 @@ struct ForecastTask {
   ConstVectorView<T> intercept;
   MatrixView<double> out;  // one row an origin: [step][column]
   HostReadout<T> host = {};
+  // The last `n_delayed` inputs are known for `delay` rows from an origin, whatever the horizon.
+  Index n_delayed = 0, delay = 1;
 
   Index horizon() const { return out.cols() / values.cols(); }
   Index n_direct() const {
@@ -45,6 +47,7 @@ struct ForecastTask {
                 std::max({lags, level_rows, exog_lags}) <= rows && span > 0 &&
                 span <= intercept.size(),
             "a window has a wrong length");
+    require(n_delayed >= 0 && delay > 0, "the delay must be positive");
     require(width > 0 && exog.rows() == rows && dynamics.n_inputs == width + exog.cols(),
             "the series does not match the inputs of the dynamics");
     require((origins.array() >= std::max(windows.past_rows(), exog_lags) && origins.array() <= rows)
@@ -158,16 +161,18 @@ class Forecaster {
 
   auto level() { return VectorView<T>(level_.data(), row_).transpose(); }
 
-  /// Rows past the horizon, or past the data, repeat the last one.
+  /// Rows past the horizon or the delay, or past the data, repeat the last one.
   void read_exog(Index begin, Index end, T* to) const {
     const Index width = task_.exog.cols();
     for (int lane = 0; width && lane < lanes_; ++lane) {
       const Index origin = task_.origins[origin_of(lane)];
-      const Index last = std::min(origin + task_.horizon(), task_.exog.rows()) - 1;
-      for (Index i = begin; i < end; ++i) {
-        const double* from = row_of(task_.exog, std::min(origin + i, last));
-        for (Index j = 0; j < width; ++j)
-          to[((i - begin) * width + j) * lanes_ + lane] = T(from[j]);
+      for (Index j = 0; j < width; ++j) {
+        const Index known = j < width - task_.n_delayed ? task_.horizon() : task_.delay;
+        const Index last = std::min(origin + known, task_.exog.rows()) - 1;
+        for (Index i = begin; i < end; ++i) {
+          to[((i - begin) * width + j) * lanes_ + lane] =
+              T(task_.exog(std::min(origin + i, last), j));
+        }
       }
     }
   }

@@ -18,13 +18,14 @@ from .records import LEARN_AGAIN, Record, State
 RETIRED = {
     *("Flagged", "Forms", "Framing", "Joined", "Labels", "Marks", "Seen"),
     *("Effects", "ErrorLaw", "Lift", "NetworkMember", "Prior", "SequenceMember", "Share"),
-    *("Terms", "WindowModel", "Encoder", "Scaling", "Stretch"),
+    *("Terms", "WindowModel", "Encoder", "Lines", "Scaling", "SeriesGuard", "Stretch"),
 }
 _FRONT_END = {
     *("flagged_", "forms_", "framing_", "many_", "marks_", "seen_", "training_"),
     "training_forms_",
 }
-_INTAKE = {"encoder_", "endings_", "exog_ranges_", "guard_", "lines_"}
+_INTAKE = {"encoder_", "endings_", "exog_ranges_", "guard_", "lines_", "n_exog_"}
+_GUARD_NUMBERS = 9  # in the state of a guard, before its last season
 _NO_ROWS = "this model comes from a file of format version 1, which does not hold the training rows"
 # A model that came from version 1 lacks these even if it was saved again. Each class has an
 # attribute that tells that it is fitted, and then the values that stand in.
@@ -71,51 +72,83 @@ def _auto_forecaster(state: State) -> State:
 
 def _esn_forecaster(state: State) -> State:
     """Such a file has only the count of the rows of updates, and what the network made of them."""
-    panel, seen, framing = _panel(state), state["seen_"].state, state["framing_"].state
+    panel, seen = _panel(state), state["seen_"].state
     n_learnt = _put_in_marks(panel, state["marks_"].state)
     log = RowLog(panel, ValueStats(seen["n_values"], seen["last"], seen["negative"]), n_learnt)
-    tails = np.empty((len(panel), 1, 0)) if framing["tails"] is None else framing["tails"]
+    front_end = _front_end(state, log, reads_ends=False)
+    is_whole = (front_end["n_training_rows_"] == panel.lengths) & (state["training_"] is not None)
+    noisy = [own.state.get("noisy_states") for own in state["endings_"]]
     parts = {
-        "delays_": Record("Delays", {"usual": framing["usual_past"], "tails": tails}),
+        "intake_": _intake(state),
+        "state_": _series_state(state),
+        "n_measured_": np.where(is_whole, panel.lengths, 0),
+        "noisy_states_": None if noisy[0] is None else np.vstack(noisy),
         "set_aside_": Record("Outliers", state["flagged_"].state),
     }
     kept = {key: item for key, item in state.items() if key not in _FRONT_END | _INTAKE}
-    return kept | _front_end(state, log, reads_ends=False) | parts | _intake(state)
+    return kept | front_end | parts
 
 
-def _intake(state: State) -> State:
-    """Lay the last rows of the series end to end. Nothing is known of any gap before them."""
+def _intake(state: State) -> Record:
+    """Such a model keeps no bounds, and takes any input for plausible."""
+    encoder, framing = state["encoder_"].state, state["framing_"].state
+    n_inputs = state["n_exog_"] - framing["static"].shape[1]
+    delay = 1 if framing["tails"] is None else framing["tails"].shape[1]
+    inputs = {
+        "limits": np.tile([[-np.inf], [np.inf]], n_inputs),
+        "lead_in": np.tile(framing["usual_past"], (delay, 1)),
+        "scaler": encoder["exog_scaler"],
+        "ranges": state["exog_ranges_"],
+    }
+    free_level = encoder["design"].trend == "none" and state["trend"] != "none"
+    intake = {
+        "design": encoder["design"],
+        "inputs": Record("InputScaling", inputs),
+        "guard_season": state["guard_"].state["states"].shape[2] - _GUARD_NUMBERS,
+        "relative": None if isinstance(state["log"], str) else bool(state["log"]),
+        "bounds_season": 0,
+        "yielding": "level" if free_level else "slope",
+    }
+    return Record("Intake", intake)
+
+
+def _series_state(state: State) -> Record:
+    """Pack the numbers as the structs of cpp/echolift/models/forecasting/esn have them."""
+    guard, waiting = state["guard_"].state, state["framing_"].state["tails"]
+    count, width = guard["limits"].shape
+    since = np.broadcast_to(guard["since_jump"][:, None], guard["last_inputs"].shape)
+    inputs = np.dstack([guard["input_limits"], guard["last_inputs"], since])
+    columns = np.dstack([guard["limits"], guard["relative"], guard["states"]])
+    parts = {
+        "starts": _track_starts(state),
+        "guards": np.hstack([inputs.reshape(count, -1), columns.reshape(count, -1)]),
+        "bounds": np.empty((count, width, 0)),
+        "waiting": np.empty((count, 1, 0)) if waiting is None else waiting,
+    }
+    return Record("SeriesState", parts)
+
+
+def _track_starts(state: State) -> Record:
+    """No trend has ended, no column is bounded, and no gap precedes the last rows."""
     encoder, endings = state["encoder_"].state, [own.state for own in state["endings_"]]
-    design, old = encoder["design"], encoder["scaling"].state
-    fields = [old[name] for name in ("unit", "knee", "center", "slope", "scale", "extent")]
-    table = np.dstack([*fields, np.tile([0, 0, -np.inf, np.inf], (*old["unit"].shape, 1))])
-    width = design.width(table.shape[1])
-    count = table.shape[1] // width
+    design, old, lines = encoder["design"], encoder["scaling"].state, state["lines_"].state
+    zeros = np.zeros(old["unit"].shape)
+    columns = [old[name] for name in ("unit", "knee", "center", "slope", "scale", "extent")]
+    columns += [zeros, zeros, zeros - np.inf, zeros + np.inf, lines["followers"]]
+    columns += [zeros + lines["n_fitted"][:, None], [own["born"] for own in endings], zeros, zeros]
 
-    def as_tracks(name: str) -> Array:
-        return np.vstack([part for own in endings for part in np.hsplit(own[name], count)])
+    def padded(parts: list[Array], n_rows: int) -> Array:
+        return np.array([np.pad(own, [(n_rows - len(own), 0), (0, 0)]) for own in parts], float)
 
-    inputs = {"scaler": encoder["exog_scaler"], "ranges": state["exog_ranges_"]}
-    tracks = {
-        "design": design,
-        "scaling": Record("Scaling", {"table": table}),
-        "input_scaling": Record("InputScaling", inputs | {"autocorrelations": None}),
-        "values": as_tracks("values"),
-        "exog": np.vstack([np.tile(own["exog"], (count, 1)) for own in endings]),
-        "known": as_tracks("known"),
-        "offsets": offsets_of(np.repeat([len(own["known"]) for own in endings], count)),
-        "clocks": np.repeat([own["clock"] for own in endings], count),
-        "first_known": np.array([own["born"] for own in endings]).reshape(-1, width).min(axis=1),
-        "gaps": np.zeros((len(endings) * count, width), np.intp),
-        "volatility": np.zeros((len(endings) * count, width)),
-        "starts": np.vstack([own["states"] for own in endings]),
+    tails = [np.hstack([own["values"], own["exog"]]) for own in endings]
+    starts = {
+        "n_seen": np.array([own["clock"] + len(own["known"]) for own in endings]),
+        "columns": np.dstack(columns),
+        "tails": padded(tails, design.context + design.span),
+        "known": padded([own["known"] for own in endings], design.span),
+        "states": np.array([own["states"] for own in endings]),
     }
-    parts = {"guard": state["guard_"], "lines": state["lines_"], "bounds": None}
-    noisy = [own.get("noisy_states") for own in endings]
-    return {
-        "intake_": Record("Intake", parts | {"tracks": Record("Tracks", tracks)}),
-        "noisy_states_": None if noisy[0] is None else np.vstack(noisy),
-    }
+    return Record("TrackStarts", starts)
 
 
 def _front_end(state: State, log: RowLog, *, reads_ends: bool) -> State:

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "echolift/core/threads.hpp"
 #include "echolift/core/types.hpp"
@@ -20,18 +21,38 @@ struct SeriesRows {
   Index length(Index k) const { return offsets[k + 1] - offsets[k]; }
   Values column(Index k, Index j) const { return values.col(j).segment(offsets[k], length(k)); }
 
-  /// Calls `body(k)` for each series, on as many threads as `work` per value pays for.
-  template <class Body>
-  void for_each(double work, Body body) const {
+  void check() const {
     require(size() >= 0 && offsets[0] == 0 && offsets[size()] == values.rows() &&
                 std::is_sorted(offsets.begin(), offsets.end()),
             "the offsets must divide the rows among the series");
+  }
+
+  /// Calls `body(k)` for each series, on as many threads as `work` per value pays for.
+  template <class Body>
+  void for_each(double work, Body body) const {
+    check();
     const Index parts = std::min<Index>(size(), threads_for(work * double(values.size())));
     parallel_ranges(size(), parts, [&](Index begin, Index end) {
       for (Index k = begin; k < end; ++k) body(k);
     });
   }
 };
+
+/// A struct of doubles is saved as that many numbers.
+template <class Struct>
+inline constexpr Index kSizeOf = sizeof(Struct) / sizeof(double);
+
+template <class Struct>
+Struct read(const double* numbers) {
+  Struct value;
+  std::memcpy(static_cast<void*>(&value), numbers, sizeof(value));
+  return value;
+}
+
+template <class Struct>
+void write(const Struct& value, double* numbers) {
+  std::memcpy(numbers, &value, sizeof(value));
+}
 
 template <class M>
 bool has_shape(const M& matrix, Index rows, Index columns) {

@@ -16,18 +16,38 @@ using Flags = Eigen::Array<bool, Eigen::Dynamic, 1>;
 /// The rows from a jump in an input in which no value is an outlier.
 inline constexpr Index kExplainedRows = 8;
 
-/// One row per series.
-struct GuardLimits {
-  MatrixView<double> limits;
-  MatrixView<Index> relative;
-  MatrixView<double> input_limits;
+/// A larger change in an input than its limit may explain anything.
+struct InputGuard {
+  double limit, last = NAN, since_jump = kExplainedRows;
+};
 
-  void check(const SeriesRows& rows, ConstMatrixView<double> exog) const {
-    require(exog.rows() == rows.values.rows() &&
-                has_shape(limits, rows.size(), rows.values.cols()) &&
-                has_shape(relative, rows.size(), rows.values.cols()) &&
-                has_shape(input_limits, rows.size(), exog.cols()),
-            "the limits of a guard have a wrong shape");
+/// The guards of a series are one row of numbers: an `InputGuard` for each input, and then for each
+/// column its limit, whether that is relative, and the state of its `ColumnGuard`.
+struct GuardLayout {
+  Index n_exog, n_columns, season;
+
+  static GuardLayout of_size(Index n_exog, Index n_columns, Index size) {
+    const Index without_season = GuardLayout{n_exog, n_columns, 0}.size();
+    const GuardLayout layout{n_exog, n_columns,
+                             n_columns ? (size - without_season) / n_columns : 0};
+    require(layout.season >= 0 && layout.size() == size, "the guards have a wrong shape");
+    return layout;
+  }
+
+  Index start_of(Index column) const {
+    return n_exog * kSizeOf<InputGuard> + column * (2 + ColumnGuard::kStateSize + season);
+  }
+  Index size() const { return start_of(n_columns); }
+
+  /// Keeps the limits, and forgets the rows.
+  void restart(double* guards) const {
+    for (double* at = guards; at < guards + start_of(0); at += kSizeOf<InputGuard>) {
+      write(InputGuard{*at}, at);
+    }
+    const std::vector<double> fresh = ColumnGuard::fresh_state(season);
+    for (Index j = 0; j < n_columns; ++j) {
+      std::copy(fresh.begin(), fresh.end(), guards + start_of(j) + 2);
+    }
   }
 };
 
@@ -62,17 +82,18 @@ inline Values largest(const Values& x, Index count) {
   return sorted.head(count);
 }
 
-/// Tells which rows come soon after a jump in an input, and moves `last` and `since` on.
+/// Tells which rows come soon after a jump in an input, and moves the `InputGuard`s on.
 inline Flags explained_rows(ConstMatrixView<double> exog, Index begin, Index count,
-                            const double* limits, double* last, Index& since) {
+                            double* guards) {
   Flags explained = Flags::Zero(count);
-  for (Index t = 0; exog.cols() && t < count; ++t) {
-    since = std::min(since, kExplainedRows) + 1;
-    for (Index j = 0; j < exog.cols(); ++j) {
-      if (std::abs(exog(begin + t, j) - last[j]) > limits[j]) since = 0;
-      last[j] = exog(begin + t, j);
+  for (Index j = 0; j < exog.cols(); ++j, guards += kSizeOf<InputGuard>) {
+    auto input = read<InputGuard>(guards);
+    for (Index t = 0; t < count; ++t) {
+      const bool jumps = std::abs(exog(begin + t, j) - input.last) > input.limit;
+      input = {input.limit, exog(begin + t, j), jumps ? 0 : input.since_jump + 1};
+      explained[t] = explained[t] || input.since_jump < kExplainedRows;
     }
-    explained[t] = since < kExplainedRows;
+    write(input, guards);
   }
   return explained;
 }
@@ -159,21 +180,22 @@ inline double limit_for(const Values& x, const Flags& explained, Index season, b
 }  // namespace detail
 
 /// Measures the limits on the last rows of each series. `log` settles `relative`, if it is given.
-inline void measure_limits(const SeriesRows& rows, ConstMatrixView<double> exog, Index season,
-                           std::optional<bool> log, GuardLimits out) {
+inline void measure_guards(const SeriesRows& rows, ConstMatrixView<double> exog,
+                           std::optional<bool> log, MatrixView<double> guards) {
   using namespace detail;
   constexpr Index kMostRows = 30'000;
-  out.check(rows, exog);
-  require(season >= 0, "a season cannot be negative");
+  const auto layout = GuardLayout::of_size(exog.cols(), rows.values.cols(), guards.cols());
+  const Index season = layout.season;
+  require(exog.rows() == rows.values.rows() && guards.rows() == rows.size(),
+          "the guards have a wrong shape");
   rows.for_each(200, [&](Index k) {
     const Index count = std::min(rows.length(k), kMostRows), begin = rows.offsets[k + 1] - count;
+    double* own = row_of(guards, k);
     for (Index j = 0; j < exog.cols(); ++j) {
-      out.input_limits(k, j) = 3 * usual_change(exog.col(j).segment(begin, count), 0, 0.9);
+      const double limit = 3 * usual_change(exog.col(j).segment(begin, count), 0, 0.9);
+      write(InputGuard{limit}, own + j * kSizeOf<InputGuard>);
     }
-    std::vector<double> last(exog.cols(), NAN);
-    Index since = kExplainedRows;
-    const Flags explained =
-        explained_rows(exog, begin, count, row_of(out.input_limits, k), last.data(), since);
+    const Flags explained = explained_rows(exog, begin, count, own);
     for (Index j = 0; j < rows.values.cols(); ++j) {
       Values x = rows.values.col(j).segment(begin, count);
       if (!exog.cols()) {  // What looks like an outlier by itself may be the effect of an input.
@@ -183,55 +205,48 @@ inline void measure_limits(const SeriesRows& rows, ConstMatrixView<double> exog,
       }
       const Values nonzero = without_dropouts(x);
       const bool relative = least(nonzero) > 0 && (log ? *log : changes_by_ratios(nonzero, season));
-      out.relative(k, j) = relative;
-      out.limits(k, j) = limit_for(relative ? nonzero : x, explained, season, relative);
+      own[layout.start_of(j)] = limit_for(relative ? nonzero : x, explained, season, relative);
+      own[layout.start_of(j) + 1] = relative;
     }
+    layout.restart(own);
   });
 }
 
-/// How far the guards have come. `columns` has one row per column of each series.
-struct GuardStates {
-  MatrixView<double> columns, last_inputs;
-  VectorView<Index> since_jump;
-};
-
-/// The parts of a `ColumnGuard`'s verdict on each value. `maps` has its gain and its shift.
+/// The parts of a `ColumnGuard`'s verdict on each value. `maps` has the gain and the shift before
+/// it.
 struct Repairs {
   MatrixView<double> values, maps;
   MatrixView<Index> runs;
 };
 
-/// Takes the next rows of each series. If they are its first, `n_past` of them are known at once.
+/// Takes the next rows of each series. Where `n_past` is not 0 they are its first instead, and that
+/// many of them are known at once.
 inline void guard(const SeriesRows& rows, ConstMatrixView<double> exog,
-                  ConstVectorView<Index> n_past, const GuardLimits& limits, GuardStates states,
-                  Repairs out) {
+                  ConstVectorView<Index> n_past, MatrixView<double> guards, Repairs out) {
   const Index n = rows.values.rows(), width = rows.values.cols();
-  const Index season = states.columns.cols() - ColumnGuard::kStateSize;
-  limits.check(rows, exog);
-  require(n_past.size() == rows.size() && states.since_jump.size() == rows.size() && season >= 0 &&
-              states.columns.rows() == rows.size() * width &&
-              has_shape(states.last_inputs, rows.size(), exog.cols()) &&
+  const auto layout = GuardLayout::of_size(exog.cols(), width, guards.cols());
+  require(exog.rows() == n && n_past.size() == rows.size() && guards.rows() == rows.size() &&
               has_shape(out.values, n, width) && has_shape(out.maps, n, 2 * width) &&
               has_shape(out.runs, n, width),
           "an array of the guard has a wrong shape");
   rows.for_each(30, [&](Index k) {
-    const Index begin = rows.offsets[k], count = rows.length(k);
-    const Flags explained =
-        detail::explained_rows(exog, begin, count, row_of(limits.input_limits, k),
-                               row_of(states.last_inputs, k), states.since_jump[k]);
-    for (Index j = 0; j < width; ++j) {
-      const double limit = limits.limits(k, j);
-      const bool relative = limits.relative(k, j) != 0;
+    const Index begin = rows.offsets[k], count = rows.length(k), season = layout.season;
+    if (n_past[k] > 0) layout.restart(row_of(guards, k));
+    const Flags explained = detail::explained_rows(exog, begin, count, row_of(guards, k));
+    for (Index j = 0; j < width && count > 0; ++j) {
+      double* own = row_of(guards, k) + layout.start_of(j);
+      const double limit = own[0];
+      const bool relative = own[1] != 0;
       Values x = rows.column(k, j);
       if (n_past[k] > 0) {
         detail::clean_start(x, explained, std::min(n_past[k], count), season, limit, relative);
       }
-      ColumnGuard column(row_of(states.columns, k * width + j), season, limit, relative);
+      ColumnGuard column(own + 2, season, limit, relative);
       for (Index t = 0, row = begin; t < count; ++t, ++row) {
+        out.maps.row(row).segment<2>(2 * j) << column.state().gain, column.state().shift;
         const auto [repaired, miss, run] = column.take(x[t], explained[t]);
         const bool replaced = std::abs(x[t] - rows.values(row, j)) > 0;
         out.values(row, j) = repaired;
-        out.maps.row(row).segment<2>(2 * j) << column.state().gain, column.state().shift;
         out.runs(row, j) = std::max<Index>(run, replaced);
       }
       column.save();

@@ -1,8 +1,6 @@
 // From the user's units to a network's and back, with each column measured from its line.
 #pragma once
 
-#include <cstring>
-
 #include "echolift/kernels/guard.hpp"
 #include "echolift/kernels/history.hpp"
 #include "echolift/models/forecasting/esn/columns.hpp"
@@ -17,14 +15,6 @@ struct ColumnScaling {
   double extent = 0;                        ///< the range of z in training; 0 for a constant column
   double lost_slope = 0, breakpoint = 0;    ///< the line was so much steeper before that row
   double low = -INFINITY, high = INFINITY;  ///< of z, if the column is bounded
-
-  static constexpr Index kSize = 10;
-
-  static ColumnScaling read(const double* numbers) {
-    ColumnScaling scaling;
-    std::memcpy(static_cast<void*>(&scaling), numbers, sizeof(scaling));
-    return scaling;
-  }
 
   double line(double t) const {
     return center + slope * t + lost_slope * std::min(t - breakpoint, 0.0);
@@ -44,12 +34,26 @@ struct ColumnScaling {
   double apply(double y, double t) const { return (compress(y) - line(t)) / scale; }
   double invert(double z, double t) const { return expand(z * scale + line(t)); }
 };
-static_assert(sizeof(ColumnScaling) == ColumnScaling::kSize * sizeof(double));
+
+/// What a network keeps of one column of a series.
+struct Column {
+  static constexpr double kLevelMemory = 12;
+
+  ColumnScaling scaling;
+  kernels::LineFollower line{0, INFINITY, kLevelMemory, 0, 0, 0};  ///< which at first never moves
+  double n_fitted = 0;                                             ///< the rows that were measured
+  double first_known = 0;                                          ///< the row of its first value
+  double gap = 0, volatility = 0;                                  ///< see `Tracks::Gap`
+};
+
+/// Which part of a column's line gives way to what later rows show.
+enum class Yielding { nothing, slope, level };
 
 /// The parts of a network's design that its scaling depends on.
 struct ScalingSettings {
   bool log;
   Index level_rows, season;
+  Yielding yielding;
 };
 
 namespace detail {
@@ -151,79 +155,93 @@ inline ColumnScaling measure_column(Values x, Index n_rows, const ScalingSetting
   return scaling;
 }
 
+/// A level may move once the column's running mean has gone further than it did in these rows.
+inline kernels::LineFollower level_follower(const Values& x, const ColumnScaling& scaling) {
+  const kernels::LineFollower fixed = Column().line;
+  if (scaling.extent == 0) return fixed;
+  kernels::LineFollower line = fixed;
+  double farthest = 0;
+  for (Index t = 0; t < x.size(); ++t) {
+    line.take(scaling.apply(x[t], double(t)), true);
+    farthest = std::max(farthest, std::abs(line.mean));
+  }
+  return {0, 1.25 * farthest, fixed.memory, 0, 0, 0};
+}
+
 }  // namespace detail
 
-/// Measures each series on its first `n_rows`, as far as those show any variation. `out` has a row
-/// per column of each series, and so have the `table` and the `lines` below.
-inline void measure_scaling(const SeriesRows& rows, ConstVectorView<Index> n_rows,
+/// Measures each series on its first `n_rows`, as far as those show any variation. `out` has a
+/// `Column` for each column of each series, and so have the `columns` below.
+inline void measure_columns(const SeriesRows& rows, ConstVectorView<Index> n_rows,
                             const ScalingSettings& settings, MatrixView<double> out) {
   const Index width = rows.values.cols();
   require(n_rows.size() == rows.size() && settings.level_rows >= 0 && settings.season >= 0 &&
-              has_shape(out, rows.size() * width, ColumnScaling::kSize),
+              has_shape(out, rows.size() * width, kSizeOf<Column>),
           "an argument of the scaling has a wrong size");
   rows.for_each(30, [&](Index k) {
     const Index n = std::clamp<Index>(n_rows[k], 0, rows.length(k));
     for (Index j = 0; j < width; ++j) {
-      const ColumnScaling scaling = detail::measure_column(rows.column(k, j), n, settings);
-      std::memcpy(row_of(out, k * width + j), &scaling, sizeof(scaling));
+      const Values x = rows.column(k, j);
+      Column column{detail::measure_column(x, n, settings)};
+      column.n_fitted = double(n);
+      if (settings.yielding == Yielding::level) {
+        column.line = detail::level_follower(x.head(n), column.scaling);
+      } else if (settings.yielding == Yielding::slope) {
+        column.line.slope = column.scaling.slope / column.scaling.scale;
+        column.line.memory = std::max(column.n_fitted / 3, Column::kLevelMemory);
+      }
+      write(column, row_of(out, k * width + j));
     }
   });
 }
 
-/// Scales the rows of each series, of which the first has the number `clocks[k]`.
-inline void apply_scaling(const SeriesRows& rows, ConstVectorView<Index> clocks,
-                          ConstMatrixView<double> table, MatrixView<double> out) {
-  const Index width = rows.values.cols();
-  require(clocks.size() == rows.size() && has_shape(out, rows.values.rows(), width) &&
-              has_shape(table, rows.size() * width, ColumnScaling::kSize),
-          "an argument of the scaling has a wrong size");
-  rows.for_each(3, [&](Index k) {
-    for (Index j = 0; j < width; ++j) {
-      const auto scaling = ColumnScaling::read(row_of(table, k * width + j));
-      for (Index t = 0, row = rows.offsets[k]; t < rows.length(k); ++t, ++row) {
-        out(row, j) = scaling.apply(rows.values(row, j), double(clocks[k] + t));
-      }
-    }
-  });
-}
-
-/// Each row of `scaled` is a [step][column] forecast. The rows go through the origins, which are at
-/// `times` and have their own rows of `table`, any number of times.
-inline void invert_scaling(ConstMatrixView<double> scaled, ConstVectorView<Index> times,
-                           ConstMatrixView<double> table, MatrixView<double> out) {
-  if (scaled.size() == 0) return;
-  const Index n = times.size(), width = n ? table.rows() / n : 0;
-  require(width > 0 && has_shape(table, n * width, ColumnScaling::kSize) &&
-              scaled.cols() % width == 0 && has_shape(out, scaled.rows(), scaled.cols()),
-          "an argument of the scaling has a wrong size");
-  for (Index i = 0; i < scaled.rows(); ++i) {
-    for (Index j = 0; j < width; ++j) {
-      const auto scaling = ColumnScaling::read(row_of(table, i % n * width + j));
-      double time = double(times[i % n]);
-      for (Index at = j; at < scaled.cols(); at += width, ++time) {
-        out(i, at) = scaling.invert(scaled(i, at), time);
-      }
-    }
+/// Readies the columns of each series for a history of `n_rows`. One that is shorter than the rows
+/// that were measured is taken for the last of them.
+inline void align_columns(ConstVectorView<Index> n_rows, MatrixView<double> columns) {
+  require(
+      n_rows.size() > 0 && columns.rows() % n_rows.size() == 0 && columns.cols() == kSizeOf<Column>,
+      "an argument of the scaling has a wrong size");
+  for (Index i = 0; i < columns.rows(); ++i) {
+    auto column = read<Column>(row_of(columns, i));
+    const Index n = n_rows[i / (columns.rows() / n_rows.size())];
+    column.scaling.breakpoint -= std::max(column.n_fitted - double(n), 0.0);
+    write(column, row_of(columns, i));
   }
 }
 
-/// `lines` has the numbers of a LineFollower, and `out` gets its offset and rate after each value.
-/// The first `n_fitted[k]` rows of a series are those that its lines were fitted to.
-inline void follow_lines(const SeriesRows& rows, ConstVectorView<Index> n_fitted,
-                         MatrixView<double> lines, MatrixView<double> out) {
+/// Writes what a scaled unit is in the user's units or in logarithms, or 0 for a constant column.
+inline void scaled_units(ConstMatrixView<double> columns, VectorView<double> out) {
+  require(has_shape(columns, out.size(), kSizeOf<Column>), "the columns have a wrong shape");
+  for (Index i = 0; i < out.size(); ++i) {
+    const ColumnScaling scaling = read<Column>(row_of(columns, i)).scaling;
+    out[i] = scaling.extent > 0 ? scaling.scale * (scaling.knee > 0 ? 1 : scaling.unit) : 0;
+  }
+}
+
+/// Writes the standard deviation of each (series, column), or the size of a constant one.
+inline void deviations(const SeriesRows& rows, MatrixView<double> out) {
+  require(has_shape(out, rows.size(), rows.values.cols()), "the deviations have a wrong shape");
+  rows.for_each(20, [&](Index k) {
+    for (Index j = 0; j < out.cols(); ++j) {
+      const auto scaling = detail::measure_column(rows.column(k, j), rows.length(k), {});
+      out(k, j) = scaling.unit * (scaling.scale > 1e-14 ? scaling.scale : 1);
+    }
+  });
+}
+
+/// Scales the rows that follow the `n_seen` of each series.
+inline void apply_scaling(const SeriesRows& rows, ConstVectorView<Index> n_seen,
+                          ConstMatrixView<double> columns, MatrixView<double> out) {
   const Index width = rows.values.cols();
-  require(n_fitted.size() == rows.size() && has_shape(lines, rows.size() * width, 6) &&
-              has_shape(out, rows.values.rows(), 2 * width),
-          "the lines or the output have a wrong shape");
-  rows.for_each(5, [&](Index k) {
+  require(n_seen.size() == rows.size() && has_shape(out, rows.values.rows(), width) &&
+              has_shape(columns, rows.size() * width, kSizeOf<Column>),
+          "an argument of the scaling has a wrong size");
+  rows.for_each(3, [&](Index k) {
     for (Index j = 0; j < width; ++j) {
-      const double* given = row_of(lines, k * width + j);
-      kernels::LineFollower line{given[0], given[1], given[2], given[3], given[4], given[5]};
+      const ColumnScaling scaling = read<Column>(row_of(columns, k * width + j)).scaling;
       for (Index t = 0, row = rows.offsets[k]; t < rows.length(k); ++t, ++row) {
-        line.take(rows.values(row, j), t < n_fitted[k]);
-        out.row(row).segment<2>(2 * j) << line.offset, line.rate;
+        out(row, j) = scaling.apply(rows.values(row, j), double(n_seen[k] + t));
       }
-      lines.row(k * width + j).tail<3>() << line.mean, line.offset, line.rate;
     }
   });
 }

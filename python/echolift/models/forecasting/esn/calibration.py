@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
+from ...._core import preparation as core
 from ...._utils.estimator import Saveable
 from ...._utils.typing import Array
 from ..intervals import SCORES, ErrorShape
 from .network import Weights
-from .scaling import Scaling
 from .trial import Holdout
 
 _PRIOR_ORIGINS = 10
@@ -29,10 +29,10 @@ class Calibration(Saveable):
 
     _shapes = {"sizes": ("steps", "series", "columns")}
 
-    def pooled(self, n_series: int) -> Calibration:
-        """Return the calibration for series that the model was not fitted on."""
-        sizes = np.repeat(self.sizes.mean(axis=1, keepdims=True), n_series, axis=1)
-        return replace(self, sizes=sizes)
+    def pick(self, series: Array) -> Calibration:
+        """Return that of these series. A series that the model was not fitted on is -1."""
+        sizes = np.hstack([self.sizes, self.sizes.mean(axis=1, keepdims=True)])
+        return replace(self, sizes=sizes[:, series])
 
     def spreads(self, horizon: int, series: Array, gaps: Array, volatility: Array) -> Array:
         """Return (origin, step, column) sizes. Steps count from the last value before any gap."""
@@ -43,45 +43,33 @@ class Calibration(Saveable):
         return sizes * (volatility + self.calm)[:, None]
 
 
-def calibrate(
-    holdout: Holdout, weights: list[Weights], final: Scaling, horizon: int
-) -> Calibration:
-    """Measure the holdout's errors in the units of the `final` scaling."""
-    tracks, origins = holdout.tracks, holdout.origins
-    owners = tracks.track_of(origins)
-    early, late = tracks.scaling_at(origins), final.by_track(tracks.width, owners)
-    # Logarithms have no unit.
-    ratio = early["scale"] / late["scale"]
-    ratio *= np.where(late["knee"] > 0, 1, early["unit"] / late["unit"])
-    volatility = tracks.gaps_before(origins)[1][:, None] * ratio
-    calm = max(0.25 * float(volatility.mean()), 1e-12) if len(origins) else 1.0
-    errors = holdout.residuals(weights) * ratio / (volatility + calm)
-    known = ~np.isnan(errors) & (late["extent"] > 0)
-    errors[~known] = 0
+def calibrate(holdout: Holdout, weights: list[Weights], final: Array, horizon: int) -> Calibration:
+    """Measure the holdout's errors in the scaled units of the `final` columns."""
+    tracks, origins, series = holdout.network.tracks, holdout.origins, holdout.series
+    early, late = core.scaled_units(tracks.starts.columns), core.scaled_units(final)
+    ratio = np.divide(early, late, out=np.zeros_like(late), where=late > 0)[series, None]
+    volatility = origins.gaps()[1][:, None] * ratio
+    calm = max(0.25 * float(volatility.mean()), 1e-12) if len(series) else 1.0
+    forecasts = np.nan_to_num(holdout.forecast(weights), nan=1e100).clip(-1e100, 1e100)
+    errors = (origins.observed(holdout.horizon) - forecasts) * ratio / (volatility + calm)
+    known = ~np.isnan(errors) & (late > 0)[series, None]
 
-    shape = (len(tracks.lengths), holdout.horizon, tracks.width)
-    sums, counts = np.zeros(shape), np.zeros(shape)
-    np.add.at(sums, owners, np.abs(errors))
-    np.add.at(counts, owners, known)
-    sizes = _sizes(*(a.swapaxes(0, 1).reshape(holdout.horizon, -1) for a in (sums, counts)))
-    sizes = sizes * (final["extent"] > 0).ravel()
-    own = sizes.reshape(holdout.horizon, -1, tracks.width).swapaxes(0, 1)[owners]
+    sums, counts = np.zeros((2, len(late), *errors.shape[1:]))
+    np.add.at(sums, series, np.where(known, np.abs(errors), 0))
+    np.add.at(counts, series, known)
+    sizes = _sizes(sums.swapaxes(0, 1), counts.swapaxes(0, 1)) * (late > 0)
+    own = sizes.swapaxes(0, 1)[series]
     ratios = np.divide(errors, own, out=np.full(own.shape, np.nan), where=known & (own > 0))
     # Errors are related within a horizon, and across the columns of a series.
     held = np.ptp(holdout.cuts, axis=1)
     n_independent = max(float(np.maximum(1.5 * held / horizon, held > 0).sum()), 2.0)
 
-    typical = sizes.mean(axis=1)
-    growth = 0.5
-    if len(typical) >= 4 and typical[0] > 0:
-        middle = len(typical) // 4
+    typical, growth = sizes.mean(axis=(1, 2)), 0.5
+    if (middle := len(typical) // 4) and typical[0] > 0:
         growth = np.log(typical[-1] / typical[middle - 1]) / np.log(len(typical) / middle)
-    return Calibration(
-        sizes.reshape(holdout.horizon, *final["scale"].shape),
-        _shape(ratios.swapaxes(1, 2).reshape(-1, holdout.horizon), n_independent),
-        calm,
-        float(np.clip(growth, 0.25 if tracks.design.level_rows else 0, 1)),
-    )
+    growth = float(np.clip(growth, 0.25 if tracks.design.level_rows else 0, 1))
+    shape = _shape(ratios.swapaxes(1, 2).reshape(-1, holdout.horizon), n_independent)
+    return Calibration(sizes, shape, calm, growth)
 
 
 def _shape(errors: Array, n_independent: float) -> ErrorShape:
@@ -95,9 +83,9 @@ def _shape(errors: Array, n_independent: float) -> ErrorShape:
 
 
 def _sizes(sums: Array, counts: Array) -> Array:
-    """Return the mean error by (step, column). Columns with few errors lean on the others."""
-    overall = sums.sum(axis=1) / np.maximum(counts.sum(axis=1), 1)
-    lean = _PRIOR_ORIGINS * np.minimum(counts.sum(axis=1, keepdims=True), 1)
-    sizes = (sums + lean * overall[:, None]) / np.maximum(counts + lean, 1)
+    """Return the mean error by (step, series, column). Those with few errors lean on the others."""
+    total, count = (own.sum(axis=(1, 2), keepdims=True) for own in (sums, counts))
+    lean = _PRIOR_ORIGINS * np.minimum(count, 1)
+    sizes = (sums + lean * total / np.maximum(count, 1)) / np.maximum(counts + lean, 1)
     # What is further off is not better known, and the last steps have the fewest errors.
     return np.maximum.accumulate(sizes)

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import LinAlgWarning
 from sklearn.base import clone
 
+from ...._core import preparation as core
 from ...._engine.folds import Folds
 from ...._utils.params import check_bool, check_int
 from ...._utils.runtime import one_blas_thread, progress_bar
@@ -19,28 +20,21 @@ from ....base import Expansion, Readout
 from ...parts import with_default_parts
 from ..base import Forecaster
 from ..extrapolation import warn_of_far_inputs
-from ..holdout import fold_cuts
 from ..intervals import Forecasts
 from ..outliers import Outliers
 from ..panel import NewRows, Panel, offsets_of
-from .bounds import KeptBounds
 from .calibration import Calibration, calibrate
 from .design import Design
-from .guard import Repair, SeriesGuard
-from .inputs import Delays, InputScaling
-from .intake import Intake
-from .lines import Lines
+from .guard import Repair
+from .inputs import InputScaling
+from .intake import Intake, SeriesState, TakenRows, picked
 from .network import TrackNetwork, Weights
-from .options import check_log, guard_season, list_options, seasons_of
+from .options import MOST_DEFAULT_HORIZON, check_log, guard_season, list_options, seasons_of
 from .penalties import Fitted
-from .prediction import ForecastOrigins, predict, runs_away
-from .scaling import Scaling
-from .selection import ROUNDS, Choice, Options, Search, recent
-from .trial import Holdout
+from .prediction import finished
+from .selection import ROUNDS, Search
 from .validation import ForecastFolds
 
-# The errors that calibrate intervals are at most about this many.
-_MOST_ERRORS = 1_000_000
 _MOST_REFITS, _TESTED_SERIES = 4, 32  # for a readout that runs away
 _ROWS_THAT_PROVE_GROWTH = 30
 # Past inputs are delayed by the horizon, so they need one where nobody has named it.
@@ -116,19 +110,15 @@ class ESNForecaster(Forecaster):
     """
 
     readout_: Readout
-    intake_: Intake  # with only the last rows of each series
-    noisy_states_: Array | None  # its states with training noise, if an update has learnt with it
-    delays_: Delays
+    intake_: Intake
+    state_: SeriesState
+    n_measured_: Array  # the first rows that give each series its scaling; 0 if some are lost
+    noisy_states_: Array | None  # the states with training noise, if an update has learnt with it
     set_aside_: Outliers
-    n_exog_: int  # with the holidays, the past inputs and the constants
 
     _shapes = {
-        "n_exog_": "exog",
-        "delays_.tails": ("series", "delay", "past"),
-        "intake_.guard.limits": ("series", "columns"),
-        "intake_.guard.input_limits": ("series", "exog"),
-        "intake_.tracks.starts": ("tracks", "state"),
-        "noisy_states_": ("tracks", "state"),
+        "n_measured_": ("series",),
+        "state_.starts.columns": ("series", "columns", "fields"),
         "calibration_.sizes": ("steps", "series", "columns"),
     }
 
@@ -165,7 +155,7 @@ class ESNForecaster(Forecaster):
 
     @property
     def _design(self) -> Design:
-        return self.intake_.tracks.design
+        return self.intake_.design
 
     @property
     def strategy_(self) -> str:
@@ -207,33 +197,40 @@ class ESNForecaster(Forecaster):
         return super().set_params(**with_default_parts(self, params))
 
     def _learn(self, panel: Panel, horizon: int | None) -> None:
-        delay = 1
         if panel.past.shape[1]:
-            delay = horizon = horizon or int(np.clip(panel.lengths.max() // 8, 1, _USUAL_HORIZON))
-        n_ahead, verbose = panel.exog.shape[1], check_bool("verbose", self.verbose)
-        given, self.delays_ = Delays.of(panel, delay).fold(panel)
+            horizon = horizon or int(np.clip(panel.lengths.max() // 8, 1, _USUAL_HORIZON))
+        verbose, relative = check_bool("verbose", self.verbose), check_log(self.log)
+        inputs = InputScaling.fit(panel, horizon or MOST_DEFAULT_HORIZON)
+        given = inputs.folded(panel)[0]
         seasons = seasons_of(given, self.season)
-        guard = SeriesGuard.fit(given, guard_season(given, seasons), check_log(self.log))
-        repair = guard.run(given, given.lengths)
-        options = list_options(self, repair.panel, seasons, horizon)
-        inputs = InputScaling.fit(given, n_ahead, max(options.values["span"]))
-        search = Search(repair.panel, options, inputs)
+        guarding = guard_season(given, seasons), relative
+        repaired = Repair.of(given, core.measure_guards(given, *guarding), given.lengths).panel
+        options = list_options(self, repaired, seasons, horizon)
+        search = Search(repaired, options, inputs)
         # The search alternates BLAS calls with compiled loops, and their pools would fight.
         with progress_bar(verbose, len(ROUNDS), "choose", "round") as progress, one_blas_thread():
             choice = search.run(progress)
 
         self.reservoir_: Expansion = choice.reservoir
         self.gain_, self.horizon_ = choice.fitted.penalty.gain, options.horizon
-        self.n_exog_, self.noisy_states_ = given.exog.shape[1], None
-        self.set_aside_ = repair.outliers(Outliers.none(), given, 0 * given.lengths)
-        scaling, lines = self._measure(repair.panel, choice.design)
-        bounds = self._bounds(given, min(seasons.evident, default=1))
-        intake = Intake.of(repair, choice.design, scaling, inputs, lines, bounds)[0]
-        network = TrackNetwork(self.reservoir_, intake.tracks)
-        self.intake_ = replace(intake, tracks=network.endings())
-        self.calibration_: Calibration = self._calibrate(repair, options, choice, horizon is None)
+        yielding = "level" if choice.design.trend == "none" and self.trend != "none" else "slope"
+        bounds_season = min(seasons.evident, default=1)
+        self.intake_ = Intake(choice.design, inputs, *guarding, bounds_season, yielding)
+        taken, self.state_ = self._advance(self.intake_.measured(panel), panel, panel.lengths)
+        self.set_aside_ = taken.repair.outliers(Outliers.none(), 0 * panel.lengths)
+        self.n_measured_, self.noisy_states_ = panel.lengths, None
+        reach = options.horizon * (1 if horizon else 4)
+        self.calibration_: Calibration = calibrate(
+            search.whole_holdout(choice, reach),
+            choice.fitted.weights,
+            self.state_.starts.columns,
+            options.horizon,
+        )
 
-        origins = intake.tracks.training_origins()
+        network, origins = (
+            TrackNetwork(self.reservoir_, taken.tracks),
+            taken.tracks.training_origins(),
+        )
         readout = search.readout_for(choice, len(origins))
         free = search.searches_alpha() and options.readout.candidate_alphas() is None
         for _ in range(_MOST_REFITS):
@@ -243,25 +240,11 @@ class ESNForecaster(Forecaster):
                 break
             readout.set_params(alpha=10 * readout.get_params()["alpha"])
 
-    def _measure(self, panel: Panel, design: Design) -> tuple[Scaling, Lines]:
-        scaling, free = Scaling.fit(panel, design), design.trend == "none" and self.trend != "none"
-        return scaling, Lines.fit(panel, scaling, free_level=free)
-
-    def _bounds(self, panel: Panel, season: int) -> KeptBounds | None:
-        return KeptBounds.fit(panel, season, lower=bool(self.nonnegative))
-
-    def _calibrate(
-        self, repair: Repair, options: Options, choice: Choice, open_ended: bool
-    ) -> Calibration:
-        panel, final = recent(repair.panel, options), self.intake_.tracks
-        cuts = fold_cuts(panel, options.earliest_cut)
-        held = int(np.ptp(cuts, axis=1).max())
-        reach = max(min(options.horizon * (4 if open_ended else 1), held // 2, 2000), 1)
-        most = max(_MOST_ERRORS // reach, 16 * len(panel) * panel.values.shape[1])
-        holdout = Holdout(
-            panel, cuts, choice.design, choice.reservoir, final.input_scaling, reach, most
-        )
-        return calibrate(holdout, choice.fitted.weights, final.scaling, options.horizon)
+    def _advance(
+        self, state: SeriesState, panel: Panel, n_past: Array
+    ) -> tuple[TakenRows, SeriesState]:
+        taken = self.intake_.take(state, panel, n_past)
+        return taken, taken.after(TrackNetwork(self.reservoir_, taken.tracks).ending_states())
 
     def _train(self, network: TrackNetwork, origins: Array) -> None:
         with progress_bar(self.verbose, len(origins), "fit") as progress, warnings.catch_warnings():
@@ -269,8 +252,7 @@ class ESNForecaster(Forecaster):
                 warnings.simplefilter("ignore", LinAlgWarning)
             resume = self.readout_.__sklearn_is_fitted__()
             by_time = self.readout_.learns_online or (network.noisy and resume)
-            read = network.blocks_by_time if by_time else network.blocks
-            blocks = read(origins, self.gain_, progress)
+            blocks = network.blocks(origins, self.gain_, progress, by_time=by_time)
             self.readout_.fit_blocks(blocks, resume=resume)
 
     def _weights(self) -> Weights:
@@ -281,126 +263,155 @@ class ESNForecaster(Forecaster):
 
         The last rows are in no fold's training, so a turn in them is learnt untested.
         """
-        unknown = np.full((len(self.n_training_rows_), 1, self.n_exog_), np.nan)
-        tracks = self.intake_.continued(unknown).tracks
-        network = TrackNetwork(self.reservoir_, tracks)
-        horizon = int(np.clip(4 * self.horizon_, 48, 400))
-        origins = tracks.offsets[1:][: _TESTED_SERIES * tracks.per_series] - 1
-        return runs_away(network, self._weights(), origins, horizon) and not (
-            fitted.n_held >= _ROWS_THAT_PROVE_GROWTH
-            and runs_away(network, fitted.weights[-1], origins, horizon)
-        )
+        n_seen, horizon = self.state_.starts.n_seen, int(np.clip(4 * self.horizon_, 48, 400))
+        series, rows = np.arange(min(len(n_seen), _TESTED_SERIES)), self._all_rows()
+        unknown = np.full((len(series), horizon, rows.exog.shape[1]), np.nan)
+        tracks = self.intake_.take_future(
+            picked([self.state_], series), rows.pick(series), unknown
+        ).tracks
+        origins = core.ForecastOrigins(tracks, series, n_seen[series], None)
+
+        def runs_away(weights: Weights) -> bool:
+            scaled = TrackNetwork(self.reservoir_, tracks).forecast([weights], origins, horizon)
+            return origins.first_runaway(scaled) < horizon
+
+        may_grow = fitted.n_held >= _ROWS_THAT_PROVE_GROWTH
+        return runs_away(self._weights()) and not (may_grow and runs_away(fitted.weights[-1]))
 
     def _take(self, new_rows: NewRows, learn: bool | None) -> bool:
-        panel, self.delays_ = self.delays_.fold(new_rows.panel, new_rows.series)
-        clocks = self.intake_.tracks.n_seen
-        lengths = np.zeros_like(clocks)
-        lengths[new_rows.series] = panel.lengths
-        panel = replace(panel, offsets=offsets_of(lengths))
-        intake, repair = self.intake_.extended(panel)
-        network = TrackNetwork(self.reservoir_, intake.tracks)
-        self.intake_ = replace(intake, tracks=network.endings())
-        self.set_aside_ = repair.outliers(self.set_aside_, panel, clocks)
-        noisy_states, self.noisy_states_ = self.noisy_states_, None
-        if not (self.readout_.learns_online if learn is None else learn):
+        n_seen, lengths = self.state_.starts.n_seen, np.zeros_like(self.n_measured_)
+        lengths[new_rows.series] = new_rows.panel.lengths
+        panel = replace(new_rows.panel, offsets=offsets_of(lengths), static=self.rows_.base.static)
+        self.state_.starts.scaled(panel)  # which refuses absurd values
+        taken, self.state_ = self._advance(self.state_, panel, 0 * lengths)
+        self.set_aside_ = taken.repair.outliers(self.set_aside_, n_seen)
+        # Training goes on from the states that its noise has moved.
+        network = TrackNetwork(self.reservoir_, taken.tracks, self.noisy_states_)
+        if (young := (lengths > 0) & (n_seen < self.n_measured_)).any():
+            self._restart(np.where(young, -1, np.arange(len(young))))
+        learn = self.readout_.learns_online if learn is None else learn
+        self.noisy_states_ = network.ending_states(noisy=True) if learn and network.noisy else None
+        if not (learn and len(origins := taken.tracks.training_origins())):
             return False
-        if noisy_states is not None:  # Training goes on from the states that its noise has moved.
-            network = TrackNetwork(self.reservoir_, replace(intake.tracks, starts=noisy_states))
-        if network.noisy:
-            self.noisy_states_ = network.noisy_endings()
-        if len(origins := network.tracks.training_origins(clocks)):
-            self.readout_ = copy.copy(self.readout_)
-            self._train(network, origins)
-        return len(origins) > 0
+        self.readout_ = copy.copy(self.readout_)
+        self._train(network, origins)
+        return True
+
+    def _restart(self, kept: Array) -> None:
+        """Take the changed series again from their first rows. New ones follow the others."""
+        changed, n_old = np.flatnonzero(kept < 0), len(self.n_measured_)
+        if not len(changed):
+            return
+        panel, places = self._all_rows().pick(changed), np.arange(len(kept))
+        # The few rows that a new series begins with do not settle its scaling.
+        wanted = np.maximum(self.rows_.lengths()[n_old:], self._design.context)
+        self.n_measured_ = np.append(self.n_measured_, wanted)
+        if (lost := self.n_measured_[changed] == 0).any():
+            raise ValueError(
+                f"{panel.called('y', int(lost.argmax()))} cannot be corrected, as the model comes "
+                "from an old file that lacks some of its rows; fit it again on all the rows"
+            )
+        n_past = np.minimum(self.n_measured_[changed], panel.lengths)
+        taken, state = self._advance(self.intake_.measured(panel.cut(n_past)), panel, n_past)
+        order = np.where(kept < 0, n_old + changed.searchsorted(places), kept)
+        self.state_, self.noisy_states_ = picked([self.state_, state], order), None
+        self.calibration_ = self.calibration_.pick(np.where(places < n_old, places, -1))
+        found = taken.repair.outliers(Outliers.none(), 0 * n_past)
+        outliers = [self.set_aside_, replace(found, series=changed[found.series])]
+        valid = np.append(kept[self.set_aside_.series] >= 0, np.ones(len(found.row), bool))
+        self.set_aside_ = picked(outliers, valid)
 
     def _outliers(self) -> Outliers:
         return self.set_aside_
 
-    def _from_start(
+    def _before_first_rows(
         self, panel: Panel, n_past: Array, name: str | None
-    ) -> tuple[Intake, Calibration, Array, Array]:
-        """Take whole series, of which `n_past` rows are known. The model's own have no `name`.
-
-        Also return the guard's maps and the lines' moves after each row.
-        """
-        fitted, calibration, series = self.intake_, self.calibration_, np.arange(len(panel))
-        design, bounds = self._design, fitted.bounds
-        if name is not None:
-            if n_past.max() < self.lags_:
-                raise ValueError(
-                    f"{name} is too short: it has {n_past.max()} rows, and the model needs "
-                    f"{self.lags_}"
-                )
-            calibration, series = calibration.pooled(len(panel)), 0 * series
-        if name is None or not self.many_:
-            repair = fitted.guard.restarted(series).run(panel, n_past)
-            lines = fitted.lines.restarted(series)
-            # A history that is shorter than the training rows is taken for the last of them.
-            scaling = fitted.tracks.scaling.pick(series, np.maximum(lines.n_fitted - n_past, 0))
-        else:  # Nothing says which series these are, so each is measured by itself.
-            guard = SeriesGuard.fit(panel.cut(n_past), fitted.guard.season, check_log(self.log))
-            repair = guard.run(panel, n_past)
-            scaling, lines = self._measure(repair.panel.cut(n_past), design)
-        bounds = bounds and self._bounds(panel.cut(n_past), bounds.season)
-        bounds = bounds and bounds.after(panel, 0 * n_past)
-        inputs = fitted.tracks.input_scaling
-        intake, moves = Intake.of(repair, design, scaling, inputs, lines, bounds)
-        return intake, calibration, repair.maps, moves
+    ) -> tuple[SeriesState, Calibration]:
+        """Start on whole series, of which `n_past` rows are known. The model's own have no name."""
+        if name is None:
+            return self.intake_.rewound(
+                self.state_, np.arange(len(panel)), n_past
+            ), self.calibration_
+        if n_past.max() < self.lags_:
+            raise ValueError(
+                f"{name} is too short: it has {n_past.max()} rows, and the model needs {self.lags_}"
+            )
+        calibration = self.calibration_.pick(np.full(len(panel), -1))
+        if self.many_:  # Nothing says which series these are, so each is measured by itself.
+            return self.intake_.measured(panel.cut(n_past)), calibration
+        return self.intake_.rewound(self.state_, 0 * n_past, n_past), calibration
 
     def _from_origins(
-        self, panel: Panel, series: Array, rows: Array, horizon: int, own: bool
+        self,
+        panel: Panel,
+        series: Array,
+        rows: Array,
+        horizon: int,
+        own: bool,
+        n_past: Array | None = None,
     ) -> Forecasts:
-        n_past = rows[series.searchsorted(np.arange(len(panel)))]
-        return self._roll(panel, n_past, series, rows, horizon, own)
-
-    def _roll(
-        self, panel: Panel, n_past: Array, series: Array, rows: Array, horizon: int, own: bool
-    ) -> Forecasts:
-        def roll(folded: Panel, series: Array, rows: Array) -> Forecasts:
-            name, before = None if own else "y before start", folded.offsets[series] + rows - 1
-            intake, calibration, maps, moves = self._from_start(folded, n_past, name)
-            origins = ForecastOrigins(series, rows, maps[before], moves[before])
-            model, count = (self.reservoir_, self._weights()), len(rows) * intake.tracks.per_series
-            with progress_bar(self.verbose, count, "backtest", "origin") as progress:
-                return predict(*model, calibration, intake, origins, horizon, progress)
-
-        if (reach := self.intake_.tracks.reach(horizon)) > horizon:
-            panel = panel.appended(np.arange(len(panel)).repeat(reach - horizon))
-        return self.delays_.from_origins(roll, panel, series, rows, reach)
+        n_past = rows[series.searchsorted(np.arange(len(panel)))] if n_past is None else n_past
+        state, calibration = self._before_first_rows(
+            panel, n_past, None if own else "y before start"
+        )
+        if panel.past.shape[1] and (lacking := len(self.intake_.inputs.lead_in) - horizon) > 0:
+            panel = panel.appended(np.arange(len(panel)).repeat(lacking))
+        taken = self.intake_.take(state, panel, n_past)
+        return self._roll(taken, calibration, series, rows, horizon, self.verbose)
 
     def _predict(self, panel: Panel | None, future_exog: Array, horizon: int) -> Forecasts:
-        intake, calibration, delays = self.intake_, self.calibration_, self.delays_
-        if panel is None:
-            panel = self.rows_.base
-        else:
-            panel, delays = delays.restarted(len(panel)).fold(panel)
-            intake, calibration = self._from_start(panel, panel.lengths, "history")[:2]
-        tracks, names = intake.tracks, self.rows_.base.form.input_names("exog")
-        future = delays.fold_future(future_exog, panel.static, tracks.reach(horizon))
-        warn_of_far_inputs(future, tracks.input_scaling.ranges, names, stacklevel=4)
-        maps, moves = intake.guard.states[:, :, :2], intake.lines.moves
-        origins = ForecastOrigins(np.arange(len(panel)), tracks.n_seen, maps, moves)
-        intake = intake.continued(future)
-        return predict(self.reservoir_, self._weights(), calibration, intake, origins, horizon)
+        state, calibration, base = self.state_, self.calibration_, self.rows_.base
+        if panel is not None:
+            state, calibration = self._before_first_rows(panel, panel.lengths, "history")
+            state = self._advance(state, panel, panel.lengths)[1]
+        taken = self.intake_.take_future(state, base if panel is None else panel, future_exog)
+        names, ranges = base.form.input_names("exog"), self.intake_.inputs.ranges
+        warn_of_far_inputs(taken.repair.given.exog[None], ranges, names, stacklevel=4)
+        n_seen = state.starts.n_seen
+        return self._roll(taken, calibration, np.arange(len(n_seen)), n_seen, horizon, False)
+
+    def _roll(
+        self,
+        taken: TakenRows,
+        calibration: Calibration,
+        series: Array,
+        rows: Array,
+        horizon: int,
+        verbose: bool,
+    ) -> Forecasts:
+        """Forecast from some of the rows that were taken, in one pass of the reservoir."""
+        places = (taken.repair.given.offsets[:-1] - taken.before.starts.n_seen)[series] + rows
+        origins = core.ForecastOrigins(taken.tracks, series, rows, taken.repair.maps[places])
+        network = TrackNetwork(self.reservoir_, taken.tracks)
+        with progress_bar(verbose, len(origins.rows), "backtest", "origin") as progress:
+            scaled = network.forecast([self._weights()], origins, horizon, progress=progress)
+        bounds = taken.bounds(series, rows, horizon, bool(self.nonnegative))[1:]
+        return finished(scaled, origins, calibration, series, bounds)
 
     def _fitted(self) -> Array:
         panel = self._training_rows()
         series, rows = panel.row_places()
         fitted, late = np.full(panel.values.shape, np.nan), rows >= self._design.first_origin
-        forecasts = self._roll(panel, panel.lengths, series[late], rows[late], 1, own=True)
+        forecasts = self._from_origins(panel, series[late], rows[late], 1, True, panel.lengths)
         fitted[late] = forecasts.point[:, 0]
         return fitted
 
     def _check_state(self) -> None:
         super()._check_state()
-        design, dynamics = self._design, self.reservoir_.compile()
-        n_features = dynamics.n_features + design.n_direct(self.n_features_in_, self.n_exog_)
-        n_targets = design.span * design.width(self.n_features_in_)
-        if (self.readout_.n_targets, self.readout_.n_features_in_) != (n_targets, n_features):
+        dynamics, base = self.reservoir_.compile(), self.rows_.base
+        n_ahead = self.intake_.inputs.limits.shape[1] - base.past.shape[1]
+        taken = self.intake_.take_future(
+            self.state_, base, np.full((len(base), 1, n_ahead), np.nan)
+        )
+        network = TrackNetwork(self.reservoir_, taken.tracks)
+        if (self.readout_.n_targets, self.readout_.n_features_in_) != (
+            network.n_outputs,
+            network.n_features,
+        ):
             raise ValueError(
                 "the readout's weights do not suit the lags, the span and the reservoir"
             )
-        if (states := self.intake_.tracks.starts) is None or states.shape[1] != dynamics.state_size:
+        if self.state_.starts.states.size != len(taken.tracks.lengths) * dynamics.state_size:
             raise ValueError("the states of the last rows have a wrong shape")
 
     def __echolift_folds__(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...._core.preparation import deviations
 from ...._utils.params import check_bool, check_choice, check_int, draw_seed, make_rng
 from ....base import Expansion
 from ....expansions.outside import new_expansion
@@ -17,11 +18,10 @@ from ..holdout import N_FOLDS
 from ..panel import Panel
 from ..seasons import Seasons, find_cycle, find_seasons
 from .design import TRENDS, Design
-from .scaling import deviations
 from .selection import Options
 from .trial import LEAST_TRAINING_ROWS
 
-LEAST_ROWS = 10
+LEAST_ROWS, MOST_DEFAULT_HORIZON = 10, 96
 _DIRECT_ROWS, _MOST_ROWS = 500, 30_000
 _MOST_LAGS, _MOST_SPAN, _MOST_JOINT_COLUMNS = 750, 512, 16
 
@@ -87,7 +87,7 @@ def list_options(model: Any, panel: Panel, seasons: Seasons, horizon: int | None
     spare = n_rows - LEAST_TRAINING_ROWS - N_FOLDS
     if horizon is None:
         usual = 2 * min(cycles, default=12)
-        target = max(min(max(usual, 24), 96, n_rows // 8), 1)
+        target = max(min(max(usual, 24), MOST_DEFAULT_HORIZON, n_rows // 8), 1)
     else:
         target = horizon
     span = max(min(target, n_rows // 5, _MOST_SPAN, spare - (lags or 0)), least_span)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
+from ...._core.preparation import deviations
 from ...._engine.contracts import ContractError
 from ...._engine.folds import thinned
 from ...._engine.sequences import Sequences
@@ -19,14 +20,13 @@ from ..panel import Panel
 from .design import Design
 from .inputs import InputScaling
 from .penalties import Fitted, search_penalty, try_penalty
-from .scaling import Scaling, deviations
-from .tracks import Tracks
-from .trial import LEAST_TRAINING_ROWS, Holdout, Penalty, ReadoutTrial
+from .trial import LEAST_TRAINING_ROWS, Holdout, Penalty, ReadoutTrial, early_tracks
 
 # These bound the cost of a choice, whatever the size of the data.
 _MOST_ROWS = 30_000  # of one series
 _MOST_VALUES = 100_000
 _MOST_COLUMNS = 16
+_MOST_ERRORS = 1_000_000  # that calibrate the intervals
 _MOST_TRAINING_ROWS = 12_000
 _MOST_ORIGINS, _MOST_FORECAST_VALUES = 2000, 100_000
 # A fixed level fails badly once the series wanders off, so it needs this much more evidence.
@@ -66,7 +66,7 @@ class Choice(NamedTuple):
     n_rows: int  # that the penalty was chosen for
 
 
-def recent(panel: Panel, options: Options) -> Panel:
+def _recent(panel: Panel, options: Options) -> Panel:
     """Return the last rows of each series, not counting those where nothing was observed."""
     columns = min(panel.values.shape[1], _MOST_COLUMNS)
     most = max(min(_MOST_ROWS, _MOST_VALUES // columns), 3 * options.earliest_cut)
@@ -100,7 +100,8 @@ class Search:
 
     def __init__(self, panel: Panel, options: Options, inputs: InputScaling) -> None:
         self.options, self.inputs = options, inputs
-        self.panel = _sample(recent(panel, options), options)
+        self.recent = _recent(panel, options)
+        self.panel = _sample(self.recent, options)
         self.cuts, self.units = fold_cuts(self.panel, options.earliest_cut), deviations(self.panel)
         self.horizon = int(np.clip(np.ptp(self.cuts, axis=1).max(), 1, options.horizon))
         self._reservoirs: dict[tuple[int, Design | int], Expansion] = {}
@@ -175,8 +176,7 @@ class Search:
 
     def _examples(self, design: Design) -> Examples:
         """Return what the reservoir takes in before the first fold, with the next values."""
-        past = self.panel.cut(self.cuts[:, 0])
-        tracks = Tracks.of(past, design, Scaling.fit(past, design), self.inputs)
+        tracks = early_tracks(self.panel.cut(self.cuts[:, 0]), self.cuts, design, self.inputs)
         rows = tracks.rows(0, tracks.offsets[-1])
         following = np.roll(rows[:, : tracks.width], -1, axis=0)
         following[tracks.offsets[1:] - 1] = np.nan
@@ -198,9 +198,8 @@ class Search:
         try:
             reservoir = self._reservoir(candidate)
             most = min(_MOST_ORIGINS, _MOST_FORECAST_VALUES // self.horizon)
-            holdout = Holdout(
-                self.panel, self.cuts, candidate.design, reservoir, self.inputs, self.horizon, most
-            )
+            tracks = early_tracks(self.panel, self.cuts, candidate.design, self.inputs)
+            holdout = Holdout(reservoir, tracks, self.cuts, self.horizon, most)
             trial = ReadoutTrial(holdout, self.units, _MOST_TRAINING_ROWS)
             if not trial.can_learn:
                 return None
@@ -223,6 +222,14 @@ class Search:
         penalties = (Penalty(a, a if use_states else np.inf) for a in alphas / trial.n_rows)
         results = filter(None, (try_penalty(trial, penalty) for penalty in penalties))
         return min(results, key=lambda fitted: fitted.errors.sum(), default=None)
+
+    def whole_holdout(self, choice: Choice, horizon: int) -> Holdout:
+        """Return the holdout of all the series, as far ahead as its rows can tell."""
+        panel, cuts = self.recent, fold_cuts(self.recent, self.options.earliest_cut)
+        reach = max(min(horizon, int(np.ptp(cuts, axis=1).max()) // 2, 2000), 1)
+        most = max(_MOST_ERRORS // reach, 16 * len(panel) * panel.values.shape[1])
+        tracks = early_tracks(panel, cuts, choice.design, self.inputs)
+        return Holdout(choice.reservoir, tracks, cuts, reach, most)
 
     def readout_for(self, choice: Choice, n_rows: int) -> Readout:
         """Return the unfitted readout for the final fit, on `n_rows` rows."""

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from ...._core.preparation import deviations
 from ...._engine.folds import Folds, fold_edges
 from ...._utils.params import check_int
 from ...._utils.typing import Array
 from ..backtest import backtest
 from ..panel import read_panel
-from .scaling import deviations
 
 _MOST_ORIGINS = 500  # in a fold of one series
 
