@@ -1,4 +1,5 @@
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -147,3 +148,81 @@ def test_only_keywords_become_flags():
     assert with_flags(message) == (
         "a/id=3/b.csv: 'x time=1' has no --time; give --date-order dmy or --windows 3"
     )
+
+
+@pytest.mark.parametrize("flags", ["", "--lags 7 --units 10 --no-log"])
+def test_update_takes_a_nightly_file(run, sales, flags):
+    early = sales[(sales.ds < DAYS[-1]) & (sales.unique_id != "8")]
+    early.assign(y=early.y.mask(early.index == 80, 99)).to_csv("in.csv", index=False)
+    run(f"forecast in.csv -H 2 -q --past promo --save m {flags}")
+    sales[sales.ds == DAYS[-1]].to_csv("day.csv", index=False)
+    assert "now 169 rows (3 new) of 3 series (1 new)" in run("update m day.csv")[1]
+    once = run("forecast -H 2 --model m")[0]
+    for text in Path("day.csv").read_text(), "unique_id,ds,y,promo\n", "":
+        Path("again.csv").write_text(text)
+        run("update m again.csv")
+        assert run("forecast -H 2 --model m")[0].equals(once)
+    sales[80:168].to_csv("late.csv", index=False)
+    assert run("update m late.csv --learn -q") == (None, "")
+    sales.to_csv("in.csv", index=False)
+    wanted = run(f"forecast in.csv -H 2 -q --past promo {flags}")[0]
+    assert_allclose(run("forecast -H 2 --model m")[0].y, wanted.y)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("unique_id,ds,y\n8,2024-03-25,1\n8,2024-03-25,2\n", "same id, '8', and the same time"),
+        ("unique_id,ds,y\n8,2024-03-25 11:00,1\n", "in series '8' of y"),
+        ("unique_id,ds,sold\n8,2024-03-25,1\n", "no column 'y'"),
+        ("ds,y\n2024-03-25,1\n", "no column 'unique_id'"),
+        ("some\nwords\n", "no rows of numbers"),
+    ],
+)
+def test_a_bad_update_leaves_the_file_as_it_was(run, tmp_path, text, message):
+    run("forecast in.csv -H 2 -q --save m")
+    Path("day.csv").write_text(text)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert message in run("update m day.csv")[1]
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_update_finds_ids_that_are_numbers_and_counts_rows_without_times(run, sales):
+    save(AutoForecaster(2).fit(sales[:168].iloc[:, :3].astype({"unique_id": int})), "m")
+    Path("day.csv").write_text("unique_id,ds,y\n7,2024-03-25,9\n")
+    assert "169 rows (1 new) of 2 series (0 new)" in run("update m day.csv")[1]
+    sales[["unique_id", "y"]].to_csv("in.csv", index=False)
+    run("forecast in.csv -H 2 -q --save m")
+    Path("day.csv").write_text("unique_id,y\n8,9\n8,10\n")
+    assert "254 rows (2 new) of 3 series" in run("update m day.csv")[1]
+
+
+def test_update_of_a_wide_file_goes_by_its_dates(run, sales):
+    sales[:80][["ds", "y"]].to_csv("in.csv", index=False)
+    run("forecast in.csv -H 2 -q --save m")
+    sales.iloc[[82]][["ds", "y"]].to_csv("day.csv", index=False)
+    run("update m day.csv")
+    assert run("forecast -H 1 --model m")[0].ds[0] == "2024-03-24"
+
+
+@pytest.mark.parametrize("n_items", [1, 10])
+def test_a_log_of_sales(run, rng, n_items):
+    days = np.tile(pd.date_range("2023", periods=400), n_items)
+    rows = pd.DataFrame({"unique_id": np.arange(n_items).repeat(400), "ds": days})
+    rows = rows.assign(y=rng.poisson(0.3, len(rows))).query("y > 0")
+    rows.iloc[:, 0 if n_items > 1 else 1 :].to_csv("in.csv", index=False)
+    assert "give --absent zero if nothing was sold" in run("forecast in.csv -H 7")[1]
+    result, err = run("forecast in.csv -H 7 --absent zero")
+    assert (result.y.mean(), result.ds.nunique()) == (pytest.approx(0.3, abs=0.1), 7)
+    assert "verdict" in err
+    assert run("forecast in.csv -H 7 --absent missing -q")[0].y.mean() > 0.9
+
+
+def test_a_saved_model_does_not_make_an_input_known_ahead(run, sales):
+    sales = sales[["unique_id", "ds", "y"]].assign(revenue=2.5 * sales.y)
+    sales.to_csv("in.csv", index=False)
+    save(AutoForecaster(7).fit(sales[sales.ds < DAYS[60]]), "m")
+    unnamed, err = run("backtest in.csv -H 7 --windows 2 --model m")
+    assert "a copy was fitted" in err and "past:     revenue" in err
+    named, err = run("backtest in.csv -H 7 --windows 2 --model m --exog revenue")
+    assert "a copy was fitted" not in err and named.mase.mean() < unnamed.mase.mean()

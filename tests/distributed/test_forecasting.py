@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from echolift import AutoForecaster, ESNForecaster, distributed
-from echolift.models.forecasting.auto import validation
+from echolift.models.forecasting.auto import forecaster
 
 dd = pytest.importorskip("dask.dataframe")
 KEYS = ["unique_id", "ds"]
@@ -32,7 +32,7 @@ def assert_same(lazy, local, keys=KEYS):
 
 
 def test_workers_give_the_local_forecast_from_the_same_sample(table, monkeypatch):
-    monkeypatch.setattr(validation, "_MOST_SERIES", 5)
+    monkeypatch.setattr(forecaster, "_MOST_SERIES", 5)
     table = table.drop(columns="price")
     frame, local = dd.from_pandas(table, chunksize=3 * 64), model().fit(table)
     cluster = pytest.importorskip("dask.distributed")
@@ -69,3 +69,10 @@ def test_mistakes_are_named(table):
         distributed.fit(ESNForecaster(), frame)
     with pytest.raises(ValueError, match="fitted on a long table"):
         distributed.forecast(model(), 4, frame)
+
+
+def test_the_partitions_of_a_sales_log_share_one_origin(table):
+    table = table.drop(columns="price").drop(index=[62, 63, 127])
+    fitted = model().set_params(absent="zero").fit(table)
+    frame = dd.concat([dd.from_pandas(rows, 1) for rows in (table[:125], table[125:])])
+    assert_same(distributed.forecast(fitted, 4, frame), fitted.forecast(4))

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import echolift as el
-from saved_forecasters import CASES, FOLDER, HORIZON, fitted, numbers, outputs, unfitted
+from saved_forecasters import CASES, FOLDER, HORIZON, numbers, outputs, unfitted
 
 
 @pytest.fixture(params=CASES)
@@ -48,9 +48,9 @@ def test_an_esn_forecaster_gives_what_it_gave(name, saved_again, path):
 
 
 def test_an_esn_forecaster_knows_which_rows_it_learnt():
-    model, y = el.load(FOLDER / "ESNForecaster-list.echolift"), CASES["list"].rows(0, 100)
-    assert el.backtest(model, y, horizon=3, start=61).forecaster is model
-    assert el.backtest(model, y, horizon=3, start=60).forecaster is not model
+    model, y = el.load(FOLDER / "ESNForecaster-spring.echolift"), CASES["spring"].rows(0, 170)
+    assert el.backtest(model, y, horizon=3, start=120).forecaster is model
+    assert el.backtest(model, y, horizon=3, start=119).forecaster is not model
 
 
 def test_an_auto_forecaster_learns_again_from_all_its_rows(name, path, recwarn):
@@ -58,7 +58,8 @@ def test_an_auto_forecaster_learns_again_from_all_its_rows(name, path, recwarn):
         model = el.load(FOLDER / f"AutoForecaster-{name}.echolift")
     assert [warning.filename for warning in caught] == [__file__]
     case = CASES[name]
-    unsaved = fitted("AutoForecaster", case)
+    unsaved = unfitted("AutoForecaster", case).fit(case.rows(0, case.cuts[0]), **case.keywords)
+    unsaved.update(case.rows(case.cuts[0], case.cuts[-2]))
     assert model.get_params() == unsaved.get_params()
     rows, wanted = model._all_rows(), unsaved._all_rows()
     for field in ("values", "exog", "past", "static", "offsets"):
@@ -69,7 +70,7 @@ def test_an_auto_forecaster_learns_again_from_all_its_rows(name, path, recwarn):
     assert_same_labels(*(own.forecast(HORIZON, exog=case.future) for own in (model, unsaved)))
     el.save(model, path)
     assert_allclose(outputs(el.load(path), case), outputs(unsaved, case), rtol=1e-9)
-    assert not recwarn
+    assert not [warning for warning in recwarn if "ended before" not in str(warning.message)]
 
 
 @pytest.mark.filterwarnings("ignore:.*learnt its weights again")

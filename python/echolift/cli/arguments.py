@@ -18,7 +18,8 @@ _EXAMPLES = """examples:
   echolift demo
   echolift forecast sales.csv --horizon 12 --level 0.9 --output next.csv
   echolift forecast shops.parquet --id shop --target sales --horizon 28 -o next.parquet
-  echolift backtest sales.csv --horizon 12 --plot errors.png"""
+  echolift backtest sales.csv --horizon 12 --plot errors.png
+  echolift update shops.model today.csv"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -80,6 +81,8 @@ def _add_job(parser: argparse.ArgumentParser, *, horizon: int | None = None) -> 
     add("--season", action="extend", type=_seasons, metavar="N",
         help="the rows in a cycle, or in several, as 24,168; 1 for none")  # fmt: skip
     add("--holidays", metavar="COUNTRY", help="learn from public holidays, such as US or DE-BY")
+    add("--absent", choices=["auto", "missing", "zero"],
+        help="what a time with no row stands for (default: missing, or ask)")  # fmt: skip
     add("--allow-negative", action="store_true", default=None,
         help="let a series that was never negative be forecast below zero")  # fmt: skip
     add("--seed", type=_whole(0), metavar="N", help="for the random weights (default: 0)")
@@ -94,7 +97,6 @@ def _add_job(parser: argparse.ArgumentParser, *, horizon: int | None = None) -> 
 
 
 def _add_input(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", help="use a saved model instead of fitting one")
     add = parser.add_argument_group("reading the file").add_argument
     add("--target", action="append", default=[], metavar="NAMES",
         help="the columns to forecast, as a,b (default: a long file's y, or all)")  # fmt: skip
@@ -135,6 +137,7 @@ def _build() -> argparse.ArgumentParser:
     forecast.add_argument(
         "--no-check", action="store_true", help="skip the comparison with the naive baselines"
     )
+    forecast.add_argument("--model", help="use a saved model instead of fitting one")
     _add_input(forecast)
 
     backtest = command("backtest", "forecast a file's last rows, and write the errors by horizon")
@@ -148,11 +151,21 @@ def _build() -> argparse.ArgumentParser:
     )
     backtest.add_argument("--stride", type=_whole(1), metavar="N", help="rows between origins")
     add = backtest.add_argument
-    add("--windows", type=_whole(1), metavar="N", help="test the last N horizons of each series")
+    add("--windows", type=_whole(1), metavar="N", help="test the last N horizons of the file")
     add("--refit", action="store_true", help="fit the model again before every origin")
     add("--by", choices=["horizon", "series"], default="horizon",
         help="what the table has a row for; with series, --plot draws the forecasts")  # fmt: skip
+    add("--model", help="use a saved model, if it has not learnt the rows to forecast")
     _add_input(backtest)
+
+    update = command("update", "give a saved model new rows, new series and corrections")
+    add = update.add_argument
+    add("model", metavar="MODEL", help="the saved model, which is replaced")
+    add("file", metavar="FILE", help=file)
+    add("--learn", action="store_true", default=None, help="also learn from the rows")
+    add("-q", "--quiet", action="store_true", help="print only warnings and errors")
+    _add_input(update)
+    update.set_defaults(output=None, plot=None, save=None)
 
     demo = command("demo", "forecast a made-up series of hourly demand, with no file")
     _add_job(demo, horizon=24)
@@ -172,6 +185,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
             joined.append(argument)
     parser = _build()
     options = parser.parse_args(joined)
+    if options.command == "update":
+        return options
     if options.command == "forecast" and options.file is None:
         if options.model is None:
             parser.error("forecast needs a FILE, or - for standard input")
@@ -179,7 +194,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
             if getattr(options, name):
                 parser.error(f"--{name.replace('_', '-')} needs a FILE to read")
     if options.model is not None:
-        for name in (*NETWORK_SETTINGS, "season", "holidays", "allow_negative", "seed"):
+        for name in (*NETWORK_SETTINGS, "season", "holidays", "absent", "allow_negative", "seed"):
             if getattr(options, name) is not None:
                 parser.error(f"--{name.replace('_', '-')} cannot change a saved --model")
     asked = [name for name in NETWORK_SETTINGS if getattr(options, name) is not None]

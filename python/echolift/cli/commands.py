@@ -18,11 +18,18 @@ from ..tables import future_index, write_table
 from .arguments import NETWORK_SETTINGS
 from .destinations import write_picture
 from .flags import say
-from .report import describe_backtest, describe_model, describe_source, skipped_backtest
+from .report import (
+    describe_backtest,
+    describe_model,
+    describe_source,
+    describe_update,
+    skipped_backtest,
+)
 from .sources import LoadedFile, demo_source, load_model, read_source
 from .trials import full_backtest, quick_backtest
 
 _FUTURE_ROWS = "add them as last rows with the targets left empty"
+_NO_ROWS = ("the table has no rows", "the file is empty")
 
 
 def run_forecast(options: argparse.Namespace) -> None:
@@ -33,13 +40,13 @@ def run_forecast(options: argparse.Namespace) -> None:
         source = demo_source()
     elif options.file is not None:
         source = read_source(options, model)
-    elif model is not None and model.rows_.base.exog.shape[1]:
+    elif model is not None and model.rows_.joined.exog.shape[1]:
         raise ValueError(f"{options.model} has exog, so it needs a FILE")
-    elif model is not None and model.rows_.base.form.among == "list":
+    elif model is not None and model.rows_.raw.form.among == "list":
         raise ValueError(f"{options.model} has many series without ids, so it needs a FILE")
 
     if source is None:
-        width = len(model.rows_.base) * model.n_features_in_ if model else 1
+        width = len(model.rows_.raw) * model.n_features_in_ if model else 1
     else:
         width = len(source.targets) * (len(source.lengths) if source.keys else 1)
     require_memory(400 * horizon * width, f"--horizon {horizon}", "ask for fewer rows")
@@ -82,7 +89,8 @@ def run_backtest(options: argparse.Namespace) -> None:
     result = full_backtest(model or _new_model(options), source, options)
     if model is not None and result.forecaster is not model and not options.refit:
         warnings.warn(
-            f"{options.model} has learnt the rows to forecast, so a copy was fitted without them",
+            f"{options.model} may have learnt the rows to forecast, or needs inputs that --exog "
+            "does not name, so a copy was fitted without them",
             stacklevel=1,
         )
     if not options.quiet:
@@ -97,7 +105,28 @@ def run_backtest(options: argparse.Namespace) -> None:
     write_table(result.by_horizon if options.by == "horizon" else scores, options.output)
 
 
-COMMANDS = {"forecast": run_forecast, "demo": run_forecast, "backtest": run_backtest}
+def run_update(options: argparse.Namespace) -> None:
+    model = load_model(options.model)
+    try:
+        source = read_source(options, model)
+    except ValueError as error:
+        if not str(error).endswith(_NO_ROWS):
+            raise
+        warnings.warn(str(error), stacklevel=1)
+        source = None
+    before = model.rows_.raw
+    model.update(**(source.for_updating() if source else {"y": []}), learn=options.learn)
+    save(model, options.model)
+    if not options.quiet:
+        say(*(describe_source(source) if source else []), describe_update(before, model.rows_.raw))
+
+
+COMMANDS = {
+    "forecast": run_forecast,
+    "demo": run_forecast,
+    "backtest": run_backtest,
+    "update": run_update,
+}
 
 
 def _new_model(options: argparse.Namespace) -> Forecaster:
@@ -108,8 +137,9 @@ def _new_model(options: argparse.Namespace) -> Forecaster:
     }
     if options.season:
         shared["season"] = options.season if len(options.season) > 1 else options.season[0]
-    if options.holidays is not None:
-        shared["holidays"] = options.holidays
+    shared |= {
+        n: value for n in ("holidays", "absent") if (value := getattr(options, n)) is not None
+    }
     if options.allow_negative:
         shared["nonnegative"] = False
     settings = {n: value for n in NETWORK_SETTINGS if (value := getattr(options, n)) is not None}
@@ -155,7 +185,7 @@ def _as_frame(result: Any, model: Forecaster, source: LoadedFile | None) -> pd.D
     if isinstance(result, dict):
         parts = {key: _as_frame(part, model, None) for key, part in result.items()}
         return pd.concat(parts, names=["id"])
-    table = model.rows_.base.form.table
+    table = model.rows_.raw.form.table
     if isinstance(result, pd.DataFrame | pd.Series):
         frame = pd.DataFrame(result)
     else:
@@ -164,7 +194,7 @@ def _as_frame(result: Any, model: Forecaster, source: LoadedFile | None) -> pd.D
         else:
             frame = pd.DataFrame(np.asarray(result))
             frame = frame.rename(columns=lambda column: f"column{column + 1}")
-        frame.index = pd.Index(model.rows_.lengths()[0] + np.arange(len(frame)))
+        frame.index = pd.Index(model.rows_.raw.lengths[0] + np.arange(len(frame)))
     if source is not None and source.keys:
         return frame.set_index(list(source.keys)).rename_axis(source.table.frame.index.names)
     keys = [*table.id_cols, table.time_col] if table else []

@@ -26,6 +26,8 @@ def check_destinations(options: argparse.Namespace) -> None:
                 raise ValueError(f"--{flag} {path} is also {role}; choose another name")
         _require_writable(path)
         taken[f"--{flag}"] = path
+    if options.command == "update":
+        _require_writable(options.model)
     if options.output:
         check_format(options.output)
     if options.plot:

@@ -15,6 +15,7 @@ _FLAGS = {
     for name in (
         *("time", "id", "sep", "decimal", "na_values", "date_order", "timezone", "encoding"),
         *("sheet", "exog", "past", "holidays", "horizon", "start", "stride", "season", "lags"),
+        "absent",
     )
 }
 # Quoted text comes from the user, and is matched only so that it is passed over.

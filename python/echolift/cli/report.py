@@ -9,6 +9,7 @@ import pandas as pd
 from ..models.forecasting import AutoForecaster, ESNForecaster
 from ..models.forecasting.backtest import Backtest
 from ..models.forecasting.base import Forecaster
+from ..models.forecasting.panel import Panel
 from ..tables.writing import format_dates
 from .flags import with_flags
 from .sources import LoadedFile
@@ -101,6 +102,15 @@ def _largest_outliers(model: Forecaster, found: pd.DataFrame) -> Iterable[str]:
         names = [row.series] * model.many_ + [row.column] * (model.n_features_in_ > 1)
         place = ", ".join(str(part)[:60] for part in (*names, time))
         yield f"{place}: {row.value:.6g}, where about {row.expected:.4g} was expected"
+
+
+def describe_update(before: Panel, after: Panel) -> str:
+    rows, series = len(after.values), len(after)
+    return _line(
+        "model",
+        f"now {rows:,} rows ({rows - len(before.values):,} new) of {series:,} series "
+        f"({series - len(before):,} new)",
+    )
 
 
 def describe_backtest(result: Backtest, source: LoadedFile) -> list[str]:

@@ -1,6 +1,7 @@
 """The series that a command works on."""
 
 import argparse
+import numbers
 import sys
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -29,6 +30,7 @@ class LoadedFile:
     past: list[str]
     step: Step | None = None
     keys: tuple[str, ...] = ()  # the id and the time
+    absent: Any = ()  # the times of a wide file's `rows` that it has no line for
 
     @property
     def y(self) -> pd.DataFrame:
@@ -43,10 +45,26 @@ class LoadedFile:
     def only(self, ids: Any) -> "LoadedFile":
         return replace(self, rows=self.rows[self.rows[self.keys[0]].isin(ids)])
 
+    @property
+    def given(self) -> pd.DataFrame:
+        """The rows that the file has. What the others stand for is the model's to say."""
+        return self.rows[~self.rows.index.isin(self.absent)] if len(self.absent) else self.rows
+
+    def for_updating(self) -> dict[str, Any]:
+        """Return the arguments that `update` takes."""
+        if self.keys:  # Without times, the rows of a long file have only been counted.
+            return {"y": self.rows if self.table.time else self.rows.drop(columns=self.keys[1])}
+        rows = self.given
+        return {
+            "y": rows[self.targets],
+            "exog": _part(rows, self.exog),
+            "past": _part(rows, self.past),
+        }
+
     def for_fitting(self) -> dict[str, Any]:
         """Return the arguments that `fit` and `backtest` take for the data."""
         if not self.keys:
-            return {"y": self.y, "exog": _part(self.rows, self.exog), **self._past()}
+            return self.for_updating()
         named = dict(zip(("id_col", "time_col"), self.keys, strict=True))
         named_inputs = {"exog": self.exog or None, "past": self.past or None}
         return {"y": self.rows, "target_col": self.targets, **named, **named_inputs}
@@ -57,11 +75,11 @@ class LoadedFile:
         if self.keys:
             exog = None if future is None or future.empty else future[[*self.keys, *self.exog]]
             return {"history": self.rows if as_history else None, "exog": exog}
-        exog = None if future is None else pd.concat([self.rows[self.exog], future[self.exog]])
-        return {"history": self.y, "exog": exog, **self._past()} if as_history else {"exog": exog}
-
-    def _past(self) -> dict[str, Any]:
-        return {"past": _part(self.rows, self.past)}
+        given = self.for_updating()
+        exog = None if future is None else pd.concat([given["exog"], future[self.exog]])
+        return {"exog": exog} | (
+            {"history": given["y"], "past": given["past"]} if as_history else {}
+        )
 
 
 def _part(rows: pd.DataFrame, names: list[str]) -> pd.DataFrame | None:
@@ -80,19 +98,23 @@ def read_source(options: argparse.Namespace, model: Forecaster | None) -> Loaded
         raise ValueError("standard input is closed")
     targets, exog, past, key = options.target, options.exog, options.past, options.id
     keys: tuple[str, ...] | None = None
+    updating = options.command == "update"
     if model is not None:
-        fitted = model.rows_.base.form
-        known = {
-            role: _names(coding.names) if (coding := fitted.codings.get(role)) else []
-            for role in ("exog", "past", "static")
-        }
-        targets = targets or _names(fitted.names)
-        exog, past = exog or known["exog"] + known["static"], past or known["past"]
+        fitted = model.rows_.head.form
+        known = {role: _names(fitted.columns.get(role)) for role in ("exog", "past")}
+        targets, past = targets or _names(fitted.names), past or known["past"]
+        if options.command == "backtest":  # Only a flag says that an input is known ahead.
+            past = [name for name in dict.fromkeys(past + known["exog"]) if name not in exog]
+        else:
+            exog = exog or known["exog"]
         # A history must have its ids and times under the names that the model knows.
         keys = ID, TIME
         if (form := fitted.table) is not None and len(_names(form.id_cols)) == 1:
             keys = form.id_cols[0], form.time_col or TIME
-            key = key or (None if keys[0] == ID else keys[0])
+        # Unasked, a column in which no id comes twice would not be taken for the ids.
+        key = key or (
+            keys[0] if keys[0] != ID or (updating and len(model.rows_.head) > 1) else None
+        )
     table = read_series(
         options.file,
         time=options.time,
@@ -110,9 +132,11 @@ def read_source(options: argparse.Namespace, model: Forecaster | None) -> Loaded
     name = "standard input" if options.file == "-" else options.file
     try:
         roles = _roles(table, targets, exog, past)
-        if table.id is not None:
-            return _long_source(name, table, keys, *roles)
-        return _wide_source(name, table, *roles)
+        if table.id is None:
+            return _wide_source(name, table, *roles, evenly=not updating)
+        if updating and model is not None and model.rows_.head.keys is not None:
+            table = _with_ids_like(table, model.rows_.head.keys[0])
+        return _long_source(name, table, keys, *roles)
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
 
@@ -152,21 +176,38 @@ def _roles(
     return targets or usual or others, exog, past
 
 
+def _with_ids_like(table: SeriesFile, known: Any) -> SeriesFile:
+    """A text file does not say whether the id 7 is a number."""
+    index: Any = table.frame.index
+    ids = index.levels[0]
+    if isinstance(known, str | numbers.Real):
+        ids = ids.astype(str) if isinstance(known, str) else pd.to_numeric(ids)
+    return replace(table, frame=table.frame.set_axis(index.set_levels(ids, level=0)))
+
+
 def _wide_source(
-    name: str, table: SeriesFile, targets: list[str], exog: list[str], past: list[str]
+    name: str,
+    table: SeriesFile,
+    targets: list[str],
+    exog: list[str],
+    past: list[str],
+    *,
+    evenly: bool = True,
 ) -> LoadedFile:
-    if len(table.frame) < 2:
-        step, frame = Step("number"), table.frame.reset_index(drop=True)
-    else:
+    """The few rows of an update need not be spaced `evenly`, as the model knows their step."""
+    step, frame, absent = None, table.frame, table.frame.index[:0]
+    if evenly and len(frame) < 2:
+        step, frame = Step("number"), frame.reset_index(drop=True)
+    elif evenly:
         try:
-            step = find_step(table.frame.index)
-            frame = regularize(table.frame, step)
+            step = find_step(frame.index)
+            frame, lines = regularize(frame, step), regularize(pd.Series(0, frame.index), step)
         except ValueError as error:
             raise ValueError(f"{error} (--time none ignores the times)") from None
-    if not exog:
-        return LoadedFile(name, table, frame, None, targets, exog, past, step)
-    end = np.flatnonzero(frame[targets].notna().any(axis=1))[-1] + 1
-    return LoadedFile(name, table, frame.iloc[:end], frame.iloc[end:], targets, exog, past, step)
+        absent = lines.index[lines.isna()]
+    end = np.flatnonzero(frame[targets].notna().any(axis=1))[-1] + 1 if exog else len(frame)
+    rows, future = frame.iloc[:end], frame.iloc[end:] if exog else None
+    return LoadedFile(name, table, rows, future, targets, exog, past, step, absent=absent)
 
 
 def _long_source(

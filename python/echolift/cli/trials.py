@@ -11,6 +11,7 @@ from .._engine.folds import thinned
 from ..models.forecasting.backtest import Backtest, backtest
 from ..models.forecasting.base import Forecaster
 from ..models.forecasting.esn.options import LEAST_ROWS
+from ..models.forecasting.panel.encoding import names_of
 from .sources import LoadedFile
 
 _HELD_SHARE = 0.2
@@ -28,15 +29,14 @@ def full_backtest(model: Forecaster, source: LoadedFile, options: argparse.Names
             most = 5 if options.refit else _BACKTEST_FORECASTS // (horizon * len(source.lengths))
             n_windows = _usual_windows(source, horizon, options.stride or horizon, most)
         else:
-            start = _usual_start(len(source.rows), horizon)
-            source = source if options.model else _started_by(source, start, warn=True)
-    elif isinstance(start, int) and len(source.rows) > len(source.table.frame) > abs(start):
-        start = int(source.rows.index.searchsorted(source.table.frame.index[start]))
+            source, start = _last_rows(source, options, warn=True)
     stride = options.stride
     if stride is None:
         spread = _stride(len(source.rows) * _HELD_SHARE, source, horizon, _BACKTEST_FORECASTS)
         stride = horizon if n_windows or options.refit else spread
-    refit = "each" if options.refit else None
+    refit: bool | str | None = "each" if options.refit else None
+    if options.model and not refit and {*names_of(model.rows_.codings, "exog")} & {*source.past}:
+        refit = True
     return _run(
         model, source, options, start=start, n_windows=n_windows, stride=stride, refit=refit
     )
@@ -44,7 +44,7 @@ def full_backtest(model: Forecaster, source: LoadedFile, options: argparse.Names
 
 def quick_backtest(model: Forecaster, source: LoadedFile, options: argparse.Namespace) -> Backtest:
     """Backtest the model's settings on a part of the data that is cheap to fit again."""
-    horizon, origins = options.horizon, {}
+    horizon, origins = options.horizon, dict[str, Any]()
     if source.keys:
         lengths = source.lengths
         count = _CHECK_LONG_VALUES / (lengths.mean() * len(source.targets))
@@ -54,9 +54,9 @@ def quick_backtest(model: Forecaster, source: LoadedFile, options: argparse.Name
         if not options.model:
             n_rows = max(_CHECK_VALUES // len(source.targets), 5000, 10 * horizon)
             source = replace(source, rows=source.rows.iloc[-n_rows:])
-        origins["start"] = start = _usual_start(len(source.rows), horizon)
-        source = source if options.model else _started_by(source, start, warn=False)
-        origins["stride"] = _stride(len(source.rows) - start, source, horizon, _CHECK_FORECASTS)
+        held = len(source.rows) - _usual_start(len(source.rows), horizon)
+        source, origins["start"] = _last_rows(source, options, warn=False)
+        origins["stride"] = _stride(held, source, horizon, _CHECK_FORECASTS)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # The first fit has said it all.
         return _run(model, source, options, refit=None if options.model else True, **origins)
@@ -92,10 +92,15 @@ def _stride(n_origins: float, source: LoadedFile, horizon: int, most: int) -> in
     return stride
 
 
-def _started_by(source: LoadedFile, start: int, *, warn: bool) -> LoadedFile:
-    """Leave out the columns that have nothing to learn from before `start`."""
+def _last_rows(
+    source: LoadedFile, options: argparse.Namespace, *, warn: bool
+) -> tuple[LoadedFile, float]:
+    """Return the columns that have something to learn from, and the share of rows to learn."""
+    start = _usual_start(len(source.rows), options.horizon)
     started = source.y.iloc[:start].notna().any()
-    if warn and started.any() and not started.all():
-        late = started.index[~started][0]
-        warnings.warn(f"column {late!r} starts too late to be tested", stacklevel=1)
-    return replace(source, targets=list(started.index[started])) if started.any() else source
+    if started.any() and not started.all() and not options.model:
+        source = replace(source, targets=list(started.index[started]))
+        if warn:
+            late = started.index[~started][0]
+            warnings.warn(f"column {late!r} starts too late to be tested", stacklevel=1)
+    return source, start / len(source.rows)

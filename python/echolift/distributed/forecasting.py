@@ -13,6 +13,7 @@ from .._utils.params import check_int, check_real
 from ..models.forecasting import AutoForecaster
 from ..models.forecasting.auto import training_sample
 from ..models.forecasting.base import Forecaster
+from ..models.forecasting.panel.form import TableForm
 from ..models.forecasting.panel.roles import ID, as_list
 from ..models.forecasting.panel.sheets import Sheet
 
@@ -83,7 +84,7 @@ def forecast(
     horizon = check_int("horizon", horizon, at_least=1)
     level = None if level is None else check_real("level", level, above=0, below=1)
     fitted = isinstance(model, Forecaster) and model.__sklearn_is_fitted__()
-    form = model.rows_.base.form.table if fitted else None
+    form = model.rows_.head.form.table if fitted else None
     if form is None or not form.id_cols:
         raise ValueError("model must be a forecaster that was fitted on a long table with ids")
     parts, id_cols = _partitions(history, "history"), form.id_cols
@@ -101,10 +102,15 @@ def forecast(
         # With no piece of its own, a partition still gets the error that names a missing id.
         futures = {number: [pieces[n] for n in needs.get(number, [0])] for number in owned}
 
+    end = None
+    if model.rows_.zero and form.time_col is not None:
+        lasts = [dask.delayed(_last_time)(parts[number], form.time_col) for number in owned]
+        end = max(dask.compute(*lasts, scheduler=client))
     quiet = copy.copy(model).set_params(verbose=False)
     shared = dask.delayed(quiet, pure=False, traverse=False)
 
     def task(rows: Any, number: int) -> Any:
+        rows = rows if end is None else dask.delayed(_ending_at)(rows, end, form)
         return dask.delayed(_forecast)(shared, horizon, rows, futures[number], level)
 
     first = next(iter(owned))
@@ -158,11 +164,27 @@ def _rows_of(rows: pd.DataFrame, id_cols: list[Any], ids: pd.DataFrame) -> pd.Da
     return rows[own.isin(pd.MultiIndex.from_frame(ids))]
 
 
+def _last_time(rows: pd.DataFrame, time_col: Any) -> Any:
+    return Sheet.of(rows, "history").columns[time_col].max()
+
+
+def _ending_at(rows: pd.DataFrame, end: Any, form: TableForm) -> pd.DataFrame:
+    """Add a row without sales at the table's last time, so that all partitions have one origin."""
+    times = Sheet.of(rows, "history").columns[form.time_col]
+    last = rows.iloc[[int((times == times.max()).to_numpy().argmax())]].copy()
+    last[form.targets] = 0
+    if form.time_col in last.columns:
+        last[form.time_col] = pd.array([end], times.dtype)
+    else:
+        last.index = pd.Index([end], times.dtype, name=rows.index.name)
+    return rows if times.max() == end else pd.concat([rows, last])
+
+
 def _forecast(
     model: Forecaster, horizon: int, rows: Any, futures: list[Any] | None, level: float | None
 ) -> Any:
     given = {"history": rows, "exog": pd.concat(futures) if futures else None}
-    result, form = model.forecast(horizon, **given), model.rows_.base.form.table
+    result, form = model.forecast(horizon, **given), model.rows_.head.form.table
     if level is not None and form is not None:
         lower, upper = model.forecast_interval(horizon, level=level, **given)
         for target in form.targets:

@@ -60,6 +60,8 @@ def find_layout(text: str, sep: str | None, decimal: str | None, na: Collection[
         return bool(found) and "word" not in found
 
     first = next((i for i, row in enumerate(cells) if is_data(row)), None)
+    if first is None and sum(map(any, rows)) == 1:
+        raise ValueError("the table has no rows")
     if first is None:
         raise ValueError("found no rows of numbers; if there are some, give sep= or encoding=")
     if _is_default_header(rows[first], rows[first + 1 :][:1]):

@@ -46,11 +46,12 @@ def test_rows_that_were_learnt_are_not_scored(small, monthly):
     for seen in (monthly, monthly[50:220]):
         leaky = small(horizon=3).fit(seen)
         close(backtest(leaky, monthly, horizon=3, start=-40).predictions, result.predictions)
-    assert backtest(leaky, monthly, horizon=3, start=200, refit=False).forecaster is leaky
+    with pytest.raises(ValueError, match="refit=False would leak: .* up to 2018-04-01"):
+        backtest(leaky, monthly, horizon=3, start=200, refit=False)
 
 
 def test_many_series(small, monthly):
-    result = backtest(small(), [monthly, 2 * monthly[:100]], horizon=2, start=-10)
+    result = backtest(small(), [monthly, 2 * monthly[-100:]], horizon=2, start=-10)
     assert result.predictions.shape == (18, 2)
     close(result.predictions, result.actuals, atol=2)
     assert list(result.to_frame().series.unique()) == [0, 1]
@@ -99,30 +100,6 @@ def test_plots_draw_the_numbers(small, monthly, rng):
     close(plot.states(states, n_units=2).lines[1].get_ydata(), states[:, 1])
     close(plot.states(states, kind="image").images[0].get_array(), states.T)
     pytest.importorskip("matplotlib.pyplot").close("all")
-
-
-@pytest.mark.parametrize("offset", [0, 1e9])
-def test_learnt_rows_are_known_in_a_slice_or_a_float32_copy(small, monthly, rng, offset):
-    y = monthly.to_numpy() + offset
-    model = small().fit(y[:200])
-
-    def is_used(rows, start):
-        return backtest(model, rows, horizon=3, start=start).forecaster is model
-
-    assert not is_used(y[50:150], 90)
-    assert not is_used([y[::-1], y[50:150]], 90)
-    assert is_used(y[50:], 150)
-    assert not is_used(y[50:], 149)
-    assert is_used(y + rng.normal(0, 0.1, len(y)), 150)
-    if not offset:
-        assert not is_used(y.astype("float32"), 150)
-
-
-def test_runs_of_zeros_in_other_series_do_not_count_as_learnt(small, rng):
-    counts = list(rng.poisson(0.05, (20, 80)))
-    model = small().fit([series[:60] for series in counts])
-    assert backtest(model, counts, horizon=3, start=60).forecaster is model
-    assert backtest(model, counts, horizon=3, start=59).forecaster is not model
 
 
 def test_a_column_that_starts_late_is_not_called_empty(small, monthly):

@@ -19,7 +19,9 @@ def shops(rng):
 
 
 def restart(model, rows, kept):
-    model.rows_ = RowLog(read_panel(rows))
+    places = np.arange(len(rows))
+    sources = np.where(places < len(model.labels_), places, -1)
+    model.rows_ = RowLog(read_panel(rows), zero=False).but(sources=sources)
     model._restart(np.array(kept))
     return model
 

@@ -123,7 +123,7 @@ def test_a_refused_update_changes_nothing(small, monthly):
     model = small().fit(monthly)
     before = model.forecast(3)
     for rows, message in [
-        (monthly[-3:], "only the new"),
+        (pd.concat([monthly[-1:], monthly[-1:] + 1]), "two different rows for 2019-12-01"),
         (np.ones((2, 2)), "2 columns"),
         ([1, np.inf], "infinity at row 1"),
         ([1e300], "too far"),

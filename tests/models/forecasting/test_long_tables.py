@@ -264,8 +264,16 @@ def test_a_bad_table_is_refused_by_name(make, frame, names, message):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        (following(2).replace({"unique_id": {"s2": "new"}}), "not fitted on: 'new'"),
-        (table({"s2": (74, 77)}), "series 's2' of y starts at 2024-03-15.* up to 2024-03-15"),
+        (following(2, ["s2"]).assign(unique_id=7), "new id 7, which is of another type"),
+        (
+            following(2, ["s2"]).assign(unique_id="n").drop(columns="ds"),
+            "'n' of y is new, so it needs",
+        ),
+        (following(1, ["s2"]).assign(ds=DAYS[9] + dt.timedelta(hours=11)), "'s2' of y, .* evenly"),
+        (
+            pd.concat([following(2), following(1, ["s2"]).assign(y=1.0)]),
+            "series 's2' of y has two different rows for 2024-03-16",
+        ),
         (following(2, ["s2"]).drop(columns="unique_id"), "give their ids in 'unique_id'"),
         (following(2).rename(columns={"y": "z"}), "no column 'y', which the model forecasts"),
     ],

@@ -12,7 +12,7 @@ from echolift import AutoForecaster, backtest, load, save
 from echolift.models.forecasting.base import Forecaster
 from echolift.models.forecasting.intervals import Forecasts
 from echolift.models.forecasting.outliers import Outliers
-from echolift.models.forecasting.panel import Panel, RowLog, read_panel
+from echolift.models.forecasting.panel import RowLog, read_panel
 from echolift.tables import find_step, future_index
 from echolift.tables.timeaxis import evident_step
 
@@ -30,6 +30,8 @@ CALENDARS = [
 class Recorder(Forecaster):
     """Keeps what the base class gives it, and forecasts zero."""
 
+    _keeps_states = True
+
     def __init__(self, horizon=None, season="auto", nonnegative="auto"):
         self.horizon, self.season, self.nonnegative = horizon, season, nonnegative
 
@@ -40,6 +42,9 @@ class Recorder(Forecaster):
     def _take(self, new_rows, learn):
         self.taken_ = [*self.taken_, new_rows]
         return bool(learn)
+
+    def _restart(self, kept):
+        self.kept_ = list(kept)
 
     def _predict(self, panel, future_exog, horizon):
         point = np.zeros((len(future_exog), horizon, self.n_features_in_))
@@ -131,11 +136,9 @@ def test_updates_in_any_pieces_add_up_to_the_whole(seed):
     whole = Recorder().fit(table)
     future = list(np.ones((3, 2)))
     pd.testing.assert_frame_equal(*(own.forecast(2, exog=future) for own in (model, whole)))
-    assert_same_rows(model.rows_.joined, whole.rows_.base)
+    assert_same_rows(model.rows_.joined, whole.rows_.joined)
     assert_same_rows(model._all_rows(), whole.learnt_)
     assert_same_rows(model._training_rows(), model.learnt_)
-    for name, array in vars(model.rows_.stats()).items():
-        assert_array_equal(array, getattr(whole.rows_.stats(), name))
 
     taken = model.learnt_
     for series, new in model.taken_:
@@ -191,15 +194,27 @@ def test_a_frequency_gives_the_step_and_the_future_that_the_dates_show(freq):
 
 def test_an_update_touches_only_its_own_series(monkeypatch):
     days = pd.date_range("2024", periods=300)
-    model = Recorder().fit({k: pd.Series(1.0, days[:10]) for k in range(50)})
-    monkeypatch.setattr(Panel, "appended", None)
-    monkeypatch.setattr(RowLog, "stats", None)
-    for day in range(10, 300):
-        model.update({day % 7: pd.Series(2.0, days[day : day + 1])})
-    assert [list(new.series) for new in model.taken_[:2]] == [[3], [4]]
-    assert len(model.rows_._batches) <= np.log2(7 * 300)
+    model = AutoForecaster(1).fit({k: pd.Series(1.0, days[5:15]) for k in range(50)})
+    monkeypatch.setattr(RowLog, "settled", None)
+    for day in range(300):
+        model.update({day % 7 + 47: pd.Series(2.0, days[day : day + 1])})
     monkeypatch.undo()
-    assert model.forecast(1)[299 % 7].index[0] == days[-1] + days.freq
+    assert model.forecast(1)[299 % 7 + 47].index[0] == days[-1] + days.freq
+
+
+def test_a_model_with_states_is_told_which_series_changed():
+    days = pd.date_range("2024", periods=30)
+
+    def rows(key, start, stop, value=1.0):
+        return pd.DataFrame({"unique_id": key, "ds": days[start:stop], "y": value})
+
+    model = Recorder().fit(pd.concat([rows(key, 5, 20) for key in "ace"]))
+    model.update(rows("c", 18, 22)).update(rows("c", 18, 22))
+    assert [(list(series), len(new.values)) for series, new in model.taken_] == [([1], 2)]
+    assert model.update(pd.concat([rows("b", 0, 9), rows("e", 20, 21)])).kept_ == [0, -1, 1, -1]
+    assert model.update(rows("c", 10, 11, 2.0)).kept_ == [0, 1, -1, 3]
+    assert model.update(rows("a", 4, 5)).kept_ == [-1, 1, 2, 3]
+    assert list(model.n_training_rows_) == [16, 9, 15, 15]
 
 
 def test_a_drifting_clock_is_followed():
@@ -208,7 +223,7 @@ def test_a_drifting_clock_is_followed():
     model = Recorder().fit(y[:100])
     for start in range(100, 400, 10):
         model.update(y[start : start + 10])
-    assert model.rows_.lengths() == 400
+    assert model.rows_.joined.lengths == 400
     assert abs((model.forecast(1).index[0] - times[-1]).total_seconds() - 600) < 60
 
 
@@ -256,7 +271,8 @@ def test_an_infinite_value_is_refused_with_its_series_and_row(arguments, message
 @pytest.mark.parametrize("method", ["fit", "update"])
 def test_an_interrupted_call_leaves_the_model_as_it_was(make, monthly, monkeypatch, method):
     model = make().fit(monthly[:100]).update(monthly[100:105])
-    before, name = pickle.dumps(model), {"fit": "_learn", "update": "_take"}[method]
+    before = pickle.dumps(model)
+    name = "_take" if method == "update" and model._keeps_states else "_learn"
     work = getattr(type(model), name)
 
     def interrupted(*arguments):

@@ -216,7 +216,7 @@ def test_inputs_that_are_left_out_are_named(make):
         model.forecast(2, history=TRAIN.drop(columns="size"), exog=FUTURE)
     with pytest.raises(ValueError, match="exog has no row for id 'a' at 2024-01-01"):
         make().fit(TRAIN[[*KEYS, "y"]], FUTURE)
-    with pytest.raises(ValueError, match="column 'rain' of past has no values"):
+    with pytest.warns(UserWarning, match="input 'rain' has no values, so the model goes without"):
         make().fit(TRAIN.assign(rain=np.nan), past="rain")
     with pytest.raises(ValueError, match="fitted with no exog columns"):
         make().fit(TRAIN[[*KEYS, "y"]]).forecast(2, exog=FUTURE)
@@ -254,3 +254,71 @@ def test_a_backtest_never_sees_past_inputs_after_its_origin(make, horizon):
     model_at_170.update(y[150:170], past=lead[150:170], learn=False)
     expected = model_at_170.forecast_quantiles(horizon, 0.7)[0]
     np.testing.assert_allclose(forecasts(lead)[1], expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("long", [False, True])
+@pytest.mark.parametrize("off", [0, np.nan])
+def test_a_flag_may_be_blank_when_it_is_off(make, rng, long, off):
+    on = rng.random(200) < 0.15
+    rows = pd.DataFrame(
+        {"y": 100 + 50 * on + rng.normal(size=200), "flag": np.where(on, 1, np.nan)}
+    )
+    rows, future = rows.set_axis(DAYS[:200]), pd.DataFrame({"flag": [off, off, 1]}, DAYS[200:203])
+    if long:
+        model = make().fit(rows.assign(unique_id="a").rename_axis("ds").reset_index())
+    else:
+        model = make().fit(rows[["y"]], rows[["flag"]])
+    np.testing.assert_allclose(model.forecast(3, exog=future)["y"], [100, 100, 150], atol=2)
+
+
+@pytest.mark.parametrize("key", ["a", "b"])
+def test_a_series_that_lacks_an_input_goes_without_it(make, key):
+    table = ALL[[*KEYS, "y", "price"]].assign(y=50 - 3 * ALL["price"] + 0.3 * ALL["rain"])
+    table.loc[table["unique_id"] == key, "price"] = np.nan
+    result = make().fit(table.loc[TRAIN.index]).forecast(10, exog=table)
+    errors = (result["y"] - table["y"].drop(TRAIN.index).to_numpy()).abs()
+    lacks = result["unique_id"] == key
+    assert errors[~lacks].mean() < 1
+    np.testing.assert_allclose(result["y"][lacks], 35, atol=3)
+
+
+@pytest.mark.parametrize(
+    ("future", "message"),
+    [
+        (lambda x: None, "give it for the 5 future rows.* needs 'heat' from 2024-07-19 on"),
+        (lambda x: x.rename("price"), r"\['price'\], but .* needs 'heat' from 2024-07-19 on"),
+        (lambda x: x.to_frame("Heat"), r"\['Heat'\], but .* needs 'heat' from 2024-07-19 on"),
+        (lambda x: pl.Series("price", x.to_numpy()), r"\['price'\], but .* needs 'heat'"),
+        (lambda x: x[:3], "no row for 2024-07-22, .* needs 'heat'"),
+        (lambda x: x.to_numpy()[:3], "3 rows .* none for 2024-07-22; .* needs 'heat'"),
+        (lambda x: x.mask(x.index == DAYS[202]), "'heat' of exog has no value for 2024-07-21"),
+    ],
+)
+def test_bad_future_inputs_are_refused_by_column_and_date(make, future, message):
+    rows = ALL[:210].set_index("ds").rename(columns={"rain": "heat"})
+    model = make().fit(rows["y"][:200], rows["heat"])
+    with pytest.raises(ValueError, match=message):
+        model.forecast(5, exog=future(rows["heat"][200:]))
+    assert_series_equal(
+        *(model.forecast(5, exog=x) for x in (rows["heat"], rows["heat"].rename(None)))
+    )
+
+
+@pytest.mark.filterwarnings("ignore:.*categories")
+@pytest.mark.parametrize("exog", [None, []])
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas])
+def test_totals_go_by_the_labels_of_any_constant(exog, convert, tmp_path):
+    ids = np.arange(80).repeat(20)
+    table = pd.DataFrame({"unique_id": ids, "ds": np.tile(DAYS[:20], 80), "y": 1.0 + ids})
+    table["store"], table["big"] = (ids // 2).astype("int16"), ids > 9
+    table["town"] = pd.Series(ids // 2).map("t{:02}".format).mask(ids > 77)
+    table["kind"] = pd.Categorical.from_codes(ids // 2, [f"k{i:02}" for i in range(40)])
+    echolift.save(echolift.AutoForecaster(1).fit(convert(table), exog), tmp_path / "model")
+    model = echolift.load(tmp_path / "model")
+    for by in ("store", "town", "kind", "big"):
+        result, column = model.forecast_totals(1, by=by), convert(table)[by]
+        assert result[by].dtype == column.dtype
+        wanted = table[::20].groupby(by, dropna=False, observed=True)["y"].sum()
+        found = (result if convert is pd.DataFrame else result.to_pandas()).sort_values("y")
+        assert list(map(str, found[by])) == list(map(str, wanted.index))
+        np.testing.assert_allclose(found["y"], wanted, rtol=1e-3)

@@ -6,6 +6,7 @@ calendar skips. Its inputs include the public holidays.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from ..._utils.typing import Array
 from ...tables.timeaxis import season_places, slips
 from .holidays import Holidays
+from .intervals import Forecasts
 from .panel import Calendar, Grid, Panel, offsets_of, ranges
 
 
@@ -96,15 +98,27 @@ class Alignment:
         rows = reached.searchsorted(series * reach + np.arange(reach))
         return exog[np.minimum(rows, (series + 1) * horizon - 1)], steps
 
-    def origins(self, series: Array, rows: Array, horizon: int) -> tuple[Array, Array]:
-        """Return the model's row for each origin, and its step for each (origin, step).
+    def from_origins(
+        self, predict: Callable[..., Forecasts], series: Array, rows: Array, horizon: int
+    ) -> Forecasts:
+        """Forecast from given rows by `predict(panel, series, rows, horizon)`, in a model's rows.
 
-        Every origin has a row before it and `horizon` rows from it on. Rows must have moved.
+        Every origin has a row before it and `horizon` rows from it on.
         """
+        panel = self.panel()
+        if not self.moves:
+            return predict(panel, series, rows, horizon)
         places = self._panel.offsets[series] + rows
-        firsts = self._reached[places - 1]
-        steps = self._places[places[:, None] + np.arange(horizon)] - firsts[:, None]
-        return firsts, np.maximum(steps, 0)
+        rows = self._reached[places - 1]
+        steps = np.maximum(self._places[places[:, None] + np.arange(horizon)] - rows[:, None], 0)
+        reach = int(steps.max()) + 1
+        # The rows of a repeated hour share an origin, and a skipped hour takes one step more.
+        distinct, which = np.unique(np.column_stack([series, rows]), axis=0, return_inverse=True)
+        lacking = np.zeros(len(panel), np.intp)
+        np.maximum.at(lacking, series, rows + reach - panel.lengths[series])
+        owners = np.arange(len(panel)).repeat(lacking)
+        panel = panel.appended(owners, exog=panel.exog[panel.offsets[owners + 1] - 1])
+        return predict(panel, distinct[:, 0], distinct[:, 1], reach).gathered(which.ravel(), steps)
 
 
 def _slips(grid: Grid) -> bool:

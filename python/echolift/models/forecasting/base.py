@@ -2,33 +2,39 @@
 
 from __future__ import annotations
 
+import threading
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
 from ..._utils.docstrings import documented_like
 from ..._utils.estimator import Estimator, all_or_nothing
-from ..._utils.params import check_bool, check_int, check_real, make_rng
+from ..._utils.params import check_bool, check_choice, check_int, check_real, make_rng
 from ..._utils.runtime import require_memory
 from ..._utils.typing import Array, Seed
 from ...tables import Step
 from .alignment import Alignment
+from .finishing import ValueStats, warn_of_ended
 from .holidays import Holidays
 from .intervals import Forecasts
 from .outliers import Outliers
-from .panel import NewRows, Panel, RowLog, ValueStats
-from .panel.checks import require_inputs, require_values, require_widths, warn_of_few_values
-from .panel.reading import read_future, read_history, read_new_rows, read_panel, with_constants
+from .panel import NewRows, Panel, RowLog
+from .panel.absent import ABSENT, refuse_sales_log
+from .panel.reading import read_future, read_history, read_raw
 from .panel.roles import Named
-from .panel.writing import target_names, write, write_columns
+from .panel.updating import with_update
+from .panel.writing import write, write_forecasts
 from .paths import Dependence
-from .totals import Totals, group_labels, rows_behind
+from .totals import Totals
 
 Model = TypeVar("Model", bound="Forecaster")
+# A lock within a model would keep it from being pickled, copied and saved.
+_LOCKS: WeakKeyDictionary[Forecaster, Any] = WeakKeyDictionary()
 
 
 class TooShortError(ValueError):
@@ -47,9 +53,9 @@ class SeriesLabels(NamedTuple):
 class Forecaster(Estimator, ABC):
     """The public methods of every forecaster.
 
-    A subclass has the parameters `horizon`, `season` and `nonnegative`, and may have `holidays`.
-    Its abstract methods work on the rows of `Alignment`, where public holidays are the last `exog`
-    columns. They must replace attributes, never change their contents.
+    A subclass has the parameters `horizon`, `season` and `nonnegative`, and may have `holidays`
+    and `absent`. Its abstract methods work on the rows of `Alignment`, where public holidays are
+    the last `exog` columns. They must replace attributes, never change their contents.
 
     Every series reaches them in its own place, even one that is all NaN or has a single row. They
     need only not fail on those: the forecast of a column with no values is replaced by NaN, and
@@ -61,33 +67,41 @@ class Forecaster(Estimator, ABC):
     season: Any
     nonnegative: bool | str
     holidays: str | None = None
+    absent: str = "auto"
     horizon_: int
 
     # These are set before `_learn` is called, and `rows_` has the new rows before `_take` is.
     rows_: RowLog
-    n_training_rows_: Array  # of each series
     n_features_in_: int
     holidays_: Holidays | None
     rows_lost_: str | None  # why `rows_` lacks the values of the training rows, if it does
 
     _least_values = 4
+    _keeps_states = False  # of each series, which `_take` and `_restart` then keep up to date
     _shapes = {
         "n_features_in_": "columns",
-        "n_training_rows_": ("series",),
-        "rows_.base.values": ("rows", "columns"),
-        "rows_.base.past": ("rows", "past"),
-        "rows_.base.static": ("series", "constants"),
+        "rows_.joined.values": ("rows", "columns"),
+        "rows_.joined.past": ("rows", "past"),
+        "rows_.joined.static": ("series", "constants"),
     }
 
     @abstractmethod
     def _learn(self, panel: Panel, horizon: int | None) -> None:
         """Fit, and set `horizon_`. `horizon` is checked, and is None if nobody has named one."""
 
-    @abstractmethod
     def _take(self, new_rows: NewRows, learn: bool | None) -> bool:
         """Take the rows that follow some series, and tell whether they were learnt.
 
         A series may have no rows here, if it was given only an hour that the clocks repeat.
+        """
+        return False
+
+    def _restart(self, kept: Array) -> None:
+        """Take an update that did more than that. `rows_` has it, and may have new series.
+
+        `kept[k]` is the earlier place of series `k`, or -1 if it has any new or changed row.
+        Series stay sorted by id, so a new one may come between others: `rows_.sources` has the
+        earlier place of each, changed or not, and -1 for a new one.
         """
 
     @abstractmethod
@@ -125,9 +139,14 @@ class Forecaster(Estimator, ABC):
         return Alignment(self._given_to_fit(), self.holidays_).panel()
 
     @property
+    def n_training_rows_(self) -> Array:
+        """The rows of each series that `fit` had, or all those of one that came later."""
+        return self.rows_.n_fitted()
+
+    @property
     def many_(self) -> bool:
         """Whether the series came in a list, a dict or a table with ids."""
-        return self.rows_.base.form.many
+        return self.rows_.head.form.many
 
     @property
     def labels_(self) -> list[SeriesLabels]:
@@ -185,23 +204,28 @@ class Forecaster(Estimator, ABC):
         -------
         self
         """
-        return self._fit(read_panel(y, exog, past, Named(id_col, time_col, target_col)))
+        named = Named(id_col, time_col, target_col)
+        return self._fit(read_raw(y, exog, past, named, zero=self._absent() == "zero"))
 
-    @all_or_nothing
     def update(
         self: Model, y: Any, exog: Any = None, *, past: Any = None, learn: bool | None = None
     ) -> Model:
-        """Take the rows that follow those seen, so that forecasts start after them.
+        """Take new rows, new series and corrections, so that forecasts start after them.
+
+        A row replaces any that the model has for the same id and time, so a batch may be given
+        twice. Rows without times come next. Several threads may update one model.
 
         Parameters
         ----------
         y : any form that `fit` takes, or float
-            The new rows of every fitted series, or one number. A dict or a table with ids may
-            leave some series out, but may not bring new ones.
+            Rows of every fitted series, or one number. A dict or a table with ids may leave some
+            series out and bring new ones. It may be empty.
         exog, past : any form that `fit` takes, default=None
             The inputs for those rows, unless they are columns of `y`.
         learn : bool or None, default=None
-            Whether the readout also learns from them. None does so if it is an online readout.
+            Whether the model learns again, as `fit` would on all its rows. Where an
+            `ESNForecaster` only gets later rows, its readout learns just those; None does that if
+            it is an online readout.
 
         Returns
         -------
@@ -209,11 +233,10 @@ class Forecaster(Estimator, ABC):
         """
         self._require_fitted()
         learn = learn if learn is None else check_bool("learn", learn)
-        new = read_new_rows(y, exog, past, self.rows_)
-        self.rows_ = self.rows_.added(new)
-        aligned = Alignment(new.panel, self.holidays_, following=True).panel()
-        if self._take(NewRows(new.series, aligned), learn):
-            self.rows_ = self.rows_.learnt()
+        with _LOCKS.setdefault(self, threading.RLock()):
+            model = self._snapshot()
+            model._update(with_update(self.rows_, y, exog, past, warn=not learn), learn)
+            vars(self).update(vars(model))
         return self
 
     def forecast(
@@ -239,7 +262,7 @@ class Forecaster(Estimator, ABC):
             The forecast, in the form of the series.
         """
         forecasts, ahead = self._forecast(horizon, history, exog, past)
-        return _written(ahead, forecasts.point)
+        return write_forecasts(ahead, forecasts.point)
 
     @documented_like(forecast)
     def forecast_interval(
@@ -266,7 +289,7 @@ class Forecaster(Estimator, ABC):
         level = check_real("level", level, above=0, below=1)
         forecasts, ahead = self._forecast(horizon, history, exog, past)
         lower, upper = forecasts.bounds(level)
-        return _written(ahead, lower), _written(ahead, upper)
+        return write_forecasts(ahead, lower), write_forecasts(ahead, upper)
 
     @documented_like(forecast)
     def forecast_quantiles(
@@ -295,7 +318,7 @@ class Forecaster(Estimator, ABC):
         levels = _check_levels(quantiles, fewest=1)
         forecasts, ahead = self._forecast(horizon, history, exog, past, len(levels), "quantiles")
         values = np.stack([forecasts.quantile(level) for level in levels])
-        return _written(ahead, values, pd.Index(levels, name="quantile"))
+        return write_forecasts(ahead, values, pd.Index(levels, name="quantile"))
 
     @documented_like(forecast)
     def sample(
@@ -327,12 +350,11 @@ class Forecaster(Estimator, ABC):
             so on.
         """
         n_paths, rng = check_int("n_paths", n_paths, at_least=1), make_rng(random_state)
-        forecasts, ahead = self._forecast(horizon, history, exog, past, n_paths, "paths")
-        panel = self.rows_.joined
-        if history is not None:
-            panel = read_history(history, exog, past, horizon, self.rows_.base)[0]
-        paths = self._dependence(panel, horizon).draw(forecasts, n_paths, rng)
-        return _written(ahead, paths, pd.RangeIndex(n_paths, name="path"))
+        model = self._snapshot()
+        forecasts, ahead = model._forecast(horizon, history, exog, past, n_paths, "paths")
+        panel = model._log_of(history, exog, past, horizon).joined
+        paths = model._dependence(panel, horizon).draw(forecasts, n_paths, rng)
+        return write_forecasts(ahead, paths, pd.RangeIndex(n_paths, name="path"))
 
     def forecast_totals(
         self,
@@ -369,29 +391,13 @@ class Forecaster(Estimator, ABC):
             if the series came in a long table, and otherwise the index.
         """
         self._require_fitted()
-        horizon, levels = (
-            check_int("horizon", horizon, at_least=1),
-            _check_levels(quantiles, fewest=0),
-        )
-        panel, cumulative = self.rows_.joined, check_bool("cumulative", cumulative)
-        labels = group_labels(panel, by)
-        # A series that is a little late is forecast further, unless that would need its inputs.
-        behind = rows_behind(panel, 0 if panel.exog.shape[1] else horizon)
-        totals, model = Totals(labels, behind >= 0, cumulative=cumulative), self._of_means()
-        forecasts, ahead = model._forecast(horizon + int(behind.max()), None, exog, None)
-        steps = np.maximum(behind, 0)[:, None] + np.arange(horizon)
-        forecasts = forecasts.gathered(np.arange(len(panel)), steps)
-        sums = {"": totals.of(forecasts.point)}
-        if levels:
-            found = totals.quantiles(forecasts, model._dependence(panel, horizon), levels)
-            sums |= {f"_{level}": own for level, own in zip(levels, found, strict=True)}
-        columns = {
-            f"{name}{suffix}" if suffix else name: own[..., j].ravel()
-            for j, name in enumerate(target_names(panel, self.n_features_in_))
-            for suffix, own in sums.items()
-        }
-        latest = np.full(len(totals.labels), np.flatnonzero(behind == 0)[0])
-        return write_columns(ahead.pick(latest, 0 * latest + horizon), totals.labels, columns)
+        horizon = check_int("horizon", horizon, at_least=1)
+        levels, model = _check_levels(quantiles, fewest=0), self._snapshot()._of_means()
+        panel = model.rows_.joined
+        totals = Totals(panel, by, horizon, cumulative=check_bool("cumulative", cumulative))
+        forecasts, ahead = model._forecast(totals.reach, None, exog, None, names_ended=False)
+        dependence = model._dependence(panel, horizon) if levels else None
+        return totals.table(forecasts, ahead, levels, dependence)
 
     def _of_means(self) -> Forecaster:
         """Return this model with the mean as its point forecast."""
@@ -424,123 +430,128 @@ class Forecaster(Estimator, ABC):
         panel = self._given_to_fit()
         return write(panel, panel.values - self._fitted_rows(panel))
 
+    def _absent(self) -> str:
+        return check_choice("absent", self.absent, ABSENT)
+
+    def _snapshot(self: Model) -> Model:
+        """Return a copy that an update in another thread does not change."""
+        model = object.__new__(type(self))
+        vars(model).update(vars(self))
+        return model
+
     @all_or_nothing
-    def _fit(self: Model, panel: Panel, horizon: int | None = None) -> Model:
+    def _fit(self: Model, raw: Panel, horizon: int | None = None, *, asks: bool = True) -> Model:
         """Fit for the model's own horizon if it has one, and otherwise for `horizon`."""
         if self.horizon is not None:
             horizon = check_int("horizon", self.horizon, at_least=1)
-        self.holidays_, panel = Holidays.of(self.holidays), with_constants(panel, panel, "y")
-        self.rows_, self.rows_lost_ = RowLog(panel), None
-        self.n_training_rows_, self.n_features_in_ = panel.lengths, panel.values.shape[1]
-        stats = self.rows_.stats()
-        self._floor(stats)
-        _require_some_values(panel, stats, "y")
-        require_inputs(panel, "past", "y")
-        self._learn(Alignment(panel, self.holidays_).panel(), horizon)
-        warn_of_few_values(panel, stats.counts, self._least_values, "y")
+        if self._absent() == "auto" and asks:
+            refuse_sales_log(raw)
+        self.holidays_, self.rows_lost_ = Holidays.of(self.holidays), None
+        self.rows_, self.n_features_in_ = RowLog(raw, self.absent == "zero"), raw.values.shape[1]
+        stats = ValueStats.of(self.rows_.joined)
+        stats.floor(self.nonnegative)
+        stats.require_some(raw, "y")
+        self._learn(self._all_rows(), horizon)
+        stats.warn_of_few(raw, self._least_values, "y")
         return self
 
     def __echolift_learn_again__(self) -> None:
         """Learn from all the rows that the model holds, as `fit` would."""
         horizon = None if self.horizon is None else check_int("horizon", self.horizon, at_least=1)
         self._learn(self._all_rows(), horizon)
+        self.rows_ = self.rows_.learnt()
+
+    def _update(self, log: RowLog, learn: bool | None) -> None:
+        before, self.rows_ = self.rows_, log
+        again = bool(learn) and not self.rows_lost_
+        if self._keeps_states:
+            self.rows_ = log = log.settled()
+            kept, new = log.changes_since(before)
+            if new is None:
+                if not again:
+                    self._restart(kept)
+            elif not len(new.series):
+                again = again and bool((log.n_learnt() < log.raw.lengths).any())
+            elif not (again := again and log.has_news()):
+                aligned = Alignment(new.panel, self.holidays_, following=True).panel()
+                if self._take(NewRows(new.series, aligned), learn):
+                    self.rows_ = log.learnt()
+        if again:
+            self._fit(log.raw, asks=False)
+
+    def _log_of(self, history: Any, exog: Any, past: Any, horizon: int) -> RowLog:
+        """Return the rows to continue: those of a history, or else the model's own."""
+        log = self.rows_
+        if history is None:
+            if past is not None:
+                raise ValueError("past goes with history; give new rows and their past to update")
+            return log
+        return log.of_others(read_history(history, exog, past, log, horizon, "history"))
 
     def _forecast(
-        self, horizon: int, history: Any, exog: Any, past: Any, count: int = 0, what: str = ""
+        self,
+        horizon: int,
+        history: Any,
+        exog: Any,
+        past: Any,
+        count: int = 0,
+        what: str = "",
+        names_ended: bool = True,
     ) -> tuple[Forecasts, Panel]:
         """Return forecasts and the rows that they are for, given room for `count` versions."""
         self._require_fitted()
-        horizon = check_int("horizon", horizon, at_least=1)
-        log, panel = self.rows_, None
-        if history is not None:
-            given, exog = read_history(history, exog, past, horizon, log.base)
-            log = RowLog(with_constants(given, log.base, "history"))
-            _require_some_values(given, log.stats(), "history")
-            panel = Alignment(log.base, self.holidays_).panel()
-        elif past is not None:
-            raise ValueError("past goes with history; give new rows and their past to update")
-        stats, base = log.stats(), log.base
-        n_inputs = base.exog.shape[1] + base.past.shape[1] + base.static.shape[1]
+        horizon, own = check_int("horizon", horizon, at_least=1), history is None
+        model = self._snapshot()
+        log = model._log_of(history, exog, past, horizon)
+        panel, stats = log.joined, ValueStats.of(log.joined)
+        stats.require_some(panel, "history")
+        n_inputs = panel.exog.shape[1] + panel.past.shape[1] + panel.static.shape[1]
         require_memory(
             horizon * stats.last.size * (200 * (1 + n_inputs) + 64 * count),
             f"horizon={horizon:,}" + (f" with {count:,} {what}" if count else ""),
             "forecast fewer steps" + (f" or {what}" if count else ""),
         )
-        ahead = read_future(exog, log, horizon, own=history is None)
-        future, steps = Alignment(ahead, self.holidays_, following=True).future(horizon)
-        forecasts = self._predict(panel, future, future.shape[1])
+        ahead = read_future(exog, log, horizon, own=own)
+        future, steps = Alignment(ahead, model.holidays_, following=True).future(horizon)
+        given = None if own else Alignment(panel, model.holidays_).panel()
+        forecasts = model._predict(given, future, future.shape[1])
         if steps is not None:
             forecasts = forecasts.gathered(np.arange(len(steps)), steps)
-        if history is not None:
-            warn_of_few_values(base, stats.counts, self._least_values, "history")
-        return self._finished(forecasts, stats, own=history is None), ahead
+        if not own:
+            stats.warn_of_few(panel, self._least_values, "history")
+        if names_ended:
+            warn_of_ended(ahead)
+        return model._finished(forecasts, stats, own=own), ahead
 
     def _backtest(
         self, panel: Panel, series: Array, rows: Array, horizon: int, *, own: bool
     ) -> Forecasts:
         """Like `_from_origins`, in the user's rows and with the forecasts that users get."""
-        self._require_fitted()
-        require_widths(panel, self.rows_.base, "y")
-        alignment = Alignment(with_constants(panel, self.rows_.base, "y"), self.holidays_)
-        aligned, starts = alignment.panel(), panel.offsets[series]
+        starts, predict = panel.offsets[series], partial(self._from_origins, own=own)
+        forecasts = Alignment(panel, self.holidays_).from_origins(predict, series, rows, horizon)
         stats = ValueStats.between(panel.values, starts, starts + rows)
-        if not alignment.moves:
-            forecasts = self._from_origins(aligned, series, rows, horizon, own)
-            return self._finished(forecasts, stats, own=own)
-        rows, steps = alignment.origins(series, rows, horizon)
-        reach = int(steps.max()) + 1
-        # The rows of a repeated hour share an origin, and a skipped hour takes one step more.
-        distinct, which = np.unique(np.column_stack([series, rows]), axis=0, return_inverse=True)
-        lacking = np.zeros(len(panel), np.intp)
-        np.maximum.at(lacking, series, rows + reach - aligned.lengths[series])
-        owners = np.arange(len(panel)).repeat(lacking)
-        aligned = aligned.appended(owners, exog=aligned.exog[aligned.offsets[owners + 1] - 1])
-        forecasts = self._from_origins(aligned, distinct[:, 0], distinct[:, 1], reach, own)
-        return self._finished(forecasts.gathered(which.ravel(), steps), stats, own=own)
-
-    def _floor(self, stats: ValueStats) -> Array:
-        """Return the least forecast, by (origin, column)."""
-        rule = self.nonnegative
-        if isinstance(rule, bool | np.bool_):
-            return np.full(stats.negative.shape, 0 if rule else -np.inf)
-        if not isinstance(rule, str) or rule != "auto":
-            raise ValueError(f"nonnegative must be 'auto', True or False; got nonnegative={rule!r}")
-        return np.where(stats.negative, -np.inf, 0)
+        return self._finished(forecasts, stats, own=own)
 
     def _finished(self, forecasts: Forecasts, stats: ValueStats, *, own: bool) -> Forecasts:
-        """Apply the floor, and the plain rule for columns with too few values."""
         if not own and not self.many_:
             # A model of one series takes other rows for that series, so its own signs count too.
-            stats = replace(stats, negative=stats.negative | self.rows_.stats().negative)
-        floor, few = self._floor(stats)[:, None], (stats.counts < self._least_values)[:, None]
-
-        def finish(values: Array) -> Array:
-            if few.any():
-                values = np.where(few, values - forecasts.point + stats.last[:, None], values)
-            return np.maximum(values, floor)
-
-        return forecasts._replace(
-            point=finish(forecasts.point), at=lambda z: finish(forecasts.at(z))
-        )
+            learnt = self.rows_.raw.values[: self.rows_.n_learnt()[0]]
+            stats = stats._replace(negative=stats.negative | (learnt < 0).any(axis=0))
+        return stats.finished(forecasts, self.nonnegative, self._least_values)
 
     def _given_to_fit(self) -> Panel:
         self._require_fitted()
         if self.rows_lost_:
             raise ValueError(f"{self.rows_lost_}; fit it again to get fitted values and residuals")
-        return self.rows_.base.cut(self.n_training_rows_)
+        return self.rows_.joined.cut(self.n_training_rows_)
 
     def _fitted_rows(self, panel: Panel) -> Array:
         starts = panel.offsets[:-1].repeat(panel.lengths)
         stats = ValueStats.between(panel.values, starts, np.arange(len(starts)))
         fitted = self._fitted()[Alignment(panel, None).model_rows()]
         fitted = np.where(stats.counts < self._least_values, stats.last + 0 * fitted, fitted)
-        floor = self._floor(ValueStats.of(panel.values, panel.offsets))
+        floor = ValueStats.of(panel).floor(self.nonnegative)
         return np.maximum(fitted, floor.repeat(panel.lengths, axis=0))
-
-    def _check_state(self) -> None:
-        counts = self.n_training_rows_
-        if ((counts < 1) | (counts > self.rows_.base.lengths)).any():
-            raise ValueError("the training rows are not among those that the model holds")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -549,24 +560,9 @@ class Forecaster(Estimator, ABC):
         return tags
 
 
-def _require_some_values(panel: Panel, stats: ValueStats, name: str) -> None:
-    """Refuse a panel with no values at all, and a series that has values but lacks an input."""
-    has_values = stats.counts.max(axis=1) > 0
-    if not has_values.any():
-        require_values(panel, name)
-    require_inputs(panel, "exog", name, has_values)
-
-
 def _check_levels(quantiles: Any, fewest: int) -> list[float]:
     given = np.atleast_1d(np.asarray(quantiles, object)).tolist()
     levels = [check_real("quantiles", level, above=0, below=1) for level in given]
     if len(set(levels)) < max(len(levels), fewest):
         raise ValueError(f"quantiles must be one or more distinct levels; got {quantiles!r}")
     return levels
-
-
-def _written(ahead: Panel, values: Array, versions: pd.Index | None = None) -> Any:
-    """Return (series, step, column) values, before which there may be an axis of `versions`."""
-    if versions is not None:
-        values = np.moveaxis(values, 0, -1)
-    return write(ahead, values.reshape(-1, *values.shape[2:]), versions)

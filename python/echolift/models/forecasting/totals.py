@@ -16,13 +16,13 @@ from .intervals import Forecasts
 from .panel import Panel
 from .panel.coding import list_some
 from .panel.roles import as_list
-from .panel.writing import series_labels
+from .panel.writing import series_labels, target_names, write_columns
 from .paths import Dependence
 
 _FEWEST_PATHS, _MOST_PATHS, _MOST_VALUES = 500, 4000, 10_000_000
 
 
-def group_labels(panel: Panel, by: Any) -> pd.DataFrame:
+def _group_labels(panel: Panel, by: Any) -> pd.DataFrame:
     """Return the columns that put each series in a group."""
     labels = series_labels(panel)
     if isinstance(by, Mapping | pd.Series):
@@ -39,47 +39,60 @@ def group_labels(panel: Panel, by: Any) -> pd.DataFrame:
     return labels[list(dict.fromkeys(as_list(by)))]
 
 
-def rows_behind(panel: Panel, most: int) -> Array:
-    """Count the rows by which each series ends before the latest, or give -1 beyond `most`."""
-    if len(panel) == 1 or not panel.calendar.is_dated:
-        return np.zeros(len(panel), np.intp)
-    times, starts = panel.calendar.times(panel.lengths + most)
-    ranks, lasts = pd.factorize(times, sort=True)[0], starts + panel.lengths - 1
-    found = ranks[lasts[:, None] + np.arange(most + 1)] == ranks[lasts].max()
-    behind = np.where(found.any(axis=1), found.argmax(axis=1), -1)
-    if (ended := behind < 0).any():
-        ids = np.flatnonzero(ended) if panel.keys is None else panel.keys[ended]
-        warnings.warn(
-            f"series {list_some(ids.tolist())} ended before the others, and count for nothing in "
-            "the totals; to have them forecast, give their later rows, with NaN where unknown",
-            stacklevel=3,
-        )
-    return behind
-
-
 class Totals:
-    """Adds up forecasts, by (series, step, column), into those of groups."""
+    """Adds up forecasts, by (series, step, column), into those of groups.
 
-    def __init__(self, labels: pd.DataFrame, counted: Array, *, cumulative: bool) -> None:
+    A series that is a little late is forecast further, to `reach`, unless that needs its inputs.
+    """
+
+    def __init__(self, panel: Panel, by: Any, horizon: int, *, cumulative: bool) -> None:
+        labels, behind = _group_labels(panel, by), panel.rows_to_end() - panel.lengths
+        if (ended := behind > (0 if panel.exog.shape[1] else horizon)).any():
+            warnings.warn(
+                f"series {panel.list_series(ended)} ended before the others, and count for nothing "
+                "in the totals; to forecast them, give their later rows, with NaN where unknown",
+                stacklevel=3,
+            )
         groups: Array = np.zeros(len(labels), np.intp)
         if labels.shape[1]:
             groups = labels.groupby(list(labels), dropna=False, observed=True).ngroup().to_numpy()
-        self.labels = labels.iloc[np.unique(groups, return_index=True)[1]]
-        self._members = sparse.csr_array((1.0 * counted, (groups, np.arange(len(groups)))))
-        self._cumulative = cumulative
+        self._labels = labels.iloc[np.unique(groups, return_index=True)[1]]
+        self._members = sparse.csr_array((1.0 * ~ended, (groups, np.arange(len(groups)))))
+        self._steps = np.where(ended, 0, behind)[:, None] + np.arange(horizon)
+        self._cumulative, self._latest = cumulative, int(behind.argmin())
+        self.reach = int(self._steps.max()) + 1
 
-    def of(self, values: Array) -> Array:
+    def table(
+        self, forecasts: Forecasts, ahead: Panel, levels: list[float], dependence: Dependence | None
+    ) -> Any:
+        """Return the totals of forecasts for the rows `ahead`, with any quantiles."""
+        forecasts = forecasts.gathered(np.arange(len(ahead)), self._steps)
+        sums = {"": self._of(forecasts.point)}
+        if dependence is not None:
+            found = self._quantiles(forecasts, dependence, levels)
+            sums |= {f"_{level}": own for level, own in zip(levels, found, strict=True)}
+        columns = {
+            f"{name}{suffix}" if suffix else name: own[..., j].ravel()
+            for j, name in enumerate(target_names(ahead, forecasts.point.shape[2]))
+            for suffix, own in sums.items()
+        }
+        latest, horizon = np.full(len(self._labels), self._latest), self._steps.shape[1]
+        return write_columns(ahead.pick(latest, 0 * latest + horizon), self._labels, columns)
+
+    def _of(self, values: Array) -> Array:
         """A series with no values has been warned of, and counts for nothing."""
         flat = np.where(np.isnan(values), 0, values).reshape(len(values), -1)
         sums = (self._members @ flat).reshape(-1, *values.shape[1:])
         return sums.cumsum(axis=1) if self._cumulative else sums
 
-    def quantiles(self, forecasts: Forecasts, dependence: Dependence, levels: list[float]) -> Array:
+    def _quantiles(
+        self, forecasts: Forecasts, dependence: Dependence, levels: list[float]
+    ) -> Array:
         """Return (level, group, step, column) quantiles of paths, which are the same every time."""
         size, rng = forecasts.point.size, np.random.default_rng(0)
         n_paths = int(np.clip(_MOST_VALUES // size, _FEWEST_PATHS, _MOST_PATHS))
         sums = [
-            self.of(np.moveaxis(dependence.draw(forecasts, part.stop - part.start, rng), 0, -1))
+            self._of(np.moveaxis(dependence.draw(forecasts, part.stop - part.start, rng), 0, -1))
             for part in row_slices(n_paths, block_rows(4 * size))
         ]
         return np.quantile(np.concatenate(sums, axis=-1), levels, axis=-1)

@@ -4,13 +4,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..._utils.typing import Array
 from ...models.forecasting import AutoForecaster
 from ...models.forecasting.alignment import Alignment
+from ...models.forecasting.finishing import ValueStats
 from ...models.forecasting.holidays import Holidays
-from ...models.forecasting.panel import Calendar, Form, Grid, Panel, RowLog, ValueStats, offsets_of
-from ...models.forecasting.panel.coding import Coding
+from ...models.forecasting.panel import Calendar, Form, Grid, Panel, RowLog, offsets_of
+from ...models.forecasting.panel.coding import MOST_CATEGORIES, Coding, RawColumn, column_means
 from ...models.forecasting.panel.sheets import as_ids
 from ...tables.timeaxis import past_index
 from .records import LEARN_AGAIN, Record, State
@@ -26,6 +28,7 @@ _FRONT_END = {
 }
 _INTAKE = {"encoder_", "endings_", "exog_ranges_", "guard_", "lines_", "n_exog_"}
 _GUARD_NUMBERS = 9  # in the state of a guard, before its last season
+_FEWEST_VALUES = 4  # With fewer, a forecast is the last value.
 _NO_ROWS = "this model comes from a file of format version 1, which does not hold the training rows"
 # A model that came from version 1 lacks these even if it was saved again. Each class has an
 # attribute that tells that it is fitted, and then the values that stand in.
@@ -67,16 +70,16 @@ def _auto_forecaster(state: State) -> State:
         return settings
     panel = _panel(state)
     _put_in_updates(panel, state)
-    return settings | _front_end(state, RowLog(panel), reads_ends=True) | {LEARN_AGAIN: True}
+    return settings | _front_end(state, panel, panel.lengths, reads_ends=True) | {LEARN_AGAIN: True}
 
 
 def _esn_forecaster(state: State) -> State:
     """Such a file has only the count of the rows of updates, and what the network made of them."""
     panel, seen = _panel(state), state["seen_"].state
     n_learnt = _put_in_marks(panel, state["marks_"].state)
-    log = RowLog(panel, ValueStats(seen["n_values"], seen["last"], seen["negative"]), n_learnt)
-    front_end = _front_end(state, log, reads_ends=False)
-    is_whole = (front_end["n_training_rows_"] == panel.lengths) & (state["training_"] is not None)
+    _put_in_summary(panel, seen)
+    front_end = _front_end(state, panel, n_learnt, reads_ends=False)
+    is_whole = (front_end["rows_"].n_fitted() == panel.lengths) & (state["training_"] is not None)
     noisy = [own.state.get("noisy_states") for own in state["endings_"]]
     parts = {
         "intake_": _intake(state),
@@ -151,15 +154,63 @@ def _track_starts(state: State) -> Record:
     return Record("TrackStarts", starts)
 
 
-def _front_end(state: State, log: RowLog, *, reads_ends: bool) -> State:
+def _front_end(state: State, panel: Panel, n_learnt: Array, *, reads_ends: bool) -> State:
     training, code = state["training_"], state["framing_"].state["holidays"]
+    n_fitted = np.diff(training.state["offsets"]) if training else panel.lengths
+    (raw, codings), (series, rows) = _decoded(panel), panel.row_places()
+    # Without any input, a row was absent if it has no value, or else is lost from an update.
+    if (inputs := np.hstack([panel.exog, panel.past])).size:
+        lacking = np.isnan(panel.values).all(axis=1) | (rows >= n_fitted[series])
+        raw = replace(raw, absent=np.isnan(inputs).all(axis=1) & lacking)
     return {
-        "rows_": log,
-        "n_training_rows_": np.diff(training.state["offsets"]) if training else log.lengths(),
+        "rows_": RowLog(raw, False, codings, np.array([n_fitted, n_learnt])),
         "n_features_in_": state["n_features_in_"],
         "holidays_": code and Holidays(code, reads_ends=reads_ends),
         "rows_lost_": None if training else _NO_ROWS,
     }
+
+
+def _decoded(panel: Panel) -> tuple[Panel, dict[str, Coding]]:
+    """Return the raw panel, with one column per input in every row, and how it was encoded."""
+    columns: dict[str, dict[Any, Any]] = {"exog": {}, "past": {}}
+    codings, labels = {}, {}
+    for role in ("exog", "past", "static"):
+        if not (width := (rows := getattr(panel, role)).shape[1]):
+            continue
+        coding = codings[role] = panel.form.codings.get(role) or Coding.of_numbers([*range(width)])
+        for name, categories in zip(coding.names, coding.categories, strict=True):
+            own = _raw_column(rows[:, [source == name for source in coding.sources()]], categories)
+            if role == "static":
+                texts = np.array(list(own.codes or ()) + [None], object)
+                numbers = np.nan_to_num(own.values, nan=-1).astype(np.intp)
+                labels[name] = own.values if categories is None else texts[numbers]
+                own = own._replace(values=own.values.repeat(panel.lengths))
+            columns["past" if role == "past" else "exog"][name] = own
+    if "static" in codings:
+        codings["static"] = replace(codings["static"], blanks=column_means(panel.static))
+    exog, past = (
+        np.column_stack([panel.values[:, :0], *(column.values for column in own.values())])
+        for own in columns.values()
+    )
+    codes = {
+        role: {name: x.codes for name, x in own.items()} for role, own in columns.items() if own
+    }
+    form = replace(
+        panel.form, codings={}, columns=codes, labels=pd.DataFrame(labels) if labels else None
+    )
+    return replace(panel, exog=exog, past=past, static=panel.static[:, :0], form=form), codings
+
+
+def _raw_column(rows: Array, categories: list[str | None] | None) -> RawColumn:
+    """Undo indicators. Such a file does not tell one rare or unseen category from another."""
+    if categories is None:
+        return RawColumn(rows[:, 0], None)
+    texts = [*categories, "unseen", None]
+    ranks = np.where(rows.max(axis=1) == 1, rows.argmax(axis=1), len(categories))
+    ranks[rows.max(axis=1) == 0] = min(MOST_CATEGORIES, len(categories))
+    ranks[np.isnan(rows[:, 0])] = len(texts) - 1
+    column = pd.Categorical(np.array(texts, object)[ranks])
+    return RawColumn.of(column, {}, None, "exog")
 
 
 def _panel(state: State) -> Panel:
@@ -246,8 +297,22 @@ def _put_in_updates(panel: Panel, state: State) -> None:
 
 
 def _put_in_marks(panel: Panel, marks: State) -> Array:
-    """Fill in the short runs by which a backtest knows learnt rows, and count those rows."""
+    """Fill in the short runs of rows that such a file has, and count the rows that were learnt."""
     inside = np.arange(marks["runs"].shape[1]) < marks["lengths"][:, None]
     starts = panel.offsets[marks["owners"]] + marks["places"]
     panel.values[(starts[:, None] + np.arange(inside.shape[1]))[inside]] = marks["runs"][inside]
     return (marks["places"] + marks["lengths"])[len(panel) : 2 * len(panel)]
+
+
+def _put_in_summary(panel: Panel, seen: State) -> None:
+    """Make the rows that are lost agree with what the file says of them, which forecasts use."""
+    found = ValueStats.of(panel)
+    for k, j in np.argwhere(found.counts < seen["n_values"]).tolist():
+        column = panel.values[panel.offsets[k] : panel.offsets[k + 1], j]
+        lost = np.flatnonzero(np.isnan(column))
+        if found.counts[k, j] < _FEWEST_VALUES:
+            column[lost[found.counts[k, j] - min(seen["n_values"][k, j], _FEWEST_VALUES) :]] = seen[
+                "last"
+            ][k, j]
+        if seen["negative"][k, j] and not found.negative[k, j]:
+            column[lost[0]] = -np.finfo(np.float32).tiny

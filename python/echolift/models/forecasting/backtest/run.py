@@ -2,30 +2,33 @@
 
 from __future__ import annotations
 
-import numbers
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 
+from ...._utils.columns import column_labels
 from ...._utils.params import check_bool, check_int, check_real
 from ...._utils.runtime import require_memory
 from ...._utils.typing import Array
 from ..base import Forecaster, TooShortError
+from ..finishing import ValueStats
 from ..intervals import Forecasts
-from ..panel import Panel
-from ..panel.checks import require_inputs, require_values
+from ..panel import Panel, RowLog
+from ..panel.absent import filled
 from ..panel.coding import list_some
-from ..panel.reading import read_rows
-from ..panel.roles import Named
-from ..panel.sheets import as_ids
+from ..panel.encoding import names_of
+from ..panel.reading import read_history, read_raw
+from ..panel.roles import Named, first_part, names_in
+from ..panel.sheets import as_ids, spelt
 from .baselines import best_season
-from .fingerprints import has_learnt
 from .results import Backtest
-from .windows import Schedule, start_rows
+from .windows import Windows
 
 
 def backtest(
@@ -48,8 +51,9 @@ def backtest(
 ) -> Backtest:
     """Forecast `horizon` rows from each of several origins, and score the forecasts.
 
-    Each forecast sees only the rows before it. `forecaster` itself is never changed. Among many
-    series, those with no room for a forecast are left out, with a warning.
+    Each forecast sees only the rows before it, and no model learns a date that it forecasts, from
+    any series. `forecaster` itself is never changed. Among many series, those with no room for a
+    forecast are not scored, with a warning.
 
     Parameters
     ----------
@@ -61,13 +65,16 @@ def backtest(
         The number of rows in each forecast.
     start : int, float, time or None, default=None
         The first row to forecast: its position (negative from the end), the share of the rows
-        before it, or its label. With `n_windows`, no window begins before it.
+        before it, or its label. With dates, these count the dates of all the series together. With
+        `n_windows`, no window begins before it.
     stride : int or None, default=None
         The rows from one origin to the next. None is `horizon` with `n_windows`, and otherwise 1.
     n_windows : int or None, default=None
-        Make this many forecasts of each series, of which the last ends on its last row.
+        Make this many forecasts, of which the last ends on the last date of any series, or without
+        dates, on each one's last row.
     exog : any form that `fit` takes, default=None
-        Inputs known ahead, for every row of `y`.
+        Inputs known ahead, for every row of `y`. A further column of `y` is one only if it is named
+        here. The others are past inputs, unless this is [] or `past` lists columns too.
     past : any form that `fit` takes, default=None
         Inputs that each forecast sees only up to its origin.
     level : float or None, default=None
@@ -76,8 +83,8 @@ def backtest(
         Also forecast these quantiles.
     refit : bool, "each" or None, default=None
         True fits one copy of `forecaster` on the rows before the first origin, and "each" fits a
-        new one before every origin. False uses it as it is. None is True, unless it is fitted
-        already and has not learnt the rows to be forecast.
+        new one before every origin. False uses it as it is, and is refused if it has learnt a date
+        from the first origin on. None is True, unless dates show that False is safe.
     season : int or None, default=None
         The period of the seasonal baseline, and of the changes that scale MASE and RMSSE. None
         takes the best of the forecaster's `season`, or else of the calendar's and the data's.
@@ -119,53 +126,134 @@ def backtest(
     refit = refit if refit is None or refit == "each" else check_bool("refit", refit)
     periods = _periods(forecaster.season if season is None else season)
 
-    fitted = forecaster.__sklearn_is_fitted__()
-    like = forecaster.rows_.base if fitted and not refit else None
-    panel, given = read_rows(y, exog, past, Named(id_col, time_col, target_col), like)
-    given = None if given is None or panel.form.table is not None else np.sort(given)
-    ids, windows = _ids(panel, y), _windows(panel, given, horizon, start, stride, n_windows)
-    if ids is not None and not windows.counts.all():
-        kept = np.flatnonzero(windows.counts)
-        _warn_of_untested(ids[windows.counts == 0])
-        panel, ids, windows = panel.pick(kept), ids[kept], windows[kept]
-    shape = int(windows.counts.sum()), horizon, panel.values.shape[1]
+    named, zero = Named(id_col, time_col, target_col), forecaster._absent() == "zero"
+    plan = partial(_plan, horizon=horizon, start=start, stride=stride, count=n_windows)
+    if refit is False:
+        check_is_fitted(forecaster)
+    log = forecaster.rows_ if forecaster.__sklearn_is_fitted__() and not refit else None
+    if log is not None and refit is None and not log.raw.timeline:
+        refit = True
+    if log is not None and not refit:
+        raw = read_history(y, exog, past, log, 0, "y", named)
+        windows = plan(raw, log.zero)
+        leak = _leak(log, raw, windows) or _unnamed_input(log, y, exog)
+        if leak and refit is False:
+            raise ValueError(f"refit=False would leak: {leak}, or leave out refit to fit a copy")
+        if refit is None and (leak or not raw.timeline or raw.timeline != log.raw.timeline):
+            refit = True
+    if log is None or refit:
+        refit, raw = (
+            refit or True,
+            read_raw(y, exog, past, named, zero=zero, like=log, cautious=True),
+        )
+        windows = plan(raw, zero)
+    shape = len(windows.rows), horizon, raw.values.shape[1]
     n_arrays = 1 + 2 * bool(level) + len(levels)
     require_memory(
         8 * shape[0] * horizon * shape[2] * (n_arrays + 7),
         f"scoring {shape[0]:,} forecasts of {horizon:,} steps",
         "raise stride or start",
     )
-    arrays = np.empty((n_arrays, *shape))
-    history, (series, rows) = panel.cut(windows.firsts), windows.origins()
     when = f"before {start=}" if n_windows is None else f"before the last {n_windows} window(s)"
-    if ids is None:
-        require_values(history, "y", f" {when}")
-        require_inputs(history, "exog", "y", when=f" {when}")
-    if refit is None:
-        refit = not fitted or has_learnt(forecaster.rows_, panel, windows.firsts)
+    panel, arrays = (
+        filled(raw, zero=zero if refit else forecaster.rows_.zero),
+        np.empty((n_arrays, *shape)),
+    )
+    history = _training_series(panel, windows.rows_before(panel), when)
+    model, turns = forecaster, windows.turns if refit == "each" else 0 * windows.turns
+    for turn in np.unique(turns):
+        places, learnt = np.flatnonzero(turns == turn), np.empty(0, np.intp)
+        now = windows.pick(places)
+        if refit:
+            stops = now.rows_before(panel)
+            learnt = _training_series(panel, stops, when)
+            try:
+                model = clone(forecaster)._fit(raw.pick(learnt, stops[learnt]), horizon)
+            except TooShortError as error:
+                raise TooShortError(f"{when}, {error}") from None
+        for rows, forecasts in _forecasts(model, raw, now, learnt, horizon):
+            bounds = forecasts.bounds(level) if level else ()
+            found = [forecasts.point, *bounds, *map(forecasts.quantile, levels)]
+            arrays[:, places[rows[rows >= 0]]] = [own[rows >= 0] for own in found]
 
-    def fit(training: Panel) -> Forecaster:
-        try:
-            return clone(forecaster)._fit(training, horizon)
-        except TooShortError as error:
-            raise TooShortError(f"{when}, {error}") from None
-
-    if refit == "each":
-        # A series that has room for fewer of the last windows lacks the early ones.
-        skipped = windows.counts.max() - windows.counts if n_windows else 0 * windows.counts
-        turns = (rows - windows.firsts[series]) // windows.stride + skipped[series]
-        for turn in range(turns.max() + 1):
-            now = turns == turn
-            model = fit(panel.pick(series[now], rows[now]))
-            tested = panel.pick(series[now], rows[now] + horizon)
-            forecasts = model._backtest(tested, np.arange(now.sum()), rows[now], horizon, own=True)
-            arrays[:, now] = _arrays(forecasts, level, levels)
-    else:
-        model = fit(history) if refit else forecaster
-        forecasts = model._backtest(panel, series, rows, horizon, own=bool(refit))
-        arrays[:] = _arrays(forecasts, level, levels)
-    season, origins = best_season(history, horizon, periods), (series, rows)
+    season = best_season(panel.pick(history, windows.rows_before(panel)[history]), horizon, periods)
+    ids, (tested, series) = _ids(panel, y), np.unique(windows.series, return_inverse=True)
+    if ids is not None and len(tested) < len(panel):
+        warnings.warn(
+            f"series {list_some(ids.delete(tested).tolist())} left out of the backtest, for lack "
+            "of rows before or after the origins",
+            stacklevel=2,
+        )
+        panel, ids = panel.pick(tested), ids[tested]
+    origins = series, windows.rows
     return Backtest(model, panel, origins, list(arrays), season, level, quantiles=levels, ids=ids)
+
+
+def _plan(raw: Panel, zero: bool, **settings: Any) -> Windows:
+    counts_all = raw.absent is None or raw.form.table is not None or zero
+    given = None if counts_all or raw.absent is None else ~raw.absent
+    return Windows.of(filled(raw, zero=zero) if zero else raw, given, **settings)
+
+
+def _leak(log: RowLog, raw: Panel, windows: Windows) -> str | None:
+    """Tell whether a fitted model has learnt a date from the first origin on, in any series."""
+    own, counts = log.raw, log.n_learnt()
+    if not raw.timeline or raw.timeline != own.timeline:
+        return None
+    moments, starts = own.calendar.moments(own.lengths)
+    lasts = (starts + counts - 1)[counts > 0]
+    last = lasts[moments[lasts].argmax()]
+    if moments[last] < windows.first_moment(raw):
+        return None
+    time = spelt(own.calendar.times(own.lengths)[0][last])
+    return f"the model has learnt the rows up to {time}; give a later start"
+
+
+def _unnamed_input(log: RowLog, y: Any, exog: Any) -> str | None:
+    """Tell whether a fitted model would take a column for known ahead that `exog` does not name."""
+    own, side = column_labels(first_part(y)) or [], first_part(exog)
+    listed = names_in(exog, own)
+    if listed is None and exog is not None:
+        listed = column_labels(side) or [getattr(side, "name", None)]
+    if unnamed := [
+        c for c in names_of(log.codings, "exog") if c in own and c not in (listed or [])
+    ]:
+        return f"the model takes {list_some(unnamed)} as known ahead; if so, give exog={unnamed}"
+    return None
+
+
+def _training_series(panel: Panel, stops: Array, when: str) -> Array:
+    """Return the series that have values among their first `stops` rows."""
+    starts = panel.offsets[:-1]
+    counts = ValueStats.between(panel.values, starts, starts + stops).counts
+    if not counts.any() or not (panel.form.many or counts.all()):
+        raise ValueError(f"{panel.form.name_of(int(counts[0].argmin()))} has no values {when}")
+    return np.flatnonzero(counts.any(axis=1))
+
+
+def _forecasts(
+    model: Forecaster, raw: Panel, windows: Windows, learnt: Array, horizon: int
+) -> Iterator[tuple[Array, Forecasts]]:
+    """Yield forecasts, each with the window that it is for, or -1 if it is only a stand-in.
+
+    The model was fitted on the `learnt` series of `raw`. It takes them all together, so one that
+    has ended gets a stand-in. Those that began later are new to it.
+    """
+    panel, (series, rows, _) = model.rows_.of_others(raw).joined, windows
+    numbers, own = np.arange(len(rows)), np.isin(series, learnt)
+    if own.any():
+        known, owners = panel.pick(learnt), learnt.searchsorted(series[own])
+        ended = np.setdiff1d(np.arange(len(learnt)), owners)
+        origins = np.append(owners, ended), np.append(rows[own], model.n_training_rows_[ended])
+        known, order = known.appended(ended.repeat(horizon)), np.argsort(origins[0], kind="stable")
+        forecasts = model._backtest(known, origins[0][order], origins[1][order], horizon, own=True)
+        yield np.append(numbers[own], 0 * ended - 1)[order], forecasts
+    if not own.all():
+        # A model may refuse series that are all too short, so the longest comes along.
+        chosen = ~own | (series == series[rows.argmax()])
+        others, owners = np.unique(series[chosen], return_inverse=True)
+        forecasts = model._backtest(panel.pick(others), owners, rows[chosen], horizon, own=False)
+        yield np.where(own, -1, numbers)[chosen], forecasts
 
 
 def _ids(panel: Panel, y: Any) -> pd.Index[Any] | None:
@@ -186,47 +274,3 @@ def _periods(season: Any) -> list[int] | None:
     if season is None or (isinstance(season, str) and season == "auto"):
         return None
     return [check_int("season", n, at_least=1) for n in np.asarray(season, object).ravel()]
-
-
-def _windows(
-    panel: Panel, given: Array | None, horizon: int, start: Any, stride: int, n_windows: int | None
-) -> Schedule:
-    """Return the origins that have a value before them, or refuse if no series has one."""
-    lengths, starts = panel.lengths, panel.offsets[:-1]
-    earliest = np.ones_like(lengths) if start is None else start_rows(start, panel, given)
-    if earliest.max() < 1:
-        raise ValueError(f"{start=} leaves no rows to forecast from")
-    windows = Schedule.between(earliest, lengths - horizon, min(stride, lengths.max()), n_windows)
-    if not windows.counts.any() and start is not None:
-        advice = ""
-        if isinstance(start, numbers.Integral) and len(panel) == 1:
-            n_rows = lengths[0] if given is None else len(given)
-            advice = f"; a whole number is a position among the {n_rows:,} rows"
-        raise ValueError(
-            f"{start=} leaves {(lengths - earliest).max()} rows to forecast, but {horizon=} "
-            f"needs at least {horizon}{advice}"
-        )
-    if n_windows and windows.counts.max() < n_windows and start is None:
-        raise TooShortError(
-            f"{n_windows=} with {horizon=} and {stride=} needs more than "
-            f"{horizon + stride * (n_windows - 1):,} rows, but y has {lengths.max():,}"
-        )
-    if len(panel) > 1:
-        known = np.append(np.flatnonzero(~np.isnan(panel.values).all(axis=1)), len(panel.values))
-        windows = windows.after(known[known.searchsorted(starts)] - starts)
-        if not windows.counts.any():
-            raise ValueError("no series has values before the rows to forecast")
-    return windows
-
-
-def _warn_of_untested(ids: pd.Index[Any]) -> None:
-    names = list_some(ids.tolist())
-    warnings.warn(
-        f"series {names} left out of the backtest, for lack of rows before or after the origins",
-        stacklevel=3,
-    )
-
-
-def _arrays(forecasts: Forecasts, level: float | None, levels: tuple[float, ...]) -> list[Array]:
-    bounds = forecasts.bounds(level) if level else ()
-    return [forecasts.point, *bounds, *map(forecasts.quantile, levels)]

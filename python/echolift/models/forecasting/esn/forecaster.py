@@ -77,6 +77,9 @@ class ESNForecaster(Forecaster):
         the data do.
     holidays : str or None, default=None
         A country, such as "DE", or a region, such as "US-CA", whose public holidays become inputs.
+    absent : {"auto", "missing", "zero"}, default="auto"
+        What a time with no row stands for: an unknown value, or no sale. "auto" is "missing", but
+        refuses a table that looks like a log of sales.
     random_state : int, generator or None, default=None
         Seeds a reservoir that has no seed of its own.
     verbose : bool, default=False
@@ -116,6 +119,7 @@ class ESNForecaster(Forecaster):
     noisy_states_: Array | None  # the states with training noise, if an update has learnt with it
     set_aside_: Outliers
 
+    _keeps_states = True
     _shapes = {
         "n_measured_": ("series",),
         "state_.starts.columns": ("series", "columns", "fields"),
@@ -136,6 +140,7 @@ class ESNForecaster(Forecaster):
         season: int | str = "auto",
         nonnegative: bool | str = "auto",
         holidays: str | None = None,
+        absent: str = "auto",
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
@@ -150,6 +155,7 @@ class ESNForecaster(Forecaster):
         self.season = season
         self.nonnegative = nonnegative
         self.holidays = holidays
+        self.absent = absent
         self.random_state = random_state
         self.verbose = verbose
 
@@ -298,14 +304,17 @@ class ESNForecaster(Forecaster):
         return True
 
     def _restart(self, kept: Array) -> None:
-        """Take the changed series again from their first rows. New ones follow the others."""
+        """Take the changed series again from their first rows. New ones may come anywhere."""
         changed, n_old = np.flatnonzero(kept < 0), len(self.n_measured_)
         if not len(changed):
             return
         panel, places = self._all_rows().pick(changed), np.arange(len(kept))
         # The few rows that a new series begins with do not settle its scaling.
-        wanted = np.maximum(self.rows_.lengths()[n_old:], self._design.context)
-        self.n_measured_ = np.append(self.n_measured_, wanted)
+        wanted, sources = (
+            np.maximum(self.rows_.raw.lengths, self._design.context),
+            self.rows_.sources,
+        )
+        self.n_measured_ = np.where(sources < 0, wanted, self.n_measured_[sources])
         if (lost := self.n_measured_[changed] == 0).any():
             raise ValueError(
                 f"{panel.called('y', int(lost.argmax()))} cannot be corrected, as the model comes "
@@ -315,10 +324,13 @@ class ESNForecaster(Forecaster):
         taken, state = self._advance(self.intake_.measured(panel.cut(n_past)), panel, n_past)
         order = np.where(kept < 0, n_old + changed.searchsorted(places), kept)
         self.state_, self.noisy_states_ = picked([self.state_, state], order), None
-        self.calibration_ = self.calibration_.pick(np.where(places < n_old, places, -1))
+        self.calibration_ = self.calibration_.pick(sources)
         found = taken.repair.outliers(Outliers.none(), 0 * n_past)
-        outliers = [self.set_aside_, replace(found, series=changed[found.series])]
-        valid = np.append(kept[self.set_aside_.series] >= 0, np.ones(len(found.row), bool))
+        earlier = replace(
+            self.set_aside_, series=sources.argsort()[-n_old:][self.set_aside_.series]
+        )
+        outliers = [earlier, replace(found, series=changed[found.series])]
+        valid = np.append(kept[earlier.series] >= 0, np.ones(len(found.row), bool))
         self.set_aside_ = picked(outliers, valid)
 
     def _outliers(self) -> Outliers:

@@ -13,7 +13,7 @@ from ...._engine.folds import Folds, fold_edges
 from ...._utils.params import check_int
 from ...._utils.typing import Array
 from ..backtest import backtest
-from ..panel import read_panel
+from ..panel.reading import read_raw
 
 _MOST_ORIGINS = 500  # in a fold of one series
 
@@ -26,7 +26,7 @@ class ForecastFolds(Folds):
     def __init__(self, y: Any, exog: Any, horizon: int | None, n_folds: int) -> None:
         self.data = y, exog
         self.horizon = None if horizon is None else check_int("horizon", horizon, at_least=1)
-        panel = read_panel(y, exog)
+        panel = read_raw(y, exog)
         self.shares = list(pairwise(fold_edges(0.5, 1.0, n_folds).tolist()))
         # Otherwise the column with the largest units would decide alone.
         self.normalised = len(panel) * panel.values.shape[1] > 1

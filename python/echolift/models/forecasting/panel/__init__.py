@@ -3,7 +3,7 @@
 from .calendar import Calendar, Grid
 from .core import Panel, offsets_of, ranges
 from .form import Form
-from .log import NewRows, RowLog, ValueStats
+from .log import NewRows, RowLog
 from .reading import read_panel
 
 __all__ = [
@@ -13,7 +13,6 @@ __all__ = [
     "NewRows",
     "Panel",
     "RowLog",
-    "ValueStats",
     "offsets_of",
     "ranges",
     "read_panel",

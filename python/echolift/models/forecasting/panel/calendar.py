@@ -12,10 +12,13 @@ import pandas as pd
 from ...._utils.estimator import Saveable
 from ...._utils.typing import Array
 from ....tables import Step, future_index
+from ....tables.stamps import unpack
 from ....tables.timeaxis import has_plain_frequency
 
 LEAD = 64  # enough of the latest times to tell a steady clock from its jitter
 ROWS_THAT_SHOW_A_STEP = 8
+_MOST_ADDED = 10_000_000  # times, to reach a far one
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 @dataclass(frozen=True)
@@ -41,10 +44,33 @@ class Grid(Saveable):
         except ValueError:
             return self
 
-    @property
-    def lead(self) -> int:
-        """How many of the latest times it takes to find the next ones."""
-        return 1 if has_plain_frequency(self.times) else LEAD
+    def kind(self, *, keyed: bool) -> str | None:
+        """Tell what the labels are. Numbers count rows, unless they are named or `keyed` by id."""
+        if self.step is None:
+            return None
+        if self.step.unit != "number":
+            return "durations" if self.times.dtype.kind == "m" else "dates"
+        return "numbers" if keyed or self.times.name is not None else None
+
+    def moments(self, times: Any = None) -> Array:
+        """Return the grid's times, or others like them, as numbers that compare between grids."""
+        times = self.times if times is None else times
+        if self.step is not None and self.step.packing:
+            times = unpack(times, self.step.packing)
+        elif isinstance(times, pd.PeriodIndex):
+            times = times.to_timestamp()
+        if times.dtype.kind in "mM":
+            return np.asarray(times.asi8 / _PER_SECOND[times.unit])
+        return np.asarray(times, np.float64)
+
+    def count_until(self, moment: float, side: Any) -> int:
+        """Count the times before a moment, or on its "right" also that at it, however far it is."""
+        grid, own = self.until(2), self.until(2).moments()
+        while own[-1] < moment and len(own) < len(self.times) + _MOST_ADDED:
+            more = np.ceil((moment - own[-1]) / (own[-1] - own[0]) * (len(own) - 1))
+            grid = grid.until(len(own) + int(min(more, _MOST_ADDED)))
+            own = grid.moments()
+        return int(own.searchsorted(moment, side))
 
 
 @dataclass(frozen=True)
@@ -107,6 +133,32 @@ class Calendar(Saveable):
         (first, *others), starts = self.laid_out(lengths)
         times = first.times.append([grid.times for grid in others]) if others else first.times
         return times, starts
+
+    def moments(self, lengths: Array | int) -> tuple[Array, Array]:
+        """Like `times`, as numbers."""
+        grids, starts = self.laid_out(lengths)
+        return np.concatenate([grid.moments() for grid in grids]), starts
+
+    def rows_until(self, moment: float, side: str = "left") -> Array:
+        """Count each series' rows before a moment, as if it had neither a first nor a last one."""
+        counts = np.array([grid.count_until(moment, side) for grid in self.grids])
+        return counts[self.which] - self.firsts
+
+    def after(self, lengths: Array) -> Calendar:
+        """Return the calendar of the rows that follow this many, with only the latest times."""
+        if len(self.grids) == 1 and not self.is_dated:
+            return self
+        stops = self.firsts + lengths
+        after = Calendar([], np.empty_like(stops), np.zeros_like(stops))
+        for number, members in groups(self.which):
+            if (grid := self.grids[number]).times is not None:
+                lead = 1 if has_plain_frequency(grid.times) else LEAD
+                start, stop = max(int(stops[members].min()) - lead, 0), int(stops[members].max())
+                after.firsts[members] = stops[members] - start
+                grid = Grid(grid.until(stop).times[start:stop], grid.step)
+            after.which[members] = len(after.grids)
+            after.grids.append(grid)
+        return after
 
     def indexes(self, lengths: Array) -> list[Any]:
         """Return the times of each series, or None. Series with the same times share an index."""

@@ -10,6 +10,7 @@ import numpy as np
 from ...._utils.estimator import Saveable
 from ...._utils.typing import Array
 from .calendar import Calendar
+from .coding import list_some
 from .form import Form
 from .sheets import RowKeys, as_ids
 
@@ -33,6 +34,9 @@ class Panel(Saveable):
 
     Series `k` has the rows from `offsets[k]` to `offsets[k + 1]`. No array is ever changed in
     place, and any may have no columns.
+
+    A *raw* panel, as the readers make it, has one column per input, and its constants are among
+    them. `encoding` turns it into the panel that a model takes.
     """
 
     values: Array
@@ -43,12 +47,14 @@ class Panel(Saveable):
     keys: Any  # the ids of a dict or a table, as an index of objects, or else None
     calendar: Calendar
     form: Form
+    absent: Array | None = None  # in a raw panel, the rows that nobody gave, if any
 
     _shapes = {
         "values": ("rows", "columns"),
         "exog": ("rows", "exog"),
         "past": ("rows", "past"),
         "static": ("series", "constants"),
+        "absent": ("rows",),
         "offsets": ("edges",),
         "keys": ("series",),
         "calendar.which": ("series",),
@@ -68,6 +74,24 @@ class Panel(Saveable):
     @property
     def lengths(self) -> Array:
         return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def timeline(self) -> str | None:
+        """The kind of times that the series share, or None if their labels only count rows."""
+        kinds = {grid.kind(keyed=self.form.among == "table") for grid in self.calendar.grids}
+        return kinds.pop() if len(kinds) == 1 else None
+
+    def row_moments(self) -> Array:
+        """Return the time of each row as a number, for a panel that has a timeline."""
+        moments, starts = self.calendar.moments(self.lengths)
+        return moments[ranges(starts, starts + self.lengths)]
+
+    def rows_to_end(self) -> Array:
+        """Count the rows that each series would have, if it went on to the panel's last time."""
+        if len(self) == 1 or not self.timeline:
+            return self.lengths
+        moments, starts = self.calendar.moments(self.lengths)
+        return self.calendar.rows_until(moments[starts + self.lengths - 1].max(), "right")
 
     def count_known_rows(self) -> Array:
         """Count the rows of each series that have a value."""
@@ -102,6 +126,7 @@ class Panel(Saveable):
             None if self.keys is None else self.keys[series],
             self.calendar.pick(series, starts),
             self.form.pick(series),
+            None if self.absent is None else self.absent[rows],
         )
 
     def cut(self, stops: Array) -> Panel:
@@ -126,6 +151,12 @@ class Panel(Saveable):
         if self.form.among == "table":
             return f"series {self.keys[k]!r} of {name}"
         return f"{name}[{k if self.keys is None else self.keys[k]!r}]" if self.form.many else name
+
+    def list_series(self, chosen: Array) -> str:
+        """Name the first few of the series that are `chosen`."""
+        return list_some(
+            np.flatnonzero(chosen).tolist() if self.keys is None else self.keys[chosen]
+        )
 
     def _check_state(self) -> None:
         ends = self.offsets[0], self.offsets[-1], len(self)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...._utils.estimator import Saveable
 from ...._utils.typing import Array
-from .coding import Coding
+from .coding import Codes, Coding
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,13 @@ class Form(Saveable):
     names: Any  # of the columns, for frames and series
     library: str | None  # of a frame or series that is not pandas'
     among: str | None = None  # "list", "dict" or "table" for many series
-    # How the inputs of "exog", "past" and "static" are read, where they have names.
+    # How a model sees the inputs of "exog", "past" and "static", where they have names.
     codings: dict[str, Coding] = field(default_factory=dict)
     table: TableForm | None = None  # if ids, times or inputs were columns
     each: Array | None = None  # the form of each series, if they differ in the first three fields
+    # The inputs of "exog" and "past" in a raw panel, by name or else by number.
+    columns: dict[str, dict[Any, Codes]] = field(default_factory=dict)
+    labels: Any = None  # a frame of the columns that are constant within series, as they were given
 
     @property
     def many(self) -> bool:
@@ -35,7 +38,23 @@ class Form(Saveable):
         return self if self.each is None else self.each[series]
 
     def pick(self, series: Array) -> Form:
-        return self if self.each is None else replace(self, each=self.each[series])
+        if self.each is None and self.labels is None:
+            return self
+        each = None if self.each is None else self.each[series]
+        labels = None if self.labels is None else self.labels.take(series)
+        return replace(self, each=each, labels=labels)
+
+    def followed_by(self, later: list[Form], ids: list[Any]) -> Form:
+        """Return the form of these series and of some more, with these `ids`."""
+        form = self
+        if self.each is not None:
+            form = replace(form, each=np.hstack([self.each, *(new.each for new in later)]))
+        if self.labels is not None:
+            labels = pd.concat([self.labels, *(new.labels for new in later)], ignore_index=True)
+            form = replace(form, labels=labels)
+        if self.table is not None and self.among == "table":
+            form = replace(form, table=self.table.with_room_for(ids))
+        return form
 
     def input_names(self, role: str) -> list[Any] | None:
         """Return the names of a role's columns in the panel, where each category has its own."""
@@ -68,6 +87,21 @@ class TableForm(Saveable):
             pd.Index(list(part), dtype=sample.dtype, tupleize_cols=False)
             for part, sample in zip(parts, self.id_types, strict=True)
         ]
+
+    def with_room_for(self, ids: list[Any]) -> TableForm:
+        """Widen the types of the id columns, if they could not hold these new ids."""
+        types, kinds = list(self.id_types), dict(self.kinds)
+        for i, part in enumerate([ids] if len(types) == 1 else zip(*ids, strict=True)):
+            new, dtype = pd.Index(list(part), tupleize_cols=False), types[i].dtype
+            if isinstance(dtype, pd.CategoricalDtype):
+                types[i] = types[i].add_categories(new.difference(dtype.categories))
+            elif (
+                dtype.kind in "iu"
+                and (new.to_numpy(getattr(dtype, "numpy_dtype", dtype)) != new).any()
+            ):
+                types[i] = new[:0]
+                kinds.pop(self.id_cols[i], None)
+        return replace(self, id_types=types, kinds=kinds)
 
     def build(
         self, keys: dict[Any, tuple[Any, Array]], values: Array, versions: pd.Index | None = None
@@ -112,7 +146,8 @@ class TableForm(Saveable):
         categories = getattr(index, "categories", None)
         zone = getattr(index, "tz", None)
         values = index if zone is None else index.tz_convert(None)
-        values = np.asarray(values) if values.dtype.kind in "biufmM" else values.tolist()
+        plain = values.dtype.kind in "biufmM"
+        values = np.asarray(values) if plain else values.to_numpy(object, na_value=None).tolist()
         if kind == "Date":
             values = values.astype("M8[D]")
         series = nw.new_series("", values, backend=self.library)

@@ -2,50 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ...._utils.estimator import Saveable
 from ...._utils.typing import Array
-from .calendar import LEAD, Calendar, Grid, groups
-from .core import Panel
-
-
-@dataclass(frozen=True)
-class ValueStats(Saveable):
-    """What the values before some origins were like, by (origin, column)."""
-
-    counts: Array  # of those that are not missing
-    last: Array  # the latest one, or NaN
-    negative: Array  # whether any was below zero
-
-    _shapes = dict.fromkeys(["counts", "last", "negative"], ("origins", "columns"))
-
-    @classmethod
-    def of(cls, values: Array, offsets: Array) -> ValueStats:
-        """Describe whole series, none of which is empty."""
-        starts, stops = offsets[:-1], offsets[1:]
-        least = np.minimum.reduceat(values, starts)
-        if np.isnan(least).any():
-            return cls.between(values, starts, stops)
-        counts = (stops - starts)[:, None].repeat(values.shape[1], axis=1)
-        return cls(counts, values[stops - 1], least < 0)
-
-    @classmethod
-    def between(cls, values: Array, starts: Array, stops: Array) -> ValueStats:
-        shape = len(starts), values.shape[1]
-        stats = cls(np.zeros(shape, np.intp), np.full(shape, np.nan), np.zeros(shape, bool))
-        for j, column in enumerate(values.T):
-            known, below = np.flatnonzero(~np.isnan(column)), np.flatnonzero(column < 0)
-            ends = known.searchsorted(stops)
-            stats.counts[:, j] = ends - known.searchsorted(starts)
-            stats.negative[:, j] = below.searchsorted(stops) > below.searchsorted(starts)
-            some = stats.counts[:, j] > 0
-            stats.last[some, j] = column[known[ends[some] - 1]]
-        return stats
+from .absent import filled, to_common_end
+from .calendar import Calendar
+from .core import Panel, ranges
+from .encoding import Codings, encoded, learn_codings, variety
+from .layout import Placed, laid_out
+from .placing import Placer
+from .sheets import Sheet, as_ids
 
 
 class NewRows(NamedTuple):
@@ -55,174 +27,206 @@ class NewRows(NamedTuple):
     panel: Panel
 
 
-@dataclass(frozen=True)
-class _Batch:
-    """The rows of some updates, sorted by series, and the times that they add to each grid."""
+class _Batch(NamedTuple):
+    """The rows of an update that has not been joined to the others yet."""
 
-    series: Array  # of each row
-    values: Array
-    exog: Array
-    past: Array
-    times: dict[int, Any]
-
-    def followed_by(self, later: _Batch) -> _Batch:
-        order = np.argsort(np.concatenate([self.series, later.series]), kind="stable")
-        series, values, exog, past = (
-            np.concatenate([getattr(self, name), getattr(later, name)])[order]
-            for name in ("series", "values", "exog", "past")
-        )
-        times = dict(self.times)
-        for number, piece in later.times.items():
-            times[number] = times[number].append(piece) if number in times else piece
-        return _Batch(series, values, exog, past, times)
-
-    @cached_property
-    def stats(self) -> tuple[Array, ValueStats]:
-        series, starts = np.unique(self.series, return_index=True)
-        return series, ValueStats.of(self.values, np.append(starts, len(self.values)))
+    earlier: _Batch | None
+    rows: Placed
+    timed: Array  # of each series; the places of one that is not count from its end
+    new_form: Any  # of the series that it brings, if any
 
 
 class RowLog(Saveable):
-    """A panel, and later rows that are joined to it only when all are needed.
+    """A raw panel, how a model sees it, and later rows that are joined to it only when needed.
 
-    Later rows lie in batches that at least double in size from the newest to the oldest. So there
-    are few, and a row is copied few times. A log never changes: `added` returns another.
+    A log never changes: `added` returns another. Until they are joined, new series are numbered as
+    they come, and `head` has the earlier rows with the latest grids and codes.
     """
 
-    _shapes = {
-        "base.static": ("series", "constants"),
-        "base.values": ("rows", "columns"),
-        "_stats.last": ("series", "columns"),
-        "_n_learnt": ("series",),
-    }
+    _shapes = {"head.static": ("series", 0), "_counts": (2, "series")}
 
     def __init__(
-        self, base: Panel, stats: ValueStats | None = None, n_learnt: Array | None = None
+        self, head: Panel, zero: bool, codings: Codings | None = None, counts: Array | None = None
     ) -> None:
-        self.base = base  # which has the form, the keys and the constants
-        self._stats = stats or ValueStats.of(base.values, base.offsets)
-        self._n_learnt = base.lengths if n_learnt is None else n_learnt
-        self._batches: list[_Batch] = []
-        self._learnt_batches: list[_Batch] | None = None  # as they were when last learnt
-        keys = [] if base.keys is None else base.keys.tolist()
+        self.head, self.zero = head, zero  # whether absent rows are zeros
+        self.codings = learn_codings(filled(head, zero=zero)) if codings is None else codings
+        # The rows of each series that were fitted, and that were learnt. A later series has none.
+        self._counts = np.array([head.lengths] * 2) if counts is None else counts
+        self._batch: _Batch | None = None
+        self._new: dict[Any, tuple[int, int]] = {}  # the number and the grid of each new id
+        self.leads: dict[int, int] = {}  # the times that each grid has gained at its start
+        self.sources: Array = np.arange(len(head))  # of each before the last join, or -1 if new
+        keys = [] if head.keys is None else head.keys.tolist()
         self._places = dict(zip(keys, range(len(keys)), strict=True))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"base": self.joined, "stats": self.stats(), "n_learnt": self.n_learnt()}
+        counts = self.settled()._counts
+        return {"head": self.raw, "zero": self.zero, "codings": self.codings, "counts": counts}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         RowLog.__init__(self, **state)
 
-    def _but(self, **changes: Any) -> RowLog:
+    def _check_state(self) -> None:
+        if ((self._counts < 0) | (self._counts > self.head.lengths)).any():
+            raise ValueError("the training rows are not among those that the model holds")
+
+    def but(self, **changes: Any) -> RowLog:
+        """Return a copy with other attributes."""
         other = object.__new__(RowLog)
-        vars(other).update(vars(self), **changes)
+        vars(other).update(
+            {k: v for k, v in vars(self).items() if not hasattr(RowLog, k)}, **changes
+        )
         return other
 
-    def place_of(self, key: Any) -> int | None:
-        """Return the place of the series with this id. Without ids, a place is its own id."""
-        if self.base.keys is not None:
-            return self._places.get(key)
-        return int(key) if isinstance(key, int | np.integer) and 0 <= key < len(self.base) else None
+    def of_others(self, raw: Panel) -> RowLog:
+        """Return other series as the model sees them, with a warning of what it has not seen."""
+        joined = encoded(filled(raw, zero=self.zero), self.codings)
+        return self.but(head=raw, _batch=None, joined=joined)
 
-    def lengths(self, series: Array | None = None) -> Array:
-        """Count the rows of these series, or of all."""
-        return self._lengths(self._batches, series)
+    def settled(self) -> RowLog:
+        """Return the log with all its rows in `head`."""
+        return self if self._batch is None else self._merged
 
-    def n_learnt(self) -> Array:
-        """Count the rows that each series had when the model last learnt."""
-        batches = self._learnt_batches
-        return self._n_learnt if batches is None else self._lengths(batches, None)
-
-    def _lengths(self, batches: list[_Batch], series: Array | None) -> Array:
-        series = np.arange(len(self.base)) if series is None else series
-        lengths = self.base.offsets[series + 1] - self.base.offsets[series]
-        for batch in batches:
-            lengths += batch.series.searchsorted(series, "right")
-            lengths -= batch.series.searchsorted(series)
-        return lengths
-
-    def stats(self) -> ValueStats:
-        """Describe each whole series."""
-        if not self._batches:
-            return self._stats
-        stats = ValueStats(*(array.copy() for array in vars(self._stats).values()))
-        for series, later in (batch.stats for batch in self._batches):
-            stats.counts[series] += later.counts
-            stats.last[series] = np.where(later.counts > 0, later.last, stats.last[series])
-            stats.negative[series] |= later.negative
-        return stats
+    @property
+    def raw(self) -> Panel:
+        """All the rows, as they were given."""
+        return self.settled().head
 
     @cached_property
     def joined(self) -> Panel:
-        """All the rows."""
-        if not self._batches:
-            return self.base
-        later = reduce(lambda newer, older: older.followed_by(newer), reversed(self._batches))
-        panel = self.base.appended(later.series, later.values, later.exog, later.past)
-        grids = list(panel.calendar.grids)
-        for number, piece in later.times.items():
-            grids[number] = Grid(grids[number].times.append(piece), grids[number].step)
-        return replace(panel, calendar=replace(panel.calendar, grids=grids))
+        """All the rows, as the model sees them."""
+        return encoded(filled(self.raw, zero=self.zero), self.codings, warn=False)
 
-    def calendar_after(self, series: Array, *, for_forecast: bool = False) -> Calendar:
-        """Return the calendar of the rows that follow these series, with only the latest times."""
-        calendar = self.base.calendar
-        if len(calendar.grids) == 1 and not calendar.is_dated:
-            return Calendar.undated(len(series))
-        stops = calendar.firsts[series] + self.lengths(series)
-        after = Calendar([], np.empty_like(stops), np.zeros_like(stops))
-        for number, members in groups(calendar.which[series]):
-            grid = calendar.grids[number]
-            if grid.times is not None:
-                lead = grid.lead if for_forecast and not self._batches else LEAD
-                start, stop = max(int(stops[members].min()) - lead, 0), int(stops[members].max())
-                after.firsts[members] = stops[members] - start
-                grid = Grid(_window(self._pieces(number), start, stop), grid.step)
-            after.which[members] = len(after.grids)
-            after.grids.append(grid)
-        return after
+    @property
+    def base(self) -> Panel:
+        """The same, for their form, ids and constants."""
+        return self.joined
 
-    def _pieces(self, number: int) -> list[Any]:
-        """Return the times of a grid, in consecutive pieces."""
-        later = [batch.times[number] for batch in self._batches if number in batch.times]
-        return [self.base.calendar.grids[number].times, *later]
+    def n_fitted(self) -> Array:
+        """Count the rows of each series that `fit` had. A series that came later counts whole."""
+        counts = self.settled()._counts[0]
+        return np.where(counts > 0, counts, self.raw.lengths)
 
-    def added(self, new: NewRows) -> RowLog:
-        """Return the log with these rows, whose calendar continues that of `calendar_after`."""
-        series, panel = new
-        calendar, times = self.base.calendar, {}
-        shifts = calendar.firsts[series] + self.lengths(series) - panel.calendar.firsts
-        for number, (member, *_) in groups(calendar.which[series]):
-            if (own := panel.calendar.grid_of(member).times) is not None:
-                known = sum(map(len, self._pieces(number))) - int(shifts[member])
-                if known < len(own):
-                    times[number] = own[known:]
-        batch = _Batch(series.repeat(panel.lengths), panel.values, panel.exog, panel.past, times)
-        log = self._settled()
-        batches = list(log._batches)
-        while batches and len(batches[-1].series) < 2 * len(batch.series):
-            batch = batches.pop().followed_by(batch)
-        log = log._but(_batches=[*batches, batch])
-        vars(log).pop("joined", None)
-        return log
-
-    def _settled(self) -> RowLog:
-        """Start from the joined rows if they are at hand, so that the next join is a short one."""
-        if "joined" not in vars(self) or not self._batches:
-            return self
-        state = {"base": self.joined, "_stats": self.stats(), "_n_learnt": self.n_learnt()}
-        return self._but(**state, _batches=[], _learnt_batches=None)
+    def n_learnt(self) -> Array:
+        """Count the rows that each series had when the model last learnt."""
+        return self.settled()._counts[1]
 
     def learnt(self) -> RowLog:
         """Return the log with all its rows counted as learnt."""
-        return self._but(_learnt_batches=self._batches)
+        log = self.settled()
+        return log.but(_counts=np.array([log._counts[0], log.head.lengths]), joined=self.joined)
+
+    def has_news(self) -> bool:
+        """Tell whether an input does what it never did in the rows of `fit`."""
+        raw = filled(self.raw, zero=self.zero)
+        return bool(self.codings) and variety(raw) != variety(raw.cut(self.n_fitted()))
+
+    def latest(self) -> RowLog:
+        """Go on from the joined rows if they are at hand, so that the next join is a short one."""
+        return self._merged if "_merged" in vars(self) else self
+
+    def locate(self, ids: list[Any]) -> tuple[Array, Array]:
+        """Return the number and the grid of each series. A new one has the next number, and -1."""
+        head, count, found = self.head, len(self.head) + len(self._new), []
+        for key in ids:
+            place = key if head.keys is None else self._places.get(key)
+            if place is None and key not in self._new:
+                found.append((count, -1))
+                count += 1
+            else:
+                found.append(
+                    self._new[key] if place is None else (place, head.calendar.which[place])
+                )
+        return np.array(found, np.intp)[:, 0], np.array(found, np.intp)[:, 1]
+
+    def added(self, panel: Panel, series: Array, placer: Placer) -> RowLog:
+        """Return the log with these rows, in place of any that it has for the same times."""
+        head, new, new_form = self.head, self._new, None
+        if len(fresh := np.flatnonzero(series >= len(head) + len(new))):
+            own = zip(series[fresh].tolist(), placer.which[fresh].tolist(), strict=True)
+            new, new_form = (
+                new | dict(zip(panel.keys[fresh], own, strict=True)),
+                panel.form.pick(fresh),
+            )
+        batch = _Batch(self._batch, Placed(panel, series, placer.places), placer.timed, new_form)
+        form = replace(head.form, columns=panel.form.columns)
+        head = replace(head, form=form, calendar=replace(head.calendar, grids=placer.grids))
+        return self.but(head=head, leads=placer.leads, _batch=batch, _new=new)
+
+    @cached_property
+    def _merged(self) -> RowLog:
+        batches, batch, head = [], self._batch, self.head
+        while batch is not None:
+            batches.append(batch)
+            batch = batch.earlier
+        old, far = head.calendar.firsts, np.full(len(self._new), 2**60)
+        firsts, stops = np.concatenate([old, far]), np.concatenate([old + head.lengths, -far])
+        pieces = [Placed(head, np.arange(len(head)), ranges(old, stops[: len(old)]))]
+        for _, (panel, series, places), timed, _ in reversed(batches):
+            follows = ~timed & (firsts[series] < stops[series])
+            places = places + (stops[series] * follows).repeat(panel.lengths)
+            starts = panel.offsets[:-1]
+            firsts[series] = np.minimum(firsts[series], np.minimum.reduceat(places, starts))
+            stops[series] = np.maximum(stops[series], np.maximum.reduceat(places, starts) + 1)
+            pieces.append(Placed(panel, series, places))
+        counts = np.zeros((2, len(firsts)), np.intp)
+        counts[:, : len(old)] = self._counts + (old - firsts[: len(old)]) * (self._counts > 0)
+        which, grids = head.calendar.which, head.calendar.grids
+        if self._new:
+            which = np.append(which, [grid for _, grid in self._new.values()])
+            forms = [batch.new_form for batch in reversed(batches) if batch.new_form is not None]
+            form = head.form.followed_by(forms, list(self._new))
+            head = replace(head, keys=as_ids([*head.keys, *self._new]), form=form)
+        if any(self.leads.values()):
+            leads = np.array([self.leads.get(number, 0) for number in range(len(grids))])[which]
+            firsts, stops = firsts + leads, stops + leads
+            pieces = [
+                p._replace(places=p.places + leads[p.series].repeat(p.panel.lengths))
+                for p in pieces
+            ]
+        raw = laid_out(head, Calendar(grids, which, firsts), stops, pieces)
+        raw = to_common_end(raw) if self.zero else raw
+        if not self._new:
+            sources = np.arange(len(raw))
+            return self.but(head=raw, leads={}, sources=sources, _batch=None, _counts=counts)
+        order = _order_by_id(raw)
+        log = RowLog(raw.pick(order), self.zero, self.codings, counts[:, order])
+        return log.but(sources=np.where(order < len(old), order, -1))
+
+    def changes_since(self, before: RowLog) -> tuple[Array, NewRows | None]:
+        """Return the earlier place of each series, or -1 if it has any new or changed row.
+
+        Also return the new rows, if they only follow those of series that were there.
+        """
+        old, new = before.joined, self.joined
+        known = places = np.arange(len(old))
+        if grown := len(new) > len(old):
+            known = np.flatnonzero(self.sources >= 0)
+            old = old.pick(places := self.sources[known])
+        rows = ranges(new.offsets[known], new.offsets[known] + old.lengths)
+        same = (new.static[known] == old.static).all(axis=1)
+        for name in ("values", "exog", "past"):
+            if (first := getattr(old, name)).size:
+                second = getattr(new, name).take(rows, axis=0)
+                differs = np.flatnonzero((first != second) & ~(np.isnan(first) & np.isnan(second)))
+                same[old.offsets.searchsorted(differs // first.shape[1], "right") - 1] = False
+        if new.calendar.is_dated:
+            (now, starts), (then, earlier) = new.calendar.moments(1), old.calendar.moments(1)
+            same &= now[starts[known]] == then[earlier]
+        kept, longer = np.full(len(new), -1), new.lengths[known] > old.lengths
+        kept[known[same & ~longer]] = places[same & ~longer]
+        if grown or not same.all():
+            return kept, None
+        series = np.flatnonzero(longer)
+        panel = new.pick(series, starts=old.lengths[series])
+        if len(series):
+            panel = replace(panel, calendar=new.calendar.pick(series).after(old.lengths[series]))
+        return kept, NewRows(series, panel)
 
 
-def _window(pieces: list[Any], start: int, stop: int) -> Any:
-    """Return a slice of the index that these pieces make up."""
-    parts = []
-    for piece in pieces:
-        if start < len(piece) and stop > 0:
-            parts.append(piece[max(start, 0) : stop])
-        start, stop = start - len(piece), stop - len(piece)
-    return parts[0].append(parts[1:]) if len(parts) > 1 else parts[0]
+def _order_by_id(raw: Panel) -> Array:
+    """Return the order that the series have in a table. Those of a dict stay as they came."""
+    if (table := raw.form.table) is None or raw.form.among != "table":
+        return np.arange(len(raw))
+    columns = dict(enumerate(map(pd.Series, table.id_index(raw.keys.tolist()))))
+    return Sheet("y", columns, len(raw)).keyed(list(columns), None).owners.argsort()

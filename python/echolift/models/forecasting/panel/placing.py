@@ -10,13 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...._utils.runtime import require_memory
 from ...._utils.typing import Array
 from ....tables import Step, find_step, regularize
+from ....tables.spacing import JITTER
 from ....tables.timeaxis import evident_step
-from .calendar import LEAD, ROWS_THAT_SHOW_A_STEP, Calendar, Grid, groups
+from .calendar import LEAD, ROWS_THAT_SHOW_A_STEP, Grid, groups
 from .core import Panel, offsets_of, ranges
 from .sheets import tells_time
+
+_MOST_GRIDS_TRIED = 8  # for a new series
 
 
 class Stamps(NamedTuple):
@@ -29,53 +31,25 @@ class Stamps(NamedTuple):
     indexes: list[Any] | None = None
 
 
-class Given(NamedTuple):
-    """Series as a reader found them: rows may be absent or out of order, and have no calendar."""
-
-    panel: Panel
-    stamps: list[Stamps]  # of the series that have times
-
-
-def place(given: Given, name: str, like: Grid | None = None) -> tuple[Panel, Array | None]:
-    """Find the grids of whole series. If `like` has the same kind of times, its step holds.
-
-    Also return where each given row went, or None if all are where they were.
-    """
-    if not given.stamps:
-        return given.panel, None
-    placer = _Placer(given, given.panel.calendar, name)
-    for stamps in given.stamps:
-        placer.place(stamps, like)
-    return placer.finish(np.minimum.reduceat(placer.places, given.panel.offsets[:-1]))
-
-
-def place_after(given: Given, name: str, calendar: Calendar) -> Panel:
-    """Put rows on the `calendar` that follows earlier ones. Rows without times simply come next."""
-    if not given.stamps:
-        return replace(given.panel, calendar=calendar.covering(given.panel.lengths))
-    placer = _Placer(given, calendar, name)
-    for stamps in given.stamps:
-        placer.follow(stamps)
-    return placer.finish(calendar.firsts)[0]
-
-
-class _Placer:
-    """Finds the grid of each series and the place of each row on it.
+class Placer:
+    """Finds the grid of each series, `which`, and the place of each row on it.
 
     Series are first tried together. Those that this does not suit then go by themselves, which
-    also finds the one to blame for an error.
+    also finds the one to blame for an error. Places count from the time that a grid began with, so
+    they stay true when `leads` more times are put before it.
     """
 
-    def __init__(self, given: Given, calendar: Calendar, name: str) -> None:
-        panel = given.panel
+    def __init__(self, panel: Panel, name: str, grids: list[Grid], which: Array) -> None:
         self.panel, self.name, self.counts = panel, name, panel.lengths
-        self.grids, self.which = list(calendar.grids), calendar.which.copy()
-        self.firsts = calendar.firsts
-        self.ticks, self.places = np.empty((2, len(panel.values)), np.intp)
-        if sum(len(stamps.series) for stamps in given.stamps) < len(panel):
-            self.places = ranges(self.firsts, self.firsts + self.counts)
+        self.grids, self.which, self.leads = list(grids), which.copy(), dict[int, int]()
+        self.timed = np.zeros(len(panel), bool)  # The places of other series only count their rows.
+        self.places, self.ticks = panel.row_places()[1], np.empty(len(panel.values), np.intp)
 
-    def place(self, stamps: Stamps, like: Grid | None) -> None:
+    def place(self, stamps: Stamps, like: Grid | None, *, together: bool) -> None:
+        """Find grids for whole series. If `like` has the same kind of times, its step holds.
+
+        Series that are `together` share one, however few rows some have.
+        """
         series, times, ticks, indexes = stamps
         alone, first = np.arange(len(series)), indexes[0] if indexes else times
         with suppress(ValueError):
@@ -84,107 +58,98 @@ class _Placer:
             step = find_step(first) if lost and like is None else None
             grid, places = _on_grid(times, step) if step else _place(times, like, self.name)
             self._assign(series, grid, ticks if places is None else places[ticks])
-            alone = self._unsuited(stamps, grid, places)
+            alone = alone[:0] if together else self._unsuited(stamps, grid, places)
         if len(alone):
             self.ticks[self._rows(series)] = ticks
-        longest = None
+            self._place_alone(stamps, alone, like, like)
+
+    def _place_alone(self, stamps: Stamps, alone: Array, like: Grid | None, usual: Any) -> None:
+        """A series of one row takes the `usual` step, or else that of the longest."""
+        series, times, _, indexes = stamps
         longest_first = np.argsort(-self.counts[series[alone]], kind="stable")
         for members in self._alike(series, alone[longest_first]):
-            one = series[members[:1]]
-            index = indexes[members[0]] if indexes else times[self.ticks[self._rows(one)]]
-            with self._blaming(int(one[0]), index) as who:
-                grid, places = _place(index, like if len(index) > 1 else like or longest, who)
+            ticks = self.ticks[self._rows(series[members[:1]])]
+            used, rows = np.unique(ticks, return_inverse=True)
+            index, rows = (indexes[members[0]], None) if indexes else (times[used], rows)
+            with self._blaming(int(series[members[0]]), index) as who:
+                grid, places = _place(index, like if len(index) > 1 else usual, who)
             places = np.arange(len(index)) if places is None else places
+            places = places if rows is None else places[rows]
             self._assign(series[members], grid, np.tile(places, len(members)))
-            longest = longest or grid
+            usual = usual or grid
 
     def _unsuited(self, stamps: Stamps, grid: Grid, places: Array | None) -> Array:
-        """Return the series that their common grid does not suit, as weekly ones among daily."""
-        series, counts = stamps.series, self.counts[stamps.series]
-        if stamps.indexes:
-            all_equal = stamps.times is stamps.indexes[0]
-        else:
-            all_equal = (counts == len(stamps.times)).all()
-        if all_equal:
+        """Return the series that their common grid does not suit."""
+        series, times, _, indexes = stamps
+        if times is indexes[0] if indexes else (self.counts[series] == len(times)).all():
             return series[:0]
-        own, edges = self.places[self._rows(series)], offsets_of(counts)
-        gaps = np.diff(own, append=0)
-        if stamps.indexes:
-            if not (grid.times if places is None else grid.times[places]).equals(stamps.times):
-                return np.arange(len(series))
-            gaps[edges[1:] - 1] = 1
-            return np.flatnonzero(np.logical_or.reduceat(gaps != 1, edges[:-1]))
-        gaps[edges[1:] - 1] = np.iinfo(gaps.dtype).max
-        least = np.minimum.reduceat(gaps, edges[:-1])
-        if least.min() > 1 and counts.max() > 1:
+        if not indexes:
+            return np.flatnonzero(self._have_longer_steps(series))
+        if not (grid.times if places is None else grid.times[places]).equals(times):
             return np.arange(len(series))
-        steady = (own[edges[1:] - 1] - own[edges[:-1]]) / np.maximum(counts - 1, 1) / 1.5 < least
-        return np.flatnonzero((counts > 3) & (least > 1) & steady)
+        gaps, starts = self._gaps(series, last=1)
+        return np.flatnonzero(np.logical_or.reduceat(gaps != 1, starts))
 
-    def follow(self, stamps: Stamps) -> None:
+    def _have_longer_steps(self, series: Array) -> Array:
+        """Tell which series are like weekly ones among daily ones."""
+        counts, (gaps, starts) = self.counts[series], self._gaps(series, last=np.inf)
+        least, spans = np.minimum.reduceat(gaps, starts), self._gaps(series, last=0)[0]
+        if least.min() > 1 and counts.max() > 1 and not self.leads:
+            return np.ones(len(series), bool)
+        usual = np.add.reduceat(spans, starts) / np.maximum(counts - 1, 1)
+        return (counts > 3) & (least > 1) & (usual < 1.5 * least)
+
+    def _gaps(self, series: Array, last: float) -> tuple[Array, Array]:
+        """Return the steps from each row to its series' next, and where each series begins."""
+        gaps, edges = (
+            np.diff(self.places[self._rows(series)], append=0.0),
+            offsets_of(self.counts[series]),
+        )
+        gaps[edges[1:] - 1] = last
+        return gaps, edges[:-1]
+
+    def insert(self, stamps: Stamps) -> None:
+        """Put rows on the grids that their series have. New series have the grid -1."""
         self.ticks[self._rows(stamps.series)] = stamps.ticks
         for number, members in groups(self.which[stamps.series]):
-            series = stamps.series[members]
-            if self.grids[number].times is None:
+            series, grid = stamps.series[members], self.grids[max(number, 0)]
+            if grid.times is None:
                 self._sort(series, stamps.times)
                 continue
             who = self.panel.called(self.name, int(series[0]))
-            times = _like_earlier(stamps.times, self.grids[number].times, who)
-            self._require_later(series, times, self.grids[number])
+            times = _like_earlier(stamps.times, grid.times, who)
+            if number < 0:
+                self._insert_new(stamps._replace(times=times), members)
+                continue
             try:
-                self._continue(series, times, number)
+                self._put(series, times, number)
             except ValueError:
                 for alike in self._alike(series, np.arange(len(series))):
                     with self._blaming(int(series[alike[0]])):
-                        self._continue(series[alike], times, number)
+                        self._put(series[alike], times, number)
+
+    def _insert_new(self, stamps: Stamps, members: Array) -> None:
+        for number, grid in enumerate(self.grids[:_MOST_GRIDS_TRIED]):
+            if len(members) and grid.times is not None and _same_kind(stamps.times, grid.times):
+                with suppress(ValueError):
+                    self._put(stamps.series[members], stamps.times, number)
+                    members = members[self._have_longer_steps(stamps.series[members])]
+        self._place_alone(stamps, members, None, self.grids[0])
 
     def _sort(self, series: Array, times: Any) -> None:
-        """Place the rows of series that have no times: by their dates if any, or as they come."""
-        rows, counts = self._rows(series), self.counts[series]
-        places = ranges(0 * counts, counts)
+        """Put dated rows in order, for series that have no times."""
         if tells_time(times) or times.dtype.kind == "m":
-            order = np.lexsort((times.argsort().argsort()[self.ticks[rows]], series.repeat(counts)))
-            places = places[order.argsort()]
-        self.places[rows] = places
+            rows, owners = self._rows(series), series.repeat(self.counts[series])
+            order = np.lexsort((times.argsort().argsort()[self.ticks[rows]], owners))
+            self.places[rows] = self.places[rows][order.argsort()]
 
-    def _require_later(self, series: Array, times: Any, grid: Grid) -> None:
-        owners = series.repeat(self.counts[series])
-        new, seen = times[self.ticks[self._rows(series)]], grid.times[self.firsts[owners] - 1]
-        if (early := new <= seen).any():
-            k = int(owners[early.argmax()])
-            raise ValueError(
-                f"{self.panel.called(self.name, k)} starts at {new[owners == k].min()}, but the "
-                f"model has seen rows up to {seen[early.argmax()]}; give only the new ones"
-            )
-
-    def _continue(self, series: Array, times: Any, number: int) -> None:
-        rows, grid, stop = self._rows(series), self.grids[number], self.firsts[series].min()
+    def _put(self, series: Array, times: Any, number: int) -> None:
+        rows = self._rows(series)
         used, ticks = np.unique(self.ticks[rows], return_inverse=True)
-        start = max(stop - LEAD, 0)
-        longer, places = _on_grid(grid.times[start:stop].append(times[used]), grid.step)
-        ticks += stop - start
-        self.places[rows] = start + (ticks if places is None else places[ticks])
-        if len(later := longer.times[len(grid.times) - start :]):
-            self.grids[number] = Grid(grid.times.append(later), grid.step)
-
-    def finish(self, firsts: Array) -> tuple[Panel, Array | None]:
-        """Return the panel with NaN in its absent rows, and where the given ones went."""
-        panel, grids, which = self.panel, self.grids, self.which
-        lengths = np.maximum.reduceat(self.places, panel.offsets[:-1]) + 1 - firsts
-        if len(grids) > 1:
-            used, which = np.unique(which, return_inverse=True)
-            grids = [grids[number] for number in used]
-        calendar, offsets = Calendar(grids, which, firsts).covering(lengths), offsets_of(lengths)
-        rows = self.places + (offsets[:-1] - firsts).repeat(self.counts)
-        if offsets[-1] == len(rows) and (rows[1:] > rows[:-1]).all():
-            return replace(panel, calendar=calendar), None
-        size = int(offsets[-1])
-        require_memory(24 * size, "filling in the absent rows", "correct or drop stray times")
-        arrays: dict[str, Any] = {}
-        for name in ("values", "exog", "past"):
-            arrays[name] = np.full((size, getattr(panel, name).shape[1]), np.nan)
-            arrays[name][rows] = getattr(panel, name)
-        return replace(panel, **arrays, offsets=offsets, calendar=calendar), rows
+        self.grids[number], places, lead = _holding(self.grids[number], times[used])
+        self.leads[number] = self.leads.get(number, 0) + lead
+        self.places[rows] = places[ticks] - self.leads[number]
+        self.which[series], self.timed[series] = number, True
 
     def _rows(self, series: Array) -> Array | slice:
         offsets = self.panel.offsets
@@ -194,6 +159,7 @@ class _Placer:
 
     def _assign(self, series: Array, grid: Grid, places: Array) -> None:
         self.places[self._rows(series)], self.which[series] = places, len(self.grids)
+        self.timed[series] = True
         self.grids.append(grid)
 
     def _alike(self, series: Array, chosen: Array) -> list[Array]:
@@ -217,6 +183,27 @@ class _Placer:
                 message = f"the time {time} is repeated; {explain_repeat(time, advice)}"
             named = not self.panel.form.many or who in message
             raise ValueError(message if named else f"in {who}, {message}") from None
+
+
+def _holding(grid: Grid, times: Any) -> tuple[Grid, Array, int]:
+    """Return a grid that has these times, their places, and how many it has gained at its start."""
+    known, wanted = grid.moments(), grid.moments(times)
+    if wanted[0] > known[-1]:  # Most updates bring just the next times, which is quick to check.
+        longer = grid.until(len(known) + len(wanted))
+        if np.array_equal(longer.moments(longer.times[len(known) :]), wanted):
+            return longer, len(known) + np.arange(len(wanted)), 0
+    start = max(int(known.searchsorted(wanted.min())) - LEAD, 0)
+    known = known[start:]
+    places = np.rint(np.interp(wanted, known, np.arange(len(known)))).astype(np.intp)
+    slack = JITTER * np.diff(known).min() if len(known) > 1 else 0
+    if not (new := np.abs(known[places] - wanted) > slack).any():
+        return grid, start + places, 0
+    longer, found = _on_grid(grid.times[start:].append(times[new]), grid.step)
+    found = np.arange(len(longer.times)) if found is None else found
+    lead, places[new] = int(found[0]), found[len(known) :] - found[0]
+    pieces = longer.times[:lead], grid.times, longer.times[lead + len(known) :]
+    first, *others = (piece for piece in pieces if len(piece))
+    return Grid(first.append(others), grid.step), lead + start + places, lead
 
 
 def _place(index: Any, like: Grid | None, name: str) -> tuple[Grid, Array | None]:

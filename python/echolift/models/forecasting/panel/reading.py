@@ -2,118 +2,122 @@
 
 from __future__ import annotations
 
-import numbers
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ...._utils.typing import Array
-from .calendar import ROWS_THAT_SHOW_A_STEP
-from .checks import require_input_width, require_widths
-from .coding import column_means, list_some
+from .absent import filled, to_common_end
+from .calendar import ROWS_THAT_SHOW_A_STEP, Calendar
+from .coding import list_some
 from .core import Panel
-from .log import NewRows, RowLog
-from .long import LongTable, read_future_table
-from .parts import Parts, as_one_row, no_future, read_future_parts
-from .placing import place, place_after
-from .roles import Named, first_part, has_keys, is_table, names_in
-from .sheets import is_many
+from .encoding import encoded, is_numbered, learn_codings, names_of, raw_columns, warn_of_changes
+from .inputs import (
+    constant_labels,
+    known_inputs,
+    new_inputs,
+    with_inputs,
+    with_inputs_of_absent_rows,
+)
+from .layout import UNSTATED, Placed, laid_out
+from .log import RowLog
+from .placing import Placer
+from .roles import Named, names_in
+from .sheets import spelt
+from .sides import Side, wrong_width
+from .source import Source
 
-_UNNAMED = Named()
+UNNAMED = Named()
 
 
-def read_panel(
-    y: Any, exog: Any = None, past: Any = None, named: Named = _UNNAMED, like: Panel | None = None
+def read_panel(y: Any, exog: Any = None, past: Any = None, named: Named = UNNAMED) -> Panel:
+    """Read one series or many, in any form that `fit` takes, as a model would take them."""
+    raw = filled(read_raw(y, exog, past, named), zero=False)
+    return encoded(raw, learn_codings(raw))
+
+
+def read_raw(
+    y: Any,
+    exog: Any = None,
+    past: Any = None,
+    named: Named = UNNAMED,
+    *,
+    zero: bool = False,
+    like: RowLog | None = None,
+    cautious: bool = False,
 ) -> Panel:
-    """Read one series or many, in any form that `fit` takes.
+    """Read series for a new model, which may be `like` a fitted one in its ids, times and targets.
 
-    With `like`, the rows of a fitted model, the columns and categories are those of that model.
+    If absent rows are `zero`, all the series end together. `cautious` is for `new_inputs`.
     """
-    return read_rows(y, exog, past, named, like)[0]
-
-
-def read_rows(
-    y: Any, exog: Any, past: Any, named: Named, like: Panel | None
-) -> tuple[Panel, Array | None]:
-    """Like `read_panel`, and also return where the given rows went if any moved."""
     if isinstance(y, Panel):
-        return y, None
-    given = _reader(y, exog, past, "y", named, like).read()
-    return place(given, "y", None if like is None else like.calendar.grid_of(0))
+        return to_common_end(y) if zero else y
+    source = Source(y, {"exog": exog, "past": past}, "y", named, like and like.head.form, False)
+    if not (source.columns or source.sides):
+        return _placed(source, source.panel, like, zero)
+    found = new_inputs(source, cautious=cautious)
+    for role, known in like.head.form.columns.items() if like else ():
+        found[role] = {name: found[role][name] for name in known if name in found[role]} | found[
+            role
+        ]
+    panel = with_inputs(source.panel, found, None, source.keys, source.order)
+    if panel.form.table is not None and panel.form.many:
+        labels = constant_labels(source, found)
+        panel = replace(panel, form=replace(panel.form, labels=labels if labels.size else None))
+    return _placed(source, panel, like, zero)
 
 
-def read_history(y: Any, exog: Any, past: Any, horizon: int, like: Panel) -> tuple[Panel, Any]:
-    """Return the series, and what is left of `exog` for `read_future`."""
-    reader = _reader(y, exog, past, "history", _UNNAMED, like, horizon)
-    if isinstance(reader, Parts) and exog is not None:
-        exog = reader.split_off_future(horizon)
-    panel = place(reader.read(), "history", like.calendar.grid_of(0))[0]
-    require_widths(panel, like, "history")
-    return panel, exog
-
-
-def read_new_rows(y: Any, exog: Any, past: Any, log: RowLog) -> NewRows:
-    """Return the rows that follow those of `log`, looking only at the series that are given."""
-    like = log.base
-    if isinstance(y, numbers.Real):
-        codings = like.form.codings
-        y = [y]
-        exog, past = as_one_row(exog, codings.get("exog")), as_one_row(past, codings.get("past"))
-    reader = _reader(y, exog, past, "y", _UNNAMED, like)
-    series = _fitted_series(reader.ids, reader.among, log)
-    given = reader.read(like.static[series])
-    require_widths(given.panel, like, "y")
-    panel = place_after(given, "y", log.calendar_after(series))
-    keys = None if like.keys is None else like.keys[series]
-    panel = replace(panel, keys=keys, form=like.form.pick(series))
-    if (series[1:] > series[:-1]).all():
-        return NewRows(series, panel)
-    return NewRows(np.sort(series), panel.pick(series.argsort()))
-
-
-def with_constants(panel: Panel, like: Panel, name: str) -> Panel:
-    """Fill in the constants that `panel` lacks from the fitted series `like`.
-
-    A missing one is their mean, and a lone series lends them all.
-    """
-    static, fitted = panel.static, like.static
-    if not fitted.size:
-        return panel
-    if static.shape[1] != fitted.shape[1]:
-        if len(like) > 1:
-            names = like.form.codings["static"].names
-            raise ValueError(f"{name} must be a table with the constant columns {names}")
-        static = fitted.repeat(len(panel), axis=0)
-    return replace(panel, static=np.where(np.isnan(static), column_means(fitted), static))
-
-
-def _reader(
-    y: Any, exog: Any, past: Any, name: str, named: Named, like: Panel | None, horizon: int = 0
-) -> LongTable | Parts:
-    form = None if like is None else like.form
-    if is_table(y, exog, past, named, form):
-        return LongTable(y, {"exog": exog, "past": past}, name, named, form, horizon)
-    return Parts(y, exog, past, name, form)
-
-
-def _fitted_series(ids: Any, among: str | None, log: RowLog) -> Array:
-    """Return the place of each given series among the fitted ones."""
-    count, table = len(log.base), log.base.form.table
-    if among in ("dict", "table") and (log.base.keys is not None or count > 1 or len(ids) > 1):
-        places = list(map(log.place_of, ids))
-        if new := [key for key, found in zip(ids, places, strict=True) if found is None]:
+def read_history(
+    y: Any, exog: Any, past: Any, log: RowLog, horizon: int, name: str, named: Named = UNNAMED
+) -> Panel:
+    """Read other series for a fitted model. `exog` may go on for `horizon` rows after them."""
+    if isinstance(y, Panel):
+        return y
+    source = Source(y, {"exog": exog, "past": past}, name, named, log.head.form, False)
+    panel = with_known_inputs(source, log, horizon)
+    # The constants of a lone series are those of any.
+    for label in names_of(log.codings, "static") if len(log.head) > 1 else ():
+        if raw_columns(panel, "static", slice(1))[label].values[0] == UNSTATED:
             raise ValueError(
-                f"y has ids that the model was not fitted on: {list_some(new)}; fit again, or "
-                "forecast those series by giving them as history"
+                f"the model was fitted with the constant column {label!r}, which is neither in "
+                f"{name} nor in exog"
             )
-        return np.array(places, np.intp)
-    if len(ids) != count:
-        columns = table.id_cols if table else []
-        advice = f"; give their ids in {list_some(columns)}" if columns else ""
-        raise ValueError(f"y holds {len(ids)} series, but the model has {count}{advice}")
-    return np.arange(count)
+    return _placed(source, panel, log, log.zero)
+
+
+def with_known_inputs(source: Source, log: RowLog, horizon: int, labels: Any = None) -> Panel:
+    """Return the rows with the inputs of a fitted model, and these `labels` of their series."""
+    panel, like = source.panel, log.head
+    if (width := panel.values.shape[1]) != like.values.shape[1]:
+        raise ValueError(f"{source.name} has {width} columns, but needs {like.values.shape[1]}")
+    found = known_inputs(source, log, horizon)
+    if labels is not None:
+        panel = replace(
+            panel, form=replace(panel.form, labels=constant_labels(source, found, labels))
+        )
+    if not like.form.columns:
+        return panel
+    return with_inputs(panel, found, like.form.columns, source.keys, source.order)
+
+
+def _placed(source: Source, panel: Panel, like: RowLog | None, zero: bool) -> Panel:
+    """Return the rows on their grids."""
+    if not source.stamps:
+        return panel
+    placer = Placer(panel, source.name, panel.calendar.grids, panel.calendar.which)
+    for stamps in source.stamps:
+        placer.place(stamps, like and like.head.calendar.grid_of(0), together=zero)
+    places, starts = placer.places, panel.offsets[:-1]
+    firsts, stops = np.minimum.reduceat(places, starts), np.maximum.reduceat(places, starts) + 1
+    used, which = np.unique(placer.which, return_inverse=True)
+    calendar = Calendar([placer.grids[number] for number in used], which, firsts)
+    steps = np.diff(places, prepend=0)
+    steps[starts] = 1
+    if (steps == 1).all():
+        panel = replace(panel, calendar=calendar)
+    else:
+        panel = laid_out(panel, calendar, stops, [Placed(panel, np.arange(len(panel)), places)])
+    return with_inputs_of_absent_rows(to_common_end(panel), source.sides) if zero else panel
 
 
 def read_future(exog: Any, log: RowLog, horizon: int, *, own: bool) -> Panel:
@@ -121,26 +125,67 @@ def read_future(exog: Any, log: RowLog, horizon: int, *, own: bool) -> Panel:
 
     The log is the model's `own`, or that of a history.
     """
-    like, series = log.base, np.arange(len(log.base))
-    calendar = log.calendar_after(series, for_forecast=True)
-    calendar = calendar.covering(max(horizon, ROWS_THAT_SHOW_A_STEP))
+    like = log.joined
+    calendar = like.calendar.after(like.lengths).covering(max(horizon, ROWS_THAT_SHOW_A_STEP))
     calendar = replace(calendar, grids=[grid.with_frequency() for grid in calendar.grids])
-    form, none, n_exog = like.form, np.empty((len(like) * horizon, 0)), like.exog.shape[1]
+    none = np.empty((len(like) * horizon, 0))
     offsets = np.arange(0, len(none) + 1, horizon)
-    ahead = Panel(none, none, none, like.static, offsets, like.keys, calendar, form)
+    ahead = Panel(none, none, none, like.static, offsets, like.keys, calendar, like.form)
+    names = names_of(log.codings, "exog")
+    if exog is not None and names_in(exog, names) is None:
+        try:
+            return replace(ahead, exog=_future_inputs(exog, ahead, log, own))
+        except ValueError as error:
+            raise ValueError(f"{error}{_what_is_needed(ahead, names)}") from None
+    if names:
+        message, table = (
+            f"the model was fitted with exog; give it for the {horizon} future rows",
+            like.form.table,
+        )
+        if table is not None:
+            keys = [name for name in table.order if name not in [*table.targets, *table.levels]]
+            message += (
+                f", as a table with the columns {list_some(keys + names, 12)}; inputs that are not "
+                "known ahead belong in fit's past"
+            )
+        raise ValueError(message + _what_is_needed(ahead, names))
+    return ahead
 
-    columns = form.codings["exog"].names if "exog" in form.codings else []
-    if exog is None or (
-        (listed := names_in(exog, columns)) is not None and {*listed} <= {*columns}
-    ):
-        if n_exog:
-            raise no_future(form, horizon)
-        return ahead
-    keyed = calendar.grid_of(0).times is not None and has_keys(first_part(exog))
-    by_place = form.among in ("table", "dict") and is_many(exog) and not isinstance(exog, Mapping)
-    if keyed or (form.table is not None and not by_place):
-        inputs = read_future_table(exog, ahead, None if own else log.lengths())
-    else:
-        inputs = read_future_parts(exog, ahead, log.lengths(), n_exog)
-    require_input_width(inputs.shape[1], n_exog)
-    return replace(ahead, exog=inputs)
+
+def _future_inputs(exog: Any, ahead: Panel, log: RowLog, own: bool) -> Any:
+    like, wanted, names = log.joined, ahead.row_keys(), names_of(log.codings, "exog")
+    known, constants = like.form.columns, names_of(log.codings, "static")
+    side = Side(exog, "exog", like.form.table, wanted, 0 if own else len(like.values))
+    idle = [*constants, *known.get("past", ())]
+    if not names and (unknown := [label for label in side.labels if label not in idle]):
+        raise wrong_width("exog", len(unknown), 0)
+    rows = side.future_rows(like.lengths, after_history=not own)
+    columns = side.columns(rows, list(known.get("exog", ())), constants)
+    if not columns.keys() >= {*names}:
+        side.sheet.require(
+            [n for n in names if n not in columns], "which the model was fitted with"
+        )
+    raw = with_inputs(ahead, {"exog": columns, "past": {}}, known, wanted)
+    warn_of_changes(raw, wanted, log.raw, wanted.owners, log.codings)
+    if not names:
+        return ahead.exog
+    values = encoded(raw, {"exog": log.codings["exog"]}).exog
+    if (missing := np.isnan(values)).any():
+        # A series that never had an input goes without it.
+        missing &= np.logical_or.reduceat(~np.isnan(like.exog), like.offsets[:-1])[wanted.owners]
+        for row, column in np.argwhere(missing)[:1].tolist():
+            label = log.codings["exog"].sources()[column]
+            raise ValueError(f"column {label!r} of exog has no value for {wanted.describe(row)}")
+    return values
+
+
+def _what_is_needed(ahead: Panel, names: list[Any]) -> str:
+    if not names or (is_numbered(names) and not ahead.calendar.is_dated):
+        return ""
+    columns = "exog" if is_numbered(names) else list_some(names)
+    when = (
+        f" from {spelt(ahead.calendar.indexes(ahead.lengths)[0][0])} on"
+        if ahead.calendar.is_dated
+        else ""
+    )
+    return f"; the forecast needs {columns}{when}"

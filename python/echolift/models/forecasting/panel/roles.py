@@ -12,7 +12,7 @@ import pandas as pd
 from ...._utils.columns import column_labels, view_of
 from .coding import list_some
 from .form import Form, TableForm
-from .sheets import Sheet, counts_rows, is_many, named_like_time, tells_time
+from .sheets import Sheet, is_many, named_like_time, tells_time
 
 ID, TIME, TARGET = "unique_id", "ds", "y"
 
@@ -124,7 +124,8 @@ def find_form(sheet: Sheet, named: Named, inputs: list[Any], like: Form | None) 
         raise ValueError(
             f"column {twice[0]!r} can be only one of id_col, time_col, target_col, exog and past"
         )
-    if id_cols and time_col is None and (further := [c for c in rest if c not in targets]):
+    known = targets + [label for own in (like.columns.values() if like else ()) for label in own]
+    if id_cols and time_col is None and (further := [c for c in rest if c not in known]):
         raise ValueError(
             f"{sheet.name} has no column {TIME!r} and none of dates; name the times as time_col, "
             f"among {list_some(further, 12)}"
@@ -137,7 +138,7 @@ def find_form(sheet: Sheet, named: Named, inputs: list[Any], like: Form | None) 
         order,
         {label: own for label, own in sheet.levels.items() if label in keys},
         [pd.Index(sheet.columns[label].iloc[:0]) for label in id_cols],
-        _kinds(sheet, keys, time_col),
+        _kinds(sheet, time_col),
         sheet.library,
         sheet.is_series,
     )
@@ -192,12 +193,11 @@ def _find_time(sheet: Sheet, taken: list[Any], has_ids: bool) -> Any:
     return None
 
 
-def _kinds(sheet: Sheet, keys: list[Any], time_col: Any) -> dict[Any, str]:
+def _kinds(sheet: Sheet, time_col: Any) -> dict[Any, str]:
     """Return the types that results must restore."""
     if sheet.library is not None:
-        kinds = {label: sheet.kinds[label] for label in keys}
-        text = kinds.get(time_col) in ("Categorical", "Enum")
-        return {label: kind for label, kind in kinds.items() if label != time_col or not text}
+        text = sheet.kinds.get(time_col) in ("Categorical", "Enum")
+        return {label: kind for label, kind in sheet.kinds.items() if label != time_col or not text}
     if time_col is None:
         return {}
     column = sheet.columns[time_col]
@@ -209,17 +209,21 @@ def _kinds(sheet: Sheet, keys: list[Any], time_col: Any) -> dict[Any, str]:
     return {time_col: "dates"} if dates else {}
 
 
-def side_keys(sheet: Sheet, form: TableForm | None) -> tuple[list[Any], Any]:
-    """Return the id and time columns of a table of inputs. It may lack either."""
+def side_keys(sheet: Sheet, form: TableForm | None, times: Any) -> tuple[list[Any], Any]:
+    """Return the id and time columns of a table of inputs, for rows with these `times` or none."""
     id_cols, time_col = ([ID], TIME) if form is None else (form.id_cols or [ID], form.time_col)
     id_cols = id_cols if all(_has_name(sheet, label) for label in id_cols) else []
-    if time_col is None:
+    if times is None:
         return id_cols, None
     if not _has_name(sheet, time_col):
-        # Beside times that are numbers, an index of numbers is one of times too.
-        numbered = time_col in sheet.levels and not counts_rows(sheet.index)
-        dated = [label for label in sheet.dated() if label not in id_cols]
-        time_col = dated[0] if len(dated) == 1 else time_col if numbered else None
+        time_col, levels = None, [label for label in sheet.levels if label not in id_cols]
+        if tells_time(times) or times.name is not None:
+            dated = [label for label in sheet.dated() if label not in id_cols]
+            time_col = dated[0] if len(dated) == 1 else None
+        # Beside an index of numbers or durations, another such index is one of times too.
+        if time_col is None and levels and (form is None or form.time_col in form.levels):
+            kinds = {sheet.columns[levels[-1]].dtype.kind, times.dtype.kind}
+            time_col = levels[-1] if kinds <= set("iuf") or kinds == {"m"} else None
     if not id_cols and len(sheet.levels) > 1 and time_col is not None:
         id_cols = [label for label in sheet.levels if label != time_col]
     return id_cols, time_col

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from ...._utils.columns import collect, describe_mismatch, library_of, view_of
+from ...._utils.columns import collect, describe_mismatch, first_frame, library_of, view_of
 from ...._utils.typing import Array
 from ....tables.stamps import find_packing, native_times
 from .coding import holds_text, list_some
@@ -29,6 +29,14 @@ def is_many(y: Any) -> bool:
     if isinstance(y, list | tuple):
         return len(y) > 0 and bool(library_of(y[0]) or len(getattr(y[0], "shape", ())))
     return isinstance(y, Mapping) or len(getattr(y, "shape", ())) == 3
+
+
+def is_empty(data: Any) -> bool:
+    """Tell whether a series or a table in memory has no rows."""
+    shape = getattr(data, "shape", None)
+    if shape is None:
+        return isinstance(data, list | tuple | Mapping) and not data
+    return len(shape) > 0 and isinstance(shape[0], int) and shape[0] == 0
 
 
 def as_ids(ids: Any) -> pd.Index:
@@ -91,14 +99,20 @@ class Sheet:
         if (view := view_of(data)) is None:
             if not np.ndim(data):
                 raise ValueError(f"{name} must be a series with at least one row; got {data!r:.60}")
-            rows = pd.DataFrame(data)
-            return cls(name, dict(rows.items()), len(rows), named=False)
+            rows = np.array(data, object) if isinstance(data, list | tuple) else np.asanyarray(data)
+            own = enumerate(rows.T if rows.ndim > 1 else [rows])
+            return cls(
+                name,
+                {j: pd.Series(column, copy=False) for j, column in own},
+                len(rows),
+                named=False,
+            )
         frame = view.to_frame() if isinstance(view, nw.Series) else view
         if frame.schema.get(_ROW_NUMBERS) == nw.Int64:
             frame = frame.drop(_ROW_NUMBERS)
-        own = {label: _decoded(frame[label]) for label in frame.columns}
-        columns = {label: _pandas_column(column) for label, column in own.items()}
-        kinds = {label: type(column.dtype).__name__ for label, column in own.items()}
+        series = {label: _decoded(frame[label]) for label in frame.columns}
+        columns = {label: _pandas_column(column) for label, column in series.items()}
+        kinds = {label: type(column.dtype).__name__ for label, column in series.items()}
         named = frame.columns != [""]
         return cls(name, columns, len(frame), kinds=kinds, library=library_of(data), named=named)
 
@@ -114,27 +128,38 @@ class Sheet:
 
     @classmethod
     def _joined(cls, data: Mapping[Any, Any], name: str) -> Sheet:
-        if not data:
+        parts = {key: collect(part) for key, part in data.items() if not is_empty(part)}
+        if not parts:
             raise ValueError(f"{name} holds no series")
-        sheets = [cls.of(part, f"{name}[{key!r}]") for key, part in data.items()]
-        first = sheets[0]
-        if len({sheet.plain[0] if sheet.is_series else 0 for sheet in sheets}) > 1:
-            for sheet in sheets:  # A Series may have a name of its own.
-                if sheet.is_series:
-                    sheet.columns[None], sheet.named = sheet.columns.pop(sheet.plain[0]), False
-        for sheet in sheets:
-            if sheet.columns.keys() != first.columns.keys():
-                raise ValueError(
-                    describe_mismatch(sheet.name, sheet.plain, first.plain, first.name)
-                )
-        lengths = [sheet.n_rows for sheet in sheets]
-        first.columns = {
-            label: pd.concat([sheet.columns[label] for sheet in sheets], ignore_index=True)
-            for label in first.columns
-        }
-        first.name, first.n_rows = name, sum(lengths)
-        first.parts = as_ids(data), np.arange(len(sheets)).repeat(lengths)
-        return first
+        own = list(parts.values())
+        leader = first_frame(part for part in own if not isinstance(part, (np.ndarray, pd.Series)))
+        key = next(key for key, part in parts.items() if leader is None or part is leader)
+        first = cls.of(parts[key], f"{name}[{key!r}]")
+        if all(type(part) is np.ndarray and part.shape[1:] == own[0].shape[1:] for part in own):
+            sheet = cls.of(np.concatenate(own), name)
+        elif all(isinstance(part, pd.Series) for part in own):
+            sheet = cls.of(pd.concat(own), name)
+        else:
+            frames = [first._like(part, f"{name}[{key!r}]") for key, part in parts.items()]
+            rows = cls.of(pd.concat(frames, ignore_index=first.index is None), name)
+            columns = rows.columns if first.levels else {c: rows.columns[c] for c in rows.plain}
+            sheet = replace(first, name=name, columns=columns, n_rows=rows.n_rows)
+            sheet.levels = rows.levels if first.levels else {}
+        owners = np.arange(len(own)).repeat(list(map(len, own)))
+        return replace(sheet, index=first.index, parts=(as_ids(parts), owners))
+
+    def _like(self, part: Any, name: str) -> pd.DataFrame:
+        """Return a frame with this sheet's columns. A lone column may have a name of its own."""
+        if isinstance(part, pd.DataFrame) and list(part.columns) == self.plain:
+            return part
+        other, labels = Sheet.of(part, name), self.plain
+        if {*other.plain} == {*labels}:
+            columns = {label: other.columns[label].array for label in labels}
+        elif len(other.plain) == len(labels) and not (self.named and other.named and labels[1:]):
+            columns = dict(zip(labels, (other.columns[c].array for c in other.plain), strict=True))
+        else:
+            raise ValueError(describe_mismatch(name, other.plain, labels, self.name))
+        return pd.DataFrame(columns, other.index)
 
     @property
     def plain(self) -> list[Any]:
@@ -160,7 +185,7 @@ class Sheet:
         if id_cols:
             ids, owners = self._ids(id_cols)
         if time_col is None:
-            return RowKeys(ids, owners, None, _ranks(owners))
+            return RowKeys(ids, owners, None, ranks_within(owners))
         ticks, times = self._distinct(time_col, "time")
         same, times = pd.factorize(self._times(times, time_col), sort=True)
         # Only the index itself knows its calendar.
@@ -226,8 +251,11 @@ class RowKeys:
 
     def describe(self, row: int) -> str:
         tick = self.ticks[row]
-        when = f"row {tick}" if self.times is None else _spelt(self.times[tick])
+        when = f"row {tick}" if self.times is None else spelt(self.times[tick])
         return when if self.ids is None else f"id {self.ids[self.owners[row]]!r} at {when}"
+
+    def pick(self, rows: Array | slice) -> RowKeys:
+        return RowKeys(self.ids, self.owners[rows], self.times, self.ticks[rows])
 
     def combined(self) -> Array:
         """Return one number per row, which orders the rows by id and then by time."""
@@ -249,11 +277,11 @@ class RowKeys:
         return own.get_indexer(pd.Index(np.where(known, owners * width + ticks, -1)))
 
 
-def _spelt(time: Any) -> str:
+def spelt(time: Any) -> str:
     return str(time).removesuffix(" 00:00:00")
 
 
-def _ranks(owners: Array) -> Array:
+def ranks_within(owners: Array) -> Array:
     """Number the rows of each owner from zero."""
     order, counts = np.argsort(owners, kind="stable"), np.bincount(owners)
     ranks = np.empty_like(order)

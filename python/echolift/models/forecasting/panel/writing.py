@@ -37,6 +37,13 @@ def write(panel: Panel, values: Array, versions: pd.Index | None = None) -> Any:
     return parts if form.many else parts[0]
 
 
+def write_forecasts(ahead: Panel, values: Array, versions: pd.Index | None = None) -> Any:
+    """Write (series, step, column) values, before which there may be an axis of `versions`."""
+    if versions is not None:
+        values = np.moveaxis(values, 0, -1)
+    return write(ahead, values.reshape(-1, *values.shape[2:]), versions)
+
+
 def _one(form: Form, index: Any, values: Array, versions: pd.Index | None) -> Any:
     if form.table is not None:
         keys = {} if index is None else {form.table.time_col: (index, np.arange(len(index)))}
@@ -72,11 +79,9 @@ def series_labels(panel: Panel, *, constants: bool = True) -> pd.DataFrame:
         labels = pd.DataFrame(dict(zip(form.table.id_cols, ids, strict=True)))
     elif form.many:
         labels["series"] = labels.index if panel.keys is None else panel.keys.infer_objects()
-    if constants and "static" in form.codings:
-        coding = form.codings["static"]
-        for name, categories in zip(coding.names, coding.categories, strict=True):
-            own = panel.static[:, [source == name for source in coding.sources()]]
-            labels[name] = own[:, 0] if categories is None else np.array(categories)[own.argmax(1)]
+    if constants and form.labels is not None:
+        for name, column in form.labels.items():
+            labels[name] = column.array
     return labels
 
 
@@ -96,13 +101,8 @@ def write_columns(panel: Panel, labels: pd.DataFrame, columns: dict[Any, Array])
     rows, table = panel.row_keys(), panel.form.table
     keys = {name: (pd.Index(labels[name], tupleize_cols=False), rows.owners) for name in labels}
     time = "step" if table is None or table.time_col is None else table.time_col
-    keys[time] = (
-        pd.RangeIndex(1, rows.ticks.max() + 2) if rows.times is None else rows.times,
-        rows.ticks,
-    )
-    levels = {name: name for name in keys} | (
-        {time: rows.times.name} if rows.times is not None else {}
-    )
+    times = pd.RangeIndex(1, rows.ticks.max() + 2, name=time) if rows.times is None else rows.times
+    levels, keys[time] = {name: name for name in keys} | {time: times.name}, (times, rows.ticks)
     if table is None:
         library = panel.form.library
         table = TableForm([], time, [], [], {} if library else levels, [], {}, library)

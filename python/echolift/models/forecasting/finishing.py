@@ -1,0 +1,109 @@
+"""What happens to every model's forecasts: the floor at zero, and the rule for too few values."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._utils.typing import Array
+from .intervals import Forecasts
+from .panel import Panel
+
+
+class ValueStats(NamedTuple):
+    """What the values before some origins were like, by (origin, column)."""
+
+    counts: Array  # of those that are not missing
+    last: Array  # the latest one, or NaN
+    negative: Array  # whether any was below zero
+
+    @classmethod
+    def of(cls, panel: Panel) -> ValueStats:
+        """Describe whole series."""
+        values, starts, stops = panel.values, panel.offsets[:-1], panel.offsets[1:]
+        least = np.minimum.reduceat(values, starts)
+        if np.isnan(least).any():
+            return cls.between(values, starts, stops)
+        counts = (stops - starts)[:, None].repeat(values.shape[1], axis=1)
+        return cls(counts, values[stops - 1], least < 0)
+
+    @classmethod
+    def between(cls, values: Array, starts: Array, stops: Array) -> ValueStats:
+        shape = len(starts), values.shape[1]
+        stats = cls(np.zeros(shape, np.intp), np.full(shape, np.nan), np.zeros(shape, bool))
+        for j, column in enumerate(values.T):
+            known, below = np.flatnonzero(~np.isnan(column)), np.flatnonzero(column < 0)
+            ends = known.searchsorted(stops)
+            stats.counts[:, j] = ends - known.searchsorted(starts)
+            stats.negative[:, j] = below.searchsorted(stops) > below.searchsorted(starts)
+            some = stats.counts[:, j] > 0
+            stats.last[some, j] = column[known[ends[some] - 1]]
+        return stats
+
+    def floor(self, nonnegative: Any) -> Array:
+        """Return the least forecast."""
+        if isinstance(nonnegative, bool | np.bool_):
+            return np.full(self.negative.shape, 0 if nonnegative else -np.inf)
+        if not isinstance(nonnegative, str) or nonnegative != "auto":
+            raise ValueError(f"nonnegative must be 'auto', True or False; got {nonnegative=}")
+        return np.where(self.negative, -np.inf, 0)
+
+    def finished(self, forecasts: Forecasts, nonnegative: Any, least: int) -> Forecasts:
+        """Apply the floor, and move columns with fewer than `least` values to their last one."""
+        floor, few = self.floor(nonnegative)[:, None], (self.counts < least)[:, None]
+
+        def finish(values: Array) -> Array:
+            if few.any():
+                values = np.where(few, values - forecasts.point + self.last[:, None], values)
+            return np.maximum(values, floor)
+
+        return forecasts._replace(
+            point=finish(forecasts.point), at=lambda z: finish(forecasts.at(z))
+        )
+
+    def require_some(self, panel: Panel, name: str) -> None:
+        """Refuse a panel with no values at all."""
+        if not self.counts.any():
+            where = f" in {panel.called(name, 0)}" if len(panel) > 1 else ""
+            raise ValueError(f"{panel.form.name_of(0)} has no values{where}")
+
+    def warn_of_few(self, panel: Panel, least: int, name: str) -> None:
+        """Name the columns that a model cannot forecast."""
+        if (counts := self.counts).min() >= least:
+            return
+        kinds = {
+            "there are no values in {}, so the forecast is NaN": counts == 0,
+            f"there are fewer than {least} values in {{}}, so the forecast repeats the last one": (
+                (counts > 0) & (counts < least)
+            ),
+        }
+        parts = [text.format(_listed(own, panel, name)) for text, own in kinds.items() if own.any()]
+        warnings.warn("; ".join(parts), stacklevel=5 if name == "y" else 4)
+
+
+def _listed(chosen: Array, panel: Panel, name: str, most: int = 5) -> str:
+    """Name the first few of the (series, column) places that are `chosen`."""
+    places, parts = np.argwhere(chosen), []
+    for k, j in places[:most].tolist():
+        form, series = panel.form.of(k), panel.called(name, k)
+        if form.name_of(j) == "y" or (panel.keys is not None and form.flat):
+            parts.append(series)
+        else:
+            parts.append(f"{form.name_of(j)} of {series}" if panel.form.many else form.name_of(j))
+    more = f" and {len(places) - most:,} more" if len(places) > most else ""
+    return ", ".join(parts) + more
+
+
+def warn_of_ended(ahead: Panel) -> None:
+    """Name the series whose forecasts begin at a time that others have rows for."""
+    if len(ahead) > 1 and ahead.timeline:
+        moments, starts = ahead.calendar.moments(1)
+        if (ended := moments[starts] <= moments[starts - 1].max()).any():
+            warnings.warn(
+                f"series {ahead.list_series(ended)} ended before the others, so their forecasts "
+                "begin earlier; for a common origin, give their later rows with NaN where unknown, "
+                "or absent='zero' if no row means no sale",
+                stacklevel=4,
+            )

@@ -1,0 +1,154 @@
+"""Finds the inputs of some rows, among their own columns or beside them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...._utils.typing import Array
+from .coding import Codes, RawColumn, as_floats, holds_text
+from .core import Panel
+from .encoding import is_numbered, names_of
+from .layout import UNSTATED
+from .log import RowLog
+from .parts import require_no_infinity
+from .sheets import RowKeys
+from .sides import Columns, Side, wrong_width
+from .source import Source, require_finite_rows
+
+_PLAIN_LABELS = ("string", "categorical", "integer", "floating", "boolean", "date")
+
+
+def new_inputs(source: Source, *, cautious: bool) -> dict[str, Columns]:
+    """Sort the inputs into roles, for a model that has none yet.
+
+    Further columns that nobody names are known ahead or, to be `cautious`, only up to now.
+    """
+    listed, own = source.listed, source.columns
+    found = {role: {label: own[label] for label in listed[role] or []} for role in listed}
+    for role in source.sides:
+        found[role] = _beside(source, _side(source, role, 0), 0)
+    exog, past = found["exog"], found["past"]
+    if not is_numbered(list(exog)):
+        exog = {label: column for label, column in exog.items() if label not in past}
+    further = {label: column for label, column in own.items() if label not in past}
+    if not cautious:
+        return {"exog": exog if listed["exog"] is not None else further | exog, "past": past}
+    if listed["exog"] is None or (listed["exog"] and listed["past"] is None):
+        usable = [c for c, x in further.items() if x.dtype.kind in "biuf" or holds_text(x)]
+        past = past | {label: further[label] for label in usable if label not in exog}
+    return {"exog": exog, "past": past}
+
+
+def known_inputs(source: Source, log: RowLog, horizon: int) -> dict[str, Columns]:
+    """Find the inputs of a fitted model, of which constants may be left out.
+
+    Beside a history, `exog` is also for `horizon` future rows, or only for those.
+    """
+    found, constants = {}, names_of(log.codings, "static")
+    for role in source.listed:
+        names, after = list(log.head.form.columns.get(role, ())), horizon if role == "exog" else 0
+        own = {name: source.columns[name] for name in names if name in source.columns}
+        if role in source.sides:
+            side = _side(source, role, after)
+            lacking = [
+                n for n in names if n not in own and (n not in constants or n in side.labels)
+            ]
+            if lacking or not after:
+                own |= _beside(source, side, after, names, constants)
+                if own and not names:
+                    raise wrong_width(role, len(own), 0)
+        elif names and is_numbered(names) and not own:
+            labels = source.listed[role] or list(source.columns if role == "exog" else ())
+            if len(labels) != len(names):
+                raise wrong_width(role, len(labels), len(names))
+            own = {name: source.columns[label] for name, label in zip(names, labels, strict=True)}
+        if absent := [name for name in names if name not in own and name not in constants]:
+            raise ValueError(
+                f"the model was fitted with the {role} column {absent[0]!r}, which is neither in "
+                f"{source.name} nor in {role}"
+            )
+        found[role] = own
+    return found
+
+
+def _side(source: Source, role: str, after: int) -> Side:
+    panel = source.panel
+    return Side(source.sides[role], role, panel.form.table, source.keys, after * len(panel))
+
+
+def _beside(
+    source: Source, side: Side, after: int, names: Any = None, constants: Any = ()
+) -> Columns:
+    rows, role = side.rows(after, source.index), side.sheet.name
+    if (rows < 0).any() and (role == "exog" or rows.max() < 0):
+        absent = source.keys.describe(int(rows.argmin()))
+        raise ValueError(f"{role} has no row for {absent}, which is a row of {source.name}")
+    return side.columns(rows, names, constants)
+
+
+def with_inputs(
+    panel: Panel, found: dict[str, Columns], known: Any, keys: RowKeys, order: Any = slice(None)
+) -> Panel:
+    """Put columns for the rows `keys` into a raw panel, as a model's `known` columns if any."""
+    arrays: dict[str, Any] = {}
+    columns: dict[str, dict[Any, Codes]] = dict(known or {})
+    for role, own in found.items():
+        codes = {label: {} for label in own} if known is None else dict(known.get(role, {}))
+        rows, stated = np.zeros((len(panel.values), len(codes))), [label in own for label in codes]
+        for j, label in enumerate(codes):
+            if label in own:
+                rows[:, j], codes[label] = RawColumn.of(own[label], codes[label], label, role)
+        if panel.form.table is None:
+            require_no_infinity(rows, panel.offsets, partial(panel.called, role))
+        require_finite_rows(rows, list(codes), role, keys)
+        rows[:, ~np.array(stated, bool)] = UNSTATED
+        arrays[role] = rows[order]
+        columns |= {role: codes} if codes else {}
+    return replace(panel, **arrays, form=replace(panel.form, columns=columns))
+
+
+def with_inputs_of_absent_rows(raw: Panel, sides: dict[str, Any]) -> Panel:
+    """Look up the absent rows in the tables of inputs that have times."""
+    if raw.absent is None or not raw.calendar.is_dated:
+        return raw
+    places, keys = np.flatnonzero(raw.absent), raw.row_keys().pick(raw.absent)
+    for role, data in sides.items():
+        side, codes = Side(data, role, raw.form.table, keys), dict(raw.form.columns.get(role, {}))
+        if side.keys.times is None or (rows := side.keys.rows_of(keys, role)).max() < 0:
+            continue
+        inputs, found = getattr(raw, role).copy(), places[rows >= 0]
+        for name, column in side.columns(rows[rows >= 0], list(codes)).items():
+            if name in codes:
+                inputs[found, list(codes).index(name)], codes[name] = RawColumn.of(
+                    column, codes[name], name, role
+                )
+        form = replace(raw.form, columns=raw.form.columns | {role: codes})
+        raw = replace(raw, **{role: inputs}, form=form)
+    return raw
+
+
+def constant_labels(source: Source, found: dict[str, Columns], names: Any = None) -> Any:
+    """Return a row per series of these columns, or else of all that are constant within series."""
+    owners, columns = source.keys.owners, source.columns | found["past"] | found["exog"]
+    firsts = np.empty(len(source.panel), np.intp)
+    firsts[owners] = np.arange(len(owners))
+    if names is None:
+        names = [name for name, column in columns.items() if _is_constant(column, firsts[owners])]
+    labels = {name: columns[name].take(firsts) for name in names if name in columns}
+    return pd.DataFrame(labels, pd.RangeIndex(len(firsts)))
+
+
+def _is_constant(column: Any, others: Array) -> bool:
+    """Tell whether a column has labels that can be saved, each the same as in another row."""
+    if column.dtype.kind in "biuf":
+        values = as_floats(column, None, "")
+    elif pd.api.types.infer_dtype(pd.Series(column)) in _PLAIN_LABELS:
+        values = pd.factorize(column)[0]
+    else:
+        return False
+    return np.array_equal(values, values[others], equal_nan=True)
