@@ -165,23 +165,48 @@ Numbers hide_later_inputs(const Numbers& given, Index span, Index n_inputs,
   return weights;
 }
 
-Tracks make_tracks(py::handle design, py::handle scaled, const Integers& n_seen,
-                   const Numbers& columns, const Numbers& tails, const Numbers& known) {
-  const PanelRows given(scaled), exog(scaled, "exog");
+esn::TrackSettings settings_of(py::handle design) {
   const auto rows = [&](const char* name) { return design.attr(name).cast<Index>(); };
-  const esn::TrackSettings settings{rows("lags"),
-                                    rows("span"),
-                                    rows("level_rows"),
-                                    rows("exog_lags"),
-                                    rows("season"),
-                                    rows("calm_rows"),
-                                    rows("context"),
-                                    rows("first_origin"),
-                                    design.attr("joint").cast<bool>(),
-                                    design.attr("least_known").cast<double>()};
-  return released([](const auto&... parts) { return Tracks(parts...); }, settings, given.rows(),
-                  in(exog.values), in(n_seen), in(columns, 2),
-                  esn::Tails<ConstMatrixView<double>>{in(tails), in(known)});
+  const bool seasonal = design.attr("trend").cast<std::string>() == "seasonal";
+  return {rows("lags"),
+          rows("span"),
+          rows("level_rows"),
+          rows("exog_lags"),
+          rows("season"),
+          rows("calm_rows"),
+          seasonal ? rows("period") : 0,
+          rows("context"),
+          rows("first_origin"),
+          design.attr("joint").cast<bool>(),
+          design.attr("least_known").cast<double>()};
+}
+
+/// Scales the rows that follow a `SeriesState`, or the first rows if that is None.
+Tracks make_tracks(py::handle panel, py::handle design, py::handle scaler, const Numbers& columns,
+                   py::handle state) {
+  const PanelRows given(panel), exog(panel, "exog");
+  const Numbers mean(scaler.attr("mean")), scale(scaler.attr("scale")), none(Shape{0, 0});
+  require(mean.size() == exog.width() && scale.size() == exog.width(),
+          "the scaler does not suit the inputs");
+  const bool fresh = state.is_none();
+  const Integers n_seen =
+      fresh ? tabulated(given.size(), [](Index) { return 0; }) : Integers(state.attr("n_seen"));
+  const Numbers tails = fresh ? none : Numbers(state.attr("tails"));
+  const Numbers known = fresh ? none : Numbers(state.attr("known"));
+  const Numbers scaled = apply_scaling(panel, n_seen, columns);
+  const Matrix<double> inputs = (in(exog.values).rowwise() - in(mean, 0).row(0)).array().rowwise() /
+                                in(scale, 0).row(0).array();
+  exog.rows().check();
+  esn::require_moderate(exog.rows(), const_view(inputs), "exog");
+  return released([](const auto&... parts) { return Tracks(parts...); }, settings_of(design),
+                  esn::SeriesRows{in(scaled), in(given.offsets)}, const_view(inputs), in(n_seen),
+                  in(columns, 2), esn::Tails<ConstMatrixView<double>>{in(tails), in(known)});
+}
+
+Numbers inputs_of(const Tracks& tracks, const Integers& rows) {
+  Numbers inputs(Shape{rows.size(), tracks.width() + tracks.exog().cols()});
+  released(&Tracks::write_inputs, tracks, in(rows), out(inputs));
+  return inputs;
 }
 
 /// A getter for a matrix of the tracks, which shares its memory.
@@ -200,9 +225,15 @@ auto per_track(Index (Tracks::*number)(Index) const) {
 }
 
 void bind_tracks(py::module_& m) {
-  py::class_<Tracks>(m, "TrackRows", py::module_local())
+  py::class_<Tracks>(m, "Tracks", py::module_local())
       .def(py::init(&make_tracks))
       .def_property_readonly("width", &Tracks::width)
+      .def_property_readonly("n_direct", &Tracks::n_direct)
+      .def_property_readonly("windows",
+                             [](const Tracks& self) {
+                               const esn::TrackSettings& s = self.settings();
+                               return py::make_tuple(s.lags, s.level_rows, s.exog_lags, s.span);
+                             })
       .def_property_readonly("n_columns",
                              [](const Tracks& self) { return self.width() + self.exog().cols(); })
       .def_property_readonly("values", shared(&Tracks::values))
@@ -227,11 +258,20 @@ void bind_tracks(py::module_& m) {
              };
              return py::make_tuple(tabulated(rows.size(), series), tabulated(rows.size(), time));
            })
-      .def("inputs",
-           [](const Tracks& self, const Integers& rows) {
-             Numbers inputs(Shape{rows.size(), self.width() + self.exog().cols()});
-             released(&Tracks::write_inputs, self, in(rows), out(inputs));
-             return inputs;
+      .def("inputs", inputs_of)
+      .def(
+          "rows",
+          [](const Tracks& self, Index start, Index stop, py::object dtype) {
+            const auto row = [&](Index i) { return start + i; };
+            return inputs_of(self, tabulated(stop - start, row))
+                .attr("astype")(dtype, "copy"_a = false);
+          },
+          "start"_a, "stop"_a, "dtype"_a = "float64")
+      .def("anchor",
+           [](const Tracks& self) -> std::optional<Numbers> {
+             const Matrix<double> weights = self.anchor();
+             if (weights.size() == 0) return std::nullopt;
+             return Numbers(Shape{weights.rows(), weights.cols()}, weights.data());
            })
       .def("examples",
            [](const Tracks& self, const Integers& origins, MatrixView<double> features) {
@@ -321,6 +361,9 @@ const Topic topic("preparation", [](py::module_& m) {
   m.def("aligned_columns", aligned_columns);
   m.def("scaled_units", scaled_units);
   m.def("deviations", deviations);
+  m.def("mean_distance", [](py::handle panel, Index lag) {
+    return released(esn::mean_distance, PanelRows(panel).rows(), lag);
+  });
   m.def("apply_scaling", apply_scaling);
   m.def("bounds_size", [](Index season) { return season ? esn::ColumnBounds::size(season) : 0; });
   m.def("follow_bounds", follow_bounds);
@@ -328,7 +371,7 @@ const Topic topic("preparation", [](py::module_& m) {
   m.def("delay_past", delay_past);
   m.def("hide_later_inputs", hide_later_inputs);
   m.attr("step_run") = kernels::ColumnGuard::kStepRun;
-  m.attr("runaway") = ForecastOrigins::kRunaway;
+  m.attr("runaway_factor") = ForecastOrigins::kRunaway;
   bind_tracks(m);
   bind_origins(m);
 });

@@ -6,7 +6,7 @@ from echolift._utils.typing import Array
 _Panel = Any
 _Design = Any
 
-runaway: int
+runaway_factor: int
 step_run: int
 
 def measure_guards(panel: _Panel, season: int, log: bool | None, /) -> Array: ...
@@ -15,14 +15,15 @@ def measure_columns(panel: _Panel, n_rows: Array, design: _Design, yielding: str
 def aligned_columns(columns: Array, n_rows: Array, /) -> Array: ...
 def scaled_units(columns: Array, /) -> Array: ...
 def deviations(panel: _Panel, /) -> Array: ...
+def mean_distance(panel: _Panel, lag: int, /) -> float: ...
 def apply_scaling(panel: _Panel, n_seen: Array, columns: Array, /) -> Array: ...
 def bounds_size(season: int, /) -> int: ...
 def follow_bounds(
     panel: _Panel,
     n_seen: Array,
     states: Array,
-    series: Array,
-    rows: Array,
+    series: Any,
+    rows: Any,
     horizon: int,
     lower: bool,
     /,
@@ -33,9 +34,11 @@ def hide_later_inputs(
     weights: Array, span: int, n_inputs: int, correlations: Array, /
 ) -> Array: ...
 
-class TrackRows:
+class Tracks:
     width: int
     n_columns: int
+    n_direct: int
+    windows: tuple[int, int, int, int]
     values: Array
     exog: Array
     offsets: Array
@@ -43,15 +46,10 @@ class TrackRows:
     clocks: Array
     n_passed: Array
     def __init__(
-        self,
-        design: _Design,
-        scaled: _Panel,
-        n_seen: Array,
-        columns: Array,
-        tails: Array,
-        known: Array,
-        /,
+        self, panel: _Panel, design: _Design, scaler: Any, columns: Array, state: Any, /
     ) -> None: ...
+    def rows(self, start: int, stop: int, dtype: Any = ...) -> Array: ...
+    def anchor(self) -> Array | None: ...
     def locate(self, rows: Array, /) -> tuple[Array, Array]: ...
     def inputs(self, rows: Array, /) -> Array: ...
     def examples(self, origins: Array, features: Array, /) -> Array: ...
@@ -63,7 +61,7 @@ class ForecastOrigins:
     owners: Array
     places: Array
     def __init__(
-        self, tracks: TrackRows, series: Array, rows: Array, maps: Array | None, /
+        self, tracks: Tracks, series: Array, rows: Array, maps: Array | None, /
     ) -> None: ...
     def arrange(self, by_track: Array, /) -> Array: ...
     def observed(self, horizon: int, /) -> Array: ...

@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 
 from echolift import ESNForecaster, load, save
-from echolift._core.preparation import measure_guards
+from echolift._core.preparation import guard, measure_guards
 from echolift.datasets import henon, lorenz, mackey_glass
-from echolift.models.forecasting.esn.guard import Repair
 from echolift.models.forecasting.esn.options import guard_season, list_options, seasons_of
 from echolift.models.forecasting.panel import read_panel
 
@@ -30,7 +29,7 @@ def test_a_sound_series_is_left_as_it_is(rng, make):
     panel = read_panel(make(rng))
     past = panel.cut(np.array([1000]))
     guards = measure_guards(past, guard_season(past, seasons_of(past, "auto")), None)
-    np.testing.assert_array_equal(Repair.of(panel, guards, past.lengths).panel.values, panel.values)
+    np.testing.assert_array_equal(guard(panel, guards, past.lengths)[0], panel.values)
 
 
 def test_an_outlier_is_withdrawn_when_it_proves_a_step(small, monthly, tmp_path):

@@ -180,8 +180,7 @@ def test_one_bad_input_value_is_set_aside_and_reported(small, rng, role):
     assert errors[1] < 1.1 * errors[0] + 0.2
 
 
-def test_a_series_that_lacks_an_input_goes_without_it(small, rng, monkeypatch):
-    monkeypatch.setattr("echolift.models.forecasting.base.require_inputs", lambda *_: None)
+def test_a_series_that_lacks_an_input_goes_without_it(small, rng):
     prices = rng.normal(size=(4, 206))
     y = 50 + 3 * prices * [[1], [1], [1], [0]] + rng.normal(0, 0.3, prices.shape)
     prices[3] = np.nan

@@ -1,14 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from echolift import Reservoir
 from echolift._core import forecast as core
 from echolift._core import preparation
+from echolift._utils.scaling import ColumnScaler
 from echolift.models.forecasting.auto.effects.signals import plausible_range
 from echolift.models.forecasting.esn.design import Design
-from echolift.models.forecasting.esn.guard import Repair
-from echolift.models.forecasting.esn.inputs import InputScaling
-from echolift.models.forecasting.esn.tracks import Tracks, TrackStarts
 from echolift.models.forecasting.panel import read_panel
 from reference import forecast as reference
 
@@ -20,7 +20,7 @@ def make_design(trend="none", log=False, joint=False, span=1, season=4):
 
 
 def tracks_of(panel, design, columns):
-    return Tracks(panel, design, InputScaling.fit(panel, 1), TrackStarts.fresh(columns))
+    return preparation.Tracks(panel, design, ColumnScaler(panel.exog.shape[1]), columns, None)
 
 
 def unscaled(panel):
@@ -84,8 +84,8 @@ def test_the_guard_matches_numpy_in_any_chunks(rng, season):
     fresh = [1, 0, np.nan, np.nan, np.nan, 0, 0, 0, 0] + [np.nan] * season
     guards, parts = np.r_[0, np.nan, 8, limits[0], 0, fresh, limits[1], 1, fresh][None], []
     for rows in (slice(101), slice(101, 102), slice(102, None)):
-        _, panel, maps, runs, guards = Repair.of(read_panel(values[rows], exog[rows]), guards, [0])
-        parts.append(np.dstack([panel.values, maps, runs]))
+        *verdicts, guards = preparation.guard(read_panel(values[rows], exog[rows]), guards, [0])
+        parts.append(np.dstack(verdicts))
     for j, got in enumerate(np.concatenate(parts).swapaxes(0, 1)):
         expected = reference.guard(values[:, j], explained, season, limits[j], relative[j])
         expected[:, 1:3] = np.vstack([[1, 0], expected[:-1, 1:3]])  # The maps precede their rows.
@@ -116,7 +116,7 @@ def test_each_series_is_scaled_as_in_numpy(rng, trend, log):
     panel, design = read_panel(parts), make_design(trend, log)
     columns = preparation.measure_columns(panel, panel.lengths, design, "nothing")
     tracks = tracks_of(panel, design, columns)
-    for k, scaled in enumerate(np.split(tracks.starts.scaled(panel), [90])):
+    for k, scaled in enumerate(np.split(preparation.apply_scaling(panel, [0, 0], columns), [90])):
         expected = [reference.scale(x, log, design.level_rows, 4) for x in parts[k].T]
         np.testing.assert_allclose(scaled.T, expected, atol=1e-10)
         restored = preparation.ForecastOrigins(tracks, [k], [1], None).restore(scaled[None, 1:])
@@ -131,7 +131,7 @@ def test_a_guard_does_not_depend_on_the_other_series(rng, season):
     def runs(y):
         panel = read_panel(y)
         guards = preparation.measure_guards(panel, season, None)
-        return Repair.of(panel, guards, panel.lengths).runs[:, 0]
+        return preparation.guard(panel, guards, panel.lengths)[2][:, 0]
 
     np.testing.assert_array_equal(runs(parts), np.concatenate([runs(part) for part in parts]))
     assert list(np.flatnonzero(runs(parts))) == [1, 100, 231, 232, 233]
@@ -144,10 +144,9 @@ def test_tracks_match_numpy(rng, trend, joint):
     parts[0][[0, 1, 30, 31, 32, 60], 1] = parts[1][-9:] = np.nan
     panel, design = read_panel(parts, exog), make_design(trend, joint=joint, span=3)
     tracks, n_columns = tracks_of(panel, design, unscaled(panel)), 2 if joint else 1
-    scaled_inputs = map(tracks.input_scaling.scaler.apply, exog)
     each = [
         reference.track(own, inputs, design)
-        for y, inputs in zip(parts, scaled_inputs, strict=True)
+        for y, inputs in zip(parts, exog, strict=True)
         for own in np.hsplit(y, 2 // n_columns)
     ]
     inputs, direct, targets, usable, gaps, volatility = map(np.concatenate, zip(*each, strict=True))
@@ -224,3 +223,34 @@ def test_hidden_inputs_are_replaced_by_what_is_expected_of_them(rng):
         ahead = seen[5:].reshape(4, 3)[:, :2]
         ahead[step + 1 :] = ahead[step] * correlations[1 : 4 - step]
         np.testing.assert_allclose(got.reshape(4, 2)[step], (weights @ seen).reshape(4, 2)[step])
+
+
+def test_the_anchor_repeats_the_mean_shape_of_the_seasons(rng):
+    panel, design = (
+        read_panel(rng.normal(size=(30, 2))),
+        make_design("seasonal", joint=True, span=6),
+    )
+    anchor = tracks_of(panel, replace(design, lags=9, period=4), unscaled(panel)).anchor()
+    lags = rng.normal(size=(9, 2))
+    shape = lags[1:].reshape(2, 4, 2).mean(axis=0) - lags[1:].mean(axis=0)
+    np.testing.assert_allclose((anchor @ lags.ravel()).reshape(6, 2), shape[np.arange(6) % 4])
+
+
+def test_mean_distances_match_numpy(rng):
+    parts = [rng.normal(0, n, (n, 2)) for n in (50, 3, 20)]
+    parts[0][7, 1] = np.nan
+    distances = [np.abs(y[5:] - y[:-5]) / np.nanstd(y, axis=0) for y in parts]
+    found = preparation.mean_distance(read_panel(parts), 5)
+    assert found == pytest.approx(np.nanmean(np.vstack(distances)))
+
+
+@pytest.mark.parametrize("delay", [2, 8])
+def test_delayed_inputs_are_read_as_far_as_they_are_known(rng, delay):
+    reservoir, windows = Reservoir(9, random_state=0).fit(np.zeros((1, 3))), (3, 1, 2, 4)
+    values, exog, state = rng.normal(size=(40, 1)), rng.normal(size=(40, 2)), np.zeros((1, 9))
+    readout, out = (rng.normal(0, 0.1, (4, 9 + 3 + 12)), np.zeros(4)), np.empty((1, 6))
+    arrays = values, exog, np.array([20], np.intp), state, *readout, None, out
+    core.forecast(reservoir.compile(), windows, (1, delay), *arrays, None)
+    known = np.take_along_axis(exog, np.minimum(np.arange(40)[:, None], [25, 19 + delay]), axis=0)
+    expected = reference.forecast(reservoir, windows, values[:20], known, state[0], *readout, 6)
+    np.testing.assert_allclose(out, expected.T, atol=1e-11)

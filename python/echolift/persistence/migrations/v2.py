@@ -83,8 +83,7 @@ def _esn_forecaster(state: State) -> State:
     noisy = [own.state.get("noisy_states") for own in state["endings_"]]
     parts = {
         "intake_": _intake(state),
-        "state_": _series_state(state),
-        "n_measured_": np.where(is_whole, panel.lengths, 0),
+        "state_": _series_state(state, np.where(is_whole, panel.lengths, 0)),
         "noisy_states_": None if noisy[0] is None else np.vstack(noisy),
         "set_aside_": Record("Outliers", state["flagged_"].state),
     }
@@ -115,7 +114,7 @@ def _intake(state: State) -> Record:
     return Record("Intake", intake)
 
 
-def _series_state(state: State) -> Record:
+def _series_state(state: State, n_measured: Array) -> Record:
     """Pack the numbers as the structs of cpp/echolift/models/forecasting/esn have them."""
     guard, waiting = state["guard_"].state, state["framing_"].state["tails"]
     count, width = guard["limits"].shape
@@ -123,15 +122,15 @@ def _series_state(state: State) -> Record:
     inputs = np.dstack([guard["input_limits"], guard["last_inputs"], since])
     columns = np.dstack([guard["limits"], guard["relative"], guard["states"]])
     parts = {
-        "starts": _track_starts(state),
+        "n_measured": n_measured,
         "guards": np.hstack([inputs.reshape(count, -1), columns.reshape(count, -1)]),
         "bounds": np.empty((count, width, 0)),
         "waiting": np.empty((count, 1, 0)) if waiting is None else waiting,
     }
-    return Record("SeriesState", parts)
+    return Record("SeriesState", parts | _endings(state))
 
 
-def _track_starts(state: State) -> Record:
+def _endings(state: State) -> State:
     """No trend has ended, no column is bounded, and no gap precedes the last rows."""
     encoder, endings = state["encoder_"].state, [own.state for own in state["endings_"]]
     design, old, lines = encoder["design"], encoder["scaling"].state, state["lines_"].state
@@ -144,14 +143,13 @@ def _track_starts(state: State) -> Record:
         return np.array([np.pad(own, [(n_rows - len(own), 0), (0, 0)]) for own in parts], float)
 
     tails = [np.hstack([own["values"], own["exog"]]) for own in endings]
-    starts = {
+    return {
         "n_seen": np.array([own["clock"] + len(own["known"]) for own in endings]),
         "columns": np.dstack(columns),
         "tails": padded(tails, design.context + design.span),
         "known": padded([own["known"] for own in endings], design.span),
         "states": np.array([own["states"] for own in endings]),
     }
-    return Record("TrackStarts", starts)
 
 
 def _front_end(state: State, panel: Panel, n_learnt: Array, *, reads_ends: bool) -> State:

@@ -1,6 +1,8 @@
 // From the user's units to a network's and back, with each column measured from its line.
 #pragma once
 
+#include <sstream>
+
 #include "echolift/kernels/guard.hpp"
 #include "echolift/kernels/history.hpp"
 #include "echolift/models/forecasting/esn/columns.hpp"
@@ -155,6 +157,12 @@ inline ColumnScaling measure_column(Values x, Index n_rows, const ScalingSetting
   return scaling;
 }
 
+/// The standard deviation of a column, or the size of a constant one.
+inline double deviation(const Values& x) {
+  const ColumnScaling scaling = measure_column(x, x.size(), {});
+  return scaling.unit * (scaling.scale > 1e-14 ? scaling.scale : 1);
+}
+
 /// A level may move once the column's running mean has gone further than it did in these rows.
 inline kernels::LineFollower level_follower(const Values& x, const ColumnScaling& scaling) {
   const kernels::LineFollower fixed = Column().line;
@@ -218,15 +226,47 @@ inline void scaled_units(ConstMatrixView<double> columns, VectorView<double> out
   }
 }
 
-/// Writes the standard deviation of each (series, column), or the size of a constant one.
+/// Writes the `deviation` of each (series, column).
 inline void deviations(const SeriesRows& rows, MatrixView<double> out) {
   require(has_shape(out, rows.size(), rows.values.cols()), "the deviations have a wrong shape");
   rows.for_each(20, [&](Index k) {
-    for (Index j = 0; j < out.cols(); ++j) {
-      const auto scaling = detail::measure_column(rows.column(k, j), rows.length(k), {});
-      out(k, j) = scaling.unit * (scaling.scale > 1e-14 ? scaling.scale : 1);
-    }
+    for (Index j = 0; j < out.cols(); ++j) out(k, j) = detail::deviation(rows.column(k, j));
   });
+}
+
+/// Refuses a value whose scaled square might not be finite, in float32 too.
+inline void require_moderate(const SeriesRows& given, ConstMatrixView<double> scaled,
+                             const char* name) {
+  constexpr double kLargest = 1e15;
+  const auto far = std::find_if(scaled.data(), scaled.data() + scaled.size(),
+                                [](double value) { return std::abs(value) > kLargest; });
+  if (far == scaled.data() + scaled.size()) return;
+  const Index row = (far - scaled.data()) / scaled.cols(),
+              j = (far - scaled.data()) % scaled.cols();
+  const Index start = *(std::upper_bound(given.offsets.begin(), given.offsets.end(), row) - 1);
+  std::ostringstream message;
+  message << name << " is " << given.values(row, j) << " at row " << row - start << ", column " << j
+          << ", which is too far from the values that the model was fitted on";
+  throw std::invalid_argument(message.str());
+}
+
+/// The mean distance between values that are `lag` rows apart, in each column's deviations.
+inline double mean_distance(const SeriesRows& rows, Index lag) {
+  require(lag >= 0, "a lag cannot be negative");
+  constexpr Index kMostRows = 30'000;
+  rows.check();
+  const Index first = rows.values.rows() - kMostRows;
+  double sum = 0, count = 0;
+  for (Index k = rows.size() - 1; k >= 0 && rows.offsets[k + 1] > first; --k) {
+    const Index n = rows.offsets[k + 1] - std::max(rows.offsets[k], first) - lag;
+    for (Index j = 0; j < rows.values.cols() && n > 0; ++j) {
+      const Values whole = rows.column(k, j), x = whole.tail(n + lag) / detail::deviation(whole);
+      const Values distances = (x.tail(n) - x.head(n)).abs();
+      sum += distances.isNaN().select(0, distances).sum();
+      count += double((distances == distances).count());
+    }
+  }
+  return sum / count;
 }
 
 /// Scales the rows that follow the `n_seen` of each series.
@@ -244,6 +284,7 @@ inline void apply_scaling(const SeriesRows& rows, ConstVectorView<Index> n_seen,
       }
     }
   });
+  require_moderate(rows, {out.data(), out.rows(), width}, "the series");
 }
 
 }  // namespace echolift::esn_forecasting

@@ -11,6 +11,7 @@ namespace echolift::esn_forecasting {
 /// The parts of a network's design that its rows depend on. temporal/forecast.hpp explains them.
 struct TrackSettings {
   Index lags, span, level_rows, exog_lags, season, calm_rows;
+  Index period;        ///< that the forecast repeats before the readout adds to it, or 0
   Index context;       ///< the rows that are kept before any row that is worked on
   Index first_origin;  ///< counted from a track's first value
   bool joint;
@@ -122,6 +123,25 @@ class Tracks {
                   direct + lags * width_);
       write_from_level(at, at, span, row_of(targets, i));
     }
+  }
+
+  /// The weights on the lags that the readout's own are added to, with no rows if there are none.
+  /// They repeat the mean shape of the seasons among the lags, so that a heavy penalty leaves a
+  /// seasonal forecast where it would otherwise leave a flat one.
+  Matrix<double> anchor() const {
+    const Index lags = settings_.lags, period = settings_.period;
+    const Index count = period > 0 ? lags / period : 0;
+    if (count == 0) return {};
+    Matrix<double> weights = Matrix<double>::Zero(settings_.span * width_, lags * width_);
+    for (Index step = 0; step < settings_.span; ++step) {
+      for (Index back = 1; back <= count * period; ++back) {
+        const double weight = ((step + back) % period == 0) - 1 / double(period);
+        weights.block(step * width_, (lags - back) * width_, width_, width_)
+            .diagonal()
+            .setConstant(weight / double(count));
+      }
+    }
+    return weights;
   }
 
   /// The origins that are worth learning from, among those that have a new row as a target.

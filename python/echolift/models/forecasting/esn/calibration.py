@@ -30,23 +30,23 @@ class Calibration(Saveable):
     _shapes = {"sizes": ("steps", "series", "columns")}
 
     def pick(self, series: Array) -> Calibration:
-        """Return that of these series. A series that the model was not fitted on is -1."""
+        """Return that of these series. One that the model was not fitted on is -1."""
         sizes = np.hstack([self.sizes, self.sizes.mean(axis=1, keepdims=True)])
         return replace(self, sizes=sizes[:, series])
 
     def spreads(self, horizon: int, series: Array, gaps: Array, volatility: Array) -> Array:
         """Return (origin, step, column) sizes. Steps count from the last value before any gap."""
         n_steps, steps = len(self.sizes), np.arange(horizon)[:, None] + gaps[:, None]
-        columns = np.arange(gaps.shape[1])
-        sizes = self.sizes[np.minimum(steps, n_steps - 1), series[:, None, None], columns]
+        places = np.minimum(steps, n_steps - 1), series[:, None, None], np.arange(gaps.shape[1])
+        sizes = self.sizes[places]
         sizes *= np.maximum((steps + 1) / n_steps, 1) ** self.growth
         return sizes * (volatility + self.calm)[:, None]
 
 
 def calibrate(holdout: Holdout, weights: list[Weights], final: Array, horizon: int) -> Calibration:
     """Measure the holdout's errors in the scaled units of the `final` columns."""
-    tracks, origins, series = holdout.network.tracks, holdout.origins, holdout.series
-    early, late = core.scaled_units(tracks.starts.columns), core.scaled_units(final)
+    origins, series, level_rows = holdout.origins, holdout.series, holdout.design.level_rows
+    early, late = core.scaled_units(holdout.columns), core.scaled_units(final)
     ratio = np.divide(early, late, out=np.zeros_like(late), where=late > 0)[series, None]
     volatility = origins.gaps()[1][:, None] * ratio
     calm = max(0.25 * float(volatility.mean()), 1e-12) if len(series) else 1.0
@@ -67,7 +67,7 @@ def calibrate(holdout: Holdout, weights: list[Weights], final: Array, horizon: i
     typical, growth = sizes.mean(axis=(1, 2)), 0.5
     if (middle := len(typical) // 4) and typical[0] > 0:
         growth = np.log(typical[-1] / typical[middle - 1]) / np.log(len(typical) / middle)
-    growth = float(np.clip(growth, 0.25 if tracks.design.level_rows else 0, 1))
+    growth = float(np.clip(growth, 0.25 if level_rows else 0, 1))
     shape = _shape(ratios.swapaxes(1, 2).reshape(-1, holdout.horizon), n_independent)
     return Calibration(sizes, shape, calm, growth)
 

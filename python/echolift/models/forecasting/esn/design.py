@@ -2,10 +2,7 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from ...._utils.estimator import Saveable
-from ...._utils.typing import Array
 
 TRENDS = ("none", "local", "difference", "seasonal")
 _MOST_EXOG_LAGS = 24
@@ -46,24 +43,6 @@ class Design(Saveable):
     def first_origin(self) -> int:
         return max(self.lags, self.washout, 1)
 
-    def anchor(self, width: int) -> Array | None:
-        """Return the weights on the lags that the readout's own are added to, if there are any.
-
-        They repeat the mean shape of the seasons among the lags, so that a heavy penalty leaves a
-        seasonal forecast where it would otherwise leave a flat one.
-        """
-        count = self.lags // self.period
-        if self.trend != "seasonal" or not count:
-            return None
-        back = np.arange(-self.lags, 0)
-        same = (np.arange(self.span)[:, None] - back) % self.period == 0
-        weights = (same - 1 / self.period) * (back >= -count * self.period) / count
-        return np.kron(weights, np.eye(width))
-
     def width(self, n_columns: int) -> int:
         """Return the columns that go through the model together."""
         return n_columns if self.joint else 1
-
-    def n_direct(self, n_columns: int, n_exog: int) -> int:
-        """Return the number of values that the readout sees beside the reservoir's features."""
-        return self.lags * self.width(n_columns) + (self.exog_lags + self.span) * n_exog

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import warnings
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any
 
 import numpy as np
@@ -24,10 +24,8 @@ from ..intervals import Forecasts
 from ..outliers import Outliers
 from ..panel import NewRows, Panel, offsets_of
 from .calibration import Calibration, calibrate
-from .design import Design
-from .guard import Repair
 from .inputs import InputScaling
-from .intake import Intake, SeriesState, TakenRows, picked
+from .intake import Intake, SeriesState, guarded
 from .network import TrackNetwork, Weights
 from .options import MOST_DEFAULT_HORIZON, check_log, guard_season, list_options, seasons_of
 from .penalties import Fitted
@@ -112,17 +110,17 @@ class ESNForecaster(Forecaster):
     array([10. , 10.5, 10.9, 11. ])
     """
 
+    reservoir_: Expansion
     readout_: Readout
     intake_: Intake
     state_: SeriesState
-    n_measured_: Array  # the first rows that give each series its scaling; 0 if some are lost
     noisy_states_: Array | None  # the states with training noise, if an update has learnt with it
     set_aside_: Outliers
+    calibration_: Calibration
 
     _keeps_states = True
     _shapes = {
-        "n_measured_": ("series",),
-        "state_.starts.columns": ("series", "columns", "fields"),
+        "state_.columns": ("series", "columns", "fields"),
         "calibration_.sizes": ("steps", "series", "columns"),
     }
 
@@ -160,33 +158,30 @@ class ESNForecaster(Forecaster):
         self.verbose = verbose
 
     @property
-    def _design(self) -> Design:
-        return self.intake_.design
-
-    @property
     def strategy_(self) -> str:
         """Whether the readout is "direct" or "recursive"."""
-        return "direct" if self._design.span > 1 or self.strategy == "direct" else "recursive"
+        is_direct = self.intake_.design.span > 1 or self.strategy == "direct"
+        return "direct" if is_direct else "recursive"
 
     @property
     def lags_(self) -> int:
         """The number of latest rows that the readout sees."""
-        return self._design.lags
+        return self.intake_.design.lags
 
     @property
     def trend_(self) -> str:
         """What values are measured from."""
-        return self._design.trend
+        return self.intake_.design.trend
 
     @property
     def log_(self) -> bool:
         """Whether logarithms are modelled."""
-        return self._design.log
+        return self.intake_.design.log
 
     @property
     def channels_(self) -> str:
         """Whether the columns are "joint" or "shared"."""
-        return "joint" if self._design.joint or self.channels == "joint" else "shared"
+        return "joint" if self.intake_.design.joint or self.channels == "joint" else "shared"
 
     def set_params(self, **params: Any) -> ESNForecaster:
         """Set parameters; `reservoir__leak_rate` and the like also work on the default parts.
@@ -207,50 +202,35 @@ class ESNForecaster(Forecaster):
             horizon = horizon or int(np.clip(panel.lengths.max() // 8, 1, _USUAL_HORIZON))
         verbose, relative = check_bool("verbose", self.verbose), check_log(self.log)
         inputs = InputScaling.fit(panel, horizon or MOST_DEFAULT_HORIZON)
-        given = inputs.folded(panel)[0]
-        seasons = seasons_of(given, self.season)
-        guarding = guard_season(given, seasons), relative
-        repaired = Repair.of(given, core.measure_guards(given, *guarding), given.lengths).panel
+        seasons = seasons_of(panel, self.season)
+        guarding = guard_season(panel, seasons), relative
+        repaired = guarded(inputs.folded(panel)[0], *guarding)[0]
         options = list_options(self, repaired, seasons, horizon)
         search = Search(repaired, options, inputs)
         # The search alternates BLAS calls with compiled loops, and their pools would fight.
         with progress_bar(verbose, len(ROUNDS), "choose", "round") as progress, one_blas_thread():
             choice = search.run(progress)
 
-        self.reservoir_: Expansion = choice.reservoir
-        self.gain_, self.horizon_ = choice.fitted.penalty.gain, options.horizon
+        self.reservoir_, self.gain_ = choice.reservoir, choice.fitted.gain
+        self.horizon_, self.noisy_states_ = options.horizon, None
         yielding = "level" if choice.design.trend == "none" and self.trend != "none" else "slope"
         bounds_season = min(seasons.evident, default=1)
         self.intake_ = Intake(choice.design, inputs, *guarding, bounds_season, yielding)
-        taken, self.state_ = self._advance(self.intake_.measured(panel), panel, panel.lengths)
-        self.set_aside_ = taken.repair.outliers(Outliers.none(), 0 * panel.lengths)
-        self.n_measured_, self.noisy_states_ = panel.lengths, None
-        reach = options.horizon * (1 if horizon else 4)
-        self.calibration_: Calibration = calibrate(
-            search.whole_holdout(choice, reach),
-            choice.fitted.weights,
-            self.state_.starts.columns,
-            options.horizon,
-        )
+        taken = self.intake_.take(self.reservoir_, self.intake_.measured(panel), panel)
+        self.state_, self.set_aside_ = taken.after(), taken.outliers(Outliers.none())
+        holdout = search.whole_holdout(choice, self.horizon_ * (1 if horizon else 4))
+        weights = choice.fitted.weights
+        self.calibration_ = calibrate(holdout, weights, self.state_.columns, self.horizon_)
 
-        network, origins = (
-            TrackNetwork(self.reservoir_, taken.tracks),
-            taken.tracks.training_origins(),
-        )
+        origins = taken.network.tracks.training_origins()
         readout = search.readout_for(choice, len(origins))
-        free = search.searches_alpha() and options.readout.candidate_alphas() is None
+        free = search.searches_alpha and options.readout.candidate_alphas() is None
         for _ in range(_MOST_REFITS):
             self.readout_ = clone(readout)
-            self._train(network, origins)
+            self._train(taken.network, origins)
             if not (free and self._is_unstable(choice.fitted)):
                 break
             readout.set_params(alpha=10 * readout.get_params()["alpha"])
-
-    def _advance(
-        self, state: SeriesState, panel: Panel, n_past: Array
-    ) -> tuple[TakenRows, SeriesState]:
-        taken = self.intake_.take(state, panel, n_past)
-        return taken, taken.after(TrackNetwork(self.reservoir_, taken.tracks).ending_states())
 
     def _train(self, network: TrackNetwork, origins: Array) -> None:
         with progress_bar(self.verbose, len(origins), "fit") as progress, warnings.catch_warnings():
@@ -264,166 +244,131 @@ class ESNForecaster(Forecaster):
     def _weights(self) -> Weights:
         return Weights.of(self.readout_, self.reservoir_.n_features_out_, self.gain_)
 
+    def _network_at_ends(self) -> TrackNetwork:
+        future = self.intake_.future(self.rows_.base)
+        return self.intake_.take(self.reservoir_, self.state_, future).network
+
     def _is_unstable(self, fitted: Fitted) -> bool:
         """Tell whether the readout runs away, though no held-out rows have shown that it should.
 
         The last rows are in no fold's training, so a turn in them is learnt untested.
         """
-        n_seen, horizon = self.state_.starts.n_seen, int(np.clip(4 * self.horizon_, 48, 400))
-        series, rows = np.arange(min(len(n_seen), _TESTED_SERIES)), self._all_rows()
-        unknown = np.full((len(series), horizon, rows.exog.shape[1]), np.nan)
-        tracks = self.intake_.take_future(
-            picked([self.state_], series), rows.pick(series), unknown
-        ).tracks
-        origins = core.ForecastOrigins(tracks, series, n_seen[series], None)
+        network, rows = self._network_at_ends(), self.state_.n_seen[:_TESTED_SERIES]
+        origins = core.ForecastOrigins(network.tracks, np.arange(len(rows)), rows, None)
+        horizon = int(np.clip(4 * self.horizon_, 48, 400))
 
         def runs_away(weights: Weights) -> bool:
-            scaled = TrackNetwork(self.reservoir_, tracks).forecast([weights], origins, horizon)
-            return origins.first_runaway(scaled) < horizon
+            return origins.first_runaway(network.forecast([weights], origins, horizon)) < horizon
 
         may_grow = fitted.n_held >= _ROWS_THAT_PROVE_GROWTH
         return runs_away(self._weights()) and not (may_grow and runs_away(fitted.weights[-1]))
 
     def _take(self, new_rows: NewRows, learn: bool | None) -> bool:
-        n_seen, lengths = self.state_.starts.n_seen, np.zeros_like(self.n_measured_)
+        state, lengths = self.state_, np.zeros_like(self.state_.n_seen)
         lengths[new_rows.series] = new_rows.panel.lengths
         panel = replace(new_rows.panel, offsets=offsets_of(lengths), static=self.rows_.base.static)
-        self.state_.starts.scaled(panel)  # which refuses absurd values
-        taken, self.state_ = self._advance(self.state_, panel, 0 * lengths)
-        self.set_aside_ = taken.repair.outliers(self.set_aside_, n_seen)
-        # Training goes on from the states that its noise has moved.
-        network = TrackNetwork(self.reservoir_, taken.tracks, self.noisy_states_)
-        if (young := (lengths > 0) & (n_seen < self.n_measured_)).any():
+        core.apply_scaling(panel, state.n_seen, state.columns)  # which refuses absurd values
+        network = (taken := self.intake_.take(self.reservoir_, state, panel)).network
+        self.state_, self.set_aside_ = taken.after(), taken.outliers(self.set_aside_)
+        if self.noisy_states_ is not None:  # Training goes on from the states that its noise moved.
+            network.initial = self.noisy_states_
+        if (young := (lengths > 0) & (state.n_seen < state.n_measured)).any():
             self._restart(np.where(young, -1, np.arange(len(young))))
         learn = self.readout_.learns_online if learn is None else learn
         self.noisy_states_ = network.ending_states(noisy=True) if learn and network.noisy else None
-        if not (learn and len(origins := taken.tracks.training_origins())):
+        if not (learn and len(origins := network.tracks.training_origins())):
             return False
         self.readout_ = copy.copy(self.readout_)
         self._train(network, origins)
         return True
 
     def _restart(self, kept: Array) -> None:
-        """Take the changed series again from their first rows. New ones may come anywhere."""
-        changed, n_old = np.flatnonzero(kept < 0), len(self.n_measured_)
-        if not len(changed):
-            return
-        panel, places = self._all_rows().pick(changed), np.arange(len(kept))
+        """Take the new and the changed series from their first rows."""
+        old, changed, sources = self.state_, kept < 0, self.rows_.sources
+        panel = self._all_rows().pick(series := np.flatnonzero(changed))
         # The few rows that a new series begins with do not settle its scaling.
-        wanted, sources = (
-            np.maximum(self.rows_.raw.lengths, self._design.context),
-            self.rows_.sources,
-        )
-        self.n_measured_ = np.where(sources < 0, wanted, self.n_measured_[sources])
-        if (lost := self.n_measured_[changed] == 0).any():
+        wanted = np.maximum(panel.lengths, self.intake_.design.context)
+        n_measured = np.where(sources[series] < 0, wanted, old.n_measured[sources[series]])
+        if not n_measured.all():
             raise ValueError(
-                f"{panel.called('y', int(lost.argmax()))} cannot be corrected, as the model comes "
-                "from an old file that lacks some of its rows; fit it again on all the rows"
+                f"{self.rows_.base.called('y', series[n_measured.argmin()])} cannot be corrected, "
+                "as the model comes from an old file that lacks some of its rows; fit it again"
             )
-        n_past = np.minimum(self.n_measured_[changed], panel.lengths)
-        taken, state = self._advance(self.intake_.measured(panel.cut(n_past)), panel, n_past)
-        order = np.where(kept < 0, n_old + changed.searchsorted(places), kept)
-        self.state_, self.noisy_states_ = picked([self.state_, state], order), None
-        self.calibration_ = self.calibration_.pick(sources)
-        found = taken.repair.outliers(Outliers.none(), 0 * n_past)
-        earlier = replace(
-            self.set_aside_, series=sources.argsort()[-n_old:][self.set_aside_.series]
-        )
-        outliers = [earlier, replace(found, series=changed[found.series])]
-        valid = np.append(kept[earlier.series] >= 0, np.ones(len(found.row), bool))
-        self.set_aside_ = picked(outliers, valid)
+        start = replace(self.intake_.measured(panel.cut(n_measured)), n_measured=n_measured)
+        taken = self.intake_.take(self.reservoir_, start, panel)
+        order = np.where(changed, len(old.n_seen) + changed.cumsum() - 1, sources)
+        pairs = zip(vars(old).values(), vars(taken.after()).values(), strict=True)
+        self.state_ = SeriesState(*(np.concatenate(pair)[order] for pair in pairs))
+        self.calibration_, self.noisy_states_ = self.calibration_.pick(sources), None
+        places = sources.argsort()[-len(old.n_seen) :][self.set_aside_.series]
+        others = (own[~changed[places]] for own in astuple(replace(self.set_aside_, series=places)))
+        self.set_aside_ = taken.outliers(Outliers(*others), series)
 
     def _outliers(self) -> Outliers:
         return self.set_aside_
 
-    def _before_first_rows(
-        self, panel: Panel, n_past: Array, name: str | None
-    ) -> tuple[SeriesState, Calibration]:
-        """Start on whole series, of which `n_past` rows are known. The model's own have no name."""
-        if name is None:
-            return self.intake_.rewound(
-                self.state_, np.arange(len(panel)), n_past
-            ), self.calibration_
+    def _start_of(self, panel: Panel, n_past: Array, name: str) -> SeriesState:
+        """Return the state before some other series, of which `n_past` rows are known."""
         if n_past.max() < self.lags_:
             raise ValueError(
                 f"{name} is too short: it has {n_past.max()} rows, and the model needs {self.lags_}"
             )
-        calibration = self.calibration_.pick(np.full(len(panel), -1))
         if self.many_:  # Nothing says which series these are, so each is measured by itself.
-            return self.intake_.measured(panel.cut(n_past)), calibration
-        return self.intake_.rewound(self.state_, 0 * n_past, n_past), calibration
+            return self.intake_.measured(panel.cut(n_past))
+        return self.intake_.rewound(self.state_, 0 * n_past, n_past)
 
     def _from_origins(
-        self,
-        panel: Panel,
-        series: Array,
-        rows: Array,
-        horizon: int,
-        own: bool,
-        n_past: Array | None = None,
+        self, panel: Panel, series: Array, rows: Array, horizon: int, own: bool
     ) -> Forecasts:
-        n_past = rows[series.searchsorted(np.arange(len(panel)))] if n_past is None else n_past
-        state, calibration = self._before_first_rows(
-            panel, n_past, None if own else "y before start"
-        )
-        if panel.past.shape[1] and (lacking := len(self.intake_.inputs.lead_in) - horizon) > 0:
-            panel = panel.appended(np.arange(len(panel)).repeat(lacking))
-        taken = self.intake_.take(state, panel, n_past)
-        return self._roll(taken, calibration, series, rows, horizon, self.verbose)
+        n_past = rows[series.searchsorted(everyone := np.arange(len(panel)))]
+        if own:
+            state = self.intake_.rewound(self.state_, everyone, n_past)
+        else:
+            state = self._start_of(panel, n_past, "y before start")
+        return self._roll(state, panel, series, rows, horizon, own)
 
     def _predict(self, panel: Panel | None, future_exog: Array, horizon: int) -> Forecasts:
-        state, calibration, base = self.state_, self.calibration_, self.rows_.base
+        state, base = self.state_, self.rows_.base
         if panel is not None:
-            state, calibration = self._before_first_rows(panel, panel.lengths, "history")
-            state = self._advance(state, panel, panel.lengths)[1]
-        taken = self.intake_.take_future(state, base if panel is None else panel, future_exog)
-        names, ranges = base.form.input_names("exog"), self.intake_.inputs.ranges
-        warn_of_far_inputs(taken.repair.given.exog[None], ranges, names, stacklevel=4)
-        n_seen = state.starts.n_seen
-        return self._roll(taken, calibration, np.arange(len(n_seen)), n_seen, horizon, False)
-
-    def _roll(
-        self,
-        taken: TakenRows,
-        calibration: Calibration,
-        series: Array,
-        rows: Array,
-        horizon: int,
-        verbose: bool,
-    ) -> Forecasts:
-        """Forecast from some of the rows that were taken, in one pass of the reservoir."""
-        places = (taken.repair.given.offsets[:-1] - taken.before.starts.n_seen)[series] + rows
-        origins = core.ForecastOrigins(taken.tracks, series, rows, taken.repair.maps[places])
-        network = TrackNetwork(self.reservoir_, taken.tracks)
-        with progress_bar(verbose, len(origins.rows), "backtest", "origin") as progress:
-            scaled = network.forecast([self._weights()], origins, horizon, progress=progress)
-        bounds = taken.bounds(series, rows, horizon, bool(self.nonnegative))[1:]
-        return finished(scaled, origins, calibration, series, bounds)
+            state = self._start_of(panel, panel.lengths, "history")
+            state = self.intake_.take(self.reservoir_, state, panel).after()
+        ranges = self.intake_.inputs.ranges[:, : future_exog.shape[2]]
+        warn_of_far_inputs(future_exog, ranges, base.form.input_names("exog"), stacklevel=4)
+        future = self.intake_.future(base if panel is None else panel, future_exog)
+        everyone = np.arange(len(future))
+        return self._roll(state, future, everyone, state.n_seen, horizon, own=panel is None)
 
     def _fitted(self) -> Array:
         panel = self._training_rows()
+        state = self.intake_.rewound(self.state_, np.arange(len(panel)), panel.lengths)
         series, rows = panel.row_places()
-        fitted, late = np.full(panel.values.shape, np.nan), rows >= self._design.first_origin
-        forecasts = self._from_origins(panel, series[late], rows[late], 1, True, panel.lengths)
-        fitted[late] = forecasts.point[:, 0]
+        fitted, late = np.full(panel.values.shape, np.nan), rows >= self.intake_.design.first_origin
+        fitted[late] = self._roll(state, panel, series[late], rows[late], 1, own=True).point[:, 0]
         return fitted
+
+    def _roll(
+        self, state: SeriesState, panel: Panel, series: Array, rows: Array, horizon: int, own: bool
+    ) -> Forecasts:
+        """Forecast from some of the rows that follow `state`: future ones, or whole series."""
+        whole = not state.n_seen.any()
+        if whole and (lacking := len(self.intake_.inputs.lead_in) - horizon) > 0:
+            panel = panel.appended(np.arange(len(panel)).repeat(lacking))  # for the delayed inputs
+        taken = self.intake_.take(self.reservoir_, state, panel, screen=whole)
+        maps = taken.maps[(panel.offsets[:-1] - state.n_seen)[series] + rows]
+        origins = core.ForecastOrigins(taken.network.tracks, series, rows, maps)
+        with progress_bar(self.verbose and whole, len(origins.rows), "backtest", "origin") as bar:
+            scaled = taken.network.forecast([self._weights()], origins, horizon, progress=bar)
+        lower = bool(self.nonnegative)
+        bounds = core.follow_bounds(panel, state.n_seen, state.bounds, series, rows, horizon, lower)
+        calibration = self.calibration_ if own else self.calibration_.pick(np.full(len(panel), -1))
+        return finished(scaled, origins, bounds[1:], calibration, series)
 
     def _check_state(self) -> None:
         super()._check_state()
-        dynamics, base = self.reservoir_.compile(), self.rows_.base
-        n_ahead = self.intake_.inputs.limits.shape[1] - base.past.shape[1]
-        taken = self.intake_.take_future(
-            self.state_, base, np.full((len(base), 1, n_ahead), np.nan)
-        )
-        network = TrackNetwork(self.reservoir_, taken.tracks)
-        if (self.readout_.n_targets, self.readout_.n_features_in_) != (
-            network.n_outputs,
-            network.n_features,
-        ):
-            raise ValueError(
-                "the readout's weights do not suit the lags, the span and the reservoir"
-            )
-        if self.state_.starts.states.size != len(taken.tracks.lengths) * dynamics.state_size:
+        network, readout = self._network_at_ends(), self.readout_
+        if (readout.n_targets, readout.n_features_in_) != (network.n_outputs, network.n_features):
+            raise ValueError("the readout's weights do not suit the lags, the span and the units")
+        if self.state_.states.size != len(network.tracks.lengths) * network.dynamics.state_size:
             raise ValueError("the states of the last rows have a wrong shape")
 
     def __echolift_folds__(

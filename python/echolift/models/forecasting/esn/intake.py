@@ -1,66 +1,87 @@
-"""The one way from a user's rows to the network's, and what it keeps from row to row."""
+"""The one way from a user's rows to the network's, and what it keeps from row to row.
 
-from __future__ import annotations
+Each row is judged by the rows before it, so backtests stay causal and updates may come in any
+chunks. cpp/echolift/models/forecasting/esn has the stages, and explains the arrays of the state.
+"""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...._core import preparation as core
 from ...._utils.estimator import Saveable
 from ...._utils.typing import Array
+from ....base import Expansion
+from ..outliers import Outliers
 from ..panel import Panel
 from .design import Design
-from .guard import Repair
 from .inputs import InputScaling
-from .tracks import Tracks, TrackStarts
+from .network import TrackNetwork
 
 
 @dataclass(frozen=True)
 class SeriesState(Saveable):
     """How far each series has come. Every array has the series as its first axis."""
 
-    starts: TrackStarts
-    guards: Array  # see guarding.hpp
-    bounds: Array  # see bounds.hpp
+    n_seen: Array
+    n_measured: Array  # the first rows, which give it its scaling; 0 if an old file lacks some
     waiting: Array  # the past inputs that the delay still holds
+    guards: Array
+    bounds: Array
+    columns: Array  # their scaling and their lines
+    tails: Array  # the last rows, scaled; empty at first, as the next two are
+    known: Array  # which of the latest values were observed
+    states: Array  # of the reservoir, before those
 
     _shapes = {
-        "starts.n_seen": ("series",),
-        "guards": ("series", "numbers"),
-        "bounds": ("series", "columns", "extremes"),
-        "waiting": ("series", "delay", "past"),
+        **dict.fromkeys(["n_seen", "n_measured"], ("series",)),
+        "states": ("series", "tracks", "state"),
     }
 
 
-def picked(parts: list[Any], series: Array) -> Any:
-    """Return these series of some states, counted over all of them."""
-    if isinstance(parts[0], np.ndarray):
-        return np.concatenate(parts)[series]
-    fields = zip(*(vars(part).values() for part in parts), strict=True)
-    return type(parts[0])(*(picked(list(field), series) for field in fields))
-
-
 class TakenRows(NamedTuple):
-    """Some rows at each stage of the way."""
+    """Some rows at each stage of the way. A value is `gain * repaired + shift`."""
 
     before: SeriesState
-    waiting: Array  # after them
-    repair: Repair
-    tracks: Tracks
+    given: Panel  # with all the inputs as `exog`
+    waiting: Array  # after the rows, as the guards are
+    repaired: Array
+    maps: Array  # (row, column, 2): the gain and the shift before each row
+    runs: Array  # 1 or 2 for an outlier, 3 for a step, and otherwise 0
+    guards: Array
+    network: TrackNetwork
 
-    def bounds(self, series: Array, rows: Array, horizon: int, lower: bool) -> tuple[Array, ...]:
-        """Return the bounds' state after the rows, and the least and greatest forecasts."""
-        state = self.repair.given, self.before.starts.n_seen, self.before.bounds
-        return core.follow_bounds(*state, series, rows, horizon, lower)
+    def after(self) -> SeriesState:
+        """Return the state after the rows."""
+        old, tracks, given = self.before, self.network.tracks, self.given
+        bounds = core.follow_bounds(given, old.n_seen, old.bounds, [], [], 0, True)[0]
+        states = self.network.ending_states()
+        states = states.reshape(len(given), len(states) // len(given), states.shape[1])
+        counts = old.n_seen + given.lengths, old.n_measured
+        return SeriesState(*counts, self.waiting, self.guards, bounds, *tracks.ending(), states)
 
-    def after(self, states: Array) -> SeriesState:
-        """Return the state after the rows, given the reservoir's `ending_states`."""
-        n_seen, none = self.before.starts.n_seen + self.repair.given.lengths, np.empty(0, np.intp)
-        states = states.reshape(len(n_seen), len(states) // len(n_seen), states.shape[1])
-        starts, bounds = TrackStarts(n_seen, *self.tracks.ending(), states), self.bounds
-        return SeriesState(starts, self.repair.guards, bounds(none, none, 0, True)[0], self.waiting)
+    def outliers(self, earlier: Outliers, numbers: Array | None = None) -> Outliers:
+        """Add those of the rows, with the series' `numbers`, and drop those that began a step."""
+        places, columns = at = np.nonzero(self.runs)
+        if not len(places):
+            return earlier
+        series, rows = (own[places] for own in self.given.row_places())
+        gain, shift = self.maps[at].T
+        rows += self.before.n_seen[series]
+        series = series if numbers is None else numbers[series]
+        later = series, columns, rows, self.given.values[at], gain * self.repaired[at] + shift
+        arrays = list(map(np.concatenate, zip(vars(earlier).values(), later, strict=True)))
+        order = np.lexsort(arrays[2::-1])
+        steps = np.flatnonzero(np.r_[0 * earlier.row, self.runs[at]][order] == core.step_run)
+        kept = np.delete(order, steps[:, None] - np.arange(core.step_run))
+        return Outliers(*(array[kept] for array in arrays))
+
+
+def guarded(given: Panel, season: int, relative: bool | None) -> tuple[Panel, Array]:
+    """Return whole series without their outliers and steps, and the guards that took those out."""
+    guards = core.measure_guards(given, season, relative)
+    return replace(given, values=core.guard(given, guards, given.lengths)[0]), guards
 
 
 @dataclass(frozen=True)
@@ -76,40 +97,42 @@ class Intake(Saveable):
 
     def measured(self, panel: Panel) -> SeriesState:
         """Return the state before the first row, with what is usual in these series."""
-        given = self.inputs.folded(panel)[0]
-        guards = core.measure_guards(given, self.guard_season, self.relative)
-        repaired = Repair.of(given, guards, given.lengths).panel
-        columns = core.measure_columns(repaired, given.lengths, self.design, self.yielding)
-        return self._start(guards, columns)
+        repaired, guards = guarded(self.inputs.folded(panel)[0], self.guard_season, self.relative)
+        columns = core.measure_columns(repaired, panel.lengths, self.design, self.yielding)
+        return self._start(panel.lengths, guards, columns)
 
     def rewound(self, state: SeriesState, series: Array, n_past: Array) -> SeriesState:
         """Return the state of these series before the first row of a history of `n_past`."""
-        columns = core.aligned_columns(state.starts.columns[series], n_past)
-        return self._start(state.guards[series], columns)
+        columns = core.aligned_columns(state.columns[series], n_past)
+        return self._start(n_past, state.guards[series], columns)
 
-    def _start(self, guards: Array, columns: Array) -> SeriesState:
+    def _start(self, n_past: Array, guards: Array, columns: Array) -> SeriesState:
         bounds = np.zeros((*columns.shape[:2], core.bounds_size(self.bounds_season)))
-        waiting = np.tile(self.inputs.lead_in, (len(guards), 1, 1))
-        return SeriesState(TrackStarts.fresh(columns), guards, bounds, waiting)
+        waiting, none = np.tile(self.inputs.lead_in, (len(guards), 1, 1)), bounds[:, :0, :0]
+        return SeriesState(0 * n_past, n_past, waiting, guards, bounds, columns, none, none, none)
 
     def take(
-        self, state: SeriesState, panel: Panel, n_past: Array, *, future: bool = False
+        self, reservoir: Expansion, state: SeriesState, panel: Panel, *, screen: bool = True
     ) -> TakenRows:
-        """Take the next rows of every series, or its first if `n_past` of them are known."""
-        given, waiting = self.inputs.folded(panel, state.waiting, screen=not future)
-        repair = Repair.of(given, state.guards, n_past)
-        tracks = Tracks(repair.panel, self.design, self.inputs, state.starts)
-        return TakenRows(state, waiting, repair, tracks)
+        """Take the next rows of every series. Some may have none."""
+        given, waiting = self.inputs.folded(panel, state.waiting, screen=screen)
+        n_past = np.where(state.n_seen == 0, state.n_measured, 0)
+        values, maps, runs, guards = core.guard(given, state.guards, n_past)
+        repaired, scaler = replace(given, values=values), self.inputs.scaler
+        tracks = core.Tracks(repaired, self.design, scaler, state.columns, state)
+        network = TrackNetwork(reservoir, tracks, self.inputs, state.states)
+        return TakenRows(state, given, waiting, values, maps, runs, guards, network)
 
-    def take_future(self, state: SeriesState, panel: Panel, exog: Array) -> TakenRows:
-        """Take rows that have only these (series, step, input) inputs."""
-        n_series, horizon, n_ahead = exog.shape
-        n_steps = max(horizon, self.inputs.delayed(horizon)[1]) if self.inputs.ranges.size else 1
-        rows = replace(
+    def future(self, panel: Panel, exog: Array | None = None) -> Panel:
+        """Return the rows after these series, with their (series, step, input) inputs if any."""
+        n_ahead = self.inputs.limits.shape[1] - panel.past.shape[1]
+        exog = np.full((len(panel), 1, n_ahead), np.nan) if exog is None else exog
+        n_steps = max(exog.shape[1] if n_ahead else 1, len(self.inputs.lead_in))
+        n_rows = len(panel) * n_steps
+        return replace(
             panel,
-            values=np.full((n_series * n_steps, panel.values.shape[1]), np.nan),
-            exog=exog.take(np.arange(n_steps), 1, mode="clip").reshape(n_series * n_steps, n_ahead),
-            past=np.full((n_series * n_steps, panel.past.shape[1]), np.nan),
-            offsets=n_steps * np.arange(n_series + 1),
+            values=np.full((n_rows, panel.values.shape[1]), np.nan),
+            exog=exog.take(np.arange(n_steps), 1, mode="clip").reshape(n_rows, n_ahead),
+            past=np.full((n_rows, panel.past.shape[1]), np.nan),
+            offsets=np.arange(0, n_rows + 1, n_steps),
         )
-        return self.take(state, rows, np.zeros(n_series, np.intp), future=True)

@@ -16,7 +16,7 @@ from ...._utils.runtime import Progress, block_rows, row_slices
 from ...._utils.typing import Array
 from ....base import Expansion, Readout
 from ..panel import offsets_of, ranges
-from .tracks import Tracks
+from .inputs import InputScaling
 
 
 class Weights(NamedTuple):
@@ -56,20 +56,21 @@ class Weights(NamedTuple):
 
 
 class TrackNetwork:
-    """The reservoir starts each track from `states`, or else from where the tracks say."""
+    """A track goes through the reservoir as one sequence: a column, or a series if it is joint."""
 
-    def __init__(self, reservoir: Expansion, tracks: Tracks, states: Array | None = None) -> None:
-        self.tracks, self.dynamics, self._seed = tracks, reservoir.compile(), reservoir.seed_
-        design, traits, first = tracks.design, reservoir.traits(), self.dynamics.n_features
-        self.noisy, plain = traits.noisy, traits.state_is_features
+    def __init__(
+        self, reservoir: Expansion, tracks: preparation.Tracks, inputs: InputScaling, states: Array
+    ) -> None:
+        """`states` are those before the tracks' first rows, and are empty for rest."""
+        self.tracks, self.inputs, self.dynamics = tracks, inputs, reservoir.compile()
+        traits, first = reservoir.traits(), self.dynamics.n_features
+        self._seed, self.noisy, plain = reservoir.seed_, traits.noisy, traits.state_is_features
         self._recorder = self.dynamics if plain else core.states_of(self.dynamics)
-        self.n_features = first + design.n_direct(tracks.width, tracks.exog.shape[1])
-        self.n_outputs = design.span * tracks.width
-        self._anchor = design.anchor(tracks.width)
-        self._lags = slice(first, first + design.lags * tracks.width)
+        lags, _, _, self.span = tracks.windows
+        self.n_features, self.n_outputs = first + tracks.n_direct, self.span * tracks.width
+        self._anchor, self._lags = tracks.anchor(), slice(first, first + lags * tracks.width)
         self._block_rows = block_rows(4 * (self.n_features + self.n_outputs))
-        states = tracks.starts.states if states is None else states
-        self._initial = states.reshape(len(tracks.lengths), -1) if states.size else None
+        self.initial = states.reshape(len(tracks.lengths), -1) if states.size else None
 
     def _pick(
         self, source: driving.Dynamics, rows: Array, most: int, *, noisy: bool = False
@@ -77,7 +78,7 @@ class TrackNetwork:
         """Run once through the tracks, and yield the features of these rising rows in parts."""
         size = block_rows(max(source.n_features, source.state_size, 4 * source.n_inputs))
         buffer = np.empty((min(size, len(rows)), source.n_features), source.dtype)
-        run, clocks = passes.Pass(source, self._initial), self.tracks.clocks
+        run, clocks = passes.Pass(source, self.initial), self.tracks.clocks
 
         def key(window: passes.Window) -> tuple[int, int, int]:
             return self._seed, window.sequence, window.step + int(clocks[window.sequence])
@@ -124,7 +125,7 @@ class TrackNetwork:
 
     def _first_states(self) -> Array:
         states = np.zeros((len(self.tracks.lengths), self.dynamics.state_size), self.dynamics.dtype)
-        states[:] = 0 if self._initial is None else self._initial
+        states[:] = 0 if self.initial is None else self.initial
         return states
 
     def _in_step(self, states: Array, lengths: Array) -> Iterator[tuple[Array, Array]]:
@@ -133,19 +134,15 @@ class TrackNetwork:
         size = max(self._block_rows // len(lengths), 1)
         for first in range(0, lengths.max(), size):
             active = np.flatnonzero(lengths > first)
-            begins, counts = (
-                tracks.offsets[active] + first,
-                np.minimum(lengths[active] - first, size),
-            )
+            begins, counts = tracks.offsets[active] + first, (lengths[active] - first).clip(0, size)
             rows, edges = ranges(begins, begins + counts), offsets_of(counts)
             inputs = tracks.inputs(rows).astype(dynamics.dtype, copy=False)
             features = np.empty((len(rows), dynamics.n_features), dynamics.dtype)
             # Noise depends on a track's number and clock, which a batch holds for one track only.
             for part in row_slices(len(active), 1 if self.noisy else len(active)):
                 own, span = active[part], slice(edges[part.start], edges[part.stop])
-                batch = passes.Batch(
-                    inputs[span], offsets_of(counts[part]), states[own], states[own]
-                )
+                offsets, starts = offsets_of(counts[part]), states[own]
+                batch = passes.Batch(inputs[span], offsets, starts, np.empty_like(starts))
                 key = self._seed, int(own[0]), int(clocks[own[0]]) + first
                 driving.features(dynamics, batch, passes.Layout(), key, None, features[span], None)
                 states[own] = batch.finals
@@ -186,17 +183,16 @@ class TrackNetwork:
         for part, found in states or self.states(origins.rows, horizon):
             for fold, own in enumerate(weights):
                 if (chosen := folds[part] == fold).any():
-                    out[part][chosen] = self._roll(
-                        own, places[part][chosen], found[chosen], horizon
-                    )
+                    starts = places[part][chosen], found[chosen]
+                    out[part][chosen] = self._roll(own, *starts, horizon)
             if progress:
                 progress.advance(len(found))
         return origins.arrange(out)
 
     def _roll(self, weights: Weights, places: Array, states: Array, horizon: int) -> Array:
-        tracks, design, inputs = self.tracks, self.tracks.design, self.tracks.input_scaling
-        if inputs.autocorrelations is not None and design.span > 1:
-            weights = weights.causal(design.span, tracks.exog.shape[1], inputs.autocorrelations)
+        tracks, delayed = self.tracks, self.inputs.delayed(horizon)
+        if self.inputs.autocorrelations is not None and self.span > 1:
+            weights = weights.causal(self.span, tracks.exog.shape[1], self.inputs.autocorrelations)
         with np.errstate(over="ignore"):
             coef, intercept = (np.array(own, self.dynamics.dtype, order="C") for own in weights[:2])
         if self._anchor is not None:
@@ -206,8 +202,7 @@ class TrackNetwork:
             host = passes.HostReadout(
                 passes.Layout(), lambda rows: predict(rows) + rows @ coef.T
             ).__call__
-        windows = design.lags, design.level_rows, design.exog_lags, design.span
         out = np.empty((len(places), horizon * tracks.width))
         arrays = tracks.values, tracks.exog, places, states, coef, intercept
-        core.forecast(self.dynamics, windows, inputs.delayed(horizon), *arrays, host, out, None)
+        core.forecast(self.dynamics, tracks.windows, delayed, *arrays, host, out, None)
         return out

@@ -1,13 +1,11 @@
 """Checks a forecaster's parameters, and lists what "auto" may choose from."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ...._core.preparation import deviations
+from ...._core.preparation import mean_distance
 from ...._utils.params import check_bool, check_choice, check_int, draw_seed, make_rng
 from ....base import Expansion
 from ....expansions.outside import new_expansion
@@ -22,7 +20,7 @@ from .selection import Options
 from .trial import LEAST_TRAINING_ROWS
 
 LEAST_ROWS, MOST_DEFAULT_HORIZON = 10, 96
-_DIRECT_ROWS, _MOST_ROWS = 500, 30_000
+_DIRECT_ROWS = 500
 _MOST_LAGS, _MOST_SPAN, _MOST_JOINT_COLUMNS = 750, 512, 16
 
 
@@ -30,32 +28,24 @@ def _is_auto(value: object) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
+@np.errstate(invalid="ignore", divide="ignore")
 def seasons_of(panel: Panel, season: Any) -> Seasons:
-    """Return the seasons. A period of the calendar needs less evidence, as its lags do no harm."""
+    """Return the seasons. A period of the calendar needs less evidence, as its lags do no harm.
+
+    It is enough that rows are more alike a period apart than half, and not just for another season.
+    """
     given = None if _is_auto(season) else [check_int("season", season, at_least=1)]
     seasons = find_seasons(panel.values, panel.offsets, panel.calendar.periods, given)
     doubtful = [p for p, odds in seasons.log_odds.items() if odds <= 0]
     for period in sorted(p for p in doubtful if 2 * p <= panel.lengths.max()):
-        if _recurs(panel, period, seasons.evident):
+        lags = [period, period // 2, *seasons.evident]
+        distances = np.array([mean_distance(panel, lag) for lag in lags])
+        ratios = distances[0] / distances[1:]
+        if ratios[0] < 0.9 and (abs(ratios[1:] - 1) > 0.03).all():
             multiple = [period] if any(period % p == 0 for p in seasons.repeating) else []
             log_odds = seasons.log_odds | {period: np.inf}
             seasons = replace(seasons, log_odds=log_odds, repeating=seasons.repeating + multiple)
     return seasons
-
-
-@np.errstate(over="ignore", invalid="ignore", divide="ignore")
-def _recurs(panel: Panel, period: int, others: list[int]) -> bool:
-    """Tell whether rows are more alike a period apart than half, and not just for the `others`."""
-    rows = panel.row_places()[1][-_MOST_ROWS:]
-    values = (panel.values / deviations(panel).repeat(panel.lengths, axis=0))[-_MOST_ROWS:]
-
-    def distance(lag: int) -> Any:
-        changes = np.abs(values[lag:] - values[:-lag])[rows[lag:] >= lag]
-        return np.nansum(changes) / np.sum(changes >= 0)
-
-    own = distance(period)
-    distinct = all(abs(own / distance(other) - 1) > 0.03 for other in others)
-    return bool(distinct and own < 0.9 * distance(period // 2))
 
 
 def guard_season(panel: Panel, seasons: Seasons) -> int:
@@ -85,11 +75,8 @@ def list_options(model: Any, panel: Panel, seasons: Seasons, horizon: int | None
     if not cycles and season is None and (swing := find_cycle(panel.values, panel.offsets)):
         cycles = [swing]
     spare = n_rows - LEAST_TRAINING_ROWS - N_FOLDS
-    if horizon is None:
-        usual = 2 * min(cycles, default=12)
-        target = max(min(max(usual, 24), MOST_DEFAULT_HORIZON, n_rows // 8), 1)
-    else:
-        target = horizon
+    usual = max(2 * min(cycles, default=12), 24)
+    target = horizon or max(min(usual, MOST_DEFAULT_HORIZON, n_rows // 8), 1)
     span = max(min(target, n_rows // 5, _MOST_SPAN, spare - (lags or 0)), least_span)
     spans = {"recursive": [1], "direct": [span], "auto": [span, 1]}[strategy]
     if n_rows * len(panel) < _DIRECT_ROWS:

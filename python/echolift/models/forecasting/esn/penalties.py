@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...._utils.typing import Array
+from ....base import Readout
 from .network import Weights
-from .trial import Penalty, ReadoutTrial
+from .trial import ReadoutTrial
 
-Point = tuple[float, float]  # the exponents of a Penalty
+Point = tuple[float, float]  # the exponents of the alphas for the lags and for the features
 
 _LOWEST, _HIGHEST = -12.0, 3.0
 _STARTS: list[Point] = [(0, 2), (-2, 0), (-2, -2), (-5, -5), (-8, -8)]
@@ -23,7 +24,8 @@ _STANDARD_ERRORS, _CHANCE_ROWS = 0.7, 10
 class Fitted(NamedTuple):
     errors: Array  # in each series and stretch of the held-out rows
     n_held: int
-    penalty: Penalty
+    alpha: float  # for the lags, per training row
+    gain: float  # the factor on the features under which that alpha serves for them too
     weights: list[Weights]  # one for each fold
 
     def beats(self, other: Fitted | None, caution: float) -> bool:
@@ -40,14 +42,33 @@ class Fitted(NamedTuple):
         return bool(gains.sum() > needed + 1e-22)
 
 
-def try_penalty(trial: ReadoutTrial, penalty: Penalty) -> Fitted | None:
-    weights = trial.ridge(penalty)
-    return (
-        None if weights is None else Fitted(trial.errors(weights), trial.n_held, penalty, weights)
-    )
+def searches_alpha(readout: Readout) -> bool:
+    if not readout.has_path or not readout.fit_intercept:
+        return False
+    return (alphas := readout.candidate_alphas()) is None or len(alphas) > 1
 
 
-def search_penalty(trial: ReadoutTrial, hint: Penalty | None, *, use_states: bool) -> Fitted | None:
+def fit_readout(
+    trial: ReadoutTrial, readout: Readout, hint: Fitted | None, use_states: bool
+) -> Fitted | None:
+    """Return the best readout that the user's settings allow, if there is any."""
+    if not searches_alpha(readout):
+        weights = trial.learn(readout, gain := float(use_states))
+        return Fitted(trial.errors(weights), trial.n_held, 1, gain, weights)
+    if (alphas := readout.candidate_alphas()) is None:
+        return _search(trial, hint, use_states)
+    results = (_ridge(trial, a, a if use_states else np.inf) for a in alphas / trial.n_rows)
+    return min(filter(None, results), key=lambda fitted: fitted.errors.sum(), default=None)
+
+
+def _ridge(trial: ReadoutTrial, lags: float, states: float) -> Fitted | None:
+    if (weights := trial.ridge(lags, states)) is None:
+        return None
+    gain = 1.0 if lags == states else float(np.sqrt(lags / states))
+    return Fitted(trial.errors(weights), trial.n_held, lags, gain, weights)
+
+
+def _search(trial: ReadoutTrial, hint: Fitted | None, use_states: bool) -> Fitted | None:
     """Walk downhill from the best of a few distant starts and the `hint`.
 
     A weaker penalty is the riskier one, so it has to win by more than the noise.
@@ -63,7 +84,7 @@ def search_penalty(trial: ReadoutTrial, hint: Penalty | None, *, use_states: boo
         if point in tried or not (inside and _LEAST_GAP <= states - lags <= _MOST_GAP):
             return False
         tried.add(point)
-        fitted = try_penalty(trial, Penalty(10.0**lags, 10.0**states if use_states else np.inf))
+        fitted = _ridge(trial, 10.0**lags, 10.0**states if use_states else np.inf)
         weaker = lags < here[0] or states < here[1]
         if fitted is None or not fitted.beats(best, weaker):
             return False
@@ -73,7 +94,7 @@ def search_penalty(trial: ReadoutTrial, hint: Penalty | None, *, use_states: boo
     for start in _STARTS:
         visit(start)
     if hint is not None:
-        visit((round(np.log10(hint.lags)), round(np.log10(min(hint.states, 10**_HIGHEST)))))
+        visit((round(np.log10(hint.alpha)), round(np.log10(hint.alpha / (hint.gain or 1) ** 2))))
     moved = True
     while moved:
         moved = False

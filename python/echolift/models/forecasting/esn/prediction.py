@@ -1,28 +1,23 @@
 """Forecasts and their bounds in the user's units, checked for divergence."""
 
-from __future__ import annotations
-
 import warnings
 from functools import cache
 
 import numpy as np
 
-from ...._core import preparation as core
+from ...._core.preparation import ForecastOrigins, runaway_factor
 from ...._utils.typing import Array
 from ..intervals import Forecasts
 from .calibration import Calibration
 
+Bounds = tuple[Array, Array]
 _ADVICE = "use a shorter horizon, strategy='direct' with this horizon, or a larger alpha"
 
 
 def finished(
-    scaled: Array,
-    origins: core.ForecastOrigins,
-    calibration: Calibration,
-    series: Array,
-    bounds: tuple[Array, ...],
+    scaled: Array, origins: ForecastOrigins, bounds: Bounds, calibration: Calibration, series: Array
 ) -> Forecasts:
-    """Finish the network's forecasts of these series, and hold them within two `bounds`."""
+    """Finish the network's forecasts of these series, and hold them within `bounds`."""
     (centre, escape), horizon = origins.without_escapes(scaled), scaled.shape[1]
     spreads = cache(lambda: calibration.spreads(horizon, series, *origins.gaps()))
 
@@ -38,7 +33,7 @@ def finished(
 
     point, runaway = in_units(centre), origins.first_runaway(centre)
     if (step := min(runaway, escape)) < horizon:
-        how = f"moving over {core.runaway} times the range of the training data"
+        how = f"moving over {runaway_factor} times the range of the training data"
         if runaway == horizon:
             how = "leaving the range that the series has kept, so its mean stands in"
         message = f"the forecast diverges from step {step + 1}, {how}; {_ADVICE}"

@@ -1,14 +1,12 @@
 """Chooses whatever was left as "auto", by forecasting the end of the training data."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
-from ...._core.preparation import deviations
+from ...._core import preparation as core
 from ...._engine.contracts import ContractError
 from ...._engine.folds import thinned
 from ...._engine.sequences import Sequences
@@ -19,8 +17,8 @@ from ..holdout import fold_cuts
 from ..panel import Panel
 from .design import Design
 from .inputs import InputScaling
-from .penalties import Fitted, search_penalty, try_penalty
-from .trial import LEAST_TRAINING_ROWS, Holdout, Penalty, ReadoutTrial, early_tracks
+from .penalties import Fitted, fit_readout, searches_alpha
+from .trial import LEAST_TRAINING_ROWS, Holdout, ReadoutTrial
 
 # These bound the cost of a choice, whatever the size of the data.
 _MOST_ROWS = 30_000  # of one series
@@ -32,8 +30,6 @@ _MOST_ORIGINS, _MOST_FORECAST_VALUES = 2000, 100_000
 # A fixed level fails badly once the series wanders off, so it needs this much more evidence.
 _FOR_FIXED_LEVEL = 3
 _MOST_JOINT_LAGS = 512  # over all columns
-
-
 ROUNDS = ("joint", "trend", "lags", "span", "log", "reservoir", "trend")
 
 
@@ -102,7 +98,9 @@ class Search:
         self.options, self.inputs = options, inputs
         self.recent = _recent(panel, options)
         self.panel = _sample(self.recent, options)
-        self.cuts, self.units = fold_cuts(self.panel, options.earliest_cut), deviations(self.panel)
+        self.cuts = fold_cuts(self.panel, options.earliest_cut)
+        self.units = core.deviations(self.panel)
+        self.searches_alpha = searches_alpha(options.readout)
         self.horizon = int(np.clip(np.ptp(self.cuts, axis=1).max(), 1, options.horizon))
         self._reservoirs: dict[tuple[int, Design | int], Expansion] = {}
         self._failure: ValueError | None = None
@@ -115,9 +113,11 @@ class Search:
 
         def consider(candidate: Candidate) -> None:
             nonlocal best, choice
-            if candidate not in tried and self._is_sound(candidate.design):
+            design = candidate.design
+            lacks_season = design.trend == "seasonal" and design.lags < design.period
+            if candidate not in tried and not lacks_season:
                 tried.add(candidate)
-                other = self._try(candidate, choice.fitted.penalty if choice else None)
+                other = self._try(candidate, choice.fitted if choice else None)
                 if other and (not choice or _is_better(other, choice)):
                     best, choice = candidate, other
 
@@ -138,9 +138,6 @@ class Search:
             )
         return choice
 
-    def _is_sound(self, design: Design) -> bool:
-        return design.trend != "seasonal" or design.lags >= design.period
-
     def _changed(self, base: Candidate, name: str, value: Any) -> Candidate:
         if name == "reservoir":
             return Candidate(base.design, value)
@@ -154,19 +151,19 @@ class Search:
         return Candidate(design, base.reservoir)
 
     def _reservoir(self, candidate: Candidate) -> Expansion:
-        n_columns, n_exog = self.panel.values.shape[1], self.panel.exog.shape[1]
-        design = candidate.design
-        n_inputs = design.width(n_columns) + n_exog
+        design, n_exog = candidate.design, self.panel.exog.shape[1]
+        n_columns = design.width(self.panel.values.shape[1])
+        n_inputs, n_outputs = n_columns + n_exog, design.span * n_columns
         learns = self.options.reservoirs[candidate.reservoir].traits().learns_from_data
         key = (candidate.reservoir, design if learns else n_inputs)
         reservoir = self._reservoirs.get(key) or clone(self.options.reservoirs[key[0]])
-        n_features = reservoir.count_features(n_inputs) + design.n_direct(n_columns, n_exog)
-        n_rows = self.panel.values.size // design.width(n_columns)
+        n_features = reservoir.count_features(n_inputs) + design.lags * n_columns
+        n_features += (design.exog_lags + design.span) * n_exog
+        n_rows, width = self.panel.values.size // n_columns, n_features + n_outputs
         self.options.readout.check_size(n_rows, n_features)
-        width = n_features + design.span * design.width(n_columns)
         require_memory(
-            8 * width * (min(n_rows, _MOST_TRAINING_ROWS) + 8 * n_features * self.searches_alpha()),
-            f"a readout from {n_features:,} features to {width - n_features:,} outputs",
+            8 * width * (min(n_rows, _MOST_TRAINING_ROWS) + 8 * n_features * self.searches_alpha),
+            f"a readout from {n_features:,} features to {n_outputs:,} outputs",
             "use fewer units or lags, or strategy='recursive'",
         )
         if key not in self._reservoirs:
@@ -176,20 +173,15 @@ class Search:
 
     def _examples(self, design: Design) -> Examples:
         """Return what the reservoir takes in before the first fold, with the next values."""
-        tracks = early_tracks(self.panel.cut(self.cuts[:, 0]), self.cuts, design, self.inputs)
+        past = self.panel.cut(self.cuts[:, 0])
+        columns = core.measure_columns(past, past.lengths, design, "nothing")
+        tracks = core.Tracks(past, design, self.inputs.scaler, columns, None)
         rows = tracks.rows(0, tracks.offsets[-1])
         following = np.roll(rows[:, : tracks.width], -1, axis=0)
         following[tracks.offsets[1:] - 1] = np.nan
         return Examples(Sequences(np.split(rows, tracks.offsets[1:-1]), "list"), following)
 
-    def searches_alpha(self) -> bool:
-        readout = self.options.readout
-        if not readout.has_path or not readout.fit_intercept:
-            return False
-        alphas = readout.candidate_alphas()
-        return alphas is None or len(alphas) > 1
-
-    def _try(self, candidate: Candidate, hint: Penalty | None) -> Choice | None:
+    def _try(self, candidate: Candidate, hint: Fitted | None) -> Choice | None:
         """Return the candidate's best readout, or None if it cannot work on this data.
 
         The user's reservoir may suit only one way of treating columns, and the user's readout may
@@ -198,12 +190,12 @@ class Search:
         try:
             reservoir = self._reservoir(candidate)
             most = min(_MOST_ORIGINS, _MOST_FORECAST_VALUES // self.horizon)
-            tracks = early_tracks(self.panel, self.cuts, candidate.design, self.inputs)
-            holdout = Holdout(reservoir, tracks, self.cuts, self.horizon, most)
+            parts = candidate.design, self.inputs, reservoir
+            holdout = Holdout(self.panel, self.cuts, parts, self.horizon, most)
             trial = ReadoutTrial(holdout, self.units, _MOST_TRAINING_ROWS)
             if not trial.can_learn:
                 return None
-            fitted = self._fit(trial, hint)
+            fitted = fit_readout(trial, self.options.readout, hint, self.options.use_states)
         except ContractError:
             raise
         except ValueError as error:
@@ -211,34 +203,19 @@ class Search:
             return None
         return Choice(candidate.design, reservoir, fitted, trial.n_rows) if fitted else None
 
-    def _fit(self, trial: ReadoutTrial, hint: Penalty | None) -> Fitted | None:
-        readout, use_states = self.options.readout, self.options.use_states
-        if not self.searches_alpha():
-            weights = trial.learn(readout, float(use_states))
-            penalty = Penalty(1, 1 if use_states else np.inf)
-            return Fitted(trial.errors(weights), trial.n_held, penalty, weights)
-        if (alphas := readout.candidate_alphas()) is None:
-            return search_penalty(trial, hint, use_states=use_states)
-        penalties = (Penalty(a, a if use_states else np.inf) for a in alphas / trial.n_rows)
-        results = filter(None, (try_penalty(trial, penalty) for penalty in penalties))
-        return min(results, key=lambda fitted: fitted.errors.sum(), default=None)
-
     def whole_holdout(self, choice: Choice, horizon: int) -> Holdout:
         """Return the holdout of all the series, as far ahead as its rows can tell."""
         panel, cuts = self.recent, fold_cuts(self.recent, self.options.earliest_cut)
         reach = max(min(horizon, int(np.ptp(cuts, axis=1).max()) // 2, 2000), 1)
         most = max(_MOST_ERRORS // reach, 16 * len(panel) * panel.values.shape[1])
-        tracks = early_tracks(panel, cuts, choice.design, self.inputs)
-        return Holdout(choice.reservoir, tracks, cuts, reach, most)
+        return Holdout(panel, cuts, (choice.design, self.inputs, choice.reservoir), reach, most)
 
     def readout_for(self, choice: Choice, n_rows: int) -> Readout:
         """Return the unfitted readout for the final fit, on `n_rows` rows."""
         readout: Readout = clone(self.options.readout)
-        if not self.searches_alpha():
+        if not self.searches_alpha:
             return readout
-        alpha = choice.fitted.penalty.lags * choice.n_rows
+        alpha = choice.fitted.alpha * choice.n_rows
         if (alphas := readout.candidate_alphas()) is not None:
-            alpha = alphas[np.abs(alphas - alpha).argmin()]
-        else:
-            alpha = max(alpha, 1e-12 * n_rows)  # Less would be lost in rounding.
-        return readout.set_params(alpha=float(alpha))
+            return readout.set_params(alpha=float(alphas[np.abs(alphas - alpha).argmin()]))
+        return readout.set_params(alpha=float(max(alpha, 1e-12 * n_rows)))  # or rounding loses it

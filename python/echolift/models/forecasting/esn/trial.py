@@ -1,10 +1,7 @@
 """The end of the training data, forecast from the rows before it."""
 
-from __future__ import annotations
-
 import copy
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,62 +17,41 @@ from ..panel import Panel
 from .design import Design
 from .inputs import InputScaling
 from .network import TrackNetwork, Weights
-from .tracks import Tracks, TrackStarts
+
+Parts = tuple[Design, InputScaling, Expansion]
 
 LEAST_TRAINING_ROWS = 3
-
-
-class Penalty(NamedTuple):
-    """Ridge's alpha for the lags and for the reservoir's features, per training row."""
-
-    lags: float
-    states: float
-
-    @property
-    def gain(self) -> float:
-        """The factor on the features under which one alpha serves for both."""
-        return 1.0 if self.lags == self.states else float(np.sqrt(self.lags / self.states))
-
-
-def early_tracks(panel: Panel, cuts: Array, design: Design, inputs: InputScaling) -> Tracks:
-    """Return the tracks of repaired series, scaled by the rows before the first fold."""
-    columns = core.measure_columns(panel, cuts[:, 0], design, "nothing")
-    return Tracks(panel, design, inputs, TrackStarts.fresh(columns))
 
 
 class Holdout:
     """Origins in the last rows of each series, in folds that are each forecast by one readout."""
 
-    def __init__(
-        self, reservoir: Expansion, tracks: Tracks, cuts: Array, horizon: int, most_columns: int
-    ) -> None:
-        self.network, self.cuts, self.horizon = TrackNetwork(reservoir, tracks), cuts, horizon
-        most = max(most_columns // tracks.starts.columns.shape[1], 8)
+    def __init__(self, panel: Panel, cuts: Array, parts: Parts, horizon: int, most: int) -> None:
+        design, inputs, reservoir = parts
+        self.cuts, self.design, self.horizon = cuts, design, horizon
+        self.columns = core.measure_columns(panel, cuts[:, 0], design, "nothing")
+        tracks = core.Tracks(panel, design, inputs.scaler, self.columns, None)
+        self.network = TrackNetwork(reservoir, tracks, inputs, np.empty(0))
+        most = max(most // panel.values.shape[1], 8)
         self.series, self.rows = spread_origins(cuts[:, 0], cuts[:, -1], most)
         self.origins = core.ForecastOrigins(tracks, self.series, self.rows, None)
         self.folds = folds_begun(cuts, self.series, self.rows) - 1
+        self.states: list[tuple[slice, Array]] = []  # kept by a caller that forecasts many times
 
-    def forecast(
-        self, weights: list[Weights], states: list[tuple[slice, Array]] | None = None
-    ) -> Array:
+    def forecast(self, weights: list[Weights]) -> Array:
         """Return scaled forecasts from the origins, each by its own fold's weights."""
-        return self.network.forecast(weights, self.origins, self.horizon, self.folds, states)
+        return self.network.forecast(weights, self.origins, self.horizon, self.folds, self.states)
 
 
 class ReadoutTrial:
     """Fits readouts to the rows before each fold, and scores their forecasts."""
 
     def __init__(self, holdout: Holdout, units: Array, most_rows: int) -> None:
-        self.holdout, network, origins, cuts = (
-            holdout,
-            holdout.network,
-            holdout.origins,
-            holdout.cuts,
-        )
-        rows = network.tracks.training_origins()
+        network, origins, cuts = holdout.network, holdout.origins, holdout.cuts
+        self.holdout, rows = holdout, network.tracks.training_origins()
         self.n_rows, self.n_held = len(rows), int(np.ptp(cuts, axis=1).sum())
         series, times = network.tracks.locate(rows)
-        stages = folds_begun(cuts, series, times + network.tracks.design.span - 1)
+        stages = folds_begun(cuts, series, times + network.span - 1)
         usable = np.flatnonzero(stages < N_FOLDS)
         kept = usable[thinned(len(usable), most_rows)]
         self._thinning = len(usable) / max(len(kept), 1)
@@ -90,7 +66,7 @@ class ReadoutTrial:
             self._features[own], self._targets[own] = features, targets
 
         self._is_state = np.arange(network.n_features) < network.dynamics.n_features
-        self._states = [(part, found.copy()) for part, found in network.states(origins.rows)]
+        holdout.states = [(part, found.copy()) for part, found in network.states(origins.rows)]
         self._units = units[holdout.series, None]
         self._truth = origins.restore(origins.observed(holdout.horizon)) / self._units
         self._unknown = np.isnan(self._truth)
@@ -99,15 +75,15 @@ class ReadoutTrial:
     @np.errstate(over="ignore", invalid="ignore")
     def errors(self, weights: list[Weights]) -> Array:
         """Return the sums of squared errors by series and stretch, in each column's deviations."""
-        errors = self.holdout.origins.restore(self.holdout.forecast(weights, self._states))
+        errors = self.holdout.origins.restore(self.holdout.forecast(weights))
         errors /= self._units
         errors -= self._truth
         errors[self._unknown] = 0
         return np.bincount(self._groups, np.fmin(np.einsum("ijk,ijk->i", errors, errors), 1e100))
 
-    def ridge(self, penalty: Penalty) -> list[Weights] | None:
-        """Return each fold's ridge solution, or None if rounding leaves none."""
-        alphas, weights = np.where(self._is_state, penalty.states, penalty.lags), []
+    def ridge(self, lags: float, states: float) -> list[Weights] | None:
+        """Return each fold's solution for these alphas per row, or None if rounding allows none."""
+        alphas, weights = np.where(self._is_state, states, lags), []
         for solver in self._solvers:
             if (solution := solver.solve(alphas * (self.n_rows / self._thinning))) is None:
                 return None
@@ -118,8 +94,7 @@ class ReadoutTrial:
     def _solvers(self) -> list[ColumnSolver]:
         path, solvers = RidgePath.empty(self._features.shape[1], self._targets.shape[1]), []
         for rows in map(slice, [0, *self._ends], self._ends):
-            if rows.stop > rows.start:
-                path = path.extended(Blocks.of(self._features[rows], self._targets[rows]))
+            path = path.extended(Blocks.of(self._features[rows], self._targets[rows]))
             solvers.append(path.by_column())
         return solvers
 

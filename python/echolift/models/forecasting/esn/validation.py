@@ -29,10 +29,10 @@ class ForecastFolds(Folds):
         panel = read_raw(y, exog)
         self.shares = list(pairwise(fold_edges(0.5, 1.0, n_folds).tolist()))
         # Otherwise the column with the largest units would decide alone.
-        self.normalised = len(panel) * panel.values.shape[1] > 1
-        units = deviations(panel).repeat(panel.lengths, axis=0) if self.normalised else 1
+        several = len(panel) * panel.values.shape[1] > 1
+        units = deviations(panel).repeat(panel.lengths, axis=0) if several else 1
         self.panel = replace(panel, values=panel.values / units)
-        self.metric = "normalised " * self.normalised + "mean squared error"
+        self.metric = "normalised mean squared error" if several else "mean squared error"
 
     def defaults(self, model: Any, searched: Collection[str] = ()) -> dict[str, Any]:
         """Choose the design once. It is most of a fit's cost, and says little of the reservoir."""
