@@ -124,3 +124,9 @@ def test_ended_series_are_named(make, rng, recwarn):
 def test_a_wrong_setting_is_named(make, monthly):
     with pytest.raises(ValueError, match="absent='none'"):
         make(absent="none").fit(monthly)
+
+
+def test_a_new_item_that_sells_once_a_week_still_has_a_row_a_day(sales):
+    model = AutoForecaster(2, absent="zero").fit(log(sales))
+    model.update(pd.DataFrame({"unique_id": 99, "ds": DAYS[-50::7], "y": 1}))
+    assert model.forecast(2)["ds"].nunique() == 2

@@ -356,6 +356,7 @@ class Forecaster(Estimator, ABC):
         paths = model._dependence(panel, horizon).draw(forecasts, n_paths, rng)
         return write_forecasts(ahead, paths, pd.RangeIndex(n_paths, name="path"))
 
+    @documented_like(forecast)
     def forecast_totals(
         self,
         horizon: int,
@@ -372,8 +373,6 @@ class Forecaster(Estimator, ABC):
 
         Parameters
         ----------
-        horizon : int
-            The number of rows to forecast.
         by : str, list of str, dict, Series or None, default=None
             The id columns or constant columns that make the groups, or the group of each id. None
             is one total of all the series.
@@ -395,7 +394,7 @@ class Forecaster(Estimator, ABC):
         levels, model = _check_levels(quantiles, fewest=0), self._snapshot()._of_means()
         panel = model.rows_.joined
         totals = Totals(panel, by, horizon, cumulative=check_bool("cumulative", cumulative))
-        forecasts, ahead = model._forecast(totals.reach, None, exog, None, names_ended=False)
+        forecasts, ahead = model._forecast(totals.reach, None, exog, None, 1, "totals")
         dependence = model._dependence(panel, horizon) if levels else None
         return totals.table(forecasts, ahead, levels, dependence)
 
@@ -489,14 +488,7 @@ class Forecaster(Estimator, ABC):
         return log.of_others(read_history(history, exog, past, log, horizon, "history"))
 
     def _forecast(
-        self,
-        horizon: int,
-        history: Any,
-        exog: Any,
-        past: Any,
-        count: int = 0,
-        what: str = "",
-        names_ended: bool = True,
+        self, horizon: int, history: Any, exog: Any, past: Any, count: int = 0, what: str = ""
     ) -> tuple[Forecasts, Panel]:
         """Return forecasts and the rows that they are for, given room for `count` versions."""
         self._require_fitted()
@@ -508,8 +500,8 @@ class Forecaster(Estimator, ABC):
         n_inputs = panel.exog.shape[1] + panel.past.shape[1] + panel.static.shape[1]
         require_memory(
             horizon * stats.last.size * (200 * (1 + n_inputs) + 64 * count),
-            f"horizon={horizon:,}" + (f" with {count:,} {what}" if count else ""),
-            "forecast fewer steps" + (f" or {what}" if count else ""),
+            f"horizon={horizon:,}" + (f" with {count:,} {what}" if count > 1 else ""),
+            "forecast fewer steps" + (f" or {what}" if count > 1 else ""),
         )
         ahead = read_future(exog, log, horizon, own=own)
         future, steps = Alignment(ahead, model.holidays_, following=True).future(horizon)
@@ -519,7 +511,7 @@ class Forecaster(Estimator, ABC):
             forecasts = forecasts.gathered(np.arange(len(steps)), steps)
         if not own:
             stats.warn_of_few(panel, self._least_values, "history")
-        if names_ended:
+        if what != "totals":  # which have their own way with such series
             warn_of_ended(ahead)
         return model._finished(forecasts, stats, own=own), ahead
 
@@ -560,9 +552,13 @@ class Forecaster(Estimator, ABC):
         return tags
 
 
-def _check_levels(quantiles: Any, fewest: int) -> list[float]:
+def as_levels(quantiles: Any) -> list[float]:
     given = np.atleast_1d(np.asarray(quantiles, object)).tolist()
-    levels = [check_real("quantiles", level, above=0, below=1) for level in given]
+    return [check_real("quantiles", level, above=0, below=1) for level in given]
+
+
+def _check_levels(quantiles: Any, fewest: int) -> list[float]:
+    levels = as_levels(quantiles)
     if len(set(levels)) < max(len(levels), fewest):
         raise ValueError(f"quantiles must be one or more distinct levels; got {quantiles!r}")
     return levels

@@ -113,8 +113,7 @@ class Backtest:
         self.origins = self._times[self._time_offsets[owners] + self._origins]
         places = (self._rows.offsets[owners] + self._origins)[:, None] + np.arange(self.horizon)
         actuals, form = panel.values[places], panel.form
-        names = pd.RangeIndex(actuals.shape[2]) if form.names is None else form.names
-        self._score(actuals, forecasts, quantiles, names)
+        self._score(actuals, forecasts, quantiles)
 
         shaped = [a[:, :, 0] if form.flat else a for a in (actuals, *forecasts)]
         self.actuals, self.predictions = shaped[:2]
@@ -149,13 +148,9 @@ class Backtest:
             total = sum((actuals - value) * (q - (actuals < value)) for q, value in pairs)
             yield "pinball", np.asarray(total) / len(levels)
 
-    def _score(
-        self,
-        actuals: Array,
-        forecasts: list[Array],
-        levels: tuple[float, ...],
-        names: pd.Index[Any],
-    ) -> None:
+    def _score(self, actuals: Array, forecasts: list[Array], levels: tuple[float, ...]) -> None:
+        names = self._rows.form.names
+        names = pd.RangeIndex(actuals.shape[2]) if names is None else names
         known = ~np.isnan(actuals) & ~np.isnan(forecasts[0])
         if not known.any():
             raise ValueError("every value from start on is missing, so there is nothing to score")
@@ -163,21 +158,18 @@ class Backtest:
         counts = np.add.reduceat(known, edges, dtype=np.intp)  # by (series, step, column)
         scales = error_scales(self._rows, self._origins[edges], self.season)[:, :, None]
         # The axes that each table averages over: by step, column, series, and none.
-        tables: dict[tuple[int, ...], dict[str, Array]] = {
-            axes: {} for axes in [(0, 2), (0, 1), (1, 2), (0, 1, 2)]
-        }
+        tables = {axes: dict[str, Array]() for axes in [(0, 2), (0, 1), (1, 2), (0, 1, 2)]}
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             for name, losses in self._losses(actuals, forecasts, levels):
                 sums = np.add.reduceat(np.where(known, losses, 0.0), edges)
                 for axes, table in tables.items():
                     table[name] = sums.sum(axes) / counts.sum(axes)
                     steps = (1,) if 1 in axes else ()
-                    if name.endswith("mae") or name == "mse":
-                        means = sums.sum(steps, keepdims=True) / counts.sum(steps, keepdims=True)
-                        if name == "mse":
-                            table["rmsse"] = _mean(np.sqrt(means / scales[1]), axes)
-                        else:
-                            table[name.replace("mae", "mase")] = _mean(means / scales[0], axes)
+                    means = sums.sum(steps, keepdims=True) / counts.sum(steps, keepdims=True)
+                    if name == "mse":
+                        table["rmsse"] = _mean(np.sqrt(means / scales[1]), axes)
+                    elif name.endswith("mae"):
+                        table[name.replace("mae", "mase")] = _mean(means / scales[0], axes)
         by_step, by_column, by_series, overall = tables.values()
         order = [name for name in _SCORES if name in overall]
         ahead = pd.RangeIndex(1, self.horizon + 1, name="horizon")

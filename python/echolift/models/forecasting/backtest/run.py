@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from ...._utils.columns import column_labels
 from ...._utils.params import check_bool, check_int, check_real
 from ...._utils.runtime import require_memory
 from ...._utils.typing import Array
-from ..base import Forecaster, TooShortError
+from ..base import Forecaster, TooShortError, as_levels
 from ..finishing import ValueStats
 from ..intervals import Forecasts
 from ..panel import Panel, RowLog
@@ -119,34 +118,26 @@ def backtest(
     stride = check_int("stride", stride, at_least=1)
     if level is not None:
         level = check_real("level", level, above=0, below=1)
-    levels = () if quantiles is None else np.atleast_1d(np.asarray(quantiles, object)).tolist()
-    levels = tuple(dict.fromkeys(check_real("quantiles", q, above=0, below=1) for q in levels))
+    levels = tuple(dict.fromkeys(as_levels(() if quantiles is None else quantiles)))
     if isinstance(refit, str) and refit != "each":
         raise ValueError(f"refit must be True, False, 'each' or None; got {refit=}")
     refit = refit if refit is None or refit == "each" else check_bool("refit", refit)
     periods = _periods(forecaster.season if season is None else season)
 
     named, zero = Named(id_col, time_col, target_col), forecaster._absent() == "zero"
-    plan = partial(_plan, horizon=horizon, start=start, stride=stride, count=n_windows)
     if refit is False:
         check_is_fitted(forecaster)
     log = forecaster.rows_ if forecaster.__sklearn_is_fitted__() and not refit else None
-    if log is not None and refit is None and not log.raw.timeline:
-        refit = True
-    if log is not None and not refit:
+    if log is not None and (refit is False or log.raw.timeline):
         raw = read_history(y, exog, past, log, 0, "y", named)
-        windows = plan(raw, log.zero)
+        windows = Windows.of(panel := filled(raw, zero=log.zero), horizon, start, stride, n_windows)
         leak = _leak(log, raw, windows) or _unnamed_input(log, y, exog)
         if leak and refit is False:
             raise ValueError(f"refit=False would leak: {leak}, or leave out refit to fit a copy")
-        if refit is None and (leak or not raw.timeline or raw.timeline != log.raw.timeline):
-            refit = True
-    if log is None or refit:
-        refit, raw = (
-            refit or True,
-            read_raw(y, exog, past, named, zero=zero, like=log, cautious=True),
-        )
-        windows = plan(raw, zero)
+        refit = refit is None and (bool(leak) or raw.timeline != log.raw.timeline)
+    if refit is not False:
+        raw = read_raw(y, exog, past, named, zero=zero, like=log, cautious=True)
+        windows = Windows.of(panel := filled(raw, zero=zero), horizon, start, stride, n_windows)
     shape = len(windows.rows), horizon, raw.values.shape[1]
     n_arrays = 1 + 2 * bool(level) + len(levels)
     require_memory(
@@ -155,16 +146,13 @@ def backtest(
         "raise stride or start",
     )
     when = f"before {start=}" if n_windows is None else f"before the last {n_windows} window(s)"
-    panel, arrays = (
-        filled(raw, zero=zero if refit else forecaster.rows_.zero),
-        np.empty((n_arrays, *shape)),
-    )
-    history = _training_series(panel, windows.rows_before(panel), when)
+    arrays, before = np.empty((n_arrays, *shape)), windows.rows_before(panel)
+    history = _training_series(panel, before, when)
     model, turns = forecaster, windows.turns if refit == "each" else 0 * windows.turns
     for turn in np.unique(turns):
         places, learnt = np.flatnonzero(turns == turn), np.empty(0, np.intp)
         now = windows.pick(places)
-        if refit:
+        if refit is not False:
             stops = now.rows_before(panel)
             learnt = _training_series(panel, stops, when)
             try:
@@ -176,7 +164,7 @@ def backtest(
             found = [forecasts.point, *bounds, *map(forecasts.quantile, levels)]
             arrays[:, places[rows[rows >= 0]]] = [own[rows >= 0] for own in found]
 
-    season = best_season(panel.pick(history, windows.rows_before(panel)[history]), horizon, periods)
+    season = best_season(panel.pick(history, before[history]), horizon, periods)
     ids, (tested, series) = _ids(panel, y), np.unique(windows.series, return_inverse=True)
     if ids is not None and len(tested) < len(panel):
         warnings.warn(
@@ -187,12 +175,6 @@ def backtest(
         panel, ids = panel.pick(tested), ids[tested]
     origins = series, windows.rows
     return Backtest(model, panel, origins, list(arrays), season, level, quantiles=levels, ids=ids)
-
-
-def _plan(raw: Panel, zero: bool, **settings: Any) -> Windows:
-    counts_all = raw.absent is None or raw.form.table is not None or zero
-    given = None if counts_all or raw.absent is None else ~raw.absent
-    return Windows.of(filled(raw, zero=zero) if zero else raw, given, **settings)
 
 
 def _leak(log: RowLog, raw: Panel, windows: Windows) -> str | None:
@@ -215,9 +197,8 @@ def _unnamed_input(log: RowLog, y: Any, exog: Any) -> str | None:
     listed = names_in(exog, own)
     if listed is None and exog is not None:
         listed = column_labels(side) or [getattr(side, "name", None)]
-    if unnamed := [
-        c for c in names_of(log.codings, "exog") if c in own and c not in (listed or [])
-    ]:
+    unnamed = [c for c in names_of(log.codings, "exog") if c in own and c not in (listed or [])]
+    if unnamed:
         return f"the model takes {list_some(unnamed)} as known ahead; if so, give exog={unnamed}"
     return None
 

@@ -22,19 +22,10 @@ class Windows(NamedTuple):
     turns: Array
 
     @classmethod
-    def of(
-        cls,
-        panel: Panel,
-        given: Array | None,
-        horizon: int,
-        start: Any,
-        stride: int,
-        count: int | None,
-    ) -> Windows:
-        """Return every origin from `start` on, or the last `count`, that a series has room for.
-
-        A position counts only the rows that were `given`. None is all of them.
-        """
+    def of(cls, panel: Panel, horizon: int, start: Any, stride: int, count: int | None) -> Windows:
+        """Return every origin from `start` on, or the last `count`, that a series has room for."""
+        # Outside a table, a position counts only the rows that were given.
+        given = None if panel.absent is None or panel.form.table else ~panel.absent
         lengths, starts = panel.lengths, panel.offsets[:-1]
         earliest = np.ones_like(lengths) if start is None else _start_rows(start, panel, given)
         if earliest.max() < 1:
@@ -56,23 +47,18 @@ class Windows(NamedTuple):
                     f"n_windows={count} with {horizon=} and {stride=} needs more than {span:,} "
                     f"rows, but y has {ends.max():,}"
                 )
-            stride = min(stride, int(ends.max()))
-            last = min(count, int(ends.max())) - 1
+            stride, last = min(stride, int(ends.max())), min(count, int(ends.max())) - 1
             firsts = ends - horizon - stride * last
         stride = min(stride, 2**40)
         if len(panel) > 1:  # An origin needs a value before it.
-            known = np.append(
-                np.flatnonzero(~np.isnan(panel.values).all(axis=1)), len(panel.values)
-            )
+            known = np.flatnonzero(np.append(~np.isnan(panel.values).all(axis=1), True))
             earliest = np.maximum(earliest, known[known.searchsorted(starts)] - starts + 1)
         begins = np.maximum(-((firsts - earliest) // stride), 0)
         stops = np.minimum((lengths - horizon - firsts) // stride, last) + 1
-        series, turns = (
-            np.arange(len(panel)).repeat(np.maximum(stops - begins, 0)),
-            ranges(begins, stops),
-        )
+        series = np.arange(len(panel)).repeat(np.maximum(stops - begins, 0))
         if not len(series):
             raise ValueError("no series has values before the rows to forecast")
+        turns = ranges(begins, stops)
         return cls(series, firsts[series] + stride * turns, turns)
 
     def pick(self, chosen: Array) -> Windows:

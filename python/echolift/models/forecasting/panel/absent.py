@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...._utils.typing import Array
-from .core import Panel, ranges
+from .core import Panel
 from .layout import UNSTATED, Placed, laid_out
 
 ABSENT = ("auto", "missing", "zero")
@@ -18,11 +18,10 @@ _LEAST_SLOW_SHARE = 0.2  # of the rows with no sale or a single one
 
 def to_common_end(raw: Panel) -> Panel:
     """Add absent rows to each series, up to the panel's last time."""
-    calendar, lengths = raw.calendar, raw.rows_to_end()
-    if (lengths == raw.lengths).all():
+    if ((lengths := raw.rows_to_end()) == raw.lengths).all():
         return raw
-    own = Placed(raw, np.arange(len(raw)), ranges(calendar.firsts, calendar.firsts + raw.lengths))
-    return laid_out(raw, calendar, calendar.firsts + lengths, [own])
+    own = Placed(raw, np.arange(len(raw)), raw.row_places()[1])
+    return laid_out(raw, raw.calendar, 0 * lengths, lengths, [own])
 
 
 def filled(raw: Panel, *, zero: bool) -> Panel:
@@ -58,14 +57,10 @@ def _shared(column: Array, raw: Panel) -> Array:
 
 def _carried(column: Array, raw: Panel) -> Array:
     """A constant that the first rows of its series leave out has the first value that is given."""
-    stated, rows = (
-        np.append(np.flatnonzero(column != UNSTATED), len(column)),
-        np.arange(len(column)),
-    )
+    stated = np.append(np.flatnonzero(column != UNSTATED), len(column))
     starts, stops = (ends.repeat(raw.lengths) for ends in (raw.offsets[:-1], raw.offsets[1:]))
-    sources = stated[
-        np.maximum(stated.searchsorted(rows, "right") - 1, stated.searchsorted(starts))
-    ]
+    before = stated.searchsorted(np.arange(len(column)), "right") - 1
+    sources = stated[np.maximum(before, stated.searchsorted(starts))]
     return np.where(sources < stops, column.take(sources, mode="clip"), np.nan)
 
 

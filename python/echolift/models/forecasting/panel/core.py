@@ -28,6 +28,11 @@ def ranges(starts: Array, stops: Array) -> Array:
     return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
 
 
+def differ(first: Array, second: Array) -> Array:
+    """Compare values, of which those that are missing are alike."""
+    return (first != second) & ~(np.isnan(first) & np.isnan(second))
+
+
 @dataclass(frozen=True)
 class Panel(Saveable):
     """Evenly spaced float64 rows, oldest first, with NaN for what is missing.

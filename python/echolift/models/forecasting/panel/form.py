@@ -93,12 +93,10 @@ class TableForm(Saveable):
         types, kinds = list(self.id_types), dict(self.kinds)
         for i, part in enumerate([ids] if len(types) == 1 else zip(*ids, strict=True)):
             new, dtype = pd.Index(list(part), tupleize_cols=False), types[i].dtype
+            plain = getattr(dtype, "numpy_dtype", dtype)
             if isinstance(dtype, pd.CategoricalDtype):
                 types[i] = types[i].add_categories(new.difference(dtype.categories))
-            elif (
-                dtype.kind in "iu"
-                and (new.to_numpy(getattr(dtype, "numpy_dtype", dtype)) != new).any()
-            ):
+            elif dtype.kind in "iu" and any(new.to_numpy(plain) != new):
                 types[i] = new[:0]
                 kinds.pop(self.id_cols[i], None)
         return replace(self, id_types=types, kinds=kinds)

@@ -23,72 +23,64 @@ from .source import Source, require_finite_rows
 _PLAIN_LABELS = ("string", "categorical", "integer", "floating", "boolean", "date")
 
 
-def new_inputs(source: Source, *, cautious: bool) -> dict[str, Columns]:
-    """Sort the inputs into roles, for a model that has none yet.
+def with_new_inputs(source: Source, order: dict[str, Any], *, cautious: bool) -> Panel:
+    """Return the rows with their inputs sorted into roles, and in this `order` if it has them.
 
     Further columns that nobody names are known ahead or, to be `cautious`, only up to now.
     """
     listed, own = source.listed, source.columns
     found = {role: {label: own[label] for label in listed[role] or []} for role in listed}
     for role in source.sides:
-        found[role] = _beside(source, _side(source, role, 0), 0)
+        found[role] = (side := source.side(role)).columns(side.rows(source.index, source.name))
     exog, past = found["exog"], found["past"]
     if not is_numbered(list(exog)):
         exog = {label: column for label, column in exog.items() if label not in past}
     further = {label: column for label, column in own.items() if label not in past}
     if not cautious:
-        return {"exog": exog if listed["exog"] is not None else further | exog, "past": past}
-    if listed["exog"] is None or (listed["exog"] and listed["past"] is None):
+        exog = exog if listed["exog"] is not None else further | exog
+    elif listed["exog"] is None or (listed["exog"] and listed["past"] is None):
         usable = [c for c, x in further.items() if x.dtype.kind in "biuf" or holds_text(x)]
         past = past | {label: further[label] for label in usable if label not in exog}
-    return {"exog": exog, "past": past}
+    for role, columns in ("exog", exog), ("past", past):
+        found[role] = {c: columns[c] for c in order.get(role, ()) if c in columns} | columns
+    panel = with_inputs(source.panel, found, None, source.keys, source.order)
+    return _labelled(panel, source, found, None) if panel.form.table and panel.form.many else panel
 
 
-def known_inputs(source: Source, log: RowLog, horizon: int) -> dict[str, Columns]:
-    """Find the inputs of a fitted model, of which constants may be left out.
+def with_known_inputs(source: Source, log: RowLog, horizon: int, labels: Any = None) -> Panel:
+    """Return the rows with a fitted model's inputs, of which constants may be left out.
 
-    Beside a history, `exog` is also for `horizon` future rows, or only for those.
+    Beside a history, `exog` is also for `horizon` future rows, or only for those. The series get
+    these `labels`, if they have them.
     """
-    found, constants = {}, names_of(log.codings, "static")
+    panel, like, found, constants = source.panel, log.head, {}, names_of(log.codings, "static")
+    if (width := panel.values.shape[1]) != like.values.shape[1]:
+        raise ValueError(f"{source.name} has {width} columns, but needs {like.values.shape[1]}")
     for role in source.listed:
-        names, after = list(log.head.form.columns.get(role, ())), horizon if role == "exog" else 0
+        names, after = list(like.form.columns.get(role, ())), horizon if role == "exog" else 0
         own = {name: source.columns[name] for name in names if name in source.columns}
         if role in source.sides:
-            side = _side(source, role, after)
-            lacking = [
-                n for n in names if n not in own and (n not in constants or n in side.labels)
-            ]
-            if lacking or not after:
-                own |= _beside(source, side, after, names, constants)
-                if own and not names:
-                    raise wrong_width(role, len(own), 0)
+            side, lacking = source.side(role, after), [name for name in names if name not in own]
+            if not after or any(name not in constants or name in side.labels for name in lacking):
+                own |= side.columns(side.rows(source.index, source.name, after), names, constants)
+            if own and not names:
+                raise wrong_width(role, len(own), 0)
         elif names and is_numbered(names) and not own:
-            labels = source.listed[role] or list(source.columns if role == "exog" else ())
-            if len(labels) != len(names):
-                raise wrong_width(role, len(labels), len(names))
-            own = {name: source.columns[label] for name, label in zip(names, labels, strict=True)}
+            given = source.listed[role] or list(source.columns if role == "exog" else ())
+            if len(given) != len(names):
+                raise wrong_width(role, len(given), len(names))
+            own = {name: source.columns[label] for name, label in zip(names, given, strict=True)}
         if absent := [name for name in names if name not in own and name not in constants]:
-            raise ValueError(
-                f"the model was fitted with the {role} column {absent[0]!r}, which is neither in "
-                f"{source.name} nor in {role}"
-            )
+            raise neither(f"{role} column {absent[0]!r}", source.name, role)
         found[role] = own
-    return found
+    if like.form.columns:
+        panel = with_inputs(panel, found, like.form.columns, source.keys, source.order)
+    return panel if labels is None else _labelled(panel, source, found, list(labels))
 
 
-def _side(source: Source, role: str, after: int) -> Side:
-    panel = source.panel
-    return Side(source.sides[role], role, panel.form.table, source.keys, after * len(panel))
-
-
-def _beside(
-    source: Source, side: Side, after: int, names: Any = None, constants: Any = ()
-) -> Columns:
-    rows, role = side.rows(after, source.index), side.sheet.name
-    if (rows < 0).any() and (role == "exog" or rows.max() < 0):
-        absent = source.keys.describe(int(rows.argmin()))
-        raise ValueError(f"{role} has no row for {absent}, which is a row of {source.name}")
-    return side.columns(rows, names, constants)
+def neither(column: str, name: str, role: str) -> ValueError:
+    where = f"neither in {name} nor in {role}"
+    return ValueError(f"the model was fitted with the {column}, which is {where}")
 
 
 def with_inputs(
@@ -112,7 +104,7 @@ def with_inputs(
     return replace(panel, **arrays, form=replace(panel.form, columns=columns))
 
 
-def with_inputs_of_absent_rows(raw: Panel, sides: dict[str, Any]) -> Panel:
+def with_absent_inputs(raw: Panel, sides: dict[str, Any]) -> Panel:
     """Look up the absent rows in the tables of inputs that have times."""
     if raw.absent is None or not raw.calendar.is_dated:
         return raw
@@ -124,23 +116,23 @@ def with_inputs_of_absent_rows(raw: Panel, sides: dict[str, Any]) -> Panel:
         inputs, found = getattr(raw, role).copy(), places[rows >= 0]
         for name, column in side.columns(rows[rows >= 0], list(codes)).items():
             if name in codes:
-                inputs[found, list(codes).index(name)], codes[name] = RawColumn.of(
-                    column, codes[name], name, role
-                )
+                values, codes[name] = RawColumn.of(column, codes[name], name, role)
+                inputs[found, list(codes).index(name)] = values
         form = replace(raw.form, columns=raw.form.columns | {role: codes})
         raw = replace(raw, **{role: inputs}, form=form)
     return raw
 
 
-def constant_labels(source: Source, found: dict[str, Columns], names: Any = None) -> Any:
-    """Return a row per series of these columns, or else of all that are constant within series."""
+def _labelled(panel: Panel, source: Source, found: dict[str, Columns], names: Any) -> Panel:
+    """Label the series with these columns, or else with all that are constant within series."""
     owners, columns = source.keys.owners, source.columns | found["past"] | found["exog"]
     firsts = np.empty(len(source.panel), np.intp)
     firsts[owners] = np.arange(len(owners))
     if names is None:
         names = [name for name, column in columns.items() if _is_constant(column, firsts[owners])]
     labels = {name: columns[name].take(firsts) for name in names if name in columns}
-    return pd.DataFrame(labels, pd.RangeIndex(len(firsts)))
+    frame = pd.DataFrame(labels, pd.RangeIndex(len(firsts))) if names else None
+    return replace(panel, form=replace(panel.form, labels=frame))
 
 
 def _is_constant(column: Any, others: Array) -> bool:

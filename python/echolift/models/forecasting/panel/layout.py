@@ -24,10 +24,12 @@ class Placed(NamedTuple):
     places: Array
 
 
-def laid_out(like: Panel, calendar: Calendar, stops: Array, pieces: list[Placed]) -> Panel:
-    """Return series that go up to the places `stops`. A later row replaces an earlier one."""
-    offsets = offsets_of(stops - calendar.firsts)
-    size, shifts = int(offsets[-1]), offsets[:-1] - calendar.firsts
+def laid_out(
+    like: Panel, calendar: Calendar, firsts: Array, stops: Array, pieces: list[Placed]
+) -> Panel:
+    """Return series that span these places. A later row replaces an earlier one."""
+    offsets = offsets_of(stops - firsts)
+    size, shifts = int(offsets[-1]), offsets[:-1] - firsts
     width = like.values.shape[1] + like.exog.shape[1] + like.past.shape[1]
     require_memory(24 * size * width, "filling in the absent rows", "correct or drop stray times")
     values, absent = np.full((size, like.values.shape[1]), np.nan), np.ones(size, bool)
@@ -38,6 +40,6 @@ def laid_out(like: Panel, calendar: Calendar, stops: Array, pieces: list[Placed]
         for old, new in (exog, panel.exog), (past, panel.past):
             if new.size:
                 old[rows] = np.where(new == UNSTATED, old[rows], new)
-    calendar, none = calendar.covering(stops - calendar.firsts), np.empty((len(stops), 0))
+    calendar, none = calendar.covering(stops - firsts), np.empty((len(stops), 0))
     panel = Panel(values, exog, past, none, offsets, like.keys, calendar, like.form)
     return replace(panel, absent=absent) if absent.any() else panel

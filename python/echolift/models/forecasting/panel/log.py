@@ -13,7 +13,7 @@ from ...._utils.estimator import Saveable
 from ...._utils.typing import Array
 from .absent import filled, to_common_end
 from .calendar import Calendar
-from .core import Panel, ranges
+from .core import Panel, differ, ranges
 from .encoding import Codings, encoded, learn_codings, variety
 from .layout import Placed, laid_out
 from .placing import Placer
@@ -73,9 +73,8 @@ class RowLog(Saveable):
     def but(self, **changes: Any) -> RowLog:
         """Return a copy with other attributes."""
         other = object.__new__(RowLog)
-        vars(other).update(
-            {k: v for k, v in vars(self).items() if not hasattr(RowLog, k)}, **changes
-        )
+        kept = {name: own for name, own in vars(self).items() if name not in ("joined", "_merged")}
+        vars(other).update(kept, **changes)
         return other
 
     def of_others(self, raw: Panel) -> RowLog:
@@ -130,13 +129,11 @@ class RowLog(Saveable):
         head, count, found = self.head, len(self.head) + len(self._new), []
         for key in ids:
             place = key if head.keys is None else self._places.get(key)
-            if place is None and key not in self._new:
-                found.append((count, -1))
-                count += 1
+            if place is not None:
+                found.append((place, head.calendar.which[place]))
             else:
-                found.append(
-                    self._new[key] if place is None else (place, head.calendar.which[place])
-                )
+                found.append(self._new.get(key, (count, -1)))
+                count += key not in self._new
         return np.array(found, np.intp)[:, 0], np.array(found, np.intp)[:, 1]
 
     def added(self, panel: Panel, series: Array, placer: Placer) -> RowLog:
@@ -144,10 +141,8 @@ class RowLog(Saveable):
         head, new, new_form = self.head, self._new, None
         if len(fresh := np.flatnonzero(series >= len(head) + len(new))):
             own = zip(series[fresh].tolist(), placer.which[fresh].tolist(), strict=True)
-            new, new_form = (
-                new | dict(zip(panel.keys[fresh], own, strict=True)),
-                panel.form.pick(fresh),
-            )
+            new = new | dict(zip(panel.keys[fresh], own, strict=True))
+            new_form = panel.form.pick(fresh)
         batch = _Batch(self._batch, Placed(panel, series, placer.places), placer.timed, new_form)
         form = replace(head.form, columns=panel.form.columns)
         head = replace(head, form=form, calendar=replace(head.calendar, grids=placer.grids))
@@ -177,14 +172,8 @@ class RowLog(Saveable):
             forms = [batch.new_form for batch in reversed(batches) if batch.new_form is not None]
             form = head.form.followed_by(forms, list(self._new))
             head = replace(head, keys=as_ids([*head.keys, *self._new]), form=form)
-        if any(self.leads.values()):
-            leads = np.array([self.leads.get(number, 0) for number in range(len(grids))])[which]
-            firsts, stops = firsts + leads, stops + leads
-            pieces = [
-                p._replace(places=p.places + leads[p.series].repeat(p.panel.lengths))
-                for p in pieces
-            ]
-        raw = laid_out(head, Calendar(grids, which, firsts), stops, pieces)
+        leads = np.array([self.leads.get(number, 0) for number in range(len(grids))])[which]
+        raw = laid_out(head, Calendar(grids, which, firsts + leads), firsts, stops, pieces)
         raw = to_common_end(raw) if self.zero else raw
         if not self._new:
             sources = np.arange(len(raw))
@@ -207,8 +196,7 @@ class RowLog(Saveable):
         same = (new.static[known] == old.static).all(axis=1)
         for name in ("values", "exog", "past"):
             if (first := getattr(old, name)).size:
-                second = getattr(new, name).take(rows, axis=0)
-                differs = np.flatnonzero((first != second) & ~(np.isnan(first) & np.isnan(second)))
+                differs = np.flatnonzero(differ(first, getattr(new, name).take(rows, axis=0)))
                 same[old.offsets.searchsorted(differs // first.shape[1], "right") - 1] = False
         if new.calendar.is_dated:
             (now, starts), (then, earlier) = new.calendar.moments(1), old.calendar.moments(1)

@@ -88,9 +88,11 @@ def _form(parts: list[Any], names: list[Any], among: str | None) -> Form:
         flat, library = n_axes(part) == 1, None if own is None else library_of(part)
         key = flat, library, own is None or (repr(list(own)), *getattr(own, "names", [None]))
         if key not in distinct:
-            distinct[key] = Form(flat, as_ids(own) if isinstance(own, list) else own, library)
+            distinct[key] = Form(flat, own, library)
         each.append(distinct[key])
-    return replace(each[0], among=among, each=np.array(each) if len(distinct) > 1 else None)
+    first = as_ids(names[0]) if isinstance(names[0], list) else names[0]
+    forms = np.fromiter(each, object) if len(distinct) > 1 else None
+    return replace(each[0], names=first, among=among, each=forms)
 
 
 def _stamps(parts: list[Any], updating: bool) -> list[Stamps]:

@@ -14,7 +14,7 @@ from ...._utils.typing import Array
 from ....tables import Step, find_step, regularize
 from ....tables.spacing import JITTER
 from ....tables.timeaxis import evident_step
-from .calendar import LEAD, ROWS_THAT_SHOW_A_STEP, Grid, groups
+from .calendar import LEAD, ROWS_THAT_SHOW_A_STEP, Calendar, Grid, groups
 from .core import Panel, offsets_of, ranges
 from .sheets import tells_time
 
@@ -36,20 +36,18 @@ class Placer:
 
     Series are first tried together. Those that this does not suit then go by themselves, which
     also finds the one to blame for an error. Places count from the time that a grid began with, so
-    they stay true when `leads` more times are put before it.
+    they stay true when `leads` more times are put before it. Series that are `together` share a
+    grid, however few rows some have.
     """
 
-    def __init__(self, panel: Panel, name: str, grids: list[Grid], which: Array) -> None:
-        self.panel, self.name, self.counts = panel, name, panel.lengths
-        self.grids, self.which, self.leads = list(grids), which.copy(), dict[int, int]()
+    def __init__(self, panel: Panel, name: str, known: Calendar, *, together: bool) -> None:
+        self.panel, self.name, self.counts, self.together = panel, name, panel.lengths, together
+        self.grids, self.which, self.leads = list(known.grids), known.which.copy(), dict[int, int]()
         self.timed = np.zeros(len(panel), bool)  # The places of other series only count their rows.
         self.places, self.ticks = panel.row_places()[1], np.empty(len(panel.values), np.intp)
 
-    def place(self, stamps: Stamps, like: Grid | None, *, together: bool) -> None:
-        """Find grids for whole series. If `like` has the same kind of times, its step holds.
-
-        Series that are `together` share one, however few rows some have.
-        """
+    def place(self, stamps: Stamps, like: Grid | None) -> None:
+        """Find grids for whole series. If `like` has the same kind of times, its step holds."""
         series, times, ticks, indexes = stamps
         alone, first = np.arange(len(series)), indexes[0] if indexes else times
         with suppress(ValueError):
@@ -58,7 +56,7 @@ class Placer:
             step = find_step(first) if lost and like is None else None
             grid, places = _on_grid(times, step) if step else _place(times, like, self.name)
             self._assign(series, grid, ticks if places is None else places[ticks])
-            alone = alone[:0] if together else self._unsuited(stamps, grid, places)
+            alone = alone[:0] if self.together else self._unsuited(stamps, grid, places)
         if len(alone):
             self.ticks[self._rows(series)] = ticks
             self._place_alone(stamps, alone, like, like)
@@ -83,30 +81,24 @@ class Placer:
         series, times, _, indexes = stamps
         if times is indexes[0] if indexes else (self.counts[series] == len(times)).all():
             return series[:0]
+        counts, (least, spans) = self.counts[series], self._spacing(series)
         if not indexes:
-            return np.flatnonzero(self._have_longer_steps(series))
-        if not (grid.times if places is None else grid.times[places]).equals(times):
-            return np.arange(len(series))
-        gaps, starts = self._gaps(series, last=1)
-        return np.flatnonzero(np.logical_or.reduceat(gaps != 1, starts))
+            all_sparse = least.min() > 1 and counts.max() > 1
+            return np.flatnonzero(all_sparse | self._have_longer_steps(series))
+        regular = (grid.times if places is None else grid.times[places]).equals(times)
+        return np.flatnonzero((least < 1) | (spans != counts - 1) | (not regular))
 
     def _have_longer_steps(self, series: Array) -> Array:
         """Tell which series are like weekly ones among daily ones."""
-        counts, (gaps, starts) = self.counts[series], self._gaps(series, last=np.inf)
-        least, spans = np.minimum.reduceat(gaps, starts), self._gaps(series, last=0)[0]
-        if least.min() > 1 and counts.max() > 1 and not self.leads:
-            return np.ones(len(series), bool)
-        usual = np.add.reduceat(spans, starts) / np.maximum(counts - 1, 1)
-        return (counts > 3) & (least > 1) & (usual < 1.5 * least)
+        counts, (least, spans) = self.counts[series], self._spacing(series)
+        return (counts > 3) & (least > 1) & (spans < 1.5 * least * np.maximum(counts - 1, 1))
 
-    def _gaps(self, series: Array, last: float) -> tuple[Array, Array]:
-        """Return the steps from each row to its series' next, and where each series begins."""
-        gaps, edges = (
-            np.diff(self.places[self._rows(series)], append=0.0),
-            offsets_of(self.counts[series]),
-        )
-        gaps[edges[1:] - 1] = last
-        return gaps, edges[:-1]
+    def _spacing(self, series: Array) -> tuple[Array, Array]:
+        """Return each series' least step between rows, and the steps from its first to its last."""
+        places, edges = self.places[self._rows(series)], offsets_of(self.counts[series])
+        gaps = np.diff(places, append=0.0)
+        gaps[edges[1:] - 1] = np.inf
+        return np.minimum.reduceat(gaps, edges[:-1]), places[edges[1:] - 1] - places[edges[:-1]]
 
     def insert(self, stamps: Stamps) -> None:
         """Put rows on the grids that their series have. New series have the grid -1."""
@@ -133,7 +125,8 @@ class Placer:
             if len(members) and grid.times is not None and _same_kind(stamps.times, grid.times):
                 with suppress(ValueError):
                     self._put(stamps.series[members], stamps.times, number)
-                    members = members[self._have_longer_steps(stamps.series[members])]
+                    longer = self._have_longer_steps(stamps.series[members])
+                    members = members[longer & (not self.together)]
         self._place_alone(stamps, members, None, self.grids[0])
 
     def _sort(self, series: Array, times: Any) -> None:

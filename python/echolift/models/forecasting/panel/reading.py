@@ -12,13 +12,7 @@ from .calendar import ROWS_THAT_SHOW_A_STEP, Calendar
 from .coding import list_some
 from .core import Panel
 from .encoding import encoded, is_numbered, learn_codings, names_of, raw_columns, warn_of_changes
-from .inputs import (
-    constant_labels,
-    known_inputs,
-    new_inputs,
-    with_inputs,
-    with_inputs_of_absent_rows,
-)
+from .inputs import neither, with_absent_inputs, with_inputs, with_known_inputs, with_new_inputs
 from .layout import UNSTATED, Placed, laid_out
 from .log import RowLog
 from .placing import Placer
@@ -48,22 +42,14 @@ def read_raw(
 ) -> Panel:
     """Read series for a new model, which may be `like` a fitted one in its ids, times and targets.
 
-    If absent rows are `zero`, all the series end together. `cautious` is for `new_inputs`.
+    If absent rows are `zero`, all the series end together. `cautious` is for the inputs.
     """
     if isinstance(y, Panel):
         return to_common_end(y) if zero else y
     source = Source(y, {"exog": exog, "past": past}, "y", named, like and like.head.form, False)
     if not (source.columns or source.sides):
         return _placed(source, source.panel, like, zero)
-    found = new_inputs(source, cautious=cautious)
-    for role, known in like.head.form.columns.items() if like else ():
-        found[role] = {name: found[role][name] for name in known if name in found[role]} | found[
-            role
-        ]
-    panel = with_inputs(source.panel, found, None, source.keys, source.order)
-    if panel.form.table is not None and panel.form.many:
-        labels = constant_labels(source, found)
-        panel = replace(panel, form=replace(panel.form, labels=labels if labels.size else None))
+    panel = with_new_inputs(source, like.head.form.columns if like else {}, cautious=cautious)
     return _placed(source, panel, like, zero)
 
 
@@ -78,35 +64,17 @@ def read_history(
     # The constants of a lone series are those of any.
     for label in names_of(log.codings, "static") if len(log.head) > 1 else ():
         if raw_columns(panel, "static", slice(1))[label].values[0] == UNSTATED:
-            raise ValueError(
-                f"the model was fitted with the constant column {label!r}, which is neither in "
-                f"{name} nor in exog"
-            )
+            raise neither(f"constant column {label!r}", name, "exog")
     return _placed(source, panel, log, log.zero)
-
-
-def with_known_inputs(source: Source, log: RowLog, horizon: int, labels: Any = None) -> Panel:
-    """Return the rows with the inputs of a fitted model, and these `labels` of their series."""
-    panel, like = source.panel, log.head
-    if (width := panel.values.shape[1]) != like.values.shape[1]:
-        raise ValueError(f"{source.name} has {width} columns, but needs {like.values.shape[1]}")
-    found = known_inputs(source, log, horizon)
-    if labels is not None:
-        panel = replace(
-            panel, form=replace(panel.form, labels=constant_labels(source, found, labels))
-        )
-    if not like.form.columns:
-        return panel
-    return with_inputs(panel, found, like.form.columns, source.keys, source.order)
 
 
 def _placed(source: Source, panel: Panel, like: RowLog | None, zero: bool) -> Panel:
     """Return the rows on their grids."""
     if not source.stamps:
         return panel
-    placer = Placer(panel, source.name, panel.calendar.grids, panel.calendar.which)
+    placer = Placer(panel, source.name, panel.calendar, together=zero)
     for stamps in source.stamps:
-        placer.place(stamps, like and like.head.calendar.grid_of(0), together=zero)
+        placer.place(stamps, like and like.head.calendar.grid_of(0))
     places, starts = placer.places, panel.offsets[:-1]
     firsts, stops = np.minimum.reduceat(places, starts), np.maximum.reduceat(places, starts) + 1
     used, which = np.unique(placer.which, return_inverse=True)
@@ -116,8 +84,9 @@ def _placed(source: Source, panel: Panel, like: RowLog | None, zero: bool) -> Pa
     if (steps == 1).all():
         panel = replace(panel, calendar=calendar)
     else:
-        panel = laid_out(panel, calendar, stops, [Placed(panel, np.arange(len(panel)), places)])
-    return with_inputs_of_absent_rows(to_common_end(panel), source.sides) if zero else panel
+        rows = Placed(panel, np.arange(len(panel)), places)
+        panel = laid_out(panel, calendar, firsts, stops, [rows])
+    return with_absent_inputs(to_common_end(panel), source.sides) if zero else panel
 
 
 def read_future(exog: Any, log: RowLog, horizon: int, *, own: bool) -> Panel:
@@ -132,24 +101,27 @@ def read_future(exog: Any, log: RowLog, horizon: int, *, own: bool) -> Panel:
     offsets = np.arange(0, len(none) + 1, horizon)
     ahead = Panel(none, none, none, like.static, offsets, like.keys, calendar, like.form)
     names = names_of(log.codings, "exog")
-    if exog is not None and names_in(exog, names) is None:
-        try:
-            return replace(ahead, exog=_future_inputs(exog, ahead, log, own))
-        except ValueError as error:
-            raise ValueError(f"{error}{_what_is_needed(ahead, names)}") from None
-    if names:
-        message, table = (
-            f"the model was fitted with exog; give it for the {horizon} future rows",
-            like.form.table,
-        )
-        if table is not None:
-            keys = [name for name in table.order if name not in [*table.targets, *table.levels]]
-            message += (
-                f", as a table with the columns {list_some(keys + names, 12)}; inputs that are not "
-                "known ahead belong in fit's past"
-            )
-        raise ValueError(message + _what_is_needed(ahead, names))
-    return ahead
+    absent = exog is None or names_in(exog, names) is not None
+    if absent and not names:
+        return ahead
+    try:
+        if absent:
+            raise _no_future(like.form.table, names, horizon)
+        return replace(ahead, exog=_future_inputs(exog, ahead, log, own))
+    except ValueError as error:
+        needed = list_some(names) if not is_numbered(names) else "exog"
+        if calendar.is_dated:
+            needed += f" from {spelt(calendar.indexes(ahead.lengths)[0][0])} on"
+        raise ValueError(f"{error}; the forecast needs {needed}" if names else str(error)) from None
+
+
+def _no_future(table: Any, names: list[Any], horizon: int) -> ValueError:
+    message = f"the model was fitted with exog; give it for the {horizon} future rows"
+    if table is not None:
+        keys = [name for name in table.order if name not in [*table.targets, *table.levels]]
+        message += f", as a table with the columns {list_some(keys + names, 12)}"
+        message += "; inputs that are not known ahead belong in fit's past"
+    return ValueError(message)
 
 
 def _future_inputs(exog: Any, ahead: Panel, log: RowLog, own: bool) -> Any:
@@ -161,10 +133,7 @@ def _future_inputs(exog: Any, ahead: Panel, log: RowLog, own: bool) -> Any:
         raise wrong_width("exog", len(unknown), 0)
     rows = side.future_rows(like.lengths, after_history=not own)
     columns = side.columns(rows, list(known.get("exog", ())), constants)
-    if not columns.keys() >= {*names}:
-        side.sheet.require(
-            [n for n in names if n not in columns], "which the model was fitted with"
-        )
+    side.sheet.require([n for n in names if n not in columns], "which the model was fitted with")
     raw = with_inputs(ahead, {"exog": columns, "past": {}}, known, wanted)
     warn_of_changes(raw, wanted, log.raw, wanted.owners, log.codings)
     if not names:
@@ -177,15 +146,3 @@ def _future_inputs(exog: Any, ahead: Panel, log: RowLog, own: bool) -> Any:
             label = log.codings["exog"].sources()[column]
             raise ValueError(f"column {label!r} of exog has no value for {wanted.describe(row)}")
     return values
-
-
-def _what_is_needed(ahead: Panel, names: list[Any]) -> str:
-    if not names or (is_numbered(names) and not ahead.calendar.is_dated):
-        return ""
-    columns = "exog" if is_numbered(names) else list_some(names)
-    when = (
-        f" from {spelt(ahead.calendar.indexes(ahead.lengths)[0][0])} on"
-        if ahead.calendar.is_dated
-        else ""
-    )
-    return f"; the forecast needs {columns}{when}"

@@ -11,7 +11,6 @@ import pandas as pd
 
 from ...._utils.columns import describe_mismatch
 from ...._utils.typing import Array
-from .coding import list_some
 from .encoding import is_numbered
 from .form import TableForm
 from .roles import side_keys
@@ -33,26 +32,29 @@ class Side:
         self.table, self.wanted = table, wanted
         self.id_cols, time_col = side_keys(sheet, table, wanted.times)
         counted = sheet.n_rows - len(wanted.owners) in (0, spare) and counts_rows(sheet.index)
-        self.keys = keys = sheet.keyed(
-            self.id_cols, None if counted and time_col in sheet.levels else time_col
-        )
+        by_position = counted and time_col in sheet.levels
+        self.keys = keys = sheet.keyed(self.id_cols, None if by_position else time_col)
         targets = table.targets if table and sheet.named and not sheet.is_series else []
         self.labels = [c for c in sheet.plain if c not in [*self.id_cols, time_col, *targets]]
         if keys.ids is not None and wanted.ids is None:
             raise ValueError(f"{role} has ids, but the series that it goes with has none")
         if sheet.parts is not None and not isinstance(data, Mapping):
             if len(data) != len(wanted.ids):
-                count = len(wanted.ids)
-                raise ValueError(
-                    f"there are {count} series, so {role} must be a list of {count} arrays"
-                )
+                raise self._not_by_series()
             self.keys = replace(keys, ids=wanted.ids[keys.ids.astype(np.intp)])
 
-    def rows(self, after: int, index: Any) -> Array:
-        """Return the row for each wanted one, or -1. Without times, `after` more must follow.
+    def rows(self, index: Any, name: str, after: int = 0) -> Array:
+        """Return the row for each of the table `name`, which has this pandas `index` or None.
 
-        `index` is that of the series' table, if pandas gave it one.
+        Without times, `after` more must follow. Past inputs may lack some rows, which are -1.
         """
+        rows, role = self._matched(index, after), self.sheet.name
+        if (rows < 0).any() and (role == "exog" or rows.max() < 0):
+            absent = self.wanted.describe(int(rows.argmin()))
+            raise ValueError(f"{role} has no row for {absent}, which is a row of {name}")
+        return rows
+
+    def _matched(self, index: Any, after: int) -> Array:
         own, wanted, sheet = self.keys, self.wanted, self.sheet
         if own.times is not None:
             return own.rows_of(wanted, sheet.name)
@@ -92,12 +94,14 @@ class Side:
         """Count the rows that there are for each wanted series."""
         own, ids = self.keys, self.wanted.ids
         if own.ids is None and ids is not None and len(ids) > 1:
-            raise ValueError(
-                f"there are {len(ids)} series, so {self.sheet.name} must be a table with their ids "
-                f"and times, a dict by id or a list of {len(ids)} arrays"
-            )
+            raise self._not_by_series()
         counts = np.append(np.bincount(own.owners, minlength=1), 0)
         return counts[:1] if own.ids is None else counts[own.ids.get_indexer(ids)]
+
+    def _not_by_series(self) -> ValueError:
+        count = len(self.wanted.ids)
+        forms = f"a table with their ids and times, a dict by id or a list of {count} arrays"
+        return ValueError(f"there are {count} series, so {self.sheet.name} must be {forms}")
 
     def _counted(self, numbers: Array) -> Array:
         """Return the rows that have these numbers among those of their id."""
@@ -107,20 +111,15 @@ class Side:
 
     def _miscounted(self, k: int, counts: Array, needed: Array, ending: str) -> ValueError:
         whose = "" if self.wanted.ids is None else f" for id {self.wanted.ids[k]!r}"
-        return ValueError(
-            f"{self.sheet.name} has {counts[k]} rows{whose} and no times, but needs "
-            f"{needed[k]}{ending}"
-        )
+        fault = f"has {counts[k]} rows{whose} and no times, but needs {needed[k]}"
+        return ValueError(f"{self.sheet.name} {fault}{ending}")
 
     def _aligned(self, after: int, index: Any) -> Array:
         """Match a table that has neither ids nor times row by row, or by a shuffled index."""
-        sheet, count, table = self.sheet, len(self.wanted.owners), self.table
+        sheet, count = self.sheet, len(self.wanted.owners)
         if sheet.n_rows != count + after:
-            keys = [label for label in table.order if label not in table.targets] if table else []
-            raise ValueError(
-                f"{sheet.name} has {sheet.n_rows} rows, but needs {count + after}"
-                + (f", or the columns {list_some(keys)} to be matched by" if keys else "")
-            )
+            fault = f"has {sheet.n_rows} rows, but needs {count + after}"
+            raise ValueError(f"{sheet.name} {fault}, or the ids and times to be matched by")
         labelled = not isinstance(sheet.index, pd.RangeIndex | None) and index is not None
         if labelled and sheet.index.is_unique and index.is_unique:
             rows = np.asarray(sheet.index.get_indexer(index))
@@ -129,19 +128,13 @@ class Side:
 
     def columns(self, rows: Array, names: list[Any] | None = None, constants: Any = ()) -> Columns:
         """Return some rows, where -1 is missing. A model's `names` apply as they suit."""
-        labels, sheet = self.labels, self.sheet
-        own = (
-            labels
-            if names is None
-            else self._named(names, [n for n in names if n not in constants])
-        )
-        columns = (sheet.columns[label].array for label in labels)
-        return {
-            n: x.take(rows, allow_fill=rows.min() < 0) for n, x in zip(own, columns, strict=True)
-        }
+        own = self.labels if names is None else self._named(names, constants)
+        columns, gaps = (self.sheet.columns[label].array for label in self.labels), rows.min() < 0
+        return {name: x.take(rows, allow_fill=gaps) for name, x in zip(own, columns, strict=True)}
 
-    def _named(self, names: list[Any], varying: list[Any]) -> list[Any]:
+    def _named(self, names: list[Any], constants: Any) -> list[Any]:
         """Labels are compared as text. If either side has none, columns count by position."""
+        varying = [name for name in names if name not in constants]
         labels, sheet, known = self.labels, self.sheet, {str(name): name for name in names}
         matched = [known.get(str(label), label) for label in labels]
         if sheet.named and {*matched} >= {*varying} and (self.table or len(labels) == len(names)):

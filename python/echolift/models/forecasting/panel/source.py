@@ -16,6 +16,7 @@ from .parts import read_parts
 from .placing import Stamps, explain_repeat
 from .roles import Named, find_form, is_table, names_in
 from .sheets import RowKeys, Sheet, as_ids, counts_rows
+from .sides import Side
 
 
 class Source:
@@ -26,13 +27,7 @@ class Source:
     """
 
     def __init__(
-        self,
-        y: Any,
-        inputs: dict[str, Any],
-        name: str,
-        named: Named,
-        like: Form | None,
-        updating: bool,
+        self, y: Any, inputs: dict[str, Any], name: str, named: Named, like: Any, updating: bool
     ) -> None:
         self.name, self.index = name, None
         self.columns: dict[Any, Any] = {}  # those that are neither ids, times nor targets
@@ -43,6 +38,11 @@ class Source:
         else:
             self.panel, self.stamps = read_parts(y, name, like, updating)
         self.sides = {r: x for r, x in inputs.items() if x is not None and self.listed[r] is None}
+
+    def side(self, role: str, after: int = 0) -> Side:
+        """Return the inputs that came beside the rows, which may go on for `after` more."""
+        panel = self.panel
+        return Side(self.sides[role], role, panel.form.table, self.keys, after * len(panel))
 
     @cached_property
     def keys(self) -> RowKeys:
@@ -60,12 +60,8 @@ class Source:
         self, y: Any, inputs: dict[str, Any], named: Named, like: Form | None, updating: bool
     ) -> tuple[Panel, list[Stamps]]:
         sheet = Sheet.of(y, self.name)
-        if not sheet.n_rows:
-            raise ValueError(
-                f"{self.name} must be a series with at least one row; got an empty table"
-            )
-        if sheet.parts is not None and len(sheet.parts[0]) < len(y):
-            raise ValueError(f"some of the tables in {self.name} have no rows")
+        if not sheet.n_rows or (sheet.parts is not None and len(sheet.parts[0]) < len(y)):
+            raise ValueError(f"each table in {self.name} must have at least one row")
         self.listed = {r: names_in(x, sheet.plain, sheet.n_rows) for r, x in inputs.items()}
         for role, labels in self.listed.items():
             sheet.require(labels or [], f"which {role} names")
@@ -83,14 +79,12 @@ class Source:
         among = "table" if table.id_cols else None
         if sheet.parts is not None:
             among = "list" if isinstance(y, list | tuple) else "dict"
-        form = Form(
-            len(table.targets) == 1, as_ids(table.targets), table.library, among, table=table
-        )
+        names = as_ids(table.targets)
+        form = Form(len(names) == 1, names, table.library, among, table=table)
         offsets = offsets_of(np.bincount(keys.owners))
         panel = Panel.of(values[self.order], offsets, form, None if among == "list" else keys.ids)
-        if keys.times is None or (
-            updating and table.time_col in sheet.levels and counts_rows(sheet.index)
-        ):
+        follows = updating and table.time_col in sheet.levels and counts_rows(sheet.index)
+        if keys.times is None or follows:
             return panel, []
         return panel, [Stamps(np.arange(len(panel)), keys.times, keys.ticks[self.order])]
 
@@ -116,6 +110,5 @@ def _repeated(sheet: Sheet, table: TableForm, keys: RowKeys, row: int) -> ValueE
 def require_finite_rows(values: Array, labels: list[Any], name: str, keys: RowKeys) -> None:
     if (bad := np.isinf(values)).any():
         row, column = np.argwhere(bad)[0].tolist()
-        raise ValueError(
-            f"column {labels[column]!r} of {name} is infinite for {keys.describe(row)}"
-        )
+        where = keys.describe(row)
+        raise ValueError(f"column {labels[column]!r} of {name} is infinite for {where}")

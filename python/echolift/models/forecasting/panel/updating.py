@@ -11,12 +11,12 @@ import numpy as np
 
 from ...._utils.columns import as_named_row, collect, column_labels
 from .coding import list_some
-from .core import Panel
+from .core import Panel, differ
 from .encoding import encoded, names_of, warn_of_changes
-from .inputs import with_inputs_of_absent_rows
+from .inputs import with_absent_inputs, with_known_inputs
 from .log import RowLog
 from .placing import Placer
-from .reading import UNNAMED, with_known_inputs
+from .reading import UNNAMED
 from .sheets import is_empty, is_many, spelt
 from .source import Source
 
@@ -25,18 +25,15 @@ def with_update(log: RowLog, y: Any, exog: Any, past: Any, *, warn: bool) -> Row
     """Return the log with these rows. It may `warn` of what the model cannot use as it is."""
     log, inputs = log.latest(), {"exog": exog, "past": past}
     if isinstance(y, numbers.Real):
-        y, inputs = (
-            np.array([y], np.float64),
-            {r: _as_one_row(x, log, r) for r, x in inputs.items()},
-        )
+        inputs = {role: _as_one_row(own, log, role) for role, own in inputs.items()}
+        y = np.array([y], np.float64)
     y, head = collect(y), log.head
     if is_many(y) and not isinstance(y, Mapping) and len(y):
         ids = _all_ids(log, len(y))
         y = dict(zip(ids, y, strict=True))
-        inputs = {
-            role: dict(zip(ids, own, strict=True)) if _is_list_of(own, len(ids)) else own
-            for role, own in inputs.items()
-        }
+        for role, own in inputs.items():
+            if is_many(own) and not isinstance(own, Mapping) and len(own) == len(ids):
+                inputs[role] = dict(zip(ids, own, strict=True))
     if isinstance(y, Mapping):
         y = {key: part for key, part in y.items() if not is_empty(part)}
     if is_empty(y):
@@ -46,22 +43,18 @@ def with_update(log: RowLog, y: Any, exog: Any, past: Any, *, warn: bool) -> Row
     series, which = log.locate(ids)
     is_new = which < 0
     _require_like_known([key for key, new in zip(ids, is_new, strict=True) if new], head)
-    labels = head.form.labels if is_new.any() else None
-    panel = with_known_inputs(source, log, 0, None if labels is None else list(labels))
+    panel = with_known_inputs(source, log, 0, head.form.labels if is_new.any() else None)
     if is_new.any() and head.form.each is not None:
         each = [replace(panel.form.of(k), table=None, each=None) for k in range(len(panel))]
         panel = replace(panel, form=replace(panel.form, each=np.array(each)))
 
-    placer = Placer(panel, "y", head.calendar.grids, which)
+    placer = Placer(panel, "y", replace(head.calendar, which=which), together=log.zero)
     placer.leads = dict(log.leads)
     for stamps in source.stamps:
         placer.insert(stamps)
-    if (undated := placer.which < 0).any():
-        if head.timeline:
-            raise ValueError(
-                f"{panel.called('y', int(undated.argmax()))} is new, so it needs times"
-            )
-        placer.which[undated] = 0
+    if (undated := placer.which < 0).any() and head.timeline:
+        raise ValueError(f"{panel.called('y', int(undated.argmax()))} is new, so it needs times")
+    placer.which[undated] = 0
     _require_one_row_per_time(panel, placer)
     if warn and log.codings:
         keys = source.keys.pick(source.order)
@@ -69,7 +62,7 @@ def with_update(log: RowLog, y: Any, exog: Any, past: Any, *, warn: bool) -> Row
         encoded(panel, {role: own for role, own in log.codings.items() if role != "static"})
     log = log.added(panel, series, placer)
     if log.zero and source.sides:
-        return log.settled().but(head=with_inputs_of_absent_rows(log.raw, source.sides))
+        return log.settled().but(head=with_absent_inputs(log.raw, source.sides))
     return log
 
 
@@ -79,10 +72,6 @@ def _as_one_row(inputs: Any, log: RowLog, role: str) -> Any:
         return None
     row = as_named_row(inputs, names if len(names := names_of(log.codings, role)) > 1 else None)
     return row if column_labels(row) is not None else np.reshape(np.asarray(row, object), (1, -1))
-
-
-def _is_list_of(data: Any, count: int) -> bool:
-    return is_many(data) and not isinstance(data, Mapping) and len(data) == count
 
 
 def _all_ids(log: RowLog, count: int) -> list[Any]:
@@ -132,10 +121,8 @@ def _require_one_row_per_time(panel: Panel, placer: Placer) -> None:
     owners, places = panel.row_places()[0], placer.places
     order = np.lexsort((places, owners))
     twice = np.flatnonzero((np.diff(owners[order]) == 0) & (np.diff(places[order]) == 0))
-    first, second = (
-        np.hstack([panel.values, panel.exog, panel.past])[order[twice + i]] for i in (0, 1)
-    )
-    differs = ((first != second) & ~(np.isnan(first) & np.isnan(second))).any(axis=1)
+    rows = np.hstack([panel.values, panel.exog, panel.past])
+    differs = differ(rows[order[twice]], rows[order[twice + 1]]).any(axis=1)
     for row in order[twice[differs][:1]]:
         k, number = int(owners[row]), int(placer.which[owners[row]])
         time = placer.grids[number].times[places[row] + placer.leads.get(number, 0)]
