@@ -31,7 +31,8 @@ def economic(draws: Draws, family: Family) -> Array:
     volatility = np.exp(draws.uniform(0, 0.8) * persistent(draws.normal(), 0.95))
 
     def shocks() -> Array:
-        return draws.normal() * volatility * np.where(draws.events(0.05), between(1, 3.5), 1)
+        sizes = volatility**0.7 * np.exp(draws.uniform(0, 0.6) * draws.wander(10, 60))
+        return draws.normal() * sizes * np.where(draws.events(0.05), between(1, 3.5), 1)
 
     walk = between(0.012, 0.16) * year**0.5
     noise = between(0.005, 0.4) * (0.6 * some(0.5) if family.per_year == 1 else some(0.8))
@@ -42,6 +43,8 @@ def economic(draws: Draws, family: Family) -> Array:
     slope = slope * persistent(shocks(), (1 - between(0.03, 0.7)) ** (year**0.7))
     cycle = between(0.014, 0.28) * some(0.5)
     cycle = cycle * persistent(shocks(), (1 - between(0.1, 0.9)) ** (year**0.6))
+    swings = draws.swings(3 * family.per_year, 12 * family.per_year)  # of the business cycle
+    cycle += between(0.01, 0.15) * some(0.4) * swings
     size = np.hypot(walk, noise)
     steps = draws.events(between(0.002, 0.03) * some(0.3)) * draws.normal() * between(3, 15)
     spikes = draws.events(between(0.004, 0.04) * some(0.3)) * draws.normal() * between(3, 10)
@@ -226,6 +229,19 @@ def _linked(draws: Draws, z: Array) -> Array:
     return np.where(kind < 0.52, np.where((kind > 0.3) & ~counted, cut, skewed), shifted)
 
 
+def oscillating(draws: Draws, family: Family) -> Array:
+    """Sunspots, predators and commodities: a cycle that keeps neither its length nor its height."""
+    between, some = draws.between, draws.some
+    length = between(8, family.longest / 8)
+    pace = np.exp(between(0.03, 0.3) * persistent(draws.normal(), np.exp(-2 / length))) / length
+    phase = 2 * np.pi * (pace.cumsum(axis=0) + draws.uniform(0, 1))
+    wave = np.sin(phase + draws.uniform(-0.6, 0.6) * np.sin(phase))
+    height = np.exp(between(0.05, 0.5) * persistent(draws.normal(), np.exp(-0.5 / length)))
+    noise = between(0.03, 0.3) * draws.shocks() + between(0.03, 0.3) * draws.wander(1, 30)
+    peaks = np.maximum(height * (1 + wave) * (1 + noise) + 0.2 * noise, 0) ** draws.uniform(1, 1.7)
+    return np.where(some(0.5), peaks, _linked(draws, height * wave + noise))
+
+
 def daylight(draws: Draws, family: Family) -> Array:
     """Sun, opening hours and batch jobs: an amount that varies, inside hours that hardly do."""
     between, some, day = draws.between, draws.some, family.periods[0]
@@ -258,16 +274,16 @@ def mishaps(draws: Draws, values: Array, family: Family) -> Array:
         lasting = draws.spans(draws.uniform(0, 1.05) * n, between(1, min(n / 8, 300) + 1))
         moved = np.where(some(0.5), values, usual) + size * between(2, 60) * draws.sign(0.35)
         moved = np.where(
-            positive & (some(0.5) | (moved < 0)), values * draws.uniform(0, 0.6) * some(0.5), moved
+            positive & (some(0.5) | (moved < 0)), values * draws.uniform(0, 0.6) * some(0.8), moved
         )
         values = np.where(lasting & some(chance * busy), moved, values)
     # Most runs of zeros last two or three rows, and then the series goes on as it was.
-    starts = draws.events(between(0.3, 4) / min(n, 400) * (positive & some(0.3 * busy)))
+    starts = draws.events(between(0.3, 4) / min(n, 400) * (positive & some(0.45 * busy)))
     for extra in range(1, 4):
         starts[extra:] |= (
             starts[:-extra]
             & ~np.roll(starts, extra + 1, 0)[extra:]
-            & draws.events(0.6 / extra**2)[extra:]
+            & draws.events(0.7 / extra**2.5)[extra:]
         )
     values = np.where(starts, 0, values)
     glitches = draws.events(between(0.3, 5) / min(n, 600) * some(0.12 * busy))
@@ -293,11 +309,11 @@ FAMILIES = (
     Family(economic, 0.035, (52,), 30, 400, 40, 52),
     Family(economic, 0.015, (7,), 10, 256, 30, 150),
     Family(economic, 0.010, DAYS, 40, 1200, 60, 365),
-    Family(maturing, 0.016, (), 8, 50, 8, 1),
+    Family(maturing, 0.004, (), 8, 50, 8, 1),
     Family(maturing, 0.008, (), 20, 120, 24, 12),
-    Family(maturing, 0.014, (4,), 12, 70, 10, 4),
-    Family(maturing, 0.030, (12,), 20, 140, 24, 12),
-    Family(maturing, 0.004, (52,), 40, 300, 40, 52),
+    Family(maturing, 0.003, (4,), 12, 70, 10, 4),
+    Family(maturing, 0.014, (12,), 20, 100, 24, 12),
+    Family(maturing, 0.003, (52,), 40, 300, 40, 52),
     Family(textbook, 0.020, (), 4, 256, 30),
     Family(textbook, 0.005, (), 100, 1500, 300),
     Family(textbook, 0.006, (4,), 8, 60, 12),
@@ -329,6 +345,8 @@ FAMILIES = (
     Family(measured, 0.012, (96, 672), 300, 4500, 700),
     Family(measured, 0.012, (288, 2016), 600, 10000, 900),
     Family(measured, 0.006, (130,), 300, 3000, 300),
+    Family(oscillating, 0.010, (), 100, 1500, 60),
+    Family(oscillating, 0.012, (12,), 200, 2400, 48),
     Family(daylight, 0.028, (24, 168), 60, 3000, 400),
     Family(daylight, 0.008, (96, 672), 300, 4500, 600),
     Family(daylight, 0.008, (288, 2016), 600, 10000, 900),

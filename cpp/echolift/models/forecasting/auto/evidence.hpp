@@ -73,6 +73,7 @@ struct Evidence {
     }
     const float change = float(states.row(target).value - from.value);
     constexpr int kSteadyGroup = kShortGroups + kSteady;
+#pragma GCC unroll 20
     for (int group = 0; group < kGroups; ++group) {
       float ahead = seasons[0][group];
       if (group >= kDriftGroups) {

@@ -10,7 +10,7 @@ from ...._utils.typing import Array
 from ..holdout import Groups, fold_cuts, folds_begun, spread_origins
 from ..panel import Panel
 
-_MOST_ORIGINS, _STEPS_PER_ORIGIN = 3000, 8
+_MOST_ORIGINS, _STEPS_PER_ORIGIN = 3000, 6
 _MOST_VALUES = 60_000  # that a trial passes over, unless the horizon needs more
 _FEWEST_HORIZONS, _LEAST_HISTORY = 12, 4
 
