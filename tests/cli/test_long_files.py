@@ -226,3 +226,13 @@ def test_a_saved_model_does_not_make_an_input_known_ahead(run, sales):
     assert "a copy was fitted" in err and "past:     revenue" in err
     named, err = run("backtest in.csv -H 7 --windows 2 --model m --exog revenue")
     assert "a copy was fitted" not in err and named.mase.mean() < unnamed.mase.mean()
+
+
+def test_update_reads_a_header_in_any_case_and_names_ids_that_look_like_slips(run, sales):
+    sales.replace({"unique_id": {"8": "north"}}).to_csv("in.csv", index=False)
+    run("forecast in.csv -H 2 -q --past promo --save m")
+    Path("day.csv").write_text(
+        "UNIQUE_ID,DS,Y,Promo\nNorth ,2024-03-25,9,tv\n007,2024-03-25,9,tv\n"
+    )
+    assert "'North ' is taken as a new series beside 'north'" in run("update m day.csv -q")[1]
+    assert list(load("m").rows_.raw.lengths) == [85, 84, 1, 84]

@@ -24,6 +24,7 @@ from .report import (
     describe_source,
     describe_update,
     skipped_backtest,
+    warn_of_similar_ids,
 )
 from .sources import LoadedFile, demo_source, load_model, read_source
 from .trials import full_backtest, quick_backtest
@@ -116,6 +117,7 @@ def run_update(options: argparse.Namespace) -> None:
         source = None
     before = model.rows_.raw
     model.update(**(source.for_updating() if source else {"y": []}), learn=options.learn)
+    warn_of_similar_ids(before, model.rows_.raw)
     save(model, options.model)
     if not options.quiet:
         say(*(describe_source(source) if source else []), describe_update(before, model.rows_.raw))

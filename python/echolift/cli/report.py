@@ -1,5 +1,7 @@
 """What the commands say on standard error."""
 
+import unicodedata
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -111,6 +113,16 @@ def describe_update(before: Panel, after: Panel) -> str:
         f"now {rows:,} rows ({rows - len(before.values):,} new) of {series:,} series "
         f"({series - len(before):,} new)",
     )
+
+
+def warn_of_similar_ids(before: Panel, after: Panel) -> None:
+    """A slip in an id would otherwise start a new series in silence."""
+    if len(after) > len(before):
+        seen, known = dict[str, Any](), set(before.keys)
+        for key in [*before.keys, *(key for key in after.keys if key not in known)]:
+            plain = unicodedata.normalize("NFKC", str(key)).casefold().strip().rstrip(".")
+            if (other := seen.setdefault(plain, key)) is not key and key not in known:
+                warnings.warn(f"id {key!r} is taken as a new series beside {other!r}", stacklevel=1)
 
 
 def describe_backtest(result: Backtest, source: LoadedFile) -> list[str]:

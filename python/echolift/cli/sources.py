@@ -129,6 +129,13 @@ def read_source(options: argparse.Namespace, model: Forecaster | None) -> Loaded
         encoding=options.encoding,
         sheet=options.sheet,
     )
+    if model is not None:  # The reader finds columns in any letter case, and the model does not.
+        wanted = [*_names(fitted.names), *known["exog"], *known["past"]]
+        spelling = {own.casefold(): own for own in wanted if own not in table.frame}
+        names = {
+            own: spelling.get(str(own).casefold(), own) for own in table.frame if own not in wanted
+        }
+        table = replace(table, frame=table.frame.rename(columns=names))
     name = "standard input" if options.file == "-" else options.file
     try:
         roles = _roles(table, targets, exog, past)
