@@ -39,7 +39,9 @@ def ett_choice(y, reservoir):
             channels="shared",
             random_state=0,
         ).fit(y.iloc[:TRAIN])
-        scored.append((backtest(model, y.iloc[:TEST], horizon=96, start=TRAIN).mse, model))
+        scored.append(
+            (backtest(model, y.iloc[:TEST], horizon=96, start=TRAIN, refit=False).mse, model)
+        )
     return min(scored, key=lambda pair: pair[0])[1]
 
 
@@ -61,7 +63,7 @@ def ett():
         begun = time.perf_counter()
         model = fit()
         fitted = time.perf_counter()
-        result = backtest(model, y, horizon=96, start=TEST)
+        result = backtest(model, y, horizon=96, start=TEST, refit=False)
         seconds = fitted - begun, time.perf_counter() - fitted
         row(name, f"{result.mse:.4f}", f"{result.mae:.4f}", target, model.lags_, *seconds)
     row("last value", f"{result.naive_mse:.4f}", f"{result.naive_mae:.4f}", *[""] * 4)

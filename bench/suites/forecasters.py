@@ -20,7 +20,12 @@ def errors() -> None:
         models = (make(horizon=horizon, random_state=0) for make in (AutoForecaster, ESNForecaster))
         auto, network = (
             backtest(
-                model.fit(y.iloc[: n_learnt or start]), y, horizon=horizon, start=start, level=0.9
+                model.fit(y.iloc[: n_learnt or start]),
+                y,
+                horizon=horizon,
+                start=start,
+                level=0.9,
+                refit=False,
             )
             for model in models
         )

@@ -155,3 +155,20 @@ def bounds(past, season, horizon, lower):
     for step, value in closed.items():
         out[step] = value
     return out
+
+
+def plausible_range(values):
+    """Return the limits beyond which a value is a mistake: far outside nearly all the others.
+
+    The commonest value counts once, so that a rare promotion is not judged by the zeros around it.
+    """
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if len(distinct) < 3:
+        return -np.inf, np.inf
+    counts[counts.argmax()] = 1
+    rest = distinct.repeat(counts)
+    low, high = rest[[(cut := int(np.ceil(0.02 * len(rest)))), -1 - cut]].tolist()
+    usual = float(np.median(values[~np.isnan(values)]))
+    low, high = min(low, usual), max(high, usual)
+    reach = 30 * (high - low) if high > low and len(rest) > 3 else np.inf
+    return low - reach, high + reach

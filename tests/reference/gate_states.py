@@ -114,8 +114,14 @@ class States:
                 level += max(1 / 2, 1 / count) * (x[t] - expected)
             else:
                 self.values[t] = expected
-            for q, profile in enumerate(self.profiles):
-                profile.x.append(float(self.values[t] - (self.seasons[t, 0, STEADY] if q else 0)))
+            left, third, agreed = self.values[t] - self.seasons[t, 0, STEADY], self.profiles[2], 0
+            if 0 < third.cycle.period <= t:
+                latest = third.phase(third.cycle.before(t)).latest[:3]
+                agreed = np.clip(0, min(latest), max(latest)) if len(latest) > 1 else 0
+            for profile, row in zip(
+                self.profiles, [self.values[t], left - agreed, left], strict=True
+            ):
+                profile.x.append(float(row))
                 profile.misses.append(self.misses[t])
 
     def _levels(self, rows):

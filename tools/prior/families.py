@@ -204,7 +204,7 @@ def measured(draws: Draws, family: Family) -> Array:
         seasons += draws.peaks(year) * between(1, 12) * some(0.25)
     if len(periods) > 2:
         month = np.where(some(0.5), 3 * draws.peaks(periods[1]), draws.harmonics(periods[1], 0.01))
-        seasons += month * between(0.2, 3) * some(0.15)
+        seasons += month * between(0.2, 6) * some(0.2)
 
     noise = between(0.02, 1) * some(0.9) * draws.shocks()
     noise *= np.exp(draws.uniform(0, 0.7) * some(0.5) * draws.wander(5, 500))
@@ -270,13 +270,21 @@ def mishaps(draws: Draws, values: Array, family: Family) -> Array:
     size, usual = history.std(axis=0), np.median(history, axis=0)
     positive = history.min(axis=0) >= 0
     busy = 0.15 if family.is_slow else 1.0
-    for chance in (0.5 if family.make is textbook else 0.25, 0.1):
-        lasting = draws.spans(draws.uniform(0, 1.05) * n, between(1, min(n / 8, 300) + 1))
+    for chance in (0.65 if family.make is textbook else 0.28, 0.1):
+        length = np.where(some(0.2), np.inf, between(1, min(n / 8, 300) + 1))
+        lasting = draws.spans(draws.uniform(0, 1.05) * n, length)
         moved = np.where(some(0.5), values, usual) + size * between(2, 60) * draws.sign(0.35)
         moved = np.where(
             positive & (some(0.5) | (moved < 0)), values * draws.uniform(0, 0.6) * some(0.8), moved
         )
         values = np.where(lasting & some(chance * busy), moved, values)
+    # Some series have not been launched yet, and some are discontinued.
+    edge = n * (1 - between(0.02, 0.9))
+    unsold = np.where(
+        some(0.85 if family.make is intermittent else 0.4), draws.times < edge, draws.times > edge
+    )
+    rare = 0.3 if family.make is intermittent else 0.07 * busy**0.3
+    values = np.where(unsold & positive & some(rare), 0, values)
     # Most runs of zeros last two or three rows, and then the series goes on as it was.
     starts = draws.events(between(0.3, 4) / min(n, 400) * (positive & some(0.45 * busy)))
     for extra in range(1, 4):
@@ -288,8 +296,8 @@ def mishaps(draws: Draws, values: Array, family: Family) -> Array:
     values = np.where(starts, 0, values)
     glitches = draws.events(between(0.3, 5) / min(n, 600) * some(0.12 * busy))
     values = values + glitches * size * between(3, 100) * np.where(positive, 1, draws.sign())
-    grain = size * between(0.03, 0.7) + 1e-300
-    values = np.where(some(0.06), np.round(values / grain) * grain, values)
+    grain = np.where(size > 0, size, 1) * between(0.03, 0.7)
+    values = np.where(some(0.06) & (size > 0), np.round(values / grain) * grain, values)
 
     missing = draws.events(between(0.005, 0.6) * some(0.08))
     missing |= draws.spans(draws.uniform(0, 1) * n, between(2, n / 4 + 2)) & some(0.06)

@@ -67,7 +67,17 @@ class Blocks:
 
     @classmethod
     def of(cls, features: Array, targets: Array, weights: Array | None = None) -> "Blocks":
-        """Return rows that are held in memory as one block."""
+        """Return rows that are held in memory as one block.
+
+        Parameters
+        ----------
+        features, targets, weights : ndarray
+            As in a `Block`, but `targets` may be 1-D.
+
+        Returns
+        -------
+        Blocks
+        """
         block = Block(np.ascontiguousarray(features), as_columns(targets), weights)
         n_rows, n_features = features.shape
         return cls(lambda: iter([block] if n_rows else []), n_rows, n_features, targets.shape[1:])

@@ -7,10 +7,10 @@ from echolift import Reservoir
 from echolift._core import forecast as core
 from echolift._core import preparation
 from echolift._utils.scaling import ColumnScaler
-from echolift.models.forecasting.auto.effects.signals import plausible_range
 from echolift.models.forecasting.esn.design import Design
 from echolift.models.forecasting.panel import read_panel
 from reference import forecast as reference
+from reference.forecast import plausible_range
 
 pytestmark = pytest.mark.kernel
 

@@ -34,7 +34,7 @@ def warn_of_far_inputs(future: Array, ranges: Array, names: Any, stacklevel: int
         )
 
 
-def warn_of_wild_inputs(panel: Panel, wild: Array) -> None:
+def warn_of_wild_inputs(panel: Panel, wild: Array, role: str) -> None:
     """Name the first of the inputs, by (row, column), that were taken for mistakes."""
     if wild.any():
         place, j = np.argwhere(wild)[0]
@@ -42,9 +42,10 @@ def warn_of_wild_inputs(panel: Panel, wild: Array) -> None:
         times, starts = panel.calendar.times(panel.lengths)
         time = f" ({times[starts[series] + row]})" if panel.calendar.is_dated else ""
         warnings.warn(
-            f"column {_name_of(j, panel.form.input_names('exog'))} of exog is "
-            f"{panel.exog[place, j]:g} at row {row}{time} of {panel.called('y', series)}, so far "
-            f"from its other values that it counts as missing ({wild.sum():,} such in all)",
+            f"column {_name_of(j, panel.form.input_names(role))} of {role} is "
+            f"{getattr(panel, role)[place, j]:g} at row {row}{time} of "
+            f"{panel.called('y', series)}, so far from its other values that it counts as missing "
+            f"({wild.sum():,} in all)",
             stacklevel=2,
         )
 

@@ -73,8 +73,13 @@ class LinearReservoir {
     ages_ += 1;
     if (known) learn(x, miss, seasons);
     if (!known) x = expected;
+    // A longer season sees what the shorter ones leave, so that no peak is counted twice.
+    const Index earlier = cycle(2) && t >= cycle(2).period ? t - cycle(2).lag(t) : -1;
+    const double left = x - seasons[0][kSteady];
+    const double rows[kCycles] = {
+        x, left - (earlier < 0 ? 0 : profiles_[2].phase(earlier).agreed()), left};
     for (int q = 0; q < kCycles; ++q) {
-      if (cycle(q)) profiles_[q].push(q ? x - seasons[0][kSteady] : x, miss);
+      if (cycle(q)) profiles_[q].push(rows[q], miss);
     }
     const double sum = x + (t ? rows_.back().sum : 0);
     Row& row = rows_.emplace_back();

@@ -21,7 +21,7 @@ from ..base import Forecaster
 from ..extrapolation import input_ranges, warn_of_far_inputs, warn_of_wild_inputs
 from ..intervals import Forecasts
 from ..outliers import Outliers
-from ..panel import NewRows, Panel
+from ..panel import Panel
 from ..seasons import check_periods, find_seasons
 from .calibration import QuantileScaling
 from .correction import Extras, learn_correction
@@ -188,7 +188,8 @@ class AutoForecaster(Forecaster):
         if panel.exog.size:
             with one_blas_thread():
                 self.effects_ = Effects.fit(panel, periods, self.holidays_, horizon, seed)
-            warn_of_wild_inputs(whole, wild := self.effects_.terms.signals.is_wild(whole.exog))
+            wild = self.effects_.terms.signals.is_wild(whole.exog)
+            warn_of_wild_inputs(whole, wild, "exog")
             self.input_ranges_ = input_ranges(np.where(wild, np.nan, whole.exog))
         if enough or not prior or panel.past.size:
             with one_blas_thread():
@@ -237,11 +238,6 @@ class AutoForecaster(Forecaster):
         expected = expected if shift is None else shift.restored(expected)
         series, rows = (own[places] for own in panel.row_places())
         return Outliers(series, columns, rows, given.values[found], expected[found])
-
-    def _take(self, new_rows: NewRows, learn: bool | None) -> bool:
-        if learn:
-            self._learn(self._all_rows(), self.horizon_)
-        return bool(learn)
 
     def _predict(self, panel: Panel | None, future_exog: Array, horizon: int) -> Forecasts:
         panel = self._all_rows() if panel is None else panel

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +10,7 @@ from ...._core import preparation as core
 from ...._utils.estimator import Saveable
 from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array
-from ..extrapolation import input_ranges
+from ..extrapolation import input_ranges, warn_of_wild_inputs
 from ..panel import Panel
 from ..panel.coding import column_means
 
@@ -72,15 +71,7 @@ def _screened(panel: Panel, limits: Array, *, warn: bool = False) -> Panel:
     if not (wild := (inputs < limits[0]) | (inputs > limits[1])).any():
         return panel
     if warn:
-        place, j = np.argwhere(wild)[0].tolist()
-        series, row = (int(numbers[place]) for numbers in panel.row_places())
-        role, column = ("exog", j) if j < n_ahead else ("past", j - n_ahead)
-        name = dict(enumerate(panel.form.input_names(role) or [])).get(column) or column
-        warnings.warn(
-            f"column {name!r} of {role} is {inputs[place, j]:g} at row {row} of "
-            f"{panel.called('y', series)}, far outside its other values; {wild.sum()} such "
-            "value(s) were taken for missing",
-            stacklevel=7,
-        )
+        warn_of_wild_inputs(panel, wild[:, :n_ahead], "exog")
+        warn_of_wild_inputs(panel, wild[:, n_ahead:], "past")
     inputs[wild] = np.nan
     return replace(panel, exog=inputs[:, :n_ahead], past=inputs[:, n_ahead:])

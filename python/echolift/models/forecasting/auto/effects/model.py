@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ....._core import gate as core
+from ....._core import preparation
 from ....._engine.folds import thinned
 from ....._utils.estimator import Saveable
 from ....._utils.runtime import block_rows, require_memory, row_slices
@@ -16,7 +17,7 @@ from ....._utils.typing import Array
 from ...holidays import Holidays
 from ...panel import Panel
 from .regression import Regression
-from .signals import plausible_range, series_means
+from .signals import series_means
 from .terms import TermRows, Terms
 
 _MOST_ROWS = 30_000
@@ -201,7 +202,7 @@ class Effects(Saveable):
         options = []
         for link in links:
             target = Target.of(panel, column, everything, link, np.nan)
-            low, high = plausible_range(target.values)
+            low, high = preparation.plausible_ranges(target.values[:, None])[:, 0]
             known = (target.values >= low) & (target.values <= high)
             rows = terms.with_season(inputs, panel, target.values, known)
             problem = self._whitened(panel, plain := terms.plain(rows), target.values, known)

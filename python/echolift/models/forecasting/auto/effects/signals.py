@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....._core import gate as core
+from ....._core import preparation
 from ....._utils.estimator import Saveable
 from ....._utils.typing import Array
+from ....._utils.validation import as_block
 from ...panel import Panel
 
 _MOST_ENRICHED = 12  # With more inputs, each has no signals from its earlier rows.
 _LAGS, _MEMORIES = (1, 2), (6, 36)  # in rows
-_WILD, _WILD_SHARE = 30, 0.02
 
 
 def series_means(values: Array, panel: Panel, known: Array) -> Array:
@@ -22,23 +23,6 @@ def series_means(values: Array, panel: Panel, known: Array) -> Array:
     counts = np.add.reduceat(used, starts, dtype=np.intp)
     shares = np.where(used, values, 0) / np.maximum(counts, 1).repeat(panel.lengths, axis=0)
     return np.where(counts > 0, np.add.reduceat(shares, starts), np.nan)
-
-
-def plausible_range(values: Array) -> tuple[float, float]:
-    """Return the limits beyond which a value is a mistake: far outside nearly all the others.
-
-    The commonest value counts once, so that a rare promotion is not judged by the zeros around it.
-    """
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if len(distinct) < 3:
-        return -np.inf, np.inf
-    counts[counts.argmax()] = 1
-    rest = distinct.repeat(counts)
-    low, high = rest[[(cut := int(np.ceil(_WILD_SHARE * len(rest)))), -1 - cut]].tolist()
-    usual = float(np.median(values[~np.isnan(values)]))
-    low, high = min(low, usual), max(high, usual)
-    reach = _WILD * (high - low) if high > low and len(rest) > 3 else np.inf
-    return low - reach, high + reach
 
 
 @dataclass(frozen=True)
@@ -59,7 +43,7 @@ class Signals(Saveable):
 
     @classmethod
     def of(cls, panel: Panel) -> Signals:
-        limits = np.transpose([plausible_range(column) for column in panel.exog.T])
+        limits = preparation.plausible_ranges(as_block(panel.exog))
         exog = np.where((panel.exog < limits[0]) | (panel.exog > limits[1]), np.nan, panel.exog)
         usual, scale, is_event, graded = map(np.array, zip(*map(_describe, exog.T), strict=True))
         logged = np.flatnonzero(graded & ~(exog <= 0).any(axis=0))
