@@ -236,3 +236,11 @@ def test_update_reads_a_header_in_any_case_and_names_ids_that_look_like_slips(ru
     )
     assert "'North ' is taken as a new series beside 'north'" in run("update m day.csv -q")[1]
     assert list(load("m").rows_.raw.lengths) == [85, 84, 1, 84]
+
+
+@pytest.mark.parametrize("columns", [["unique_id", "ds", "y"], ["ds", "y"]])
+def test_update_takes_a_row_that_is_repeated(run, sales, columns):
+    sales[:80][columns].to_csv("in.csv", index=False)
+    run("forecast in.csv -H 2 -q --save m")
+    sales.iloc[[80, 81, 80]][columns].to_csv("day.csv", index=False)
+    assert "82 rows (2 new)" in run("update m day.csv")[1]

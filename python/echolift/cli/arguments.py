@@ -10,10 +10,8 @@ from .._version import __version__
 TRENDS = ("none", "local", "difference", "seasonal")
 # Any of these flags asks for an ESNForecaster.
 NETWORK_SETTINGS = ("strategy", "lags", "trend", "log", "channels", "units")
-_READING = (
-    *("target", "exog", "past", "id", "time", "timezone"),
-    *("na_values", "sep", "decimal", "date_order", "sheet"),
-)
+FORMAT_SETTINGS = ("timezone", "na_values", "sep", "decimal", "date_order", "sheet")
+_READING = ("target", "exog", "past", "id", "time", *FORMAT_SETTINGS)
 _EXAMPLES = """examples:
   echolift demo
   echolift forecast sales.csv --horizon 12 --level 0.9 --output next.csv

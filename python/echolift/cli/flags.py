@@ -33,7 +33,7 @@ def with_flags(message: str) -> str:
         value = re.sub(r"^'([\w.,/:-]+)'$", r"\1", found[2])
         return f"{_FLAGS[found[1]]} {value}".rstrip()
 
-    return _KEYWORD.sub(reword, f" {message}")[1:]
+    return _KEYWORD.sub(reword, f" {message}".replace(" (exog=[])", ""))[1:]
 
 
 def say(*lines: str) -> None:

@@ -15,6 +15,7 @@ from ..models.forecasting.panel.roles import ID, TARGET, TIME
 from ..persistence import load
 from ..tables import SeriesFile, Step, find_step, read_series, regularize
 from ..tables.assembly import match_columns
+from .arguments import FORMAT_SETTINGS
 
 
 @dataclass(frozen=True)
@@ -121,13 +122,9 @@ def read_source(options: argparse.Namespace, model: Forecaster | None) -> Loaded
         columns=targets or None,
         inputs=[*exog, *past],
         id=key,
-        sep=options.sep,
-        decimal=options.decimal,
-        na_values=options.na_values,
-        date_order=options.date_order,
-        timezone=options.timezone,
         encoding=options.encoding,
-        sheet=options.sheet,
+        drop_repeats=updating,
+        **{name: getattr(options, name) for name in FORMAT_SETTINGS},
     )
     if model is not None:  # The reader finds columns in any letter case, and the model does not.
         wanted = [*_names(fitted.names), *known["exog"], *known["past"]]

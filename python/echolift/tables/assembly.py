@@ -53,6 +53,7 @@ class Request:
     na: list[str]
     order: str | None
     timezone: str | None
+    drop_repeats: bool
 
     def time_among(self, names: list[str]) -> list[str]:
         if not self.time or _is_none(self.time, names):
@@ -93,6 +94,10 @@ def assemble(
         cells = cells.dropna(how="all")
     others = [name for name in names if name not in (*timed, *inputs, key)]
     index, resolution = _make_index(cells, timed, key, request)
+    if request.drop_repeats:
+        read = cells[list(dict.fromkeys((wanted or others) + inputs))]
+        firsts = ~read.assign(**{"": pd.factorize(index)[0]}).duplicated().to_numpy()
+        cells, index = cells[firsts], index[firsts]
     order = _order(index, cells, others, resolution)
 
     values: dict[str, Any] = {}

@@ -35,6 +35,7 @@ def read_series(
     timezone: str | None = None,
     encoding: str = "utf-8-sig",
     sheet: str | None = None,
+    drop_repeats: bool = False,
 ) -> SeriesFile:
     """Read one series or many from a CSV, TSV, Parquet, Excel or .npy file.
 
@@ -69,6 +70,8 @@ def read_series(
         The encoding of the text.
     sheet : str, default=None
         The name of an Excel worksheet. None is the first.
+    drop_repeats : bool, default=False
+        Whether a row that has the id, time and values of another is dropped, and not refused.
 
     Returns
     -------
@@ -91,7 +94,7 @@ def read_series(
     if sheet is not None and ending not in formats.EXCEL:
         raise ValueError("sheet= is only for .xlsx files")
     na = [str(v).strip() for v in ([na_values] if isinstance(na_values, str) else na_values)]
-    request = Request(time, columns, inputs, id, decimal, na, date_order, timezone)
+    request = Request(time, columns, inputs, id, decimal, na, date_order, timezone, drop_repeats)
 
     try:
         if ending in formats.PARQUET:

@@ -59,11 +59,11 @@ def test_a_series_starts_at_its_first_row_and_a_blank_stays_missing():
 def test_the_inputs_of_a_day_without_sales(sales, rng):
     sales["heat"], sales["size"] = np.tile(rng.normal(size=300), 20), sales["unique_id"] % 3
     sales["price"] = rng.uniform(1, 9, 6000)
-    rows = AutoForecaster(3, absent="zero").fit(log(sales)).rows_.joined
+    rows = AutoForecaster(3, absent="zero").fit(log(sales), past=["price"]).rows_.joined
     assert rows.form.input_names("static") == ["size"]
     open_days = sales["ds"].isin(log(sales)["ds"])
     assert_array_equal(rows.exog[open_days, 0], sales["heat"][open_days])
-    assert_array_equal(rows.exog[:, 1], sales["price"].where(sales["y"] > 0).ffill())
+    assert_array_equal(rows.past[:, 0], sales["price"].where(sales["y"] > 0).ffill())
 
     prices, early = sales[[*KEYS, "price"]], sales["ds"] < DAYS[290]
     model = AutoForecaster(3, absent="zero").fit(log(sales[early])[[*KEYS, "y"]], prices)
@@ -76,6 +76,9 @@ def test_the_inputs_of_a_day_without_sales(sales, rng):
     [
         log,
         lambda rows: log(rows).assign(y=lambda f: f["y"] * (1.99 + f["unique_id"])),
+        lambda rows: log(rows).assign(y=lambda f: f["y"].mask(np.arange(len(f)) % 30 == 0, -1)),
+        lambda rows: log(rows).assign(y=lambda f: f["y"] * np.where(f.index % 3, 2.49, 1.99)),
+        lambda rows: log(rows).assign(y=lambda f: f["y"] * np.where(f.index % 3, 2, 5)),
         lambda rows: log(rows[:300]).set_index("ds")["y"],
         lambda rows: {k: own.set_index("ds")["y"] for k, own in log(rows).groupby("unique_id")},
     ],
@@ -88,11 +91,17 @@ def test_a_log_of_sales_is_asked_about(make, sales, convert):
     assert np.nanmean(make(absent="missing").fit(convert(sales)).rows_.joined.values) > 1
 
 
-@pytest.mark.parametrize("kind", ["readings", "whole readings", "outages", "closed", "zeros"])
+@pytest.mark.parametrize(
+    "kind", ["readings", "whole readings", "skewed", "signed", "outages", "closed", "zeros"]
+)
 def test_other_gaps_are_not_asked_about(rng, kind):
     values, kept = rng.normal(60, 9, (5, 300)), rng.random((5, 300)) < 0.7
     if kind == "whole readings":
         values = values.round()
+    elif kind == "skewed":
+        values = (1 + rng.gamma(2, 2, values.shape)).round(1)
+    elif kind == "signed":
+        values = rng.choice([-2, -1, 1, 2], values.shape)
     elif kind == "outages":
         values = rng.integers(1, 4, values.shape)
         kept = (np.arange(300) - 30 * np.arange(5)[:, None]) // 40 != 2
@@ -130,3 +139,40 @@ def test_a_new_item_that_sells_once_a_week_still_has_a_row_a_day(sales):
     model = AutoForecaster(2, absent="zero").fit(log(sales))
     model.update(pd.DataFrame({"unique_id": 99, "ds": DAYS[-50::7], "y": 1}))
     assert model.forecast(2)["ds"].nunique() == 2
+
+
+def test_a_known_input_is_not_guessed_for_days_without_sales(make, sales, rng):
+    rows, message = log(sales.assign(x=rng.normal(size=6000))), r"'x' varies.*separate.*exog=\[\]"
+    with pytest.raises(ValueError, match=message):
+        make(absent="zero").fit(rows)
+    with pytest.raises(ValueError, match=message):
+        backtest(make(absent="zero"), rows, exog=["x"], horizon=3, n_windows=1)
+    model = make(absent="zero").fit(rows.assign(x=1.0))
+    with pytest.raises(ValueError, match=message):
+        model.update(rows, learn=True)
+
+
+def test_inputs_do_not_tell_of_sales(rng):
+    sales = table(rng.poisson(0.7, (20, 300))).assign(x=rng.normal(size=6000))
+    model, options = AutoForecaster(absent="zero"), {"horizon": 7, "n_windows": 8}
+    best = sales["y"][sales["ds"] >= DAYS[-56]].var()
+    known = backtest(model, log(sales)[[*KEYS, "y"]], exog=sales[[*KEYS, "x"]], **options)
+    past = backtest(model, log(sales), past=["x"], **options)
+    assert [known.mse, past.mse] == pytest.approx([best, best], rel=0.04)
+
+
+def test_a_promotion_is_learnt_from_a_complete_table(rng):
+    promo = rng.random((20, 300)) < 0.3
+    counts = rng.poisson(0.3 + 0.6 * promo)
+    counts[:, 0] = counts[0, 289] = 1
+    sales = table(counts).assign(promo=promo.ravel())
+    early, plan = sales[sales["ds"] < DAYS[290]], sales[[*KEYS, "promo"]]
+    model = AutoForecaster(10, absent="zero").fit(log(early)[[*KEYS, "y"]], plan)
+    found = model.forecast(10, exog=plan)
+    assert_frame_equal(found, AutoForecaster(10).fit(early).forecast(10, exog=plan))
+    usual, promoted = found.merge(plan).groupby("promo")["y"].mean()
+    assert promoted / usual == pytest.approx(3, rel=0.2)
+
+    model.update(log(sales)).update(sales[-1:].assign(ds=DAYS[-1] + pd.Timedelta(days=30)))
+    with pytest.raises(ValueError, match="'promo' varies"):
+        model.forecast(1, exog=plan)

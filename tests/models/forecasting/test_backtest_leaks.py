@@ -48,11 +48,15 @@ def spoilt(table, origin, rng):
 )
 def test_no_value_from_an_origin_on_changes_the_forecast_from_it(make, rng, options, absent):
     table = shops(rng)
+    plan = table.set_index(["unique_id", "ds"])["promo"].unstack(fill_value=0).stack()
+    plan = plan.reset_index(name="promo")
     table = table[(table["y"] > 2) | (table["ds"] == DAYS[99])]
 
     def forecasts(rows):
-        model = make(absent=absent)
-        return backtest(model, rows, horizon=5, exog=["promo"], level=0.8, **options).to_frame()
+        model, exog = make(absent=absent), ["promo"]
+        if absent == "zero":
+            rows, exog = rows.drop(columns="promo"), plan
+        return backtest(model, rows, horizon=5, exog=exog, level=0.8, **options).to_frame()
 
     first, columns = forecasts(table), ["forecast", "lower", "upper"]
     origins = sorted(set(first["origin"]))
@@ -159,3 +163,19 @@ def test_series_with_other_steps_learn_nothing_after_the_first_origin(rng):
     result = backtest(AutoForecaster(), y, horizon=4, n_windows=1)
     assert list(result.origins) == [weeks[0][-4], weeks[1][-4], DAYS[49]]
     assert max(own.index[-1] for own in result.forecaster.labels_) < weeks[0][-4]
+
+
+@pytest.mark.parametrize("exog", [None, []])
+def test_a_further_column_does_not_stand_in_for_an_unnamed_input(make, rng, exog):
+    table = pd.DataFrame({"unique_id": "a", "ds": DAYS, "y": rng.normal(20, 3, 120)})
+    model = make().fit(table[:90], 2.5 * table[["y"]][:90].to_numpy())
+    table["revenue"] = 2.5 * table["y"]
+    assert backtest(model, table, exog=exog, horizon=5, n_windows=4).mase > 0.4
+    with pytest.raises(ValueError, match="would leak.*name them in exog"):
+        backtest(model, table, exog=exog, horizon=5, n_windows=4, refit=False)
+
+
+def test_a_named_input_that_was_constant_before_the_origin_is_warned_of(make, rng):
+    table = pd.DataFrame({"unique_id": "a", "ds": DAYS, "y": rng.normal(20, 3, 120)})
+    with pytest.warns(UserWarning, match="'promo' never varied.*2024-04-26"):
+        backtest(make(), table.assign(promo=DAYS > DAYS[115]), exog="promo", horizon=5, n_windows=1)

@@ -322,3 +322,30 @@ def test_totals_go_by_the_labels_of_any_constant(exog, convert, tmp_path):
         found = (result if convert is pd.DataFrame else result.to_pandas()).sort_values("y")
         assert list(map(str, found[by])) == list(map(str, wanted.index))
         np.testing.assert_allclose(found["y"], wanted, rtol=1e-3)
+
+
+@pytest.fixture
+def departments(rng):
+    keys = [[1, 2], [1, 2], pd.date_range("2024", periods=60)]
+    table = pd.MultiIndex.from_product(keys, names=["shop", "dept", "ds"]).to_frame(index=False)
+    heat = rng.normal(size=(2, 1, 60)).repeat(2, axis=1).ravel()
+    table = table.assign(heat=heat, y=50 + 5 * heat + rng.normal(size=240))
+    return table[table["ds"] < "2024-02-25"], table[table["ds"] >= "2024-02-25"]
+
+
+def test_inputs_match_on_the_id_columns_that_they_have(make, departments):
+    (train, test), ids = departments, ["shop", "dept"]
+    weather = pd.concat(departments)[["shop", "ds", "heat"]].drop_duplicates()
+    found = make().fit(train.drop(columns="heat"), weather, id_col=ids).forecast(5, exog=weather)
+    pd.testing.assert_frame_equal(found, make().fit(train, id_col=ids).forecast(5, exog=test))
+
+
+@pytest.mark.parametrize("unused", ["constant", "never given"])
+def test_future_rows_that_would_not_be_used_may_be_left_out(make, departments, unused):
+    train, test = (
+        own.assign(heat=0.0 if unused == "constant" else own["heat"].where(own["shop"] == 1))
+        for own in departments
+    )
+    model = make().fit(train, id_col=["shop", "dept"])
+    found = model.forecast(5, exog=test[test["shop"] == 1])
+    pd.testing.assert_frame_equal(found, model.forecast(5, exog=test))

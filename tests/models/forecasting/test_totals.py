@@ -105,3 +105,49 @@ def test_totals_are_by_date_where_series_end_apart(shops):
 def test_bad_totals_are_refused(shops, settings, message):
     with pytest.raises(ValueError, match=message):
         AutoForecaster().fit(shops).forecast_totals(3, **settings)
+
+
+@pytest.mark.parametrize("given_from", [69, 70])
+def test_late_and_ended_series_need_no_inputs(make, rng, given_from):
+    table = long_table(rng.normal(100, 1, (5, 80))).assign(x=rng.normal(size=400))
+    rows = table.index % 80
+    model = make().fit(table[rows < table.unique_id.map({0: 70, 1: 69, 2: 70, 3: 20, 4: 70})])
+    future = table[(rows >= given_from) & (rows < 73) & (table.unique_id != 3)]
+    with pytest.warns(UserWarning, match="series 3 ended"):
+        close(model.forecast_totals(3, exog=future).y, 400, rtol=0.02)
+    with pytest.warns(UserWarning, match="series 1, 3 ended"):
+        close(model.forecast(3, exog=future).y, 100, rtol=0.03)
+    with pytest.raises(ValueError, match="no row for id 4 at 2023-03-12.* from 2023-03-12 on"):
+        model.forecast(3, exog=future[future.unique_id != 4])
+
+
+def test_totals_begin_where_most_series_end(make, rng):
+    table = long_table(rng.normal(100, 1, (4, 81)))
+    totals = (
+        make()
+        .fit(table[(table.index % 81 < 70) | (table.index == 80)])
+        .forecast_totals(3, quantiles=0.9)
+    )
+    assert totals.ds[0] == table.ds[70]
+    close(totals[["y", "y_0.9"]], 400, rtol=0.02)
+
+
+@pytest.mark.filterwarnings("ignore:column .region.")
+@pytest.mark.parametrize("learn", [None, True])
+def test_an_update_regroups_the_series(make, shops, learn):
+    model = make().fit(shops).update(shops[:160].assign(region="north"), learn=learn)
+    assert model.forecast_totals(1, by="region").region.tolist() == ["east", "north", "west"]
+    model.update(shops.assign(region="all"), learn=learn)
+    assert model.forecast_totals(1, by="region").region.tolist() == ["all"]
+
+
+@pytest.mark.parametrize("role", ["id_col", "time_col"])
+def test_no_column_of_a_result_is_lost_to_another(shops, role):
+    def fitted(name):
+        own = "unique_id" if role == "id_col" else "ds"
+        return AutoForecaster().fit(shops.rename(columns={own: name}), **{role: name})
+
+    with pytest.raises(ValueError, match="two columns 'level'"):
+        fitted("level").explain(2)
+    with pytest.raises(ValueError, match="two columns 'y_0.9'"):
+        fitted("y_0.9").forecast_totals(2, by="y_0.9" if role == "id_col" else None, quantiles=0.9)

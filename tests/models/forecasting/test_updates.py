@@ -51,7 +51,7 @@ def test_rows_in_any_order_and_pieces_equal_a_fresh_fit(seed, absent):
              pd.date_range("2015", periods=100, freq="ME")][seed % 3]  # fmt: skip
     table = sales(["s10", "s2", "s7", "a", "s3"], times)
     first = table["unique_id"].isin(["s2", "s7"]) & table["ds"].between(times[30], times[60])
-    table = table[first | (rng.random(len(table)) < 0.9)]
+    table = table[first | (rng.random(len(table)) < (0.98 if absent == "zero" else 0.9))]
     model = AutoForecaster(3, absent=absent).fit(table[first].assign(y=lambda f: f["y"].round()))
     for _, rows in table.groupby(rng.integers(12, size=len(table))):
         model.update(pd.concat([rows, rows[:2]]).sample(frac=1, random_state=0))

@@ -24,7 +24,7 @@ from .holidays import Holidays
 from .intervals import Forecasts
 from .outliers import Outliers
 from .panel import NewRows, Panel, RowLog
-from .panel.absent import ABSENT, refuse_sales_log
+from .panel.absent import ABSENT, refuse_sales_log, require_known_inputs
 from .panel.reading import read_future, read_history, read_raw
 from .panel.roles import Named
 from .panel.updating import with_update
@@ -236,7 +236,7 @@ class Forecaster(Estimator, ABC):
         with _LOCKS.setdefault(self, threading.RLock()):
             model = self._snapshot()
             model._update(with_update(self.rows_, y, exog, past, warn=not learn), learn)
-            vars(self).update(vars(model))
+            self.__dict__.update(model.__dict__)
         return self
 
     def forecast(
@@ -316,7 +316,7 @@ class Forecaster(Estimator, ABC):
             columns such as y_0.1.
         """
         levels = _check_levels(quantiles, fewest=1)
-        forecasts, ahead = self._forecast(horizon, history, exog, past, len(levels), "quantiles")
+        forecasts, ahead = self._forecast(horizon, history, exog, past, len(levels))
         values = np.stack([forecasts.quantile(level) for level in levels])
         return write_forecasts(ahead, values, pd.Index(levels, name="quantile"))
 
@@ -351,9 +351,8 @@ class Forecaster(Estimator, ABC):
         """
         n_paths, rng = check_int("n_paths", n_paths, at_least=1), make_rng(random_state)
         model = self._snapshot()
-        forecasts, ahead = model._forecast(horizon, history, exog, past, n_paths, "paths")
-        panel = model._log_of(history, exog, past, horizon).joined
-        paths = model._dependence(panel, horizon).draw(forecasts, n_paths, rng)
+        forecasts, ahead = model._forecast(horizon, history, exog, past, n_paths)
+        paths = model._dependence(history, exog, past, horizon).draw(forecasts, n_paths, rng)
         return write_forecasts(ahead, paths, pd.RangeIndex(n_paths, name="path"))
 
     @documented_like(forecast)
@@ -380,8 +379,6 @@ class Forecaster(Estimator, ABC):
             Distinct levels between 0 and 1.
         cumulative : bool, default=False
             Whether each row is the sum of all the steps up to it, as over a lead time.
-        exog : table, array, list or dict of them, or None, default=None
-            The inputs for the rows to forecast, as for `forecast`.
 
         Returns
         -------
@@ -392,17 +389,20 @@ class Forecaster(Estimator, ABC):
         self._require_fitted()
         horizon = check_int("horizon", horizon, at_least=1)
         levels, model = _check_levels(quantiles, fewest=0), self._snapshot()._of_means()
-        panel = model.rows_.joined
-        totals = Totals(panel, by, horizon, cumulative=check_bool("cumulative", cumulative))
-        forecasts, ahead = model._forecast(totals.reach, None, exog, None, 1, "totals")
-        dependence = model._dependence(panel, horizon) if levels else None
+        totals = Totals(
+            model.rows_.raw, by, horizon, cumulative=check_bool("cumulative", cumulative)
+        )
+        history, reach = totals.history, totals.reach
+        forecasts, ahead = model._forecast(int(reach.max()), history, exog, None, reach=reach)
+        dependence = model._dependence(history, None, None, horizon) if levels else None
         return totals.table(forecasts, ahead, levels, dependence)
 
     def _of_means(self) -> Forecaster:
         """Return this model with the mean as its point forecast."""
         return self
 
-    def _dependence(self, panel: Panel, horizon: int) -> Dependence:
+    def _dependence(self, history: Any, exog: Any, past: Any, horizon: int) -> Dependence:
+        panel = self._log_of(history, exog, past, horizon).joined
         return Dependence.of(partial(self._of_means()._backtest, own=False), panel, horizon)
 
     def fitted_values(self) -> Any:
@@ -435,7 +435,7 @@ class Forecaster(Estimator, ABC):
     def _snapshot(self: Model) -> Model:
         """Return a copy that an update in another thread does not change."""
         model = object.__new__(type(self))
-        vars(model).update(vars(self))
+        model.__dict__.update(self.__dict__)
         return model
 
     @all_or_nothing
@@ -462,6 +462,8 @@ class Forecaster(Estimator, ABC):
 
     def _update(self, log: RowLog, learn: bool | None) -> None:
         before, self.rows_ = self.rows_, log
+        if learn and log.zero:
+            require_known_inputs(log.raw)
         again = bool(learn) and not self.rows_lost_
         if self._keeps_states:
             self.rows_ = log = log.settled()
@@ -488,9 +490,12 @@ class Forecaster(Estimator, ABC):
         return log.of_others(read_history(history, exog, past, log, horizon, "history"))
 
     def _forecast(
-        self, horizon: int, history: Any, exog: Any, past: Any, count: int = 0, what: str = ""
+        self, horizon: int, history: Any, exog: Any, past: Any, count: int = 0, reach: Any = None
     ) -> tuple[Forecasts, Panel]:
-        """Return forecasts and the rows that they are for, given room for `count` versions."""
+        """Return forecasts and the rows that they are for, given room for `count` versions.
+
+        Totals give the `reach` of each series, and have their own way with those that ended.
+        """
         self._require_fitted()
         horizon, own = check_int("horizon", horizon, at_least=1), history is None
         model = self._snapshot()
@@ -500,10 +505,10 @@ class Forecaster(Estimator, ABC):
         n_inputs = panel.exog.shape[1] + panel.past.shape[1] + panel.static.shape[1]
         require_memory(
             horizon * stats.last.size * (200 * (1 + n_inputs) + 64 * count),
-            f"horizon={horizon:,}" + (f" with {count:,} {what}" if count > 1 else ""),
-            "forecast fewer steps" + (f" or {what}" if count > 1 else ""),
+            f"horizon={horizon:,}" + (f" with {count:,} quantiles or paths" if count > 1 else ""),
+            "forecast fewer steps" + (", quantiles or paths" if count > 1 else ""),
         )
-        ahead = read_future(exog, log, horizon, own=own)
+        ahead = read_future(exog, log, horizon, horizon if reach is None else reach, own=own)
         future, steps = Alignment(ahead, model.holidays_, following=True).future(horizon)
         given = None if own else Alignment(panel, model.holidays_).panel()
         forecasts = model._predict(given, future, future.shape[1])
@@ -511,8 +516,8 @@ class Forecaster(Estimator, ABC):
             forecasts = forecasts.gathered(np.arange(len(steps)), steps)
         if not own:
             stats.warn_of_few(panel, self._least_values, "history")
-        if what != "totals":  # which have their own way with such series
-            warn_of_ended(ahead)
+        if reach is None:
+            warn_of_ended(panel)
         return model._finished(forecasts, stats, own=own), ahead
 
     def _backtest(

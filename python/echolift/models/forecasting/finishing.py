@@ -56,7 +56,8 @@ class ValueStats(NamedTuple):
 
         def finish(values: Array) -> Array:
             if few.any():
-                values = np.where(few, values - forecasts.point + self.last[:, None], values)
+                with np.errstate(over="ignore", invalid="ignore"):
+                    values = np.where(few, values - forecasts.point + self.last[:, None], values)
             return np.maximum(values, floor)
 
         return forecasts._replace(
@@ -96,14 +97,12 @@ def _listed(chosen: Array, panel: Panel, name: str, most: int = 5) -> str:
     return ", ".join(parts) + more
 
 
-def warn_of_ended(ahead: Panel) -> None:
+def warn_of_ended(panel: Panel) -> None:
     """Name the series whose forecasts begin at a time that others have rows for."""
-    if len(ahead) > 1 and ahead.timeline:
-        moments, starts = ahead.calendar.moments(1)
-        if (ended := moments[starts] <= moments[starts - 1].max()).any():
-            warnings.warn(
-                f"series {ahead.list_series(ended)} ended before the others, so their forecasts "
-                "begin earlier; for a common origin, give their later rows with NaN where unknown, "
-                "or absent='zero' if no row means no sale",
-                stacklevel=4,
-            )
+    if (ended := panel.rows_to_end() > panel.lengths).any():
+        warnings.warn(
+            f"series {panel.list_series(ended)} ended before the others, so their forecasts "
+            "begin earlier; for a common origin, give their later rows with NaN where unknown, "
+            "or absent='zero' if no row means no sale",
+            stacklevel=4,
+        )

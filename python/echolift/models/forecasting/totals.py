@@ -42,12 +42,14 @@ def _group_labels(panel: Panel, by: Any) -> pd.DataFrame:
 class Totals:
     """Adds up forecasts, by (series, step, column), into those of groups.
 
-    A series that is a little late is forecast further, to `reach`, unless that needs its inputs.
+    They begin where most series end. One that is a little late is forecast further, to its `reach`,
+    and one that goes on is forecast from its rows up to then, which are the `history`.
     """
 
     def __init__(self, panel: Panel, by: Any, horizon: int, *, cumulative: bool) -> None:
-        labels, behind = _group_labels(panel, by), panel.rows_to_end() - panel.lengths
-        if (ended := behind > (0 if panel.exog.shape[1] else horizon)).any():
+        labels, ends = _group_labels(panel, by), panel.rows_to_end(usual=True)
+        self.history = None if (cut := panel.cut(np.maximum(ends, 1))) is panel else cut
+        if (ended := (behind := ends - cut.lengths) > horizon).any():
             warnings.warn(
                 f"series {panel.list_series(ended)} ended before the others, and count for nothing "
                 "in the totals; to forecast them, give their later rows, with NaN where unknown",
@@ -58,9 +60,9 @@ class Totals:
             groups = labels.groupby(list(labels), dropna=False, observed=True).ngroup().to_numpy()
         self._labels = labels.iloc[np.unique(groups, return_index=True)[1]]
         self._members = sparse.csr_array((1.0 * ~ended, (groups, np.arange(len(groups)))))
-        self._steps = np.where(ended, 0, behind)[:, None] + np.arange(horizon)
-        self._cumulative, self._latest = cumulative, int(behind.argmin())
-        self.reach = int(self._steps.max()) + 1
+        self._steps = np.maximum(np.where(ended, 0, behind)[:, None] + np.arange(horizon), 0)
+        self._cumulative, self._latest = cumulative, int(np.abs(behind).argmin())
+        self.reach = self._steps[:, -1] + 1
 
     def table(
         self, forecasts: Forecasts, ahead: Panel, levels: list[float], dependence: Dependence | None

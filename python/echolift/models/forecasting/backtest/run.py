@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from ..intervals import Forecasts
 from ..panel import Panel, RowLog
 from ..panel.absent import filled
 from ..panel.coding import list_some
-from ..panel.encoding import names_of
+from ..panel.encoding import is_numbered, names_of, warn_of_changes
 from ..panel.reading import read_history, read_raw
 from ..panel.roles import Named, first_part, names_in
 from ..panel.sheets import as_ids, spelt
@@ -159,6 +160,9 @@ def backtest(
                 model = clone(forecaster)._fit(raw.pick(learnt, stops[learnt]), horizon)
             except TooShortError as error:
                 raise TooShortError(f"{when}, {error}") from None
+        if turn == turns.min() and raw.exog.size and "static" in (codings := model.rows_.codings):
+            known, keys = replace(raw, past=raw.past + np.nan), raw.row_keys()
+            warn_of_changes(known, keys, raw, keys.owners, codings)
         for rows, forecasts in _forecasts(model, raw, now, learnt, horizon):
             bounds = forecasts.bounds(level) if level else ()
             found = [forecasts.point, *bounds, *map(forecasts.quantile, levels)]
@@ -197,8 +201,10 @@ def _unnamed_input(log: RowLog, y: Any, exog: Any) -> str | None:
     listed = names_in(exog, own)
     if listed is None and exog is not None:
         listed = column_labels(side) or [getattr(side, "name", None)]
-    unnamed = [c for c in names_of(log.codings, "exog") if c in own and c not in (listed or [])]
-    if unnamed:
+    names = names_of(log.codings, "exog")
+    if names and not listed and is_numbered(names):
+        return "the model takes the further columns as known ahead; if so, name them in exog"
+    if unnamed := [c for c in names if c in own and c not in (listed or [])]:
         return f"the model takes {list_some(unnamed)} as known ahead; if so, give exog={unnamed}"
     return None
 

@@ -91,12 +91,13 @@ class Panel(Saveable):
         moments, starts = self.calendar.moments(self.lengths)
         return moments[ranges(starts, starts + self.lengths)]
 
-    def rows_to_end(self) -> Array:
-        """Count the rows that each series would have, if it went on to the panel's last time."""
+    def rows_to_end(self, *, usual: bool = False) -> Array:
+        """Count each series' rows up to the panel's last time, or to that at which most end."""
         if len(self) == 1 or not self.timeline:
             return self.lengths
         moments, starts = self.calendar.moments(self.lengths)
-        return self.calendar.rows_until(moments[starts + self.lengths - 1].max(), "right")
+        ends, counts = np.unique(moments[starts + self.lengths - 1], return_counts=True)
+        return self.calendar.rows_until(ends[-1 - usual * counts[::-1].argmax()], "right")
 
     def count_known_rows(self) -> Array:
         """Count the rows of each series that have a value."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -44,14 +45,9 @@ class Form(Saveable):
         labels = None if self.labels is None else self.labels.take(series)
         return replace(self, each=each, labels=labels)
 
-    def followed_by(self, later: list[Form], ids: list[Any]) -> Form:
+    def followed_by(self, each: list[Any], ids: list[Any]) -> Form:
         """Return the form of these series and of some more, with these `ids`."""
-        form = self
-        if self.each is not None:
-            form = replace(form, each=np.hstack([self.each, *(new.each for new in later)]))
-        if self.labels is not None:
-            labels = pd.concat([self.labels, *(new.labels for new in later)], ignore_index=True)
-            form = replace(form, labels=labels)
+        form = self if self.each is None else replace(self, each=np.hstack([self.each, *each]))
         if self.table is not None and self.among == "table":
             form = replace(form, table=self.table.with_room_for(ids))
         return form
@@ -112,6 +108,8 @@ class TableForm(Saveable):
         if versions is not None:
             names = [f"{target}_{version}" for target in self.targets for version in versions]
         order = [*order, *names] if versions is not None else self.order
+        if twice := [name for name, count in Counter(order).items() if count > 1]:
+            raise ValueError(f"the result would have two columns {twice[0]!r}; rename yours")
         numbers = dict(zip(names, values.T.copy(), strict=True))
         if self.library is not None:
             columns = numbers | {

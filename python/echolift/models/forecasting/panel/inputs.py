@@ -111,7 +111,7 @@ def with_absent_inputs(raw: Panel, sides: dict[str, Any]) -> Panel:
     places, keys = np.flatnonzero(raw.absent), raw.row_keys().pick(raw.absent)
     for role, data in sides.items():
         side, codes = Side(data, role, raw.form.table, keys), dict(raw.form.columns.get(role, {}))
-        if side.keys.times is None or (rows := side.keys.rows_of(keys, role)).max() < 0:
+        if side.keys.times is None or (rows := side.keys.rows_of(side.wanted, role)).max() < 0:
             continue
         inputs, found = getattr(raw, role).copy(), places[rows >= 0]
         for name, column in side.columns(rows[rows >= 0], list(codes)).items():
@@ -131,7 +131,7 @@ def _labelled(panel: Panel, source: Source, found: dict[str, Columns], names: An
     if names is None:
         names = [name for name, column in columns.items() if _is_constant(column, firsts[owners])]
     labels = {name: columns[name].take(firsts) for name in names if name in columns}
-    frame = pd.DataFrame(labels, pd.RangeIndex(len(firsts))) if names else None
+    frame = pd.DataFrame(labels, pd.RangeIndex(len(firsts))) if labels else None
     return replace(panel, form=replace(panel.form, labels=frame))
 
 

@@ -33,7 +33,7 @@ class _Batch(NamedTuple):
     earlier: _Batch | None
     rows: Placed
     timed: Array  # of each series; the places of one that is not count from its end
-    new_form: Any  # of the series that it brings, if any
+    new_forms: Any  # of each series that it brings, if they differ
 
 
 class RowLog(Saveable):
@@ -138,12 +138,12 @@ class RowLog(Saveable):
 
     def added(self, panel: Panel, series: Array, placer: Placer) -> RowLog:
         """Return the log with these rows, in place of any that it has for the same times."""
-        head, new, new_form = self.head, self._new, None
+        head, new, each = self.head, self._new, panel.form.each
         if len(fresh := np.flatnonzero(series >= len(head) + len(new))):
             own = zip(series[fresh].tolist(), placer.which[fresh].tolist(), strict=True)
             new = new | dict(zip(panel.keys[fresh], own, strict=True))
-            new_form = panel.form.pick(fresh)
-        batch = _Batch(self._batch, Placed(panel, series, placer.places), placer.timed, new_form)
+        each = () if each is None else each[fresh]
+        batch = _Batch(self._batch, Placed(panel, series, placer.places), placer.timed, each)
         form = replace(head.form, columns=panel.form.columns)
         head = replace(head, form=form, calendar=replace(head.calendar, grids=placer.grids))
         return self.but(head=head, leads=placer.leads, _batch=batch, _new=new)
@@ -169,9 +169,12 @@ class RowLog(Saveable):
         which, grids = head.calendar.which, head.calendar.grids
         if self._new:
             which = np.append(which, [grid for _, grid in self._new.values()])
-            forms = [batch.new_form for batch in reversed(batches) if batch.new_form is not None]
-            form = head.form.followed_by(forms, list(self._new))
+            form = head.form.followed_by([own.new_forms for own in batches[::-1]], list(self._new))
             head = replace(head, keys=as_ids([*head.keys, *self._new]), form=form)
+        if head.form.labels is not None:
+            head = replace(
+                head, form=replace(head.form, labels=_latest_labels(pieces, len(firsts)))
+            )
         leads = np.array([self.leads.get(number, 0) for number in range(len(grids))])[which]
         raw = laid_out(head, Calendar(grids, which, firsts + leads), firsts, stops, pieces)
         raw = to_common_end(raw) if self.zero else raw
@@ -210,6 +213,16 @@ class RowLog(Saveable):
         if len(series):
             panel = replace(panel, calendar=new.calendar.pick(series).after(old.lengths[series]))
         return kept, NewRows(series, panel)
+
+
+def _latest_labels(pieces: list[Placed], count: int) -> pd.DataFrame:
+    """Return the constants that were last given for each series."""
+    frames = [
+        p.form.labels.set_axis(series) for p, series, _ in pieces if p.form.labels is not None
+    ]
+    columns = {c: pd.concat(own[c].dropna() for own in frames if c in own) for c in frames[0]}
+    latest = {c: own[~own.index.duplicated("last")] for c, own in columns.items()}
+    return pd.DataFrame(latest, pd.RangeIndex(count))
 
 
 def _order_by_id(raw: Panel) -> Array:

@@ -40,7 +40,9 @@ def read_parts(y: Any, name: str, like: Form | None, updating: bool) -> tuple[Pa
     another, so it may have its own name in each part.
     """
     among = None if not is_many(y) else "dict" if isinstance(y, Mapping) else "list"
-    parts = list(map(collect, [y] if among is None else y.values() if among == "dict" else y))
+    parts: list[Any] = list(
+        map(collect, [y] if among is None else y.values() if among == "dict" else y)
+    )
     if not parts:
         raise ValueError(f"{name} holds no series")
     keys = as_ids(y) if among == "dict" else None
@@ -48,7 +50,7 @@ def read_parts(y: Any, name: str, like: Form | None, updating: bool) -> tuple[Pa
     def called(k: int) -> str:
         return f"{name}[{k if keys is None else keys[k]!r}]" if among else name
 
-    expected = like and like.names
+    expected = like.names if like else None
     if expected is None and not all(type(part) is np.ndarray for part in parts):
         leader = first_frame(part for part in parts if not isinstance(part, pd.Series))
         expected = _names(leader) if leader is not None and leader.shape[1] > 1 else None
@@ -57,7 +59,7 @@ def read_parts(y: Any, name: str, like: Form | None, updating: bool) -> tuple[Pa
         own = None
         # The general checks would cost more than forecasting a short series.
         if isinstance(part, pd.Series) and part.dtype == np.float64 and len(part):
-            part, own = part.to_numpy(), [part.name]
+            own, part = [part.name], part.to_numpy()
         elif not (
             type(part) is np.ndarray
             and part.dtype.kind in "iuf"

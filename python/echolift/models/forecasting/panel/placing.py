@@ -68,11 +68,11 @@ class Placer:
         for members in self._alike(series, alone[longest_first]):
             ticks = self.ticks[self._rows(series[members[:1]])]
             used, rows = np.unique(ticks, return_inverse=True)
-            index, rows = (indexes[members[0]], None) if indexes else (times[used], rows)
+            index = indexes[members[0]] if indexes else times[used]
             with self._blaming(int(series[members[0]]), index) as who:
                 grid, places = _place(index, like if len(index) > 1 else usual, who)
             places = np.arange(len(index)) if places is None else places
-            places = places if rows is None else places[rows]
+            places = places if indexes else places[rows]
             self._assign(series[members], grid, np.tile(places, len(members)))
             usual = usual or grid
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .absent import filled, to_common_end
+from ...._utils.typing import Array
+from .absent import filled, require_known_inputs, to_common_end
 from .calendar import ROWS_THAT_SHOW_A_STEP, Calendar
 from .coding import list_some
 from .core import Panel
@@ -74,7 +75,7 @@ def _placed(source: Source, panel: Panel, like: RowLog | None, zero: bool) -> Pa
         return panel
     placer = Placer(panel, source.name, panel.calendar, together=zero)
     for stamps in source.stamps:
-        placer.place(stamps, like and like.head.calendar.grid_of(0))
+        placer.place(stamps, like.head.calendar.grid_of(0) if like else None)
     places, starts = placer.places, panel.offsets[:-1]
     firsts, stops = np.minimum.reduceat(places, starts), np.maximum.reduceat(places, starts) + 1
     used, which = np.unique(placer.which, return_inverse=True)
@@ -86,13 +87,16 @@ def _placed(source: Source, panel: Panel, like: RowLog | None, zero: bool) -> Pa
     else:
         rows = Placed(panel, np.arange(len(panel)), places)
         panel = laid_out(panel, calendar, firsts, stops, [rows])
-    return with_absent_inputs(to_common_end(panel), source.sides) if zero else panel
+    if zero:
+        require_known_inputs(panel := with_absent_inputs(to_common_end(panel), source.sides))
+    return panel
 
 
-def read_future(exog: Any, log: RowLog, horizon: int, *, own: bool) -> Panel:
+def read_future(exog: Any, log: RowLog, horizon: int, reach: Array | int, *, own: bool) -> Panel:
     """Return the rows to forecast after those of `log`, with their inputs and no other columns.
 
-    The log is the model's `own`, or that of a history.
+    The log is the model's `own`, or that of a history. Only the first `reach` rows of each series
+    need inputs.
     """
     like = log.joined
     calendar = like.calendar.after(like.lengths).covering(max(horizon, ROWS_THAT_SHOW_A_STEP))
@@ -104,14 +108,17 @@ def read_future(exog: Any, log: RowLog, horizon: int, *, own: bool) -> Panel:
     absent = exog is None or names_in(exog, names) is not None
     if absent and not names:
         return ahead
+    if names and log.zero:  # An update may have left them out, for another to bring.
+        require_known_inputs(log.raw)
     try:
         if absent:
             raise _no_future(like.form.table, names, horizon)
-        return replace(ahead, exog=_future_inputs(exog, ahead, log, own))
+        return replace(ahead, exog=_future_inputs(exog, ahead, log, reach, own))
     except ValueError as error:
         needed = list_some(names) if not is_numbered(names) else "exog"
         if calendar.is_dated:
-            needed += f" from {spelt(calendar.indexes(ahead.lengths)[0][0])} on"
+            usual = np.abs(like.rows_to_end(usual=True) - like.lengths).argmin()
+            needed += f" from {spelt(calendar.indexes(ahead.lengths)[usual][0])} on"
         raise ValueError(f"{error}; the forecast needs {needed}" if names else str(error)) from None
 
 
@@ -124,25 +131,35 @@ def _no_future(table: Any, names: list[Any], horizon: int) -> ValueError:
     return ValueError(message)
 
 
-def _future_inputs(exog: Any, ahead: Panel, log: RowLog, own: bool) -> Any:
+def _future_inputs(exog: Any, ahead: Panel, log: RowLog, reach: Array | int, own: bool) -> Any:
     like, wanted, names = log.joined, ahead.row_keys(), names_of(log.codings, "exog")
     known, constants = like.form.columns, names_of(log.codings, "static")
     side = Side(exog, "exog", like.form.table, wanted, 0 if own else len(like.values))
     idle = [*constants, *known.get("past", ())]
     if not names and (unknown := [label for label in side.labels if label not in idle]):
         raise wrong_width("exog", len(unknown), 0)
-    rows = side.future_rows(like.lengths, after_history=not own)
-    columns = side.columns(rows, list(known.get("exog", ())), constants)
+    # A series goes without an input that it never had. So may one that has ended.
+    sources, labels = log.codings["exog"].sources() if names else [], list(known.get("exog", ()))
+    had = np.logical_or.reduceat(np.isfinite(log.raw.exog), like.offsets[:-1])
+    had = had[:, [labels.index(name) for name in sources]]
+    needs = reach * (had.any(axis=1) & (like.rows_to_end(usual=True) <= like.lengths))
+    rows = side.future_rows(like.lengths, needs, after_history=not own)
+    needs[(rows[ahead.offsets[:-1]] < 0) & (like.rows_to_end() > like.lengths)] = 0
+    columns = side.columns(rows, labels, constants)
     side.sheet.require([n for n in names if n not in columns], "which the model was fitted with")
     raw = with_inputs(ahead, {"exog": columns, "past": {}}, known, wanted)
     warn_of_changes(raw, wanted, log.raw, wanted.owners, log.codings)
     if not names:
         return ahead.exog
     values = encoded(raw, {"exog": log.codings["exog"]}).exog
-    if (missing := np.isnan(values)).any():
-        # A series that never had an input goes without it.
-        missing &= np.logical_or.reduceat(~np.isnan(like.exog), like.offsets[:-1])[wanted.owners]
-        for row, column in np.argwhere(missing)[:1].tolist():
-            label = log.codings["exog"].sources()[column]
-            raise ValueError(f"column {label!r} of exog has no value for {wanted.describe(row)}")
+    values[rows < 0] = np.nan
+    needed = (ahead.row_places()[1] < needs[wanted.owners])[:, None] & had[wanted.owners]
+    for row, column in np.argwhere(np.isnan(values) & needed)[:1].tolist():
+        if rows[row] < 0:
+            raise ValueError(
+                f"exog has no row for {wanted.describe(row)}, which is a row to forecast"
+            )
+        raise ValueError(
+            f"column {sources[column]!r} of exog has no value for {wanted.describe(row)}"
+        )
     return values

@@ -212,7 +212,7 @@ def _kinds(sheet: Sheet, time_col: Any) -> dict[Any, str]:
 def side_keys(sheet: Sheet, form: TableForm | None, times: Any) -> tuple[list[Any], Any]:
     """Return the id and time columns of a table of inputs, for rows with these `times` or none."""
     id_cols, time_col = ([ID], TIME) if form is None else (form.id_cols or [ID], form.time_col)
-    id_cols = id_cols if all(_has_name(sheet, label) for label in id_cols) else []
+    id_cols = [label for label in id_cols if _has_name(sheet, label)]
     if times is None:
         return id_cols, None
     if not _has_name(sheet, time_col):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ...._utils.typing import Array
 from .encoding import is_numbered
 from .form import TableForm
 from .roles import side_keys
-from .sheets import RowKeys, Sheet, counts_rows, ranks_within
+from .sheets import RowKeys, Sheet, as_ids, counts_rows, ranks_within
 
 Columns = dict[Any, Any]  # pandas arrays by name
 
@@ -31,6 +32,9 @@ class Side:
         self.sheet = sheet = Sheet.of(data, role)
         self.table, self.wanted = table, wanted
         self.id_cols, time_col = side_keys(sheet, table, wanted.times)
+        if table and self.id_cols and {*self.id_cols} < {*table.id_cols}:  # such as a shop's
+            part = itemgetter(*map(table.id_cols.index, self.id_cols))
+            self.wanted = replace(wanted, ids=as_ids(map(part, wanted.ids)))
         counted = sheet.n_rows - len(wanted.owners) in (0, spare) and counts_rows(sheet.index)
         by_position = counted and time_col in sheet.levels
         self.keys = keys = sheet.keyed(self.id_cols, None if by_position else time_col)
@@ -68,20 +72,15 @@ class Side:
             raise self._miscounted(int(wrong.argmax()), counts, needed, ending)
         return self._counted(ranks_within(wanted.owners))
 
-    def future_rows(self, n_seen: Array, *, after_history: bool) -> Array:
-        """Return the row for each to forecast. Rows without times may begin with a history's."""
+    def future_rows(self, n_seen: Array, needs: Array, *, after_history: bool) -> Array:
+        """Return the row for each to forecast, or -1. Without times, a history's may come first."""
         wanted, horizon = self.wanted, len(self.wanted.owners) // len(n_seen)
         if self.keys.times is not None:
-            rows = self.keys.rows_of(wanted, "exog")
-            if (rows < 0).any():
-                absent = wanted.describe(int(rows.argmin()))
-                raise ValueError(f"exog has no row for {absent}, which is a row to forecast")
-            return rows
-        counts = self._counts()
-        if (short := counts < horizon).any():
+            return self.keys.rows_of(wanted, "exog")
+        if (short := (counts := self._counts()) < needs).any():
             k = int(short.argmax())
             ending = f", and so has none for {wanted.describe(k * horizon + counts[k])}"
-            raise self._miscounted(k, counts, 0 * counts + horizon, ending)
+            raise self._miscounted(k, counts, needs, ending)
         skipped = np.where(after_history & (counts == n_seen + horizon), n_seen, 0)
         if (unclear := (counts - skipped > horizon) & (counts >= n_seen)).any():
             raise ValueError(
@@ -106,7 +105,7 @@ class Side:
     def _counted(self, numbers: Array) -> Array:
         """Return the rows that have these numbers among those of their id."""
         if self.keys.ids is None:
-            return numbers
+            return np.where(numbers < self.sheet.n_rows, numbers, -1)
         return self.keys.rows_of(replace(self.wanted, ticks=numbers), self.sheet.name)
 
     def _miscounted(self, k: int, counts: Array, needed: Array, ending: str) -> ValueError:

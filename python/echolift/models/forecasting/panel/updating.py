@@ -43,7 +43,7 @@ def with_update(log: RowLog, y: Any, exog: Any, past: Any, *, warn: bool) -> Row
     series, which = log.locate(ids)
     is_new = which < 0
     _require_like_known([key for key, new in zip(ids, is_new, strict=True) if new], head)
-    panel = with_known_inputs(source, log, 0, head.form.labels if is_new.any() else None)
+    panel = with_known_inputs(source, log, 0, head.form.labels)
     if is_new.any() and head.form.each is not None:
         each = [replace(panel.form.of(k), table=None, each=None) for k in range(len(panel))]
         panel = replace(panel, form=replace(panel.form, each=np.array(each)))

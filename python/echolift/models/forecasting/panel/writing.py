@@ -108,5 +108,5 @@ def write_columns(panel: Panel, labels: pd.DataFrame, columns: dict[Any, Array])
         table = TableForm([], time, [], [], {} if library else levels, [], {}, library)
     elif table.levels:
         table = replace(table, levels=levels | table.levels)
-    table = replace(table, targets=list(columns), order=[*keys, *columns], is_series=False)
+    table = replace(table, targets=list(columns), order=[*labels, time, *columns], is_series=False)
     return table.build(keys, np.column_stack(list(columns.values())))
