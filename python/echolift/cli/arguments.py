@@ -10,8 +10,8 @@ from .._version import __version__
 TRENDS = ("none", "local", "difference", "seasonal")
 # Any of these flags asks for an ESNForecaster.
 NETWORK_SETTINGS = ("strategy", "lags", "trend", "log", "channels", "units")
-FORMAT_SETTINGS = ("timezone", "na_values", "sep", "decimal", "date_order", "sheet")
-_READING = ("target", "exog", "past", "id", "time", *FORMAT_SETTINGS)
+FORMAT_SETTINGS = ("time", "timezone", "na_values", "sep", "decimal", "date_order", "sheet")
+_READING = ("target", "exog", "past", "id", *FORMAT_SETTINGS)
 _EXAMPLES = """examples:
   echolift demo
   echolift forecast sales.csv --horizon 12 --level 0.9 --output next.csv
@@ -130,25 +130,21 @@ def _build() -> argparse.ArgumentParser:
 
     file = "CSV, TSV, .csv.gz, .parquet, .xlsx or .npy, or - for standard input"
     forecast = command("forecast", "write the rows that follow a file's last one")
-    forecast.add_argument("file", nargs="?", metavar="FILE", help=f"{file}; optional with --model")
+    add = forecast.add_argument
+    add("file", nargs="?", metavar="FILE", help=f"{file}; optional with --model")
     _add_job(forecast)
-    forecast.add_argument(
-        "--no-check", action="store_true", help="skip the comparison with the naive baselines"
-    )
-    forecast.add_argument("--model", help="use a saved model instead of fitting one")
+    add("--no-check", action="store_true", help="skip the comparison with the naive baselines")
+    add("--model", help="use a saved model instead of fitting one")
     _add_input(forecast)
 
     backtest = command("backtest", "forecast a file's last rows, and write the errors by horizon")
-    backtest.add_argument("file", metavar="FILE", help=file)
-    _add_job(backtest)
-    backtest.add_argument(
-        "--start",
-        type=_start,
-        help="the first row to forecast: a position (negative from the end), a share of the rows "
-        "or an ISO date (default: 0.8)",
-    )
-    backtest.add_argument("--stride", type=_whole(1), metavar="N", help="rows between origins")
     add = backtest.add_argument
+    add("file", metavar="FILE", help=file)
+    _add_job(backtest)
+    add("--start", type=_start,
+        help="the first row to forecast: a position (negative from the end), a share of the rows "
+        "or an ISO date (default: 0.8)")  # fmt: skip
+    add("--stride", type=_whole(1), metavar="N", help="rows between origins")
     add("--windows", type=_whole(1), metavar="N", help="test the last N horizons of the file")
     add("--refit", action="store_true", help="fit the model again before every origin")
     add("--by", choices=["horizon", "series"], default="horizon",

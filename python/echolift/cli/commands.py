@@ -15,21 +15,13 @@ from ..models.forecasting.base import Forecaster
 from ..models.forecasting.esn.options import default_reservoir
 from ..persistence import save
 from ..tables import future_index, write_table
+from . import report
 from .arguments import NETWORK_SETTINGS
 from .destinations import write_picture
 from .flags import say
-from .report import (
-    describe_backtest,
-    describe_model,
-    describe_source,
-    describe_update,
-    skipped_backtest,
-    warn_of_similar_ids,
-)
 from .sources import LoadedFile, demo_source, load_model, read_source
 from .trials import full_backtest, quick_backtest
 
-_FUTURE_ROWS = "add them as last rows with the targets left empty"
 _NO_ROWS = ("the table has no rows", "the file is empty")
 
 
@@ -53,7 +45,8 @@ def run_forecast(options: argparse.Namespace) -> None:
     require_memory(400 * horizon * width, f"--horizon {horizon}", "ask for fewer rows")
     given: dict[str, Any] = {}
     if source is not None:
-        _require_future(source, horizon)
+        if not source.keys:  # A horizon that has no labels is refused before the fit.
+            future_index(source.rows.index, horizon, source.step)
         given = source.for_forecasting(as_history=model is not None)
         model = model or _new_model(options).fit(**source.for_fitting())
     assert model is not None
@@ -64,7 +57,8 @@ def run_forecast(options: argparse.Namespace) -> None:
             raise
         cause = f"{source.name} has none" if given["exog"] is None else error
         raise ValueError(
-            f"--exog needs values for the {horizon} rows to forecast, but {cause}; {_FUTURE_ROWS}"
+            f"--exog needs values for the {horizon} rows to forecast, but {cause}; "
+            "add them as last rows with the targets left empty"
         ) from None
     if options.level:
         with warnings.catch_warnings():
@@ -73,7 +67,7 @@ def run_forecast(options: argparse.Namespace) -> None:
     frames = [_as_frame(result, model, source) for result in results]
 
     if not options.quiet:
-        say(*(describe_source(source) if source else []), *describe_model(model))
+        say(*report.describe_source(source), *report.describe_model(model))
         if source is not None and not options.no_check:
             say(*_check(model, source, options))
     if options.plot:
@@ -95,8 +89,8 @@ def run_backtest(options: argparse.Namespace) -> None:
             stacklevel=1,
         )
     if not options.quiet:
-        say(*describe_source(source), *describe_model(result.forecaster))
-        say(*describe_backtest(result, source))
+        say(*report.describe_source(source), *report.describe_model(result.forecaster))
+        say(*report.describe_backtest(result, source))
     if options.plot:
         draw: Any = plot.backtest if options.by == "horizon" else plot.backtest_forecasts
         write_picture(draw(result), options.plot)
@@ -117,10 +111,10 @@ def run_update(options: argparse.Namespace) -> None:
         source = None
     before = model.rows_.raw
     model.update(**(source.for_updating() if source else {"y": []}), learn=options.learn)
-    warn_of_similar_ids(before, model.rows_.raw)
+    report.warn_of_similar_ids(before, model.rows_.raw)
     save(model, options.model)
     if not options.quiet:
-        say(*(describe_source(source) if source else []), describe_update(before, model.rows_.raw))
+        say(*report.describe_source(source), report.describe_update(before, model.rows_.raw))
 
 
 COMMANDS = {
@@ -139,9 +133,8 @@ def _new_model(options: argparse.Namespace) -> Forecaster:
     }
     if options.season:
         shared["season"] = options.season if len(options.season) > 1 else options.season[0]
-    shared |= {
-        n: value for n in ("holidays", "absent") if (value := getattr(options, n)) is not None
-    }
+    given = {"holidays": options.holidays, "absent": options.absent}
+    shared |= {name: value for name, value in given.items() if value is not None}
     if options.allow_negative:
         shared["nonnegative"] = False
     settings = {n: value for n in NETWORK_SETTINGS if (value := getattr(options, n)) is not None}
@@ -151,28 +144,12 @@ def _new_model(options: argparse.Namespace) -> Forecaster:
     return ESNForecaster(units and default_reservoir(units), **shared, **settings)
 
 
-def _require_future(source: LoadedFile, horizon: int) -> None:
-    """Refuse a horizon of a wide file that cannot be forecast, before spending time on the fit."""
-    if source.keys:
-        return
-    future_index(source.rows.index, horizon, source.step)
-    if source.future is not None:
-        # Among categories, an empty cell may stand for none of them.
-        numbers = source.future[source.exog].select_dtypes("number")
-        ready = numbers.notna().all(axis=1).cummin().sum()
-        if ready < horizon:
-            raise ValueError(
-                f"--exog needs values for the {horizon} rows to forecast, but {source.name} has "
-                f"{ready}; {_FUTURE_ROWS}"
-            )
-
-
 def _check(model: Forecaster, source: LoadedFile, options: argparse.Namespace) -> list[str]:
     """The forecast stands even if its check fails."""
     try:
-        return describe_backtest(quick_backtest(model, source, options), source)
+        return report.describe_backtest(quick_backtest(model, source, options), source)
     except ValueError as error:
-        return [skipped_backtest(str(error))]
+        return [report.skipped_backtest(str(error))]
 
 
 def _picture(source: LoadedFile | None, frames: list[pd.DataFrame], level: float | None) -> Any:

@@ -3,6 +3,8 @@
 import re
 import sys
 
+from .arguments import FORMAT_SETTINGS
+
 _FLAGS = {
     "columns": "--target",
     "target_col": "--target",
@@ -10,14 +12,10 @@ _FLAGS = {
     "id_col": "--id",
     "time_col": "--time",
     "n_windows": "--windows",
-} | {
-    name: "--" + name.replace("_", "-")
-    for name in (
-        *("time", "id", "sep", "decimal", "na_values", "date_order", "timezone", "encoding"),
-        *("sheet", "exog", "past", "holidays", "horizon", "start", "stride", "season", "lags"),
-        "absent",
-    )
 }
+_MODEL = ("exog", "past", "holidays", "absent", "horizon", "start", "stride", "season", "lags")
+_SAME = (*FORMAT_SETTINGS, "id", "encoding", *_MODEL)
+_FLAGS |= {name: "--" + name.replace("_", "-") for name in _SAME}
 # Quoted text comes from the user, and is matched only so that it is passed over.
 _KEYWORD = re.compile(
     rf"""(?<!\w)(?:'[^']*'|"[^"]*")|(?<=\s)({"|".join(_FLAGS)})=('[^']*'|[-\w.]*)(?![\w/])"""

@@ -25,7 +25,9 @@ _TRENDS = {
 }
 
 
-def describe_source(source: LoadedFile) -> list[str]:
+def describe_source(source: LoadedFile | None) -> list[str]:
+    if source is None:
+        return []
     rows, table = source.rows, source.table
     lines = {"data": f"{source.name}, {len(rows):,} rows"}
     if source.keys:
@@ -49,10 +51,9 @@ def describe_source(source: LoadedFile) -> list[str]:
 
 
 def _with_categories(column: "pd.Series[Any]") -> str:
-    text = isinstance(column.dtype, pd.CategoricalDtype)
-    return (
-        f"{column.name} ({len(column.cat.categories):,} categories)" if text else str(column.name)
-    )
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return f"{column.name} ({len(column.cat.categories):,} categories)"
+    return str(column.name)
 
 
 def _gaps(source: LoadedFile) -> dict[str, str]:
@@ -68,8 +69,7 @@ def _gaps(source: LoadedFile) -> dict[str, str]:
         ages = y.notna().to_numpy()[::-1].argmax(axis=0)
         if (stale := ages > max(len(y) // 10, 10)).any() and not source.keys:
             ended = (
-                f"{n} ({age:,} rows ago)"
-                for n, age in zip(y.columns[stale], ages[stale], strict=True)
+                f"{y.columns[j]} ({ages[j]:,} rows ago)" for j in np.flatnonzero(stale).tolist()
             )
             lines["stale"] = f"{_listed(ended)}; forecasts rest on those old values"
     return lines
@@ -89,9 +89,8 @@ def describe_model(model: Forecaster) -> list[str]:
     parts += [f"holidays of {model.holidays}"] * (model.holidays is not None)
     lines = [_line("model", ", ".join(parts))]
     if count := len(found := model.outliers_):
-        lines.append(
-            _line("outliers", f"{count:,} set aside" + ", such as" * (count > _MOST_OUTLIERS))
-        )
+        some = ", such as" * (count > _MOST_OUTLIERS)
+        lines.append(_line("outliers", f"{count:,} set aside{some}"))
         lines += [_line("", text) for text in _largest_outliers(model, found)]
     return lines
 
@@ -108,11 +107,8 @@ def _largest_outliers(model: Forecaster, found: pd.DataFrame) -> Iterable[str]:
 
 def describe_update(before: Panel, after: Panel) -> str:
     rows, series = len(after.values), len(after)
-    return _line(
-        "model",
-        f"now {rows:,} rows ({rows - len(before.values):,} new) of {series:,} series "
-        f"({series - len(before):,} new)",
-    )
+    text = f"now {rows:,} rows ({rows - len(before.values):,} new) of {series:,} series"
+    return _line("model", f"{text} ({series - len(before):,} new)")
 
 
 def warn_of_similar_ids(before: Panel, after: Panel) -> None:
@@ -155,22 +151,17 @@ def describe_backtest(result: Backtest, source: LoadedFile) -> list[str]:
     if len(scores) > shown > 0:
         lines.append(f"and {len(scores) - shown} more columns")
     if result.coverage is not None and result.level is not None:
-        lines.append(
-            f"the {100 * result.level:g}% intervals held {result.coverage:.0%} of the values"
-        )
+        level = f"{100 * result.level:g}%"
+        lines.append(f"the {level} intervals held {result.coverage:.0%} of the values")
     if len(scores) > 1 and len(scaled):
         verdict = _verdict(scaled.mean(axis=0), "mean scaled error")
         wins = int((scaled[:, 0] < scaled[:, 1:].min(axis=1)).sum())
-        verdict += (
-            f"; better on {wins:,} of {len(scaled):,} {'series' if source.keys else 'columns'}"
-        )
+        what = "series" if source.keys else "columns"
+        verdict += f"; better on {wins:,} of {len(scaled):,} {what}"
     else:
         verdict = _verdict(errors.mean(axis=0), "error")
-    return [
-        _line("backtest", text),
-        *(_line("", line) for line in lines),
-        _line("verdict", verdict),
-    ]
+    details = [_line("", line) for line in lines]
+    return [_line("backtest", text), *details, _line("verdict", verdict)]
 
 
 def _verdict(errors: np.ndarray, what: str) -> str:

@@ -56,11 +56,8 @@ class LoadedFile:
         if self.keys:  # Without times, the rows of a long file have only been counted.
             return {"y": self.rows if self.table.time else self.rows.drop(columns=self.keys[1])}
         rows = self.given
-        return {
-            "y": rows[self.targets],
-            "exog": _part(rows, self.exog),
-            "past": _part(rows, self.past),
-        }
+        exog, past = (rows[names] if names else None for names in (self.exog, self.past))
+        return {"y": rows[self.targets], "exog": exog, "past": past}
 
     def for_fitting(self) -> dict[str, Any]:
         """Return the arguments that `fit` and `backtest` take for the data."""
@@ -78,13 +75,8 @@ class LoadedFile:
             return {"history": self.rows if as_history else None, "exog": exog}
         given = self.for_updating()
         exog = None if future is None else pd.concat([given["exog"], future[self.exog]])
-        return {"exog": exog} | (
-            {"history": given["y"], "past": given["past"]} if as_history else {}
-        )
-
-
-def _part(rows: pd.DataFrame, names: list[str]) -> pd.DataFrame | None:
-    return rows[names] if names else None
+        history = {"history": given["y"], "past": given["past"]} if as_history else {}
+        return {"exog": exog} | history
 
 
 def load_model(path: str) -> Forecaster:
@@ -113,25 +105,16 @@ def read_source(options: argparse.Namespace, model: Forecaster | None) -> Loaded
         if (form := fitted.table) is not None and len(_names(form.id_cols)) == 1:
             keys = form.id_cols[0], form.time_col or TIME
         # Unasked, a column in which no id comes twice would not be taken for the ids.
-        key = key or (
-            keys[0] if keys[0] != ID or (updating and len(model.rows_.head) > 1) else None
-        )
-    table = read_series(
-        options.file,
-        time=options.time,
-        columns=targets or None,
-        inputs=[*exog, *past],
-        id=key,
-        encoding=options.encoding,
-        drop_repeats=updating,
-        **{name: getattr(options, name) for name in FORMAT_SETTINGS},
-    )
+        if keys[0] != ID or (updating and len(model.rows_.head) > 1):
+            key = key or keys[0]
+    settings = {name: getattr(options, name) for name in (*FORMAT_SETTINGS, "encoding")}
+    settings |= {"columns": targets or None, "inputs": [*exog, *past], "id": key}
+    table = read_series(options.file, drop_repeats=updating, **settings)
     if model is not None:  # The reader finds columns in any letter case, and the model does not.
         wanted = [*_names(fitted.names), *known["exog"], *known["past"]]
         spelling = {own.casefold(): own for own in wanted if own not in table.frame}
-        names = {
-            own: spelling.get(str(own).casefold(), own) for own in table.frame if own not in wanted
-        }
+        others = [own for own in table.frame if own not in wanted]
+        names = {own: spelling.get(str(own).casefold(), own) for own in others}
         table = replace(table, frame=table.frame.rename(columns=names))
     name = "standard input" if options.file == "-" else options.file
     try:

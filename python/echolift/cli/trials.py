@@ -37,9 +37,8 @@ def full_backtest(model: Forecaster, source: LoadedFile, options: argparse.Names
     refit: bool | str | None = "each" if options.refit else None
     if options.model and not refit and {*names_of(model.rows_.codings, "exog")} & {*source.past}:
         refit = True
-    return _run(
-        model, source, options, start=start, n_windows=n_windows, stride=stride, refit=refit
-    )
+    origins = {"start": start, "n_windows": n_windows, "stride": stride}
+    return _run(model, source, options, refit=refit, **origins)
 
 
 def quick_backtest(model: Forecaster, source: LoadedFile, options: argparse.Namespace) -> Backtest:

@@ -20,17 +20,8 @@ from .._utils.extras import import_extra
 PARQUET, EXCEL = (".parquet", ".pq"), (".xlsx", ".xlsm")
 COMPRESSORS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 # Readers of archives and of XML fail in all these ways on a damaged file.
-_DAMAGE = (
-    EOFError,
-    KeyError,
-    OSError,
-    RuntimeError,
-    SyntaxError,
-    ValueError,
-    lzma.LZMAError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
+_ARCHIVE_ERRORS = (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (*_ARCHIVE_ERRORS, KeyError, OSError, RuntimeError, SyntaxError, ValueError)
 
 
 def ending_of(path: str | os.PathLike[str]) -> str:
@@ -112,9 +103,8 @@ def sheet_as_text(data: bytes, sheet: str | None, decimal: str) -> str:
         cells = pd.read_excel(book, sheet or 0, header=None, dtype=object, na_filter=False)
     if cells.empty:
         raise ValueError("the sheet is empty; choose another with sheet=")
-    return cells.apply(_spelled, decimal=decimal).to_csv(
-        header=False, index=False, lineterminator="\n"
-    )
+    cells = cells.apply(_spelled, decimal=decimal)
+    return cells.to_csv(header=False, index=False, lineterminator="\n")
 
 
 def _spelled(column: "pd.Series[Any]", decimal: str) -> "pd.Series[Any]":

@@ -85,9 +85,8 @@ def find_layout(text: str, sep: str | None, decimal: str | None, na: Collection[
     if not headings:
         return FileLayout(sep, None, kinds, width, starts[0])
     # Titles, group names and units have fewer distinct plain words than the names do.
-    best = max(
-        reversed(headings), key=lambda i: len({c for c in rows[i] if c and c[0] not in "[("})
-    )
+    n_words = {i: len({c for c in rows[i] if c and c[0] not in "[("}) for i in headings}
+    best = max(reversed(headings), key=n_words.__getitem__)
     below = headings[-1] + 1
     # Units may be mere signs, such as "-". A row of data would have its time.
     while below < first and not set(cells[below]) & set(_VALUES):
@@ -199,9 +198,8 @@ def _find_separator(lines: list[str], decimal: str | None) -> str:
     def score(sep: str) -> int:
         rows = [row for row in _split(tail, sep)[1] if len(row) > 1]
         whole = (c for row in rows for c in row if not re.search(r"[\t;|]|\d,.*,\d+\D|\.\d+\s", c))
-        return (
-            sum(len(c) for c in whole if kind_of(c) in _VALUES) if 2 * len(rows) > len(tail) else 0
-        )
+        size = sum(len(c) for c in whole if kind_of(c) in _VALUES)
+        return size if 2 * len(rows) > len(tail) else 0
 
     sep = max(",;\t|", key=score)
     if not score(sep):

@@ -142,11 +142,8 @@ def _read_text(text: str, sep: str | None, request: Request) -> SeriesFile:
     # NA is a region and None a kind of promotion, so ids and categories are read to the letter.
     verbatim = [key, *(name for name in request.inputs_among(names) if kinds[name] == "word")]
     plain = _has_plain_numbers(text, layout, request.decimal)
-    as_text = [
-        j
-        for j, name in enumerate(names)
-        if not plain or kinds[name] in ("date", "clock") or name in timed or may_tell_time(name)
-    ]
+    timed += [name for name in names if kinds[name] in ("date", "clock") or may_tell_time(name)]
+    as_text = [j for j, name in enumerate(names) if not plain or name in timed]
     exact = [j for j, name in enumerate(names) if name in verbatim]
     cells = read_cells(text, layout, as_text, exact, words).set_axis(names, axis=1)
     if cells.empty:

@@ -209,9 +209,7 @@ def regularize(data: Data, step: Step | None = None) -> Data:
             f"the widest gap is from {index[widest]} to {index[widest + 1]}: "
             "correct that time, or keep the rows on one side of it"
         )
-    if isinstance(index, pd.RangeIndex) and size == len(index):
-        return data
-    if step.offset is not None and size == len(index):
+    if size == len(index) and (isinstance(index, pd.RangeIndex) or step.offset is not None):
         return data
     grid = _labels(index, step, np.arange(1 - size, 1))
     if index.dtype.kind == "f" and np.abs(grid[positions] - index).max() < 1e-3 * step.size:
@@ -341,9 +339,8 @@ def _checked(index: "pd.Index[Any]") -> "pd.Index[Any]":
     if bad.any():
         raise ValueError(f"row {bad.argmax()} has no time ({index[bad][0]}); drop or correct it")
     if index.has_duplicates:
-        raise ValueError(
-            f"the time {index[index.duplicated()][0]} is repeated; keep one row for it"
-        )
+        time = index[index.duplicated()][0]
+        raise ValueError(f"the time {time} is repeated; keep one row for it")
     return index
 
 
@@ -558,9 +555,8 @@ def _as_times(index: Any, step: Step) -> Any:
 def _labels(index: Any, step: Step, counts: np.ndarray) -> Any:
     """Return the labels that lie `counts` steps from the last of a sorted index."""
     if step.packing or step.zone:
-        times = _labels(
-            _as_times(index[-64:], step), replace(step, packing=None, zone=None), counts
-        )
+        plain = replace(step, packing=None, zone=None)
+        times = _labels(_as_times(index[-64:], step), plain, counts)
         return pack(times, step.packing) if step.packing else times.tz_convert(index.tz)
     if step.unit == "period":
         ordinals = index[-1].ordinal + counts * step.size
@@ -575,9 +571,8 @@ def _labels(index: Any, step: Step, counts: np.ndarray) -> Any:
     zone = getattr(index, "tz", None)
     labels: Any
     if step.offset is not None:
-        labels = _by_offset(index[[0, -1]].tz_localize(None), step.offset, counts).as_unit(
-            index.unit
-        )
+        ends = index[[0, -1]].tz_localize(None)
+        labels = _by_offset(ends, step.offset, counts).as_unit(index.unit)
     elif step.unit == "nanosecond":
         if step.size % _TICKS[index.unit]:
             index = index.as_unit("ns")

@@ -45,9 +45,8 @@ def write_table(
             file.write(data)
         return
     columns = {j: _spelled(flat.iloc[:, j], resolution) for j in range(flat.shape[1])}
-    text = pd.DataFrame(columns).to_csv(
-        header=[_inert(column) for column in flat.columns], index=False, lineterminator="\n"
-    )
+    header = [_inert(column) for column in flat.columns]
+    text = pd.DataFrame(columns).to_csv(header=header, index=False, lineterminator="\n")
     if path is not None and path != "-":
         data = text.encode()
         with atomic_write(path) as file:

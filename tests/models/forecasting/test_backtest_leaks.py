@@ -178,4 +178,4 @@ def test_a_further_column_does_not_stand_in_for_an_unnamed_input(make, rng, exog
 def test_a_named_input_that_was_constant_before_the_origin_is_warned_of(make, rng):
     table = pd.DataFrame({"unique_id": "a", "ds": DAYS, "y": rng.normal(20, 3, 120)})
     with pytest.warns(UserWarning, match="'promo' never varied.*2024-04-26"):
-        backtest(make(), table.assign(promo=DAYS > DAYS[115]), exog="promo", horizon=5, n_windows=1)
+        backtest(make(), table.assign(promo=DAYS[115] < DAYS), exog="promo", horizon=5, n_windows=1)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from echolift import load, save
+from echolift import AutoForecaster, load, save
 
 close = np.testing.assert_allclose
 LEVELS = [0.05, 0.5, 0.95]
@@ -91,3 +91,10 @@ def test_the_floor_can_be_forced_or_lifted(small):
     assert (small(nonnegative=True).fit(falling - 2).forecast(5) == 0).all()
     with pytest.raises(ValueError, match="nonnegative='yes'"):
         small(nonnegative="yes").fit(falling)
+
+
+@pytest.mark.filterwarnings("ignore:there are fewer", "error::RuntimeWarning")
+def test_short_series_near_the_largest_float_are_finished_in_silence():
+    y = [np.array([1.7e308, -1.7e308, 1e308]), np.array([1e308, 1.5e308])]
+    lower, upper = AutoForecaster().fit(y).forecast_interval(3)
+    assert (lower[0] <= 1e308).all() and (upper[0] >= 1e308).all()

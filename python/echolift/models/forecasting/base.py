@@ -389,9 +389,8 @@ class Forecaster(Estimator, ABC):
         self._require_fitted()
         horizon = check_int("horizon", horizon, at_least=1)
         levels, model = _check_levels(quantiles, fewest=0), self._snapshot()._of_means()
-        totals = Totals(
-            model.rows_.raw, by, horizon, cumulative=check_bool("cumulative", cumulative)
-        )
+        cumulative = check_bool("cumulative", cumulative)
+        totals = Totals(model.rows_.raw, by, horizon, cumulative=cumulative)
         history, reach = totals.history, totals.reach
         forecasts, ahead = model._forecast(int(reach.max()), history, exog, None, reach=reach)
         dependence = model._dependence(history, None, None, horizon) if levels else None

@@ -60,9 +60,8 @@ class ValueStats(NamedTuple):
                     values = np.where(few, values - forecasts.point + self.last[:, None], values)
             return np.maximum(values, floor)
 
-        return forecasts._replace(
-            point=finish(forecasts.point), at=lambda z: finish(forecasts.at(z))
-        )
+        point = finish(forecasts.point)
+        return forecasts._replace(point=point, at=lambda z: finish(forecasts.at(z)))
 
     def require_some(self, panel: Panel, name: str) -> None:
         """Refuse a panel with no values at all."""
@@ -74,12 +73,9 @@ class ValueStats(NamedTuple):
         """Name the columns that a model cannot forecast."""
         if (counts := self.counts).min() >= least:
             return
-        kinds = {
-            "there are no values in {}, so the forecast is NaN": counts == 0,
-            f"there are fewer than {least} values in {{}}, so the forecast repeats the last one": (
-                (counts > 0) & (counts < least)
-            ),
-        }
+        none = "there are no values in {}, so the forecast is NaN"
+        few = f"there are fewer than {least} values in {{}}, so the forecast repeats the last one"
+        kinds = {none: counts == 0, few: (counts > 0) & (counts < least)}
         parts = [text.format(_listed(own, panel, name)) for text, own in kinds.items() if own.any()]
         warnings.warn("; ".join(parts), stacklevel=5 if name == "y" else 4)
 

@@ -1,7 +1,5 @@
 """Sums of forecasts over groups of series and over steps."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping
 from typing import Any

@@ -1,15 +1,12 @@
 """Times that have no row: unknown values, or in a log of sales, times when nothing was sold."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ...._utils.typing import Array
-from .core import Panel, differ
-from .layout import UNSTATED, Placed, laid_out
+from .core import UNSTATED, Panel, Placed, differ, laid_out
 
 ABSENT = ("auto", "missing", "zero")
 _FEWEST_GAPS, _FEWEST_GAPS_PER_ROW = 10, 0.01  # in a log of sales, as opposed to some outages
@@ -114,8 +111,8 @@ def refuse_sales_log(raw: Panel) -> None:
 def _have_prices(amounts: Array, owners: Array, count: int) -> Array:
     """Tell in which series nearly all the large amounts are a few times one of the others."""
     each = pd.Series(amounts).groupby(owners)
-    limits = np.maximum(1.5 * each.median(), each.quantile(0.8)).reindex(range(count))
-    large = amounts > limits.to_numpy()[owners]
+    limits = np.maximum(1.5 * each.transform("median"), each.transform("quantile", 0.8))
+    large = amounts > np.asarray(limits)
     parts = owners[large, None] + 1j * (amounts[large, None] / np.arange(2, 9)).round(5)
     multiple = np.isin(parts, owners + 1j * amounts.round(5)).any(axis=1)
     found, tried = np.bincount(owners[large], multiple, count), np.bincount(owners, large, count)

@@ -79,9 +79,7 @@ class Coding(Saveable):
                     )
         if role == "static":
             return replace(coding, blanks=column_means(coding.encode(list(columns.values()))))
-        flags = {
-            name for name, own in columns.items() if own.codes is None and _is_flag(own.values)
-        }
+        flags = {c for c, own in columns.items() if own.codes is None and _is_flag(own.values)}
         blanks = np.array([0 if name in flags else np.nan for name in coding.sources()])
         return replace(coding, blanks=blanks) if flags else coding
 

@@ -1,7 +1,5 @@
 """From a raw panel to the one that a model takes. Only the training rows decide how."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import replace
 from typing import Any

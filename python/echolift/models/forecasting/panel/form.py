@@ -110,18 +110,14 @@ class TableForm(Saveable):
         order = [*order, *names] if versions is not None else self.order
         if twice := [name for name, count in Counter(order).items() if count > 1]:
             raise ValueError(f"the result would have two columns {twice[0]!r}; rename yours")
-        numbers = dict(zip(names, values.T.copy(), strict=True))
+        columns: dict[Any, Any] = dict(zip(names, values.T.copy(), strict=True))
+        for name, (index, rows) in keys.items():
+            if self.library is None:
+                columns[name] = self._restored(index, self.kinds.get(name)).take(rows)
+            else:
+                columns[name] = self._native(index, self.kinds.get(name))[rows].to_native()
         if self.library is not None:
-            columns = numbers | {
-                name: self._native(index, self.kinds.get(name))[rows].to_native()
-                for name, (index, rows) in keys.items()
-            }
             return nw.from_dict({n: columns[n] for n in order}, backend=self.library).to_native()
-
-        columns = numbers | {
-            name: self._restored(index, self.kinds.get(name)).take(rows)
-            for name, (index, rows) in keys.items()
-        }
         frame = pd.DataFrame({n: columns[n] for n in order if n not in self.levels}, copy=False)
         if levels := [columns[n].rename(own) for n, own in self.levels.items() if n in keys]:
             frame.index = levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)

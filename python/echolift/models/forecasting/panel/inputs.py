@@ -1,7 +1,5 @@
 """Finds the inputs of some rows, among their own columns or beside them."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,9 +9,8 @@ import pandas as pd
 
 from ...._utils.typing import Array
 from .coding import Codes, RawColumn, as_floats, holds_text
-from .core import Panel
+from .core import UNSTATED, Panel
 from .encoding import is_numbered, names_of
-from .layout import UNSTATED
 from .log import RowLog
 from .parts import require_no_infinity
 from .sheets import RowKeys

@@ -13,9 +13,8 @@ from ...._utils.estimator import Saveable
 from ...._utils.typing import Array
 from .absent import filled, to_common_end
 from .calendar import Calendar
-from .core import Panel, differ, ranges
+from .core import Panel, Placed, differ, laid_out, ranges
 from .encoding import Codings, encoded, learn_codings, variety
-from .layout import Placed, laid_out
 from .placing import Placer
 from .sheets import Sheet, as_ids
 
@@ -138,11 +137,11 @@ class RowLog(Saveable):
 
     def added(self, panel: Panel, series: Array, placer: Placer) -> RowLog:
         """Return the log with these rows, in place of any that it has for the same times."""
-        head, new, each = self.head, self._new, panel.form.each
+        head, new = self.head, self._new
         if len(fresh := np.flatnonzero(series >= len(head) + len(new))):
             own = zip(series[fresh].tolist(), placer.which[fresh].tolist(), strict=True)
             new = new | dict(zip(panel.keys[fresh], own, strict=True))
-        each = () if each is None else each[fresh]
+        each = () if panel.form.each is None else panel.form.each[fresh]
         batch = _Batch(self._batch, Placed(panel, series, placer.places), placer.timed, each)
         form = replace(head.form, columns=panel.form.columns)
         head = replace(head, form=form, calendar=replace(head.calendar, grids=placer.grids))
@@ -172,9 +171,8 @@ class RowLog(Saveable):
             form = head.form.followed_by([own.new_forms for own in batches[::-1]], list(self._new))
             head = replace(head, keys=as_ids([*head.keys, *self._new]), form=form)
         if head.form.labels is not None:
-            head = replace(
-                head, form=replace(head.form, labels=_latest_labels(pieces, len(firsts)))
-            )
+            labels = _latest_labels(pieces, len(firsts))
+            head = replace(head, form=replace(head.form, labels=labels))
         leads = np.array([self.leads.get(number, 0) for number in range(len(grids))])[which]
         raw = laid_out(head, Calendar(grids, which, firsts + leads), firsts, stops, pieces)
         raw = to_common_end(raw) if self.zero else raw
@@ -217,9 +215,8 @@ class RowLog(Saveable):
 
 def _latest_labels(pieces: list[Placed], count: int) -> pd.DataFrame:
     """Return the constants that were last given for each series."""
-    frames = [
-        p.form.labels.set_axis(series) for p, series, _ in pieces if p.form.labels is not None
-    ]
+    given = [(panel.form.labels, series) for panel, series, _ in pieces]
+    frames = [labels.set_axis(series) for labels, series in given if labels is not None]
     columns = {c: pd.concat(own[c].dropna() for own in frames if c in own) for c in frames[0]}
     latest = {c: own[~own.index.duplicated("last")] for c, own in columns.items()}
     return pd.DataFrame(latest, pd.RangeIndex(count))

@@ -1,7 +1,5 @@
 """Reads series that come one by one: arrays, series and frames, alone or in a list or dict."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -10,16 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...._utils.columns import (
-    collect,
-    column_labels,
-    first_frame,
-    library_of,
-    match_columns,
-    n_axes,
-    require_numbers,
-    unwrap_numbers,
-)
+from ...._utils import columns as frames
 from ...._utils.typing import Array
 from ...._utils.validation import as_numeric, require_finite
 from ....tables.stamps import native_times
@@ -40,9 +29,8 @@ def read_parts(y: Any, name: str, like: Form | None, updating: bool) -> tuple[Pa
     another, so it may have its own name in each part.
     """
     among = None if not is_many(y) else "dict" if isinstance(y, Mapping) else "list"
-    parts: list[Any] = list(
-        map(collect, [y] if among is None else y.values() if among == "dict" else y)
-    )
+    given = [y] if among is None else y.values() if among == "dict" else y
+    parts: list[Any] = list(map(frames.collect, given))
     if not parts:
         raise ValueError(f"{name} holds no series")
     keys = as_ids(y) if among == "dict" else None
@@ -52,7 +40,7 @@ def read_parts(y: Any, name: str, like: Form | None, updating: bool) -> tuple[Pa
 
     expected = like.names if like else None
     if expected is None and not all(type(part) is np.ndarray for part in parts):
-        leader = first_frame(part for part in parts if not isinstance(part, pd.Series))
+        leader = frames.first_frame(part for part in parts if not isinstance(part, pd.Series))
         expected = _names(leader) if leader is not None and leader.shape[1] > 1 else None
     arrays, names = [], []
     for k, part in enumerate(parts):
@@ -82,12 +70,12 @@ def read_parts(y: Any, name: str, like: Form | None, updating: bool) -> tuple[Pa
 
 def _form(parts: list[Any], names: list[Any], among: str | None) -> Form:
     """Return the form of the first series, with that of each if any differs."""
-    if all(own is None for own in names) and len(set(map(n_axes, parts))) == 1:
-        return Form(n_axes(parts[0]) == 1, None, None, among)
+    if all(own is None for own in names) and len(set(map(frames.n_axes, parts))) == 1:
+        return Form(frames.n_axes(parts[0]) == 1, None, None, among)
     distinct: dict[tuple[Any, ...], Form] = {}
     each = []
     for part, own in zip(parts, names, strict=True):
-        flat, library = n_axes(part) == 1, None if own is None else library_of(part)
+        flat, library = frames.n_axes(part) == 1, None if own is None else frames.library_of(part)
         key = flat, library, own is None or (repr(list(own)), *getattr(own, "names", [None]))
         if key not in distinct:
             distinct[key] = Form(flat, own, library)
@@ -145,18 +133,18 @@ def _warn_of_times(part: Any, name: str, values: Array, names: Any) -> None:
 
 def _convert(data: Any, name: str, expected: Any) -> tuple[Array, Any]:
     """Return anything that holds numbers as an array, with the names of its columns."""
-    if data is None or n_axes(data) == 0 or not len(data):
+    if data is None or frames.n_axes(data) == 0 or not len(data):
         raise ValueError(f"{name} must be a series with at least one row; got {data!r:.60}")
     if expected is not None and list(expected) != [None]:
-        data = match_columns(data, expected, name, strict=True)
+        data = frames.match_columns(data, expected, name, strict=True)
     names = _names(data)
     if isinstance(data, _PANDAS):
         if data.ndim > 1 or data.dtype.kind not in "biuf":
-            require_numbers(data, name, _ONLY_NUMBERS)
+            frames.require_numbers(data, name, _ONLY_NUMBERS)
         data = data.to_numpy(dtype=np.float64, na_value=np.nan)
     elif np.ma.isMaskedArray(data):
         data = np.ma.filled(data.astype(np.float64), np.nan)
-    data = as_numeric(unwrap_numbers(data, name, _ONLY_NUMBERS), name, ensure_2d=False)
+    data = as_numeric(frames.unwrap_numbers(data, name, _ONLY_NUMBERS), name, ensure_2d=False)
     return np.asarray(data, np.float64), names
 
 
@@ -164,9 +152,9 @@ def _names(data: Any) -> Any:
     """Return the names of a frame's columns, or the one name of a series. An array has none."""
     if isinstance(data, _PANDAS):
         return data.columns if isinstance(data, pd.DataFrame) else [data.name]
-    if (labels := column_labels(data)) is not None:
+    if (labels := frames.column_labels(data)) is not None:
         return pd.Index(labels)
-    return [getattr(data, "name", "") or None] if library_of(data) else None
+    return [getattr(data, "name", "") or None] if frames.library_of(data) else None
 
 
 def require_no_infinity(values: Array, offsets: Array, called: Callable[[int], str]) -> None:

@@ -1,7 +1,5 @@
 """Puts the rows of series on regular grids, analysing the times that they share only once."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -245,12 +243,9 @@ def _require_step(own: Step, step: Step, name: str) -> None:
 
 
 def _same_kind(index: Any, other: Any) -> bool:
-    kinds = {"u": "i", "f": "i"}
-    first, second = (
-        (kinds.get(i.dtype.kind, i.dtype.kind), getattr(i, "tz", None) is None)
-        for i in (index, other)
-    )
-    return first == second
+    kinds = {index.dtype.kind, other.dtype.kind}
+    naive = {getattr(own, "tz", None) is None for own in (index, other)}
+    return (len(kinds) == 1 or kinds <= set("iuf")) and len(naive) == 1
 
 
 def _like_earlier(index: Any, earlier: Any, name: str) -> Any:

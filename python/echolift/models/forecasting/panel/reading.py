@@ -1,7 +1,5 @@
 """The door: reads series in every form that the forecasters take."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 
@@ -11,10 +9,9 @@ from ...._utils.typing import Array
 from .absent import filled, require_known_inputs, to_common_end
 from .calendar import ROWS_THAT_SHOW_A_STEP, Calendar
 from .coding import list_some
-from .core import Panel
+from .core import UNSTATED, Panel, Placed, laid_out
 from .encoding import encoded, is_numbered, learn_codings, names_of, raw_columns, warn_of_changes
 from .inputs import neither, with_absent_inputs, with_inputs, with_known_inputs, with_new_inputs
-from .layout import UNSTATED, Placed, laid_out
 from .log import RowLog
 from .placing import Placer
 from .roles import Named, names_in
@@ -155,11 +152,8 @@ def _future_inputs(exog: Any, ahead: Panel, log: RowLog, reach: Array | int, own
     values[rows < 0] = np.nan
     needed = (ahead.row_places()[1] < needs[wanted.owners])[:, None] & had[wanted.owners]
     for row, column in np.argwhere(np.isnan(values) & needed)[:1].tolist():
+        label, where = sources[column], wanted.describe(row)
         if rows[row] < 0:
-            raise ValueError(
-                f"exog has no row for {wanted.describe(row)}, which is a row to forecast"
-            )
-        raise ValueError(
-            f"column {sources[column]!r} of exog has no value for {wanted.describe(row)}"
-        )
+            raise ValueError(f"exog has no row for {where}, which is a row to forecast")
+        raise ValueError(f"column {label!r} of exog has no value for {where}")
     return values

@@ -1,7 +1,5 @@
 """Decides which columns of a table are ids, times, targets and inputs."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -131,17 +129,10 @@ def find_form(sheet: Sheet, named: Named, inputs: list[Any], like: Form | None) 
             f"among {list_some(further, 12)}"
         )
     order = [label for label in sheet.columns if label in keys + targets]
-    return TableForm(
-        id_cols,
-        time_col,
-        targets,
-        order,
-        {label: own for label, own in sheet.levels.items() if label in keys},
-        [pd.Index(sheet.columns[label].iloc[:0]) for label in id_cols],
-        _kinds(sheet, time_col),
-        sheet.library,
-        sheet.is_series,
-    )
+    levels = {label: own for label, own in sheet.levels.items() if label in keys}
+    id_types = [pd.Index(sheet.columns[label].iloc[:0]) for label in id_cols]
+    origin = _kinds(sheet, time_col), sheet.library, sheet.is_series
+    return TableForm(id_cols, time_col, targets, order, levels, id_types, *origin)
 
 
 def _find_keys(

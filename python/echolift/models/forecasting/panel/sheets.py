@@ -101,12 +101,8 @@ class Sheet:
                 raise ValueError(f"{name} must be a series with at least one row; got {data!r:.60}")
             rows = np.array(data, object) if isinstance(data, list | tuple) else np.asanyarray(data)
             own = enumerate(rows.T if rows.ndim > 1 else [rows])
-            return cls(
-                name,
-                {j: pd.Series(column, copy=False) for j, column in own},
-                len(rows),
-                named=False,
-            )
+            arrays = {j: pd.Series(column, copy=False) for j, column in own}
+            return cls(name, arrays, len(rows), named=False)
         frame = view.to_frame() if isinstance(view, nw.Series) else view
         if frame.schema.get(_ROW_NUMBERS) == nw.Int64:
             frame = frame.drop(_ROW_NUMBERS)
@@ -217,10 +213,8 @@ class Sheet:
                 owners, parts = codes, [values]
             else:
                 owners, pairs = pd.factorize(owners * len(values) + codes, sort=True)
-                parts = [
-                    *(part[pairs // len(values)] for part in parts),
-                    values[pairs % len(values)],
-                ]
+                earlier, own = np.divmod(pairs, len(values))
+                parts = [*(part[earlier] for part in parts), values[own]]
         assert owners is not None
         return parts[0] if len(parts) == 1 else as_ids(zip(*parts, strict=True)), owners
 
@@ -317,9 +311,8 @@ def _pandas_column(column: Any) -> Any:
         names = list(dtype.categories) if ordered else text.drop_nulls().unique().to_list()
         if not names:
             return pd.Series(np.full(len(text), np.nan))
-        codes = text.fill_null(names[0]).replace_strict(
-            names, list(range(len(names))), return_dtype=nw.Int32
-        )
+        numbers = list(range(len(names)))
+        codes = text.fill_null(names[0]).replace_strict(names, numbers, return_dtype=nw.Int32)
         places = np.where(text.is_null().to_numpy(), -1, codes.to_numpy())
         result = pd.Series(pd.Categorical.from_codes(places, as_ids(names), ordered))
         spells_numbers = dtype == nw.String and not holds_text(as_ids(names))

@@ -1,7 +1,5 @@
 """Inputs that come apart from their series: matched by id and time, or else by position."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from operator import itemgetter
@@ -149,7 +147,5 @@ class Side:
 
 
 def wrong_width(role: str, given: int, needed: int) -> ValueError:
-    return ValueError(
-        f"the model was fitted with {needed or 'no'} {role} column{'s' * (needed != 1)}, "
-        f"but got {given or 'none'}"
-    )
+    columns = f"{needed or 'no'} {role} column{'s' * (needed != 1)}"
+    return ValueError(f"the model was fitted with {columns}, but got {given or 'none'}")

@@ -1,7 +1,5 @@
 """The rows that a caller gave, in any form, before their times and inputs are made sense of."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

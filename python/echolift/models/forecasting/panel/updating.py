@@ -1,7 +1,5 @@
 """Reads the rows of an update, looking only at the series that they belong to."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Mapping
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Results in the form of the user's series."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -65,9 +63,8 @@ def _one(form: Form, index: Any, values: Array, versions: pd.Index | None) -> An
         return build_frame(table, names, form.library)
     if form.flat:
         return pd.DataFrame(table, index, versions)
-    columns = pd.MultiIndex.from_product(
-        [form.names.to_flat_index(), versions], names=["column", versions.name]
-    )
+    levels = [form.names.to_flat_index(), versions]
+    columns = pd.MultiIndex.from_product(levels, names=["column", versions.name])
     return pd.DataFrame(table, index, columns)
 
 
