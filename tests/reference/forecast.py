@@ -163,7 +163,7 @@ def plausible_range(values):
     The commonest value counts once, so that a rare promotion is not judged by the zeros around it.
     """
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if len(distinct) < 3:
+    if len(distinct) < 3 or counts.sum() < 20:
         return -np.inf, np.inf
     counts[counts.argmax()] = 1
     rest = distinct.repeat(counts)

@@ -111,6 +111,15 @@ def correction_features(origin, step, mixture, hidden, horizon, extras):
     return np.r_[hidden, np.hstack(shared) / step.spreads[0], past, own.ravel()].clip(-8, 8)
 
 
+def _within_reach(origin, step, mixture):
+    low, high = origin.tally.low, origin.tally.high
+    beyond = (high - low) * (0.5 + 3 * step.step / origin.n)
+    limits = (np.array([low - beyond, high + beyond]) - origin.base) / origin.unit
+    move = np.clip(mixture.quantiles[4], *limits) - mixture.quantiles[4]
+    moved = {"quantiles": mixture.quantiles + move, "level": mixture.level + move}
+    return mixture._replace(mean=np.clip(mixture.mean, *limits), **moved)
+
+
 def forecast(layers, origin, ahead, horizon, extras, weights):
     """Return the nine quantiles, the mean, spread, level and season; and the features.
 
@@ -118,7 +127,7 @@ def forecast(layers, origin, ahead, horizon, extras, weights):
     """
     step, intermittent = Step(origin, ahead), origin.tally.intermittent
     hidden, outputs = decide(layers, origin, step)
-    mixture = mix(origin, step, outputs)
+    mixture = _within_reach(origin, step, mix(origin, step, outputs))
     features = correction_features(origin, step, mixture, hidden, horizon, extras)
     spread = step.spreads[0] if intermittent else min(step.spreads[0], 2 * mixture.width)
     correction = weights[int(intermittent)] @ features * spread * min(1, horizon / ahead)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from .._utils.columns import as_pandas
 from ._axes import axes, literal
 from .forecasts import as_times, choose_series, finish_axes
 
@@ -30,20 +30,25 @@ def explanation(parts: Any, *, series: Any = None, ax: Any = None) -> Any:
     -------
     ax : matplotlib.axes.Axes
     """
-    table = pd.DataFrame(as_pandas(parts, "parts"))
+    table = parts if isinstance(parts, pd.DataFrame) else pd.DataFrame(_columns(parts))
     if "level" not in table.columns:
         raise ValueError("parts must be what explain returns, but it has no column 'level'")
     if keys := list(table.columns[: list(table.columns).index("level")]):
         table = table.set_index(keys, append=any(name is not None for name in table.index.names))
     ax = axes(ax, (9, 4))
     if table.index.nlevels > 1:
-        ids = pd.MultiIndex.from_tuples(table.index.tolist()).droplevel(-1)
+        ids = table.index.droplevel([table.index.nlevels - 1])
         key = choose_series(ids.unique(), None if series is None else [series])[0]
         table = table[ids.isin([key])].droplevel(list(range(ids.nlevels)))
-        ax.set_title(literal(key), loc="left", fontsize="medium")
+        ax.set_title(
+            literal(", ".join(map(str, key)) if isinstance(key, tuple) else key),
+            loc="left",
+            fontsize="medium",
+        )
     times, level = as_times(table.index), table["level"].to_numpy()
     tops, bottoms = level.copy(), level.copy()
-    shown = [name for name in table.columns.drop("level") if table[name].any()]
+    visible = 1e-3 * table.drop(columns="level").abs().to_numpy().max()
+    shown = [name for name in table.columns.drop("level") if table[name].abs().max() > visible]
     drawn = []
     for number, name in enumerate(shown):
         values, style = table[name].to_numpy(), {"color": f"C{number}", "linewidth": 0}
@@ -60,3 +65,8 @@ def explanation(parts: Any, *, series: Any = None, ax: Any = None) -> Any:
     ax.use_sticky_edges = False
     finish_axes(ax, times)
     return ax
+
+
+def _columns(parts: Any) -> dict[str, Any]:
+    table = nw.from_native(parts, eager_only=True)
+    return {name: table[name].to_list() for name in table.columns}

@@ -135,3 +135,34 @@ def test_one_row_is_enough(value):
     quantiles = model.forecast_quantiles(3, [0.1, 0.5, 0.9])
     close([model.forecast(3), quantiles[1]], value)
     assert np.isfinite(quantiles).all() and (np.diff(quantiles, axis=0) >= 0).all()
+
+
+@pytest.mark.parametrize("period", [30, 31, 60, 91])
+def test_a_cycle_of_rows_is_not_taken_for_the_month(rng, period):
+    truth = 100 + 20 * np.resize(rng.normal(size=period), 400)
+    series = [dated(truth[:370] + rng.normal(size=370), "D") for _ in range(70)]
+    assert np.abs(np.array(AutoForecaster(30).fit(series).forecast(30)) - truth[370:]).mean() < 1.5
+
+
+@pytest.mark.parametrize("start", ["2022", "2018"])
+def test_a_monthly_peak_is_not_counted_again_as_a_yearly_one(rng, start):
+    days = pd.date_range(start, "2024-06-20")
+    y = pd.Series(100 + 200 * days.is_month_end + rng.normal(size=len(days)), days)
+    close(AutoForecaster(30).fit(y).forecast(10), [100] * 9 + [300], rtol=0.05)
+
+
+@pytest.mark.parametrize("sales", [[5], [1, 3, 10], [4, 9, 12, 20]])
+def test_a_launch_does_not_run_away(sales):
+    assert AutoForecaster(24).fit(np.r_[np.zeros(30), sales]).forecast(24).max() < 4 * sales[-1]
+
+
+@pytest.mark.parametrize(("freq", "sold", "unsold"), [("MS", 48, 12), ("D", 365, 60)])
+def test_a_discontinued_item_stays_so(rng, freq, sold, unsold):
+    y = dated(np.r_[rng.poisson(40, sold), np.zeros(unsold)], freq)
+    assert AutoForecaster(unsold).fit(y).forecast(unsold).max() < 4
+
+
+def test_a_fourth_season_is_named_and_left_out(rng):
+    with pytest.warns(UserWarning, match=r"so not \[12\]"):
+        model = AutoForecaster(season=[5, 7, 12, 24]).fit(rng.normal(size=100))
+    assert model.seasons_ == [5, 7, 24]

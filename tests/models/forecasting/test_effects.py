@@ -69,6 +69,13 @@ def test_an_effect_may_be_nonlinear_and_depend_on_the_hour(rng):
     assert mae(model.forecast(240, exog=heat), truth[-240:]) < 0.2 * truth.std()
 
 
+def test_a_curve_levels_off_beyond_its_ends(rng):
+    heat = rng.uniform(10, 40, 2000)
+    y = 100 + (heat - 25).clip(0) ** 2 + rng.normal(size=2000)
+    forecast = AutoForecaster(2).fit(y, heat).forecast(2, exog=np.array([38, 50]))
+    assert abs(forecast[0] - 269) < 10 and 325 < forecast[1] < 325 * 3.25**0.1 + 2
+
+
 def test_each_holiday_has_its_own_effect(rng, tmp_path):
     pytest.importorskip("holidays")
     days = pd.date_range("2019-12-01", "2024-12-04")
@@ -142,6 +149,8 @@ def test_prices_of_any_size_have_one_elasticity(rng):
     model = AutoForecaster(7).fit(list(y), list(prices))
     full, cut = (model.forecast(7, exog=list(np.tile(k * usual, 7))) for k in (1, 0.8))
     close(np.divide(cut, full), 1.5625, atol=0.03)
+    with pytest.warns(UserWarning, match="is 0, far outside"):
+        assert np.divide(model.forecast(7, exog=[np.zeros(7)] * 60), full).max() < 10
 
 
 def test_an_input_at_zero_stops_sales(rng):
@@ -246,6 +255,10 @@ def test_the_plot_shows_each_part_of_one_series(shops):
     names = {text.get_text() for text in ax.get_legend().texts}
     assert {"season", "promo", r"\$heat_\$", "level", "forecast"} <= names
     close(ax.lines[-1].get_ydata(), parts.iloc[:7, 2:].sum(axis=1))
+    polars = pytest.importorskip("polars")
+    close(
+        plot.explanation(polars.from_pandas(parts)).lines[-1].get_ydata(), ax.lines[-1].get_ydata()
+    )
     with pytest.raises(ValueError, match="among the names 'a', 'b'"):
         plot.explanation(parts, series="c")
     pytest.importorskip("matplotlib.pyplot").close("all")

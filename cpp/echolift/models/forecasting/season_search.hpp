@@ -230,11 +230,11 @@ class SeasonSearch {
 
   /// A few odd columns can amass any evidence, and the harmonics of a drifting season are those of
   /// other periods too. The month is the 23rd harmonic of 100 weeks. So most columns must show the
-  /// first harmonic of an unexpected further one.
+  /// first harmonic of an unexpected further one, unless it explains most of their errors.
   bool is_rare(Index period) {
     if (taken_.empty() && calendar_.empty()) return false;
     if (in_calendar(period) || is_companion(period)) return false;
-    return weigh(period).support < 0.75;
+    return weigh(period).support < 0.75 && weigh(period).explained < 0.75;
   }
 
   /// Returns a nearby peak of `score`, from steps that halve.

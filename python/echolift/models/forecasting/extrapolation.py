@@ -23,6 +23,7 @@ def warn_of_far_inputs(future: Array, ranges: Array, names: Any, stacklevel: int
     exog, (low, high) = future.reshape(-1, future.shape[2]), ranges
     with np.errstate(over="ignore"):
         far = np.maximum(low - exog, exog - high) > _FAR * (high - low)
+    far |= (low > 0) & (exog < low / 10)  # such as a blank price that was filled with 0
     # An input that never varied has no effect at all.
     if (far := far & (high > low)).any():
         row, j = np.argwhere(far)[0]

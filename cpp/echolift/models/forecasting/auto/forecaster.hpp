@@ -140,8 +140,12 @@ struct ForecastTask {
 
 class GateWorker {
  public:
-  GateWorker(ForecastTask task, const Requests& requests, Index columns)
-      : task_(task), requests_(requests), columns_(columns), features_(task.make_features()) {
+  GateWorker(ForecastTask task, const Requests& requests, Index columns, Progress& progress)
+      : task_(task),
+        requests_(requests),
+        columns_(columns),
+        progress_(progress),
+        features_(task.make_features()) {
     row_.resize(features_.size());
   }
 
@@ -168,6 +172,7 @@ class GateWorker {
       for (Index i = 0; i < count; ++i) {
         origin.write_step(steps[done + i] + gap, steps_[i], step_facts_[i]);
       }
+      progress_.advance(0);  // so that Ctrl-C ends one very long forecast too
       task_.gate.decide(step_facts_[0], steps_, count, work_);
       for (Index i = 0; i < count; ++i) finish(origin, i, first + (done + i) * columns_);
     }
@@ -180,7 +185,9 @@ class GateWorker {
 
   void finish(const Origin& origin, Index i, Index row) {
     const StepCandidates& step = steps_[i];
-    const Mixture mixture = mix(origin.candidates, step, row_of(work_.outputs, i));
+    Mixture mixture = mix(origin.candidates, step, row_of(work_.outputs, i));
+    const auto [least, most] = origin.reach(step.step);
+    mixture.keep_within(least, most);
     const bool intermittent = origin.history().tally().intermittent();
 
     // The correction's unit is the typical error, or less where the gate is sure of a value.
@@ -213,6 +220,7 @@ class GateWorker {
   ForecastTask task_;
   const Requests& requests_;
   Index columns_;
+  Progress& progress_;
   CorrectionFeatures features_;
   Gate::Workspace work_;
   std::vector<float> row_;
@@ -236,7 +244,8 @@ inline void forecast(const SeriesTable& table, const Requests& requests, const F
            (task.features.rows() == rows && task.features.cols() == width)),
       "the arrays do not fit the origins");
   for_each_origin(
-      table, requests, progress, [&] { return GateWorker(task, requests, table.values.cols()); },
+      table, requests, progress,
+      [&] { return GateWorker(task, requests, table.values.cols(), progress); },
       [](GateWorker& worker, Origin& origin, Index slot, Index column, Index gap) {
         worker.forecast(origin, slot, column, gap);
       });

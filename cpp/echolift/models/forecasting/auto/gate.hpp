@@ -88,6 +88,13 @@ struct Mixture {
   float seasons[kCycles];  ///< what each adds to the plain view
   float views[kViews];     ///< the median of each
   float level, season;     ///< the parts of the median, but for rows that were set aside
+
+  /// Moves the median and the mean between these limits. The other quantiles go with the median.
+  void keep_within(float least, float most) {
+    const float move = std::clamp(quantiles[kMiddle], least, most) - quantiles[kMiddle];
+    for (float& quantile : quantiles) quantile += move;
+    level += move, mean = std::clamp(mean, least, most);
+  }
 };
 
 /// A trunk turns a knot's facts into a code. A head takes a step's facts and its knots' codes.

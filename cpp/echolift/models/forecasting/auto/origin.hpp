@@ -141,6 +141,15 @@ class Origin {
   float relative(double x) const { return bounded((x - base_) / units_[kPlain]); }
   double restored(double z) const { return in_user_units(base_ + z * units_[kPlain]); }
   double distance(double z) const { return in_user_units(z * units_[kPlain]); }
+  /// The candidates between which a forecast must lie. It may leave the range of the values by half
+  /// of it, and then go on three times as fast as the series has covered that range.
+  std::pair<float, float> reach(double step) const {
+    const Tally& tally = history_->tally();
+    const double low = tally.low / history_->unit(), high = tally.high / history_->unit();
+    const double beyond = (high - low) * (0.5 + 3 * step / double(n_));
+    return {float((low - beyond - base_) / units_[kPlain]),
+            float((high + beyond - base_) / units_[kPlain])};
+  }
   double unit(int view) const { return units_[view]; }
 
   void write_knot(int knot, float* out) {

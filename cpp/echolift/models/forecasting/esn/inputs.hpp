@@ -13,6 +13,7 @@ namespace echolift::esn_forecasting {
 /// value counts once, so that a rare promotion is not judged by the zeros around it.
 inline std::pair<double, double> plausible_range(const Values& x) {
   constexpr double kReach = 30, kRareShare = 0.02;
+  constexpr Index kFewestValues = 20;
   std::vector<double> sorted;
   std::copy_if(x.begin(), x.end(), std::back_inserter(sorted), [](double v) { return v == v; });
   std::sort(sorted.begin(), sorted.end());
@@ -21,7 +22,7 @@ inline std::pair<double, double> plausible_range(const Values& x) {
     while (end < n && sorted[end] == sorted[begin]) ++end;
     if (end - begin > most) commonest = begin, most = end - begin;
   }
-  if (n_distinct < 3 || n - most < 3) return {-HUGE_VAL, HUGE_VAL};
+  if (n < kFewestValues || n_distinct < 3 || n - most < 3) return {-HUGE_VAL, HUGE_VAL};
   const double median = sorted[(n - 1) / 2] / 2 + sorted[n / 2] / 2;
   sorted.erase(sorted.begin() + commonest + 1, sorted.begin() + commonest + most);
   const Index cut = Index(std::ceil(kRareShare * double(size_of(sorted))));

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from ...._utils.typing import Array
 from ...._utils.validation import as_block
 from ....tables.timeaxis import wall_times
 from ..panel import Panel
+from ..seasons import find_seasons
 
 Table = tuple[Array, Array, list[int], Array, Array]
 
@@ -21,10 +23,34 @@ _MONTH_END = 3  # rows, which are counted from the end of their month
 
 @dataclass(frozen=True)
 class Cycles(Saveable):
-    """Up to three periods. Among daily rows, a place that is left follows the month."""
+    """Up to three periods. Among daily rows the month may be one, and is then not listed."""
 
     periods: list[int]
     follows_months: bool
+
+    @classmethod
+    def of(cls, panel: Panel, given: list[int] | None) -> Cycles:
+        """Take the periods that are given, or else those of the calendar and the values."""
+        usual = panel.calendar.periods
+        if given is not None:
+            # A period holds those that divide it, so these are the first to go.
+            spare = sorted(given[1:-1], key=lambda p: not any(q % p == 0 for q in given if q > p))
+            if dropped := spare[: max(len(given) - 3, 0)]:
+                warnings.warn(f"only three seasons are followed, so not {dropped}", stacklevel=2)
+            return cls([period for period in given if period not in dropped], False)
+        found = find_seasons(panel.values, panel.offsets, usual).periods
+        if usual not in _DAYS:
+            return cls(found, False)
+        by_month = cls([period for period in found if period in usual], True)
+        if len(found) == len(by_month.periods):
+            return by_month
+        # A monthly pattern passes for a period of about a month or two, so the rows must choose.
+        values, _, _, lags, places = by_month.table(panel, 0)
+        series, rows = panel.row_places()
+        others = [np.full(len(rows), period) for period in found if period not in usual]
+        backs = lags[2, places[series] + rows] if lags.size else 0, *others
+        likeness = [_likeness(values, rows, usual[0], back) for back in backs]
+        return by_month if np.argmax(likeness) == 0 else cls(found, False)
 
     def table(self, panel: Panel, horizon: int) -> Table:
         """Return the series as the compiled core takes them, to be forecast this far."""
@@ -42,11 +68,8 @@ class Cycles(Saveable):
             days, places = _axis(panel, _DAYS[usual], horizon)
             lags[usual[1]] = _lags_by_date(days, _DAYS[usual])
             if self.follows_months:
-                # A period of about one, two or three months is the month's own trace in the rows.
-                month, traces = round(usual[1] / 12), usual[1] / 12 * np.arange(1, 4)
-                others = [p for p in periods if p not in usual and abs(p - traces).min() > 1]
-                periods = sorted([*usual, *(others or [month])[:1]])
-                lags[month] = _lags_by_month(days, _DAYS[usual])
+                periods = [usual[0], round(usual[1] / 12), usual[1]]
+                lags[periods[1]] = _lags_by_month(days, _DAYS[usual])
         slots = [*periods[:1], *periods[:0:-1], 0, 0, 0][:3]  # the shortest, the longest, the other
         table = np.zeros((3, max(map(len, lags.values()), default=0)), np.intp)
         for row, period in zip(table, slots, strict=True):
@@ -56,6 +79,16 @@ class Cycles(Saveable):
     def _check_state(self) -> None:
         if not all(isinstance(period, int) and period > 1 for period in self.periods):
             raise ValueError("a period must be a whole number of at least two rows")
+
+
+def _likeness(values: Array, rows: Array, week: int, back: Array | int) -> float:
+    """Return the correlation of the changes over a week with those `back` rows earlier."""
+    changes = values / np.fmax.reduce(np.abs(values), initial=1e-300)
+    changes = np.nan_to_num(changes - np.roll(changes, week, axis=0))
+    changes = np.sign(changes) * np.sqrt(np.abs(changes))  # so that no large series decides alone
+    later = np.flatnonzero(rows >= back + week)
+    now, then = changes[later], changes[later - np.broadcast_to(back, rows.shape)[later]]
+    return float((now * then).sum() / (np.square(now).sum() + 1e-300))
 
 
 def _axis(panel: Panel, weekdays: str, horizon: int) -> tuple[Array, Array]:

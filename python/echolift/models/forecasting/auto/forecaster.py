@@ -22,7 +22,7 @@ from ..extrapolation import input_ranges, warn_of_far_inputs, warn_of_wild_input
 from ..intervals import Forecasts
 from ..outliers import Outliers
 from ..panel import Panel
-from ..seasons import check_periods, find_seasons
+from ..seasons import check_periods
 from .calibration import QuantileScaling
 from .correction import Extras, learn_correction
 from .cycles import Cycles
@@ -171,13 +171,12 @@ class AutoForecaster(Forecaster):
         whole = panel
         if len(panel) > _MOST_SERIES:
             panel = panel.pick(training_sample(len(panel)))
-        periods = given
-        if periods is None:
-            periods = find_seasons(panel.values, panel.offsets, panel.calendar.periods).periods
+        self.cycles_ = Cycles.of(panel, given)
+        periods = self.seasons_
         if horizon is None:
             usual = max(2 * min(periods, default=0), 12)
             horizon = max(min(usual, 96, int(np.median(panel.lengths)) // 5), 1)
-        self.horizon_, self.cycles_ = horizon, Cycles(periods, given is None)
+        self.horizon_ = horizon
         self.gate_ = shipped_gate() if prior else shipped_gate().untrained()
         self.extras_, self.weights_ = Extras(ColumnScaler(0)), NO_WEIGHTS
         self.calibration_ = QuantileScaling.none()

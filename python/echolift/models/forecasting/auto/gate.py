@@ -52,7 +52,8 @@ class Outlook(NamedTuple):
     def moved(self, amounts: Array) -> Outlook:
         """Move the centre. The quantiles of intermittent demand stay, as many are zero."""
         shifts = np.where(self.intermittent, 0, amounts)[..., None]
-        return self._replace(quantiles=self.quantiles + shifts, mean=self.mean + amounts)
+        with np.errstate(over="ignore"):
+            return self._replace(quantiles=self.quantiles + shifts, mean=self.mean + amounts)
 
 
 class Requests(NamedTuple):

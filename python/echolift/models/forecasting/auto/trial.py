@@ -27,6 +27,7 @@ class Trial(NamedTuple):
     @classmethod
     def of(cls, panel: Panel, horizon: int) -> Trial:
         lengths, width = panel.lengths, panel.values.shape[1]
+        horizon = min(horizon, int(lengths.max()))
         span = max(_MOST_VALUES // (len(panel) * width), _FEWEST_HORIZONS * horizon)
         starts = np.maximum(lengths - span, 0)
         cuts, half = fold_cuts(panel, 1, starts), max(_MOST_ORIGINS // (2 * width), 50)

@@ -23,6 +23,7 @@ from .terms import TermRows, Terms
 _MOST_ROWS = 30_000
 _LEAST_FACTOR = 0.1  # A row whose inputs leave less than this says little of its series.
 _MOSTLY_ZERO = 0.24
+_ROOM = 0.1  # beyond the effects in training, as a share of their range
 _STRIDE = 11  # which is in step with no usual season
 _STRETCHES = (8, 20)  # the fewest and the most; between those, each is two horizons long
 _SEASON_RATE, _CARRY = 0.05, 0.7
@@ -68,7 +69,10 @@ class ColumnEffect(Saveable):
     size: float  # if there was one series; otherwise NaN
     plain: Array  # the weights of the plain terms
     units: Array  # those of the ELM
+    limits: Array  # the least and the greatest effect in training
     variances: Array  # between series, of the weight of each signal of a row's own inputs
+
+    _shapes = {"limits": (2,)}
 
     def of(self, terms: Terms, rows: TermRows, own: Array) -> Array:
         """Return the effect at some rows, whose series have these departures from the weights."""
@@ -78,6 +82,9 @@ class ColumnEffect(Saveable):
             unscaled = np.zeros(lifted.shape[1]), np.ones(lifted.shape[1])
             layer.predict(lifted, *unscaled, 0, self.units[None], np.zeros(1), effect, None)
         effect = effect[:, 0] + terms.plain(rows) @ self.plain
+        if self.units.any():  # A curve says little of what lies beyond its ends, so it levels off.
+            inside, room = effect.clip(*self.limits), _ROOM * np.ptp(self.limits) + 1e-12
+            effect = inside + room * np.tanh((effect - inside) / room)
         return effect + (own * rows.signals[:, : own.shape[1]]).sum(axis=1)
 
 
@@ -208,7 +215,7 @@ class Effects(Saveable):
             problem = self._whitened(panel, plain := terms.plain(rows), target.values, known)
             size = float(target.size[0]) if len(panel) == 1 else np.nan
             none = ColumnEffect(
-                link, size, np.zeros(plain.shape[1]), np.zeros(n_units), np.zeros(0)
+                link, size, np.zeros(plain.shape[1]), np.zeros(n_units), np.zeros(2), np.zeros(0)
             )
             if not problem.weights.any():
                 return none
@@ -222,7 +229,8 @@ class Effects(Saveable):
         features = np.hstack([terms.plain(rows), terms.layer.transform(terms.lifted(rows))])
         problem = self._whitened(panel, features, linked, known)
         solution = problem._replace(weights=weights).solve(terms.events(len(none.plain)))
-        fitted = replace(none, plain=solution[:-n_units], units=solution[-n_units:])
+        limits = np.quantile(features @ solution, [0, 1])
+        fitted = replace(none, plain=solution[:-n_units], units=solution[-n_units:], limits=limits)
         if len(panel) == 1:
             return fitted
         count = len(terms.signals.usual) + len(terms.signals.logged)

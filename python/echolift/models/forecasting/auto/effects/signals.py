@@ -35,10 +35,12 @@ class Signals(Saveable):
     is_event: Array  # whether it is mostly at its usual value, and is so when it is missing
     logged: Array
     log_scale: Array
+    log_reach: Array  # twice or half the furthest that each has been from its mean
     per_series: bool  # whether logarithms count from each series' own mean
     reach: float  # of any signal
 
     _shapes = {"limits": (2, "exog"), "logged": ("logs",), "log_scale": ("logs",)}
+    _shapes |= {"log_reach": ("logs",)}
     _shapes |= dict.fromkeys(["usual", "scale", "is_event"], ("exog",))
 
     @classmethod
@@ -49,10 +51,11 @@ class Signals(Saveable):
         logged = np.flatnonzero(graded & ~(exog <= 0).any(axis=0))
         logs = np.log(exog[:, logged])
         means = series_means(logs, panel, np.ones(len(logs), bool)).repeat(panel.lengths, axis=0)
-        log_scale = np.sqrt(np.square(np.nan_to_num(logs - means)).mean(axis=0)) + 1e-3
+        logs = np.abs(np.nan_to_num(logs - means))
+        sizes = np.sqrt(np.square(logs).mean(axis=0)) + 1e-3, logs.max(axis=0) + np.log(2)
         # Beyond the root of the rows, an effect's error would be more than the noise.
         reach = float(np.sqrt(len(exog)))
-        return cls(limits, usual, scale, is_event, logged, log_scale, len(panel) > 1, reach)
+        return cls(limits, usual, scale, is_event, logged, *sizes, len(panel) > 1, reach)
 
     @property
     def owners(self) -> Array:
@@ -60,6 +63,10 @@ class Signals(Saveable):
         inputs = np.arange(len(self.usual))
         copies = len(_LAGS) + len(_MEMORIES) if len(inputs) <= _MOST_ENRICHED else 0
         return np.concatenate([inputs, self.logged, np.tile(inputs, copies)])
+
+    def _check_state(self) -> None:
+        if not np.isin(self.logged, np.arange(len(self.usual))).all():
+            raise ValueError("a logarithm belongs to no input")
 
     def is_wild(self, exog: Array) -> Array:
         return (exog < self.limits[0]) | (exog > self.limits[1])
@@ -72,7 +79,8 @@ class Signals(Saveable):
         exog = np.where(np.isnan(exog), means, exog)
         centres = (means if self.per_series else self.usual)[..., self.logged]
         with np.errstate(all="ignore"):
-            logs = np.log(np.maximum(exog[:, self.logged] / centres, 0)) / self.log_scale
+            logs = np.log(np.maximum(exog[:, self.logged] / centres, 0))
+            logs = logs.clip(-self.log_reach, self.log_reach) / self.log_scale
             parts = [np.nan_to_num(own) for own in ((exog - self.usual) / self.scale, logs)]
         parts = [part.clip(-self.reach, self.reach) for part in parts]
         if exog.shape[1] <= _MOST_ENRICHED:

@@ -18,6 +18,7 @@ from .signals import Signals, series_means
 _MOST_UNITS, _ROWS_PER_UNIT = 256, 4
 _MOST_SHAPED = 16  # events whose effect may follow the season
 _FEWEST_CYCLES, _FEWEST_LONG_CYCLES = 1.9, 4
+_CLOCK_TERMS = 11
 _DAY, _YEAR = 86_400, 31_556_952  # in seconds
 
 
@@ -72,6 +73,10 @@ class Terms(Saveable):
         norms = np.maximum(np.linalg.norm(weights, axis=1, keepdims=True), 1e-9)
         layer.input_weights_, layer.bias_ = weights / norms, 0.6 * layer.bias_
         return cls(signals, periods[:1] + periods[1:][-1:], holidays, names, varied, layer)
+
+    def _check_state(self) -> None:
+        if not np.isin(self.clock_terms, np.arange(_CLOCK_TERMS)).all():
+            raise ValueError("a term of the calendar is unknown")
 
     @property
     def _shaped(self) -> Array:
@@ -142,7 +147,7 @@ def _clock(panel: Panel) -> Array:
     grids, starts = panel.calendar.laid_out(panel.lengths)
     times = [own for g in grids if (own := wall_times(g.times, g.step)) is not None]
     if len(times) < len(grids):
-        return np.zeros((len(panel.values), 11))
+        return np.zeros((len(panel.values), _CLOCK_TERMS))
     stamps = np.concatenate(times)
     seconds, months = stamps.astype(np.int64), stamps.astype("M8[M]")
     turns = [seconds % _DAY / _DAY * k for k in (1, 2, 3)] + [seconds % _YEAR / _YEAR]
