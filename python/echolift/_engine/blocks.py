@@ -71,8 +71,10 @@ class Blocks:
 
         Parameters
         ----------
-        features, targets, weights : ndarray
+        features, targets : ndarray
             As in a `Block`, but `targets` may be 1-D.
+        weights : ndarray or None, default=None
+            How much each row counts.
 
         Returns
         -------

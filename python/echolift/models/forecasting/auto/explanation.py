@@ -42,6 +42,7 @@ def write_parts(ahead: Panel, point: Array, parts: Array, sources: list[Any]) ->
     series = np.arange(len(ahead)).repeat(width)
     labels = labels.iloc[series]
     if width > 1:
-        labels = labels.assign(column=target_names(ahead, width) * len(ahead))
+        name = "target" if "column" in labels else "column"
+        labels = labels.assign(**{name: target_names(ahead, width) * len(ahead)})
     by_series = {name: own.swapaxes(1, 2).ravel() for name, own in columns.items()}
     return write_columns(ahead.pick(series), labels, by_series)
