@@ -320,7 +320,7 @@ FAMILIES = (
     Family(maturing, 0.004, (), 8, 50, 8, 1),
     Family(maturing, 0.008, (), 20, 120, 24, 12),
     Family(maturing, 0.003, (4,), 12, 70, 10, 4),
-    Family(maturing, 0.014, (12,), 20, 100, 24, 12),
+    Family(maturing, 0.024, (12,), 20, 90, 24, 12),
     Family(maturing, 0.003, (52,), 40, 300, 40, 52),
     Family(textbook, 0.020, (), 4, 256, 30),
     Family(textbook, 0.005, (), 100, 1500, 300),

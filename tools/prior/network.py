@@ -14,6 +14,7 @@ VIEWS, LEVELS, CYCLES, VERSIONS, DRIFTS, OUTPUTS = 2, 8, 3, 7, 10, 128
 PROFILES = CYCLES * VERSIONS
 PER_VIEW = [LEVELS, CYCLES * (VERSIONS + 1), DRIFTS + 1, 1]
 QUANTILES = [0.005, 0.025, 0.1, 0.3, 0.5, 0.7, 0.9, 0.975, 0.995]
+_MOST_PULL = 4  # times that of the median origin
 
 
 class Mixture(NamedTuple):
@@ -74,7 +75,16 @@ class GateNetwork(nn.Module):
         joined = torch.lerp(codes[:, :1], codes[:, 1:], steps[..., -2:-1])
         joined = joined + layer(3, step_facts.view(n, -1, core.n_step_facts))
         outputs = layer(5, layer(4, joined.relu()).relu())
+        if outputs.requires_grad:
+            outputs.register_hook(_clipped)
         return mix(candidates, steps, outputs.clamp(-15, 15))
+
+
+def _clipped(gradient: Tensor) -> Tensor:
+    """Limit the pull of each origin. Otherwise one in a thousand would make half of each step."""
+    gradient = gradient.nan_to_num(0, 0, 0)
+    norms = torch.linalg.vector_norm(gradient, dim=(1, 2), keepdim=True)
+    return gradient * (_MOST_PULL * norms.median() / (norms + 1e-30)).clamp(max=1)
 
 
 def _weights(logits: Tensor) -> Tensor:

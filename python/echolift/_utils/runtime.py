@@ -1,11 +1,13 @@
-"""Threads, memory limits and progress bars."""
+"""Threads, memory limits, warnings and progress bars."""
 
 import atexit
 import ctypes
 import functools
 import math
 import os
+import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -143,6 +145,14 @@ def require_memory(n_bytes: float, what: str, advice: str) -> None:
             f"{what} needs {n_bytes / 1e9:,.1f} GB of memory, but this machine has "
             f"{memory_limit() / 1e9:,.1f} GB; {advice}"
         )
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the line that called into this package, however deep the call has gone."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("echolift."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 class Progress:

@@ -1,10 +1,10 @@
 """Inputs that lie far outside those that a forecaster has learnt from."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
+from ..._utils.runtime import warn
 from ..._utils.typing import Array
 from .panel import Panel
 
@@ -16,8 +16,8 @@ def input_ranges(exog: Array) -> Array:
     return np.stack([np.fmin.reduce(exog), np.fmax.reduce(exog)])
 
 
-def warn_of_far_inputs(future: Array, ranges: Array, names: Any, stacklevel: int) -> None:
-    """Name the first input whose effect could only be guessed. `stacklevel` is the caller's."""
+def warn_of_far_inputs(future: Array, ranges: Array, names: Any) -> None:
+    """Name the first input whose effect could only be guessed."""
     if not ranges.size:
         return
     exog, (low, high) = future.reshape(-1, future.shape[2]), ranges
@@ -28,10 +28,9 @@ def warn_of_far_inputs(future: Array, ranges: Array, names: Any, stacklevel: int
     if (far := far & (high > low)).any():
         row, j = np.argwhere(far)[0]
         name = _name_of(j, names)
-        warnings.warn(
+        warn(
             f"column {name} of exog is {exog[row, j]:g}, far outside the {low[j]:g} to {high[j]:g} "
-            "seen in training, so its effect on the forecast is a guess",
-            stacklevel=stacklevel + 1,
+            "seen in training, so its effect on the forecast is a guess"
         )
 
 
@@ -42,12 +41,11 @@ def warn_of_wild_inputs(panel: Panel, wild: Array, role: str) -> None:
         series, row = (own[place] for own in panel.row_places())
         times, starts = panel.calendar.times(panel.lengths)
         time = f" ({times[starts[series] + row]})" if panel.calendar.is_dated else ""
-        warnings.warn(
+        warn(
             f"column {_name_of(j, panel.form.input_names(role))} of {role} is "
             f"{getattr(panel, role)[place, j]:g} at row {row}{time} of "
             f"{panel.called('y', series)}, so far from its other values that it counts as missing "
-            f"({wild.sum():,} in all)",
-            stacklevel=2,
+            f"({wild.sum():,} in all)"
         )
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._utils.runtime import warn
 from ..._utils.typing import Array
 from .intervals import Forecasts
 from .panel import Panel
@@ -77,7 +77,7 @@ class ValueStats(NamedTuple):
         few = f"there are fewer than {least} values in {{}}, so the forecast repeats the last one"
         kinds = {none: counts == 0, few: (counts > 0) & (counts < least)}
         parts = [text.format(_listed(own, panel, name)) for text, own in kinds.items() if own.any()]
-        warnings.warn("; ".join(parts), stacklevel=5 if name == "y" else 4)
+        warn("; ".join(parts))
 
 
 def _listed(chosen: Array, panel: Panel, name: str, most: int = 5) -> str:
@@ -96,9 +96,8 @@ def _listed(chosen: Array, panel: Panel, name: str, most: int = 5) -> str:
 def warn_of_ended(panel: Panel) -> None:
     """Name the series whose forecasts begin at a time that others have rows for."""
     if (ended := panel.rows_to_end() > panel.lengths).any():
-        warnings.warn(
+        warn(
             f"series {panel.list_series(ended)} ended before the others, so their forecasts "
             "begin earlier; for a common origin, give their later rows with NaN where unknown, "
-            "or absent='zero' if no row means no sale",
-            stacklevel=4,
+            "or absent='zero' if no row means no sale"
         )

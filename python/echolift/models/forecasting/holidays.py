@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from ..._utils.estimator import Saveable
 from ..._utils.extras import import_extra
+from ..._utils.runtime import warn
 from ..._utils.typing import Array
 from ...tables.timeaxis import days_covered
 from .panel import Grid
@@ -45,10 +45,9 @@ class Holidays(Saveable):
         calendar = _calendar(self.code)
         known = getattr(calendar, "start_year", first), getattr(calendar, "end_year", last)
         if first < known[0] or last > known[1]:
-            warnings.warn(
+            warn(
                 f"the holidays of {self.code!r} are known for {known[0]} to {known[1]} only, so "
-                "rows of other years count as having none",
-                stacklevel=2,
+                "rows of other years count as having none"
             )
         days = np.unique(_named_days(self.code, *_years(edges))[0])
         return np.diff(days.searchsorted(edges), axis=1).astype(np.float64)

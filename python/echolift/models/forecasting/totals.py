@@ -1,6 +1,5 @@
 """Sums of forecasts over groups of series and over steps."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..._utils.runtime import block_rows, row_slices
+from ..._utils.runtime import block_rows, row_slices, warn
 from ..._utils.typing import Array
 from .intervals import Forecasts
 from .panel import Panel
@@ -48,10 +47,9 @@ class Totals:
         labels, ends = _group_labels(panel, by), panel.rows_to_end(usual=True)
         self.history = None if (cut := panel.cut(np.maximum(ends, 1))) is panel else cut
         if (ended := (behind := ends - cut.lengths) > horizon).any():
-            warnings.warn(
+            warn(
                 f"series {panel.list_series(ended)} ended before the others, and count for nothing "
-                "in the totals; to forecast them, give their later rows, with NaN where unknown",
-                stacklevel=3,
+                "in the totals; to forecast them, give their later rows, with NaN where unknown"
             )
         groups: Array = np.zeros(len(labels), np.intp)
         if labels.shape[1]:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...._utils.estimator import Saveable
+from ...._utils.runtime import warn
 from ...._utils.typing import Array
 from ...._utils.validation import as_block
 from ....tables.timeaxis import wall_times
@@ -36,7 +36,7 @@ class Cycles(Saveable):
             # A period holds those that divide it, so these are the first to go.
             spare = sorted(given[1:-1], key=lambda p: not any(q % p == 0 for q in given if q > p))
             if dropped := spare[: max(len(given) - 3, 0)]:
-                warnings.warn(f"only three seasons are followed, so not {dropped}", stacklevel=2)
+                warn(f"only three seasons are followed, so not {dropped}")
             return cls([period for period in given if period not in dropped], False)
         found = find_seasons(panel.values, panel.offsets, usual).periods
         if usual not in _DAYS:

@@ -243,7 +243,7 @@ class AutoForecaster(Forecaster):
         lengths, everyone = panel.lengths, np.arange(len(panel))
         if self.effects_ is not None:
             names = self.rows_.base.form.input_names("exog")
-            warn_of_far_inputs(future_exog, self.input_ranges_, names, stacklevel=4)
+            warn_of_far_inputs(future_exog, self.input_ranges_, names)
             future = future_exog.reshape(-1, future_exog.shape[2])
             panel = panel.appended(everyone.repeat(horizon), exog=future)
         return self._forecasts(panel, everyone, lengths, lengths, horizon)

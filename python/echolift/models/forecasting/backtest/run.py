@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ...._utils.columns import column_labels
 from ...._utils.params import check_bool, check_int, check_real
-from ...._utils.runtime import require_memory
+from ...._utils.runtime import require_memory, warn
 from ...._utils.typing import Array
 from ..base import Forecaster, TooShortError, as_levels
 from ..finishing import ValueStats
@@ -171,10 +170,9 @@ def backtest(
     season = best_season(panel.pick(history, before[history]), horizon, periods)
     ids, (tested, series) = _ids(panel, y), np.unique(windows.series, return_inverse=True)
     if ids is not None and len(tested) < len(panel):
-        warnings.warn(
+        warn(
             f"series {list_some(ids.delete(tested).tolist())} left out of the backtest, for lack "
-            "of rows before or after the origins",
-            stacklevel=2,
+            "of rows before or after the origins"
         )
         panel, ids = panel.pick(tested), ids[tested]
     origins = series, windows.rows

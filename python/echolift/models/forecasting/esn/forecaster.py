@@ -333,7 +333,7 @@ class ESNForecaster(Forecaster):
             state = self._start_of(panel, panel.lengths, "history")
             state = self.intake_.take(self.reservoir_, state, panel).after()
         ranges = self.intake_.inputs.ranges[:, : future_exog.shape[2]]
-        warn_of_far_inputs(future_exog, ranges, base.form.input_names("exog"), stacklevel=4)
+        warn_of_far_inputs(future_exog, ranges, base.form.input_names("exog"))
         future = self.intake_.future(base if panel is None else panel, future_exog)
         everyone = np.arange(len(future))
         return self._roll(state, future, everyone, state.n_seen, horizon, own=panel is None)

@@ -1,11 +1,11 @@
 """Forecasts and their bounds in the user's units, checked for divergence."""
 
-import warnings
 from functools import cache
 
 import numpy as np
 
 from ...._core.preparation import ForecastOrigins, runaway_factor
+from ...._utils.runtime import warn
 from ...._utils.typing import Array
 from ..intervals import Forecasts
 from .calibration import Calibration
@@ -37,5 +37,5 @@ def finished(
         if runaway == horizon:
             how = "leaving the range that the series has kept, so its mean stands in"
         message = f"the forecast diverges from step {step + 1}, {how}; {_ADVICE}"
-        warnings.warn(message, RuntimeWarning, stacklevel=6)
+        warn(message, RuntimeWarning)
     return Forecasts(point, at_scores, calibration.shape.persistence)

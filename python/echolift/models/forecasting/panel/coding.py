@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...._utils.estimator import Saveable
+from ...._utils.runtime import warn
 from ...._utils.typing import Array
 
 MOST_CATEGORIES = 32
@@ -131,7 +131,7 @@ class Coding(Saveable):
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=3)
+    warn(message)
 
 
 def _is_flag(values: Array) -> bool:

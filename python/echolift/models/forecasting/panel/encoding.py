@@ -1,11 +1,11 @@
 """From a raw panel to the one that a model takes. Only the training rows decide how."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ...._utils.runtime import warn
 from ...._utils.typing import Array
 from .coding import Coding, RawColumn
 from .core import Panel
@@ -71,10 +71,9 @@ def warn_of_changes(
         if name in names_of(codings, "static"):
             same = np.isclose(now, before[name].values, 1e-6, 0) | np.isinf(before[name].values)
             if (changed := np.isfinite(now) & ~same & (owners < len(raw))).any():
-                warnings.warn(
+                warn(
                     f"column {name!r} never varied within a series in fit, so its change for "
-                    f"{keys.describe(int(changed.argmax()))} is ignored until the model learns",
-                    stacklevel=2,
+                    f"{keys.describe(int(changed.argmax()))} is ignored until the model learns"
                 )
 
 

@@ -1,6 +1,5 @@
 """Reads series that come one by one: arrays, series and frames, alone or in a list or dict."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...._utils import columns as frames
+from ...._utils.runtime import warn
 from ...._utils.typing import Array
 from ...._utils.validation import as_numeric, require_finite
 from ....tables.stamps import native_times
@@ -123,10 +123,9 @@ def _warn_of_times(part: Any, name: str, values: Array, names: Any) -> None:
         return
     for label, column in zip(names, values.T, strict=True):
         if named_like_time(label) and not (column % 1).any():
-            warnings.warn(
+            warn(
                 f"column {label!r} of {name} is forecast like any other; if it tells the "
-                "time, name it as time_col, and a column that tells series apart as id_col",
-                stacklevel=6,
+                "time, name it as time_col, and a column that tells series apart as id_col"
             )
             return
 
