@@ -5,7 +5,7 @@
 
 namespace echolift::bindings::gate {
 
-using namespace forecasting;
+using namespace echolift::forecasting;
 using Indices = ConstVectorView<Index>;
 using Table = std::tuple<ConstMatrixView<double>, Indices, std::array<Index, kCycles>,
                          ConstMatrixView<Index>, Indices>;
@@ -23,7 +23,7 @@ void forecast(const Gate& gate, const Table& table, const Origins& origins, bool
               ConstMatrixView<double> extras, Index past_inputs, ConstMatrixView<double> weights,
               Index horizon, MatrixView<double> forecasts, MatrixView<float> features,
               MatrixView<double> traits, Progress& progress) {
-  forecasting::forecast(
+  echolift::forecasting::forecast(
       table_of(table), requests_of(origins),
       {gate, floors_at_zero, extras, past_inputs, weights, horizon, forecasts, features, traits},
       progress);
@@ -32,17 +32,19 @@ void forecast(const Gate& gate, const Table& table, const Origins& origins, bool
 void describe(const Table& table, const Origins& origins, MatrixView<float> knot_facts,
               MatrixView<float> candidates, MatrixView<float> step_facts,
               MatrixView<float> step_candidates, MatrixView<double> frames, Progress& progress) {
-  forecasting::describe(table_of(table), requests_of(origins),
-                        {knot_facts, candidates, step_facts, step_candidates, frames}, progress);
+  echolift::forecasting::describe(table_of(table), requests_of(origins),
+                                  {knot_facts, candidates, step_facts, step_candidates, frames},
+                                  progress);
 }
 
 void find_outliers(const Table& table, MatrixView<double> expected, Progress& progress) {
-  forecasting::find_outliers(table_of(table), expected, progress);
+  echolift::forecasting::find_outliers(table_of(table), expected, progress);
 }
 
 void whiten(MatrixView<double> values, VectorView<double> weights, Indices offsets, Indices periods,
             const std::array<double, 4>& rates) {
-  forecasting::whiten(values, weights, offsets, periods, {rates[0], rates[1], rates[2], rates[3]});
+  echolift::forecasting::whiten(values, weights, offsets, periods,
+                                {rates[0], rates[1], rates[2], rates[3]});
 }
 
 const Topic topic("gate", [](py::module_& m) {
