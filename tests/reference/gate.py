@@ -129,8 +129,9 @@ def forecast(layers, origin, ahead, horizon, extras, weights):
     hidden, outputs = decide(layers, origin, step)
     mixture = _within_reach(origin, step, mix(origin, step, outputs))
     features = correction_features(origin, step, mixture, hidden, horizon, extras)
-    spread = step.spreads[0] if intermittent else min(step.spreads[0], 2 * mixture.width)
-    correction = weights[int(intermittent)] @ features * spread * min(1, horizon / ahead)
+    spread = step.spreads[0] if intermittent else min(step.spreads[0], mixture.width / 2)
+    *own, limit = weights[int(intermittent)]
+    correction = np.clip(own @ features, -limit, limit) * spread * min(1, horizon / ahead)
     median = mixture.quantiles[4]
     quantiles = median + max(1, ahead / KNOTS[-1]) ** 0.5 * (mixture.quantiles - median)
     quantiles += 0 if intermittent else correction

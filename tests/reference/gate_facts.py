@@ -46,7 +46,7 @@ def _of_values(origin, spread):
         np.minimum([tally.low_visits, tally.high_visits], 30),
         10 * np.array([tally.zeros, tally.repeats, tally.rises - 0.5, tally.switches]),
         min(tally.run, 300),
-        tally.last == np.array([0, tally.low, tally.high]),
+        [origin.last_row == 0, tally.last == tally.low, tally.last == tally.high],
         [origin.excesses[-1], screened.pending],
         100 * np.array([np.count_nonzero(screened.excess), screened.confirmed]) / origin.n_known,
         10 * (1 - origin.n_known / origin.n),

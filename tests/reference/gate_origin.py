@@ -92,7 +92,7 @@ class Origin:
         begin, end = window(x, cycles)
         x, cycles = x[begin:end], [cycle.since(begin) for cycle in cycles]
         self.n, self.end, self.n_known = len(x), end, np.sum(~np.isnan(x))
-        self.screened = screen(x, cycles)
+        self.screened, self.last_row = screen(x, cycles), x[-1]
         self.tally = tally = Tally(self.screened.kept, cycles[0])
         self.still = tally.low == tally.high and (tally.count >= 4 or tally.low == 0)
         self.is_compressed, self.is_log = tally.low >= 0, tally.low > 0

@@ -16,7 +16,7 @@ SHIPPED = Path(__file__).parents[2] / "python/echolift/models/forecasting/auto/g
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.prior", description=__doc__)
     parser.add_argument("--origins", type=int, default=2_000_000, help="each takes 3 kB of memory")
-    parser.add_argument("--steps", type=int, default=24_000)
+    parser.add_argument("--steps", type=int, default=30_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--output", type=Path, default=SHIPPED)
     arguments = parser.parse_args()

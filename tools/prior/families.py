@@ -275,23 +275,27 @@ def mishaps(draws: Draws, values: Array, family: Family) -> Array:
         lasting = draws.spans(draws.uniform(0, 1.05) * n, length)
         moved = np.where(some(0.5), values, usual) + size * between(2, 60) * draws.sign(0.35)
         moved = np.where(
-            positive & (some(0.5) | (moved < 0)), values * draws.uniform(0, 0.6) * some(0.8), moved
+            positive & (some(0.5) | (moved < 0)), values * draws.uniform(0, 0.6) * some(0.9), moved
         )
         values = np.where(lasting & some(chance * busy), moved, values)
     # Some series have not been launched yet, and some are discontinued.
-    edge = n * (1 - between(0.02, 0.9))
+    edge = n * (1 - between(0.05, 0.9))
     unsold = np.where(
         some(0.85 if family.make is intermittent else 0.4), draws.times < edge, draws.times > edge
     )
-    rare = 0.3 if family.make is intermittent else 0.07 * busy**0.3
+    rare = 0.3 if family.make is intermittent else 0.035
     values = np.where(unsold & positive & some(rare), 0, values)
     # Most runs of zeros last two or three rows, and then the series goes on as it was.
-    starts = draws.events(between(0.3, 4) / min(n, 400) * (positive & some(0.45 * busy)))
+    starts = draws.events(
+        between(0.3, 4)
+        / min(n, 400)
+        * (positive & some((0.85 if family.make is textbook else 0.5) * busy))
+    )
     for extra in range(1, 4):
         starts[extra:] |= (
             starts[:-extra]
             & ~np.roll(starts, extra + 1, 0)[extra:]
-            & draws.events(0.7 / extra**2.5)[extra:]
+            & draws.events(0.8 / extra**3)[extra:]
         )
     values = np.where(starts, 0, values)
     glitches = draws.events(between(0.3, 5) / min(n, 600) * some(0.12 * busy))
@@ -327,11 +331,12 @@ FAMILIES = (
     Family(textbook, 0.006, (4,), 8, 60, 12),
     Family(textbook, 0.008, (7,), 14, 256, 30),
     Family(textbook, 0.022, (12,), 14, 200, 24),
+    Family(textbook, 0.006, (12,), 18, 40, 18),
     Family(textbook, 0.006, (52,), 40, 550, 52),
     Family(textbook, 0.012, (52,), 53, 130, 30),
     Family(textbook, 0.022, DAYS, 60, 2200, 90),
-    Family(textbook, 0.018, DAYS, 200, 800, 60),
-    Family(textbook, 0.010, (24, 168), 48, 1500, 168),
+    Family(textbook, 0.026, DAYS, 200, 800, 40),
+    Family(textbook, 0.025, (24, 168), 48, 2500, 400),
     Family(textbook, 0.003, (720,), 1000, 5000, 1500),
     Family(intermittent, 0.015, (), 4, 256, 20),
     Family(intermittent, 0.012, DAYS, 21, 800, 30),

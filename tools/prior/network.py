@@ -14,7 +14,7 @@ VIEWS, LEVELS, CYCLES, VERSIONS, DRIFTS, OUTPUTS = 2, 8, 3, 7, 10, 128
 PROFILES = CYCLES * VERSIONS
 PER_VIEW = [LEVELS, CYCLES * (VERSIONS + 1), DRIFTS + 1, 1]
 QUANTILES = [0.005, 0.025, 0.1, 0.3, 0.5, 0.7, 0.9, 0.975, 0.995]
-_MOST_PULL = 4  # times that of the median origin
+_MOST_PULL = 6  # times that of the median origin
 
 
 class Mixture(NamedTuple):
@@ -56,6 +56,15 @@ class GateNetwork(nn.Module):
         mean, deviation = self.scalings[layer]
         weight = weight / deviation
         return weight, bias - weight @ mean
+
+    def commit(self) -> None:
+        """Square the odds that a last row which was set aside is a new level.
+
+        It is one or it is not, so a median should follow the likelier. The trained gate hedges.
+        """
+        with torch.no_grad():
+            for values in self.layers[5].parameters():
+                values[VIEWS * sum(PER_VIEW) + 1] *= 2
 
     def arrays(self) -> list[np.ndarray]:
         """Return each layer as the library takes it: a row per input, and then the bias."""

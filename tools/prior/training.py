@@ -53,4 +53,5 @@ def train(examples: Examples, n_steps: int, seed: int) -> GateNetwork:
         if step % 1000 == 0:
             print(f"step {step:,} of {n_steps:,}: loss {recent / 1000:.4f}", flush=True)
             recent = 0.0
+    network.commit()
     return network

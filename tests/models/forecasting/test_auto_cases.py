@@ -44,7 +44,8 @@ def test_a_long_horizon_has_no_seam(rng, learnt):
         + rng.normal(0, 0.3, 6000)
     )
     forecast = AutoForecaster(learnt).fit(dated(y, "h")).forecast(720).to_numpy()
-    assert np.abs(np.diff(forecast[24:] - forecast[:-24]))[24:].max() < 0.3
+    # The day and the week both cancel over 168 rows. A jump does not.
+    assert np.abs(np.diff(forecast[168:] - forecast[:-168]))[24:].max() < 0.3
 
 
 def test_a_chaotic_series_stays_within_its_range():

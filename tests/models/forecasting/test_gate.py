@@ -120,7 +120,7 @@ def fields(outlook):
 
 def correction_weights(n_extras=0):
     width = random_gate()._compiled.count_features(HORIZON, n_extras, n_extras // 12)
-    return np.random.default_rng(2).normal(0, 0.02, (2, width))
+    return np.c_[np.random.default_rng(2).normal(0, 0.02, (2, width)), [0.8, 0.8]]
 
 
 def describe(table, row, step):

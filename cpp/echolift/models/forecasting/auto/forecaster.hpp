@@ -123,7 +123,8 @@ struct ForecastTask {
   /// each past input, newest first.
   ConstMatrixView<double> extras;
   Index past_inputs;
-  /// The correction for ordinary and for intermittent series. It may have no rows.
+  /// The correction for ordinary and for intermittent series. It may have no rows. Each row ends
+  /// with the largest size that the correction may have, in spreads.
   ConstMatrixView<double> weights;
   /// The steps that the correction has learnt. It fades beyond them.
   Index horizon;
@@ -192,7 +193,7 @@ class GateWorker {
 
     // The correction's unit is the typical error, or less where the gate is sure of a value.
     const float median = mixture.quantiles[kMiddle], typical = step.spreads[kPlain];
-    const float spread = intermittent ? typical : std::min(typical, 2 * mixture.width);
+    const float spread = intermittent ? typical : std::min(typical, mixture.width / 2);
     double correction = 0;
     if (corrects()) {
       float* features = task_.features.rows() ? row_of(task_.features, row) : row_.data();
@@ -202,7 +203,9 @@ class GateWorker {
         double sum = 0;
 #pragma omp simd reduction(+ : sum)
         for (Index k = 0; k < features_.size(); ++k) sum += weights[k] * features[k];
-        correction = sum * spread * std::min(1.0, double(task_.horizon) / step.step);
+        const double limit = weights[features_.size()];
+        correction = std::max(std::min(sum, limit), -limit) * spread *
+                     std::min(1.0, double(task_.horizon) / step.step);
       }
     }
     // The gate has not been taught steps beyond its last knot.
@@ -235,14 +238,14 @@ inline void forecast(const SeriesTable& table, const Requests& requests, const F
   require(task.horizon > 0, "the horizon must be positive");
   const Index rows = requests.size() * requests.width() * table.values.cols();
   const Index width = task.make_features().size();
-  require(
-      task.forecasts.rows() == rows && task.forecasts.cols() == kFields &&
-          task.traits.size() == rows / requests.width() * kTraits &&
-          task.traits.cols() == kTraits && task.extras.rows() == requests.size() &&
-          (!task.weights.rows() || (task.weights.rows() == 2 && task.weights.cols() == width)) &&
-          (!task.features.rows() ||
-           (task.features.rows() == rows && task.features.cols() == width)),
-      "the arrays do not fit the origins");
+  require(task.forecasts.rows() == rows && task.forecasts.cols() == kFields &&
+              task.traits.size() == rows / requests.width() * kTraits &&
+              task.traits.cols() == kTraits && task.extras.rows() == requests.size() &&
+              (!task.weights.rows() ||
+               (task.weights.rows() == 2 && task.weights.cols() == width + 1)) &&
+              (!task.features.rows() ||
+               (task.features.rows() == rows && task.features.cols() == width)),
+          "the arrays do not fit the origins");
   for_each_origin(
       table, requests, progress,
       [&] { return GateWorker(task, requests, table.values.cols(), progress); },

@@ -177,10 +177,10 @@ class Origin {
     facts((base_ - tally.low / unit) * per, (tally.high / unit - base_) * per,
           tally.low >= 0 ? std::min(base_ * per, 1e3) : -1, std::min(tally.low_visits, 30.0),
           std::min(tally.high_visits, 30.0), 10 * tally.zeros, 10 * tally.repeats,
-          10 * tally.rises - 5, 10 * tally.switches, std::min(tally.run, 300.0), tally.last == 0,
-          tally.last == tally.low, tally.last == tally.high, c.excess, double(screen.pending()),
-          100 * screen.set_aside() / screen.known(), 100 * screen.confirmed() / screen.known(),
-          10 * (1 - screen.known() / n));
+          10 * tally.rises - 5, 10 * tally.switches, std::min(tally.run, 300.0),
+          screen.last_is_zero(), tally.last == tally.low, tally.last == tally.high, c.excess,
+          double(screen.pending()), 100 * screen.set_aside() / screen.known(),
+          100 * screen.confirmed() / screen.known(), 10 * (1 - screen.known() / n));
     facts.finish();
   }
 

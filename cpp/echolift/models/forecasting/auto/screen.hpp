@@ -111,6 +111,8 @@ class Screen {
   double excess(Index row) const { return kRoom * beyond(row); }
   double expected(Index row) const { return kRoom * filled_[row]; }
 
+  /// Whether the last row is 0, even if it is set aside. That tells a stock-out from a fall.
+  bool last_is_zero() const { return column_[size() - 1] == 0; }
   Index pending() const { return size_of(pending_); }
   double known() const { return known_; }
   double set_aside() const { return set_aside_; }

@@ -61,11 +61,12 @@ def learn_correction(
 ) -> tuple[Array, Array]:
     """Return the weights for ordinary and for intermittent series, and the held-out corrections.
 
+    The weights end with a limit: no correction is larger than the largest on the rows it learnt.
     If the correction must be `tested`, it gets the share that the held-out rows bear out.
     """
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         errors = (truth - outlook.held(outlook.centre)) / outlook.spread
-    weights, moves = np.zeros((2, outlook.features.shape[-1])), np.zeros_like(errors)
+    weights, moves = np.zeros((2, outlook.features.shape[-1] + 1)), np.zeros_like(errors)
     for kind, delta in enumerate([_MEAN_DELTA if outlook.by_mean else _MEDIAN_DELTA, _MEAN_DELTA]):
         origins, steps, columns = np.nonzero(np.isfinite(errors) & (outlook.intermittent == kind))
         order = np.argsort(stages := trial.stages[origins, steps], kind="stable")
@@ -74,6 +75,8 @@ def learn_correction(
         if ends[0] < 2:
             continue
         features, targets = outlook.features[chosen], errors[chosen].clip(-1e6, 1e6)
+        # What no fold has learnt cannot be tested, such as a season that has only just come round.
+        features *= features[: ends[-2]].any(axis=0)
         solutions = _solutions(features, targets, ends, folds, delta)
         own = _held_out(features, solutions[:-1, :, None], folds)[:, 0]
         share = 1.0
@@ -83,7 +86,9 @@ def learn_correction(
             groups = trial.groups.pick(chosen[0]).pick(held := folds > 0)
             found = groups.ratio((before * own)[held], ((before - after) * own)[held])
             share = float(np.clip(believed(*found, _USUAL_SHARE), 0, 1))
-        weights[kind], moves[chosen] = share * solutions[-1], share * own * outlook.spread[chosen]
+        largest = np.abs(features @ solutions[-1].astype(features.dtype)).max()
+        weights[kind] = share * np.r_[solutions[-1], largest]
+        moves[chosen] = share * own * outlook.spread[chosen]
     return (weights if weights.any() else NO_WEIGHTS), moves
 
 
