@@ -1,4 +1,5 @@
 #include "common.hpp"
+#include "echolift/models/readouts/row_sums.hpp"
 #include "echolift/models/readouts/tridiagonal.hpp"
 #include "echolift/models/temporal/gram_product.hpp"
 
@@ -46,6 +47,11 @@ const Topic topic("ridge", [](py::module_& m) {
   bind<double>(m);
   bind<float>(m);
   m.def("centre_gram", centre_gram, ReleaseGil());
+  py::class_<RowSums>(m, "RowSums", py::module_local())
+      .def(py::init<ConstMatrixView<double>, bool, bool, ConstVectorView<double>,
+                    ConstVectorView<double>>(),
+           py::keep_alive<1, 2>(), py::keep_alive<1, 5>(), py::keep_alive<1, 6>())
+      .def("solve_cautiously", solve_cautiously, ReleaseGil());
   py::class_<Tridiagonal>(m, "Tridiagonal", py::module_local())
       .def("rotate", &Tridiagonal::rotate, ReleaseGil())
       .def("survey", &Tridiagonal::survey)

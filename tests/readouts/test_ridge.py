@@ -238,3 +238,26 @@ def test_exact_coefficients_of_ill_conditioned_problems(rng):
     assert (
         correct_digits(Ridge(0).fit(table[:, :3], table[:, 3]), system[:, -1].astype(float)) >= 10
     )
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("rows", [1, 30, 400])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_cautious_weights_are_those_of_a_large_alpha(rng, solver, rows, fit_intercept):
+    X, y = problem(rng, rows, 45)
+    weights = rng.uniform(0.1, 2, rows)
+    model = Ridge(1e-6, solver=solver, fit_intercept=fit_intercept).fit(X, y, weights)
+    size = weights @ (X - np.average(X, 0, weights) * fit_intercept) ** 2
+    coef, intercept = ridge(X, y, 1e-3 * size.sum() + 1e-9, weights, fit_intercept)
+    residuals = np.sqrt(np.average((X @ coef.T + intercept - y) ** 2, 0, weights))
+    for found, expected in zip(model.cautious_weights(), (coef, intercept, residuals), strict=True):
+        assert_allclose(found, expected, atol=1e-3)
+
+
+def test_settle_takes_another_alpha_and_keeps_the_parameter(rng):
+    X, y = problem(rng, 200, 40)
+    model = Ridge().fit(X, y)
+    model.settle(30.0)
+    assert (model.alpha, model.alpha_) == ("auto", 30.0)
+    assert_allclose(model.predict(X), Ridge(30.0).fit(X, y).predict(X))

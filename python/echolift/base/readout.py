@@ -228,6 +228,11 @@ class Readout(Regressor, Estimator):
         return np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
 
     @for_models
+    def cautious_weights(self) -> tuple[Array, Array, Array] | None:
+        """Return heavily penalised `linear_weights` and each target's RMS residual, if known."""
+        return None
+
+    @for_models
     def predict_block(self, features: Array) -> Array:
         """Return the (n_rows, n_targets) outputs for finite features."""
         coef, intercept = self.linear_weights()

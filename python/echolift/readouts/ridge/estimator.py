@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._engine.blocks import Blocks
+from ..._utils.docstrings import for_models
 from ..._utils.estimator import all_or_nothing
 from ..._utils.params import check_bool, check_choice, check_int, check_real
 from ..._utils.runtime import TooLargeError, require_memory
@@ -194,10 +195,30 @@ class Ridge(Readout):
         self._require_fitted()
         values = check_alphas(alphas, "alphas")
         path = self._path_of(self._kept("path"), precise=self.solver_ == "qr")
-        solutions = [path.solve(alpha, spectral=True) for alpha in values]
+        with path.threads():
+            solutions = [path.solve(alpha, spectral=True) for alpha in values]
         coefs = np.array([weights.T for weights, _ in solutions])
         intercepts = np.array([intercepts for _, intercepts in solutions])
         return (coefs, intercepts) if self.coef_.ndim == 2 else (coefs[:, 0], intercepts[:, 0])
+
+    @for_models
+    def settle(self, alpha: float) -> None:
+        """Take the weights of another alpha from the kept statistics. The parameter stays."""
+        path = self._path_of(self._kept("settle"), precise=self.solver_ == "qr")
+        with path.threads():
+            weights, intercepts = path.solve(alpha, spectral=True)
+        self.set_weights(weights.T, intercepts, self.target_shape)
+        self.alpha_ = float(alpha)
+
+    @for_models
+    def cautious_weights(self) -> tuple[Array, Array, Array] | None:
+        """Return the fit for an alpha of 1e-3 times the centred features' sum of squares."""
+        if self.statistics_ is None:
+            return None
+        m = self.n_targets
+        found = np.empty((m, self.n_features_in_)), np.empty(m), np.empty(m)
+        self.statistics_.compiled().solve_cautiously(*found)
+        return found
 
     def new_path(self, n_features: int, n_targets: int, alphas: Array | None = None) -> RidgePath:
         """Return a path of no rows, which gathers them as this readout would.

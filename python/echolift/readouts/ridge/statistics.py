@@ -44,6 +44,11 @@ class Statistics(Saveable):
         if len(sizes) > 1 or not (summed or self.form == "rows"):
             raise ValueError(f"the statistics' matrix has shape {self.matrix.shape}")
 
+    def compiled(self) -> core.RowSums:
+        """Return the view that compiled code takes."""
+        matrix = np.ascontiguousarray(self.matrix)
+        return core.RowSums(matrix, self.form == "gram", self.centred, self.shift, self.squares)
+
     def extended(self, blocks: Blocks, *, precise: bool) -> "Statistics":
         """Return these statistics with the blocks added; `precise` asks for the factor."""
         new = self._with_room_for(blocks.n_rows, precise=precise)
