@@ -47,6 +47,13 @@ class Sequences:
     def __len__(self) -> int:
         return len(self.parts)
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_rows, self.n_columns
+
+    def __getitem__(self, rows: slice) -> Array:
+        return self.rows(*rows.indices(self.n_rows)[:2])
+
     def rows(self, start: int, stop: int, dtype: Any = np.float64) -> Array:
         """Return rows as a 2-D block, which may be the user's own memory."""
         if len(self.parts) == 1:

@@ -1,91 +1,127 @@
 """Standardisation of columns, from statistics gathered a block at a time."""
 
-import copy
+from __future__ import annotations
+
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from .._core import scaling as core
 from .estimator import Saveable
-from .runtime import row_slices
+from .runtime import block_rows, row_slices
 from .typing import Array
 from .validation import as_block
 
 _BLOCK_VALUES = 1 << 17
+_JUDGING_ROWS = 4096  # the most rows that are searched for a column's usual range
+_LEAST_CHANGE = 1e-8  # of a constant; less may be rounding, which grows as a stream goes on
+# The first rows of the table of statistics, as in scaling.hpp.
+_MEAN, _DEVIATION, _SCALE, _LEAST, _GREATEST, _WEIGHT = range(6)
+_TABLE_ROWS = 8
+_EQUAL = np.empty(0)
 
 
-def _moments(block: Array, share: Array) -> tuple[Array, Array]:
-    """Return the means and standard deviations of columns, for row weights that sum to 1."""
-    # Measuring from a row keeps large offsets out, and leaves a constant column exactly zero.
-    origin = block[share.argmax()]
-    offsets = block - origin
-    # Squares of the raw values could overflow or vanish.
-    unit = np.abs(offsets).max(axis=0)
-    offsets /= np.where(unit > 0, unit, 1)
-    mean = np.einsum("i,ij->j", share, offsets)
-    offsets -= mean
-    return origin + unit * mean, unit * np.sqrt(np.einsum("i,ij,ij->j", share, offsets, offsets))
+def _blocks(X: Any, weights: Array | None) -> Iterator[tuple[Array, Array]]:
+    for rows in row_slices(X.shape[0], max(64, _BLOCK_VALUES // X.shape[1])):
+        yield as_block(X[rows]), _EQUAL if weights is None else as_block(weights[rows])
+
+
+def _sample(X: Any, weights: Array | None) -> tuple[Array, float]:
+    """Return some of the rows that count, and how many rows each of them stands for."""
+    n = X.shape[0] if weights is None else np.count_nonzero(weights)
+    stride = max(n / min(_JUDGING_ROWS, block_rows(X.shape[1])), 1.0)
+    parts = (block[part > 0] if len(part) else block for block, part in _blocks(X, weights))
+    if stride > 1:  # At random, since a fixed stride could miss every beat of a periodic signal.
+        rng = np.random.default_rng(0)
+        parts = (rows[rng.random(len(rows)) * stride < 1] for rows in parts)
+    return np.concatenate(list(parts)), stride
 
 
 class ColumnScaler(Saveable):
     """The mean and standard deviation of each column. It never changes: `updated` makes another.
 
+    NaN is left out, and so are glitches: a few values that lie 30 times further out than the rest.
     With no rows seen it leaves values as they are, which serves for `standardize=False`.
     """
 
-    _shapes = {"mean": ("d",), "deviation": ("d",)}
+    _shapes = {"table": (_TABLE_ROWS, "d")}
 
     def __init__(self, n_columns: int) -> None:
-        self.count = 0.0
-        self.mean: Array = np.zeros(n_columns)
-        self.deviation: Array = np.zeros(n_columns)
+        self.table: Array = np.zeros((_TABLE_ROWS, n_columns))
+        self.table[_SCALE] = 1
+
+    @property
+    def mean(self) -> Array:
+        return self.table[_MEAN]
+
+    @property
+    def deviation(self) -> Array:
+        return self.table[_DEVIATION]
 
     @property
     def scale(self) -> Array:
-        """The divisor of each column: its deviation, or 1 if it is constant up to rounding."""
-        noise = np.maximum(np.finfo(float).eps * np.abs(self.mean), np.finfo(float).tiny)
-        return np.where(self.deviation > noise, self.deviation, 1.0)
+        """The divisor of each column: its deviation, or 1 if it is constant but for rounding."""
+        return self.table[_SCALE]
 
-    def updated(self, X: Any, weights: Array | None = None) -> "ColumnScaler":
-        """Return the statistics of the rows seen so far and the finite, 2-D rows of `X`."""
-        new = ColumnScaler(0)
-        vars(new).update(vars(self))
-        with np.errstate(over="ignore", invalid="ignore"):
-            for rows in row_slices(X.shape[0], max(16, _BLOCK_VALUES // X.shape[1])):
-                block = as_block(X[rows])
-                part = np.ones(len(block)) if weights is None else weights[rows]
-                if not part.all():
-                    block, part = block[part > 0], part[part > 0]
-                if total := float(part.sum()):
-                    new._merge(total, *_moments(block, part / total))
-        if not (good := np.isfinite(new.mean) & np.isfinite(new.deviation)).all():
-            raise ValueError(f"the values of column {good.argmin()} are too large to standardise")
-        return new
+    @property
+    def extremes(self) -> Array:
+        """The least and the greatest value of each column that was no glitch, as two rows."""
+        return self.table[_LEAST : _GREATEST + 1]
 
-    def woken(self, X: Any, weights: Array | None = None) -> "ColumnScaler":
+    @property
+    def count(self) -> float:
+        """The total weight of the rows seen."""
+        return float(self.table[_WEIGHT].max(initial=0))
+
+    def updated(self, X: Any, weights: Array | None = None, *, screen: bool = True) -> ColumnScaler:
+        """Return the statistics of the rows seen so far and those of `X`, which may hold NaN.
+
+        `X` needs only a 2-D `shape` and slices of rows. Without `screen`, no value is a glitch.
+        """
+        limits = np.empty((2, X.shape[1]))
+        limits[0], limits[1] = -np.inf, np.inf
+        table = self._with_rows(X, weights, limits)
+        if screen and (suspects := core.suspects(table)):
+            sample, stride = _sample(X, weights)
+            core.set_limits(sample, suspects, stride, as_block(self.table), limits)
+            if ((table[_LEAST] < limits[0]) | (table[_GREATEST] > limits[1])).any():
+                table = self._with_rows(X, weights, limits)
+        return self._from_table(table)
+
+    def woken(self, X: Any, weights: Array | None = None) -> ColumnScaler:
         """Return a scaler in which a column that was constant has its range in `X` as its unit.
 
         The rows seen so far scale to zero there under any unit, so what they taught still holds.
         """
-        asleep = np.flatnonzero(self.scale != self.deviation)
-        if not self.count or not len(asleep):
+        asleep = self.scale != self.deviation
+        if not asleep.any() or not self.count:
             return self
-        reach = np.zeros(len(asleep))
-        for rows in row_slices(X.shape[0], max(16, _BLOCK_VALUES // X.shape[1])):
-            block = as_block(X[rows])[:, asleep]
-            block = block if weights is None else block[weights[rows] > 0]
-            reach = np.maximum(reach, np.abs(block - self.mean[asleep]).max(axis=0, initial=0))
-        new = copy.copy(self)
-        new.deviation = self.deviation.copy()
-        new.deviation[asleep] = reach
-        return new
+        new, table = ColumnScaler(len(asleep)).updated(X, weights), self.table.copy()
+        reach = np.where(new.table[_WEIGHT] > 0, np.abs(new.extremes - self.mean).max(axis=0), 0)
+        asleep &= reach > _LEAST_CHANGE * np.abs(self.mean)
+        table[_DEVIATION, asleep] = reach[asleep]
+        return self._from_table(table)
 
-    def _merge(self, count: float, mean: Array, deviation: Array) -> None:
-        old, new = self.count / (self.count + count), count / (self.count + count)
-        step = mean - self.mean
-        within = np.hypot(np.sqrt(old) * self.deviation, np.sqrt(new) * deviation)
-        self.deviation = np.hypot(within, np.sqrt(old * new) * step)
-        self.mean = self.mean + new * step
-        self.count += count
+    def uncentred(self) -> ColumnScaler:
+        """Return a scaler that keeps signs: it only divides, by the root mean square."""
+        table = self.table.copy()
+        table[_DEVIATION], table[_MEAN] = np.hypot(self.deviation, self.mean), 0
+        return self._from_table(table)
+
+    def _with_rows(self, X: Any, weights: Array | None, limits: Array) -> Array:
+        table = self.table.copy()
+        for block, part in _blocks(X, weights):
+            core.add_rows(block, part, limits, table)
+        return table
+
+    @staticmethod
+    def _from_table(table: Array) -> ColumnScaler:
+        if (column := core.set_scales(table)) >= 0:
+            raise ValueError(f"the values of column {column} are too large to standardise")
+        scaler = ColumnScaler(0)
+        scaler.table = table
+        return scaler
 
     def apply(self, X: Any) -> Array:
         """Return a standardised, C-ordered float64 copy of the rows."""

@@ -149,7 +149,7 @@ def _of_recording(
     if max_delay is None:
         max_delay = max(min(2 * n, n_steps // 10), 1)
     _check_sizes(n, signal.shape[1], check_int("max_delay", max_delay, at_least=1), n_steps)
-    signal = ColumnScaler(signal.shape[1]).updated(signal).apply(signal)
+    signal = ColumnScaler(signal.shape[1]).updated(signal, screen=False).apply(signal)
     if (own := np.abs((signal[1:] * signal[:-1]).mean(axis=0)).max()) > 0.05 + 4 / np.sqrt(n_steps):
         message = f"consecutive inputs have a correlation of {own:.2f}, which counts as memory"
         warnings.warn(message, stacklevel=3)

@@ -130,8 +130,7 @@ class Machine(ClassifierMixin, Estimator, ABC):
         if check_bool("standardize", self.standardize):
             self.scaler_ = self.scaler_.updated(rows)
             if not intercept:  # Centring would move the boundaries off the origin.
-                self.scaler_.deviation = np.hypot(self.scaler_.deviation, self.scaler_.mean)
-                self.scaler_.mean = np.zeros(n_features)
+                self.scaler_ = self.scaler_.uncentred()
         inputs, weights = self.scaler_.apply(rows), self._weights()
 
         options = rate / n_features, intercept, shuffle, self.seed_, self.n_iter_, epochs

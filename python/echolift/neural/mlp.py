@@ -213,11 +213,9 @@ class MLPRegressor(Regressor, LayeredNetwork):
     def _learn_target_scale(self, targets: Array, weights: Array | None, *, resume: bool) -> None:
         scaler = self.target_scaler_ if resume else ColumnScaler(targets.shape[1])
         if self.standardize and self.output_activation == "identity":
-            scaler = scaler.updated(targets, weights)
+            scaler = scaler.updated(targets, weights, screen=False)  # The loss counts them all.
             if self.cost_ == "sign_weighted":
-                # Centring would change signs. With their mirror image the targets have mean zero.
-                scaler = scaler.updated(-targets, weights)
-                scaler.mean = np.zeros_like(scaler.mean)
+                scaler = scaler.uncentred()
         self.target_scaler_ = scaler
 
     def _scaled(self, targets: Array) -> Array:

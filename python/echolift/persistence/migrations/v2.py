@@ -45,6 +45,8 @@ _LACKING: dict[str, tuple[str, State]] = {
 def migrate(name: str, state: State) -> tuple[str, State]:
     if name in _LACKING and _LACKING[name][0] in state:
         return name, _LACKING[name][1] | state
+    if name == "ColumnScaler":
+        return name, _column_scaler(state)
     if name == "AutoForecaster":
         return name, _auto_forecaster(state)
     if name == "ESNForecaster" and "seen_" in state:
@@ -60,6 +62,15 @@ def notice_for(model: object, version: int) -> str | None:
             "again from its rows, so its forecasts differ; save it again to keep them"
         )
     return None
+
+
+def _column_scaler(state: State) -> State:
+    """The divisors stay as they were. The extremes were not kept, so usual ones stand in."""
+    mean, deviation = state["mean"], state["deviation"]
+    noise = np.maximum(np.finfo(float).eps * np.abs(mean), np.finfo(float).tiny)
+    scale, count = np.where(deviation > noise, deviation, 1.0), np.full(len(mean), state["count"])
+    extremes = mean - 3 * deviation, mean + 3 * deviation
+    return {"table": np.array([mean, deviation, scale, *extremes, count, count, 0 * count])}
 
 
 def _auto_forecaster(state: State) -> State:

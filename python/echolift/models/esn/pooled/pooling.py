@@ -62,7 +62,7 @@ class Summary:
                 deviation = np.sqrt(np.where(variance > 1e-12, variance, 0))
             else:
                 scaler = ColumnScaler(columns.stop - columns.start)
-                scaler = scaler.updated(rows[:, columns], weights)
+                scaler = scaler.updated(rows[:, columns], weights, screen=False)
                 mean, deviation = scaler.mean, scaler.deviation
             floor = max(deviation.mean() / _MOST_GAIN, 1e-9 * np.abs(mean).mean())
             offset[columns] = mean

@@ -38,7 +38,7 @@ class Extras(Saveable):
             return cls(ColumnScaler(0))
         counts = np.maximum((~np.isnan(values)).sum(axis=0), 1)
         filled = np.where(np.isnan(values), np.nansum(values / counts, axis=0), values)
-        return cls(ColumnScaler(values.shape[1]).updated(filled))
+        return cls(ColumnScaler(values.shape[1]).updated(filled, screen=False))
 
     def at(self, panel: Panel, series: Array, rows: Array) -> Array:
         if not self.scaler.count:

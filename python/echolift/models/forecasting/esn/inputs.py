@@ -41,7 +41,7 @@ class InputScaling(Saveable):
         if not (exog := inputs.folded(panel)[0].exog).size:
             return inputs
         exog = np.where(np.isnan(exog), column_means(exog), exog)
-        scaler = ColumnScaler(exog.shape[1]).updated(exog)
+        scaler = ColumnScaler(exog.shape[1]).updated(exog, screen=False)
         rows = scaler.apply(exog[-_MOST_ROWS:])[:, : panel.exog.shape[1]]
         size = len(rows) + horizon
         products = np.fft.irfft(np.abs(np.fft.rfft(rows, size, 0)) ** 2, size, 0)[:horizon]
