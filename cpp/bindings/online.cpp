@@ -21,9 +21,10 @@ Learner rls(double alpha, double forgetting, bool fit_intercept, bool batched, R
 }
 
 Learner lms(double learning_rate, std::optional<double> rate_offset, bool normalized,
-            bool fit_intercept, Rows coef, Values intercept, Values counters) {
-  return std::make_unique<Lms>(LmsSettings{learning_rate, rate_offset, normalized, fit_intercept},
-                               coef, intercept, counters);
+            bool fit_intercept, double floor, Rows coef, Values intercept, Values counters) {
+  return std::make_unique<Lms>(
+      LmsSettings{learning_rate, rate_offset, normalized, fit_intercept, floor}, coef, intercept,
+      counters);
 }
 
 /// Keeps the GIL, so that threads which share a model cannot interleave inside an update in place.

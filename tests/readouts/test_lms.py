@@ -47,6 +47,25 @@ def test_a_diverging_row_changes_nothing(rng):
     assert model.n_samples_seen_ == 50
 
 
+@pytest.mark.parametrize(("taps", "quiet"), [(16, 0.3), (16, 0.0), (16, 10), (4, 0.3), (64, 0.3)])
+@pytest.mark.parametrize("length", [2000, 30_000])
+def test_a_quiet_passage_does_not_ruin_the_weights(rng, taps, quiet, length):
+    sizes = np.repeat([1e4, quiet, 1e4], [4000, length, 50])
+    X = sizes[:, None] * rng.normal(size=(len(sizes), taps))
+    y = X @ rng.normal(size=taps) + rng.normal(0, 100, len(X))
+    assert (LMS().learn(X, y) - y)[-50:].std() < (300 if quiet < 1 else 2000)
+    textbook = LMS(floor=0).learn(X[:4100], y[:4100, None])
+    np.testing.assert_allclose(textbook, reference.lms(X[:4100], y[:4100, None], 0.5, True), 1e-6)
+
+
+@pytest.mark.parametrize("rows", [[], [0], [20], range(500, 540)])
+@pytest.mark.parametrize("n_features", [1, 3, 20])
+def test_ordinary_rows_and_glitches_get_the_textbook_rule(rng, rows, n_features):
+    X, y = rng.standard_t(4, (3000, n_features)), rng.normal(size=(3000, 1))
+    X[list(rows)] = -9999
+    np.testing.assert_allclose(LMS().learn(X, y), reference.lms(X, y, 0.5, True), atol=1e-7)
+
+
 def test_rows_of_zeros_are_harmless():
     assert not LMS(fit_intercept=False).fit(np.zeros((5, 2)), np.ones(5)).coef_.any()
 

@@ -35,6 +35,7 @@ def lms(
     rate_offset: float | None,
     normalized: bool,
     fit_intercept: bool,
+    floor: float,
     coef: Array,
     intercept: Array,
     counters: Array,

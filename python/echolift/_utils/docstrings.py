@@ -32,7 +32,7 @@ def documented_like(sibling: Callable[..., Any]) -> Callable[[Hook], Hook]:
     """Return a decorator that completes the docstring of a class or method from `sibling`'s.
 
     Each parameter that it does not describe gets the sibling's entry. A docstring that has
-    no Attributes section gets the sibling's.
+    no Attributes or Returns section gets the sibling's.
     """
 
     def complete(subject: Hook) -> Hook:
@@ -42,6 +42,7 @@ def documented_like(sibling: Callable[..., Any]) -> Callable[[Hook], Hook]:
         merged = {
             "Parameters": "\n".join(name + known[name] for name in names if name in known),
             "Attributes": other.get("Attributes", ""),
+            "Returns": other.get("Returns", ""),
         }
         opening = own.pop("")
         titled = (f"{k}\n{'-' * len(k)}\n{text}" for k, text in (merged | own).items() if text)

@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 
 from .._core import online
+from .._utils.docstrings import documented_like
 from .._utils.estimator import all_or_nothing
 from .._utils.params import check_bool, check_real
 from .._utils.typing import Array
 from .online import OnlineReadout
+from .rls import RLS
 
 
+@documented_like(RLS)
 class LMS(OnlineReadout):
     """The delta rule: one gradient step on each row's squared error, in the order given.
 
@@ -29,10 +32,9 @@ class LMS(OnlineReadout):
     rate_offset : float, default=None
         If given, the row that follows t others has the rate `learning_rate / (rate_offset + t)`,
         which converges on a fixed law but stops tracking a changing one.
-    fit_intercept : bool, default=True
-        Whether to learn an intercept.
-    verbose : bool, default=False
-        Whether to show a progress bar.
+    floor : float in [0, 1], default=0.01
+        A normalised step is divided by no less than this share of the mean x' x, so that the noise
+        of a quiet passage cannot ruin the weights. With 0 the rule is exactly the one above.
 
     Attributes
     ----------
@@ -55,7 +57,7 @@ class LMS(OnlineReadout):
 
     follows_gradient = True
     _arrays = ("_counters",)
-    _shapes = {"_counters": (2,)}
+    _shapes = {"_counters": (5,)}
 
     def __init__(
         self,
@@ -63,54 +65,32 @@ class LMS(OnlineReadout):
         *,
         normalized: bool = True,
         rate_offset: float | None = None,
+        floor: float = 0.01,
         fit_intercept: bool = True,
         verbose: bool = False,
     ) -> None:
         self.learning_rate = learning_rate
         self.normalized = normalized
         self.rate_offset = rate_offset
+        self.floor = floor
         self.fit_intercept = fit_intercept
         self.verbose = verbose
 
+    @documented_like(OnlineReadout.fit)
     @all_or_nothing
     def fit(self, X: Any, y: Any) -> "LMS":  # type: ignore[override]
-        """Start from zero weights, and make one pass over the rows.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The features.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The targets.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Start from zero weights, and make one pass over the rows."""
         self._fit_rows(X, y, None, resume=False)
         return self
 
+    @documented_like(OnlineReadout.partial_fit)
     def partial_fit(self, X: Any, y: Any) -> "LMS":  # type: ignore[override]
-        """Learn from more rows. If one is refused, none is learnt.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The features.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The targets.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Learn from more rows. If one is refused, none is learnt."""
         self.learn(X, y)
         return self
 
     def _new_arrays(self, n_features: int, n_targets: int) -> list[Array]:
-        return [np.zeros(2)]
+        return [np.zeros(5)]
 
     def _learner(self, arrays: list[Array], *, batched: bool) -> online.Learner:
         rate = check_real("learning_rate", self.learning_rate, above=0)
@@ -124,7 +104,8 @@ class LMS(OnlineReadout):
                 f"got learning_rate={self.learning_rate!r}"
             )
         fit_intercept = check_bool("fit_intercept", self.fit_intercept)
-        return online.lms(rate, offset, normalized, fit_intercept, *arrays)
+        floor = check_real("floor", self.floor, at_least=0, at_most=1)
+        return online.lms(rate, offset, normalized, fit_intercept, floor, *arrays)
 
     def _failure(self, row: int) -> str:
         advice = "raise rate_offset" if self.normalized else "use normalized=True"

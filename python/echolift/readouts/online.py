@@ -112,16 +112,9 @@ class OnlineReadout(Readout):
         state = self._fresh_state(1, 1)
         self._learner(state, batched=False)
 
+    @for_models
     def begin(self, n_features: int, target_shape: tuple[int, ...]) -> None:
-        """Take zero weights, which a stream can then train.
-
-        Parameters
-        ----------
-        n_features : int
-            The number of features.
-        target_shape : tuple
-            The shape of one row of `y`.
-        """
+        """Take zero weights, which a stream can then train."""
         self._adopt(self._fresh_state(n_features, math.prod(target_shape)), target_shape)
 
     @for_models
@@ -183,21 +176,9 @@ class OnlineReadout(Readout):
                 first += count
         self._adopt(state, target_shape)
 
+    @for_models
     def refusal(self, row: int, **sample: Array) -> ValueError:
-        """Say why the learner would not take a row.
-
-        Parameters
-        ----------
-        row : int
-            The row's number.
-        **sample : dict of ndarray
-            The row's values, under the names that the message should use.
-
-        Returns
-        -------
-        error : ValueError
-            The error to raise.
-        """
+        """Say why the learner would not take a row, whose values are given by their names."""
         for name, values in sample.items():
             sizes = np.abs(values, dtype=np.float64)
             if not (sizes / online.largest).sum() <= 1:

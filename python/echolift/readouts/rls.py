@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._core import online
-from .._utils.docstrings import for_models
-from .._utils.estimator import all_or_nothing
+from .._utils.docstrings import documented_like, for_models
 from .._utils.params import check_bool, check_real
 from .._utils.runtime import aligned_zeros, require_memory
 from .._utils.typing import Array
@@ -97,44 +96,9 @@ class RLS(OnlineReadout):
         self.fit_intercept = fit_intercept
         self.verbose = verbose
 
-    @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "RLS":
-        """Start from zero weights, and learn from the rows in order.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The features.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The weight of each row. None weights all rows equally.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
-        self._fit_rows(X, y, sample_weight, resume=False)
-        return self
-
+    @documented_like(Readout.partial_fit)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> "RLS":
-        """Learn from more rows. If one is refused, none is learnt.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The features.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The weight of each row. None weights all rows equally.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Learn from more rows. If one is refused, none is learnt."""
         if sample_weight is not None or self._learn_one(X, y) is None:
             super().partial_fit(X, y, sample_weight)
         return self

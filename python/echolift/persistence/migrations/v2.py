@@ -47,6 +47,8 @@ def migrate(name: str, state: State) -> tuple[str, State]:
         return name, _LACKING[name][1] | state
     if name == "ColumnScaler":
         return name, _column_scaler(state)
+    if name == "LMS" and "_counters" in state:  # It measures its inputs' energy from now on.
+        return name, state | {"_counters": np.pad(state["_counters"], (0, 3))}
     if name == "AutoForecaster":
         return name, _auto_forecaster(state)
     if name == "ESNForecaster" and "seen_" in state:
