@@ -78,6 +78,13 @@ void bind(py::module_& m, const char* name) {
       .def_readonly("n_features", &Dynamics<T>::n_features)
       .def_readonly("state_size", &Dynamics<T>::state_size)
       .def_readonly("work", &Dynamics<T>::work)
+      .def("set_units",
+           [](Dynamics<T>& self, ConstVectorView<double> offsets, ConstVectorView<double> scales) {
+             require(offsets.size() == self.n_inputs && scales.size() == self.n_inputs,
+                     "each input needs an offset and a scale");
+             self.offsets = offsets;
+             self.scales = scales;
+           })
       .def_property_readonly("dtype", [](const Dynamics<T>&) { return py::dtype::of<T>(); });
   m.def("reservoir", reservoir<T>, ReleaseGil());
   m.def("states_agree", [](ConstVectorView<T> a, ConstVectorView<T> b) {
@@ -120,7 +127,8 @@ void bind(py::module_& m, const char* name) {
       [](const Dynamics<T>& dynamics, const BatchTuple<T>& rows,
          const ProjectionTuple<T>& projection,
          std::optional<std::tuple<ConstVectorView<Index>, ConstMatrixView<T>>> feedback,
-         MatrixView<T> out, Progress& progress) {
+         std::optional<std::tuple<const Settling*, VectorView<Index>>> settle, MatrixView<T> out,
+         Progress& progress) {
         Batch<T> batch = to_batch(rows);
         require(out.rows() == batch.inputs.rows(), "the output needs one row per step");
         if (feedback) {
@@ -128,12 +136,25 @@ void bind(py::module_& m, const char* name) {
           batch.feedback.emplace(
               Feedback<T>{route, {out.data(), out.rows(), out.cols()}, previous});
         }
-        drive(dynamics, batch, OutputRows<T>(to_readout(dynamics, projection), out), progress);
+        OutputRows<T> sink(to_readout(dynamics, projection), out);
+        if (settle) {
+          auto& [rule, left] = *settle;
+          require(rule && left.size() >= batch.n_sequences(), "each sequence needs a count");
+          sink.settle(*rule, left.data());
+        }
+        drive(dynamics, batch, sink, progress);
       },
       ReleaseGil());
 }
 
 const Topic topic("dynamics", [](py::module_& m) {
+  using Values = ConstVectorView<double>;
+  py::class_<Settling>(m, "Settling", py::module_local())
+      .def(py::init([](Index steps, Values low, Values high, Values tolerance,
+                       ConstMatrixView<double> weights, Values intercept, const std::string& name) {
+        return Settling{steps, low, high, tolerance, weights, intercept, activation_named(name)};
+      }))
+      .def_readonly("steps", &Settling::steps);
   bind<double>(m, "Dynamics");
   bind<float>(m, "Dynamics32");
   m.def("plastic", plastic, ReleaseGil());

@@ -12,6 +12,11 @@ class Dynamics:
     state_size: int
     work: int
     dtype: np.dtype[Any]
+    def set_units(self, offsets: Array, scales: Array, /) -> None: ...
+
+class Settling:
+    steps: int
+    def __init__(self, steps: int, /, *parts: Array | str) -> None: ...
 
 # Compressed sparse rows or, with no starts and columns, all the values of a dense matrix.
 Weights: TypeAlias = tuple[Array, Array, Array]
@@ -71,6 +76,7 @@ def outputs(
     batch: Batch,
     projection: Projection,
     feedback: tuple[Array, Array] | None,
+    settle: tuple[Settling, Array] | None,
     out: Array,
     report: Report,
     /,

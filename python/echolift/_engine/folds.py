@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
@@ -37,6 +37,14 @@ def thinned(count: int, most: int) -> Array:
     return edges[:-1] + (np.random.default_rng(0).random(most) * np.diff(edges)).astype(np.intp)
 
 
+class Form(NamedTuple):
+    """A family of models that a search explores by itself."""
+
+    space: dict[str, Any]
+    guesses: list[dict[str, Any]]  # tried first
+    fixed: dict[str, Any]  # the other parameters that define it
+
+
 class Folds(ABC):
     """Checked data, cut into folds. A model makes its own in `__echolift_folds__`."""
 
@@ -67,12 +75,12 @@ class Folds(ABC):
         """Return what a default search tries beside the reservoir's settings."""
         return {}
 
-    def widen(self, space: dict[str, Any]) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-        """Return the default space as it suits these folds, and some settings to try first."""
-        return space, []
+    def forms(self, model: Any, space: dict[str, Any]) -> list[Form]:
+        """Return what a default search explores, the model's own form and usual space first."""
+        return [Form(space, [], {})]
 
-    def doubt(self, model: Any) -> str | None:
-        """Return what is wrong with a refitted model, if the next best should be tried."""
+    def doubt(self, model: Any, error: float) -> str | None:
+        """Return what is wrong with the refit of a trial, if the next best should be tried."""
         return None
 
 

@@ -11,11 +11,11 @@ import numpy as np
 from .._core import dynamics as core
 from .._core import runtime
 from .._utils.params import check_choice
-from .._utils.runtime import Progress, block_rows, row_slices
+from .._utils.runtime import Progress, block_rows, require_memory, row_slices
 from .._utils.typing import Array
 from .._utils.validation import as_block, require_finite
 
-STARTS = ("zero", "last")
+STARTS = ("auto", "zero", "last")
 
 
 class Layout(NamedTuple):
@@ -50,11 +50,22 @@ class Projection(NamedTuple):
     host: HostReadout | None = None  # if given, the weights have no columns
 
 
-class Loop(NamedTuple):
-    """A trained model at the end of training, as `__echolift_loop__` gives it for analysis."""
+class Settling(NamedTuple):
+    """Holds the first outputs of a run in range: see cpp/echolift/models/temporal/settling.hpp."""
 
-    expansion: Any
-    feedback_weights: Array | None
+    steps: int
+    low: Array
+    high: Array
+    tolerance: Array
+    weights: Array  # of the cautious readout
+    intercept: Array
+    activation: str
+
+
+class Loop(NamedTuple):
+    """A trained model and where it starts, as `__echolift_loop__` gives it for analysis."""
+
+    dynamics: core.Dynamics  # in which small differences keep their digits
     projection: Projection  # in float64
     state: Array
     output: Array
@@ -129,10 +140,9 @@ def read_windows(
         yield window, inputs.rows(window.rows.start, window.rows.stop, dtype)
 
 
-def check_initial_state(state: Any, n_sequences: int, dynamics: core.Dynamics) -> Array | None:
+def check_initial_state(state: Any, n_sequences: int, size: int, dtype: Any) -> Array | None:
     """Return one state per sequence, or None for rest."""
-    size = dynamics.state_size
-    if state is None or (isinstance(state, str) and state == "zero"):
+    if state is None or (isinstance(state, str) and state in ("auto", "zero")):
         return None
     values = np.asarray(state)
     if values.dtype.kind not in "biuf" or values.shape not in [
@@ -145,16 +155,14 @@ def check_initial_state(state: Any, n_sequences: int, dynamics: core.Dynamics) -
             f"initial_state must be 'zero', or {size} numbers for all sequences or for each; "
             f"got {got}"
         )
-    require_finite(values, "initial_state", dtype=dynamics.dtype)
+    require_finite(values, "initial_state", dtype=dtype)
     return np.broadcast_to(values, (n_sequences, size))
 
 
-def choose_start(
-    choice: Any, last: Array, n_sequences: int, dynamics: core.Dynamics
-) -> tuple[Array | None, bool]:
-    """Return the states for "zero", "last" or an array, and whether they continue training."""
-    warm = isinstance(choice, str) and check_choice("initial_state", choice, STARTS) == "last"
-    return check_initial_state(last if warm else choice, n_sequences, dynamics), warm
+def choose_start(choice: Any, last: Array, n_sequences: int) -> tuple[Array | None, bool]:
+    """Return the states for an `initial_state`, and whether they continue training."""
+    warm = isinstance(choice, str) and check_choice("initial_state", choice, STARTS) != "zero"
+    return check_initial_state(last if warm else choice, n_sequences, len(last), last.dtype), warm
 
 
 def feedback_route(n_given: int, dynamics: core.Dynamics, n_outputs: int) -> Array:
@@ -193,11 +201,17 @@ class Pass:
             max_rows = min(max_rows, block_rows(self.dynamics.state_size) * length)
         return read_windows(inputs, max_rows, self.dynamics.dtype, last_alone=last_alone)
 
-    def all_features(self, inputs: Rows) -> Array:
+    def all_features(self, inputs: Rows, layout: Layout = Layout()) -> Array:  # noqa: B008
         """Return the features of every row."""
-        out = np.empty((inputs.offsets[-1], self.dynamics.n_features), self.dynamics.dtype)
+        n, width = int(inputs.offsets[-1]), layout.width(self.dynamics.n_features)
+        require_memory(
+            n * width * self.dynamics.dtype.itemsize,
+            f"keeping {width:,} features for {n:,} steps",
+            "transform fewer rows at a time; ESNRegressor's fit and predict do not keep them",
+        )
+        out = np.empty((n, width), self.dynamics.dtype)
         for window, rows in self.over(inputs, block_rows(inputs.n_columns)):
-            self.features(window, rows, out[window.rows])
+            self.features(window, rows, out[window.rows], layout)
         return out
 
     def final_states(self, inputs: Rows) -> Array:
@@ -252,6 +266,7 @@ class Pass:
         out: Array,
         last: Array | None = None,
         free: Array | None = None,
+        settling: Settling | None = None,
     ) -> None:
         """Write the readout's finite outputs for every row.
 
@@ -264,9 +279,11 @@ class Pass:
         shape = (len(inputs.offsets) - 1, n_outputs)
         previous = None if last is None else np.broadcast_to(last, shape)
         width = projection.layout.width(self.dynamics.n_features) if host else 0
+        rule = settling and core.Settling(*settling)
+        left = np.full(shape[0], settling.steps if settling else 0, np.intp)
         for window, rows in self.over(inputs, block_rows(inputs.n_columns + n_outputs + width)):
             start, part = window.rows.start, out[window.rows]
-            if host and not closed:  # One call per window is far cheaper than one per step.
+            if host and not closed and not rule:  # One call is far cheaper than one per step.
                 features = np.empty((window.size, width), out.dtype)
                 self.features(window, rows, features, projection.layout)
                 part[:] = host.predict(features)
@@ -275,7 +292,8 @@ class Pass:
                 fed = (route, _per_sequence(window, previous, out[start - 1])) if closed else None
                 with self._progress.part(window.size) as report:
                     batch = self.batch(window, rows)
-                    core.outputs(self.dynamics, batch, projection, fed, part, report)
+                    settle = (rule, left[window.sequence :]) if rule else None
+                    core.outputs(self.dynamics, batch, projection, fed, settle, part, report)
             if free is None and not np.isfinite(part).all():
                 raise overflow_error("outputs", start + first_bad_row(part))
 

@@ -68,6 +68,12 @@ class Sequences:
         pieces = [self.parts[first][head:], *(m[:] for m in middle), self.parts[last][:tail]]
         return as_columns(np.concatenate(pieces), dtype)
 
+    def first_rows(self, count: int) -> Array:
+        """Return the numbers of the first `count` rows of each sequence."""
+        lengths = np.minimum(np.diff(self.offsets), count)
+        skipped = self.offsets[:-1] - (np.cumsum(lengths) - lengths)
+        return np.arange(lengths.sum()) + np.repeat(skipped, lengths)
+
     def take(self, chosen: Array) -> "Sequences":
         """Return the sequences at these positions."""
         if isinstance(self.parts, np.ndarray):

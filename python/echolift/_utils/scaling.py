@@ -109,6 +109,12 @@ class ColumnScaler(Saveable):
         table[_DEVIATION], table[_MEAN] = np.hypot(self.deviation, self.mean), 0
         return self._from_table(table)
 
+    def sparing(self, columns: Array) -> ColumnScaler:
+        """Return a scaler that leaves the columns of this mask as they are."""
+        table = self.table.copy()
+        table[_DEVIATION, columns], table[_MEAN, columns] = 1, 0
+        return self._from_table(table)
+
     def _with_rows(self, X: Any, weights: Array | None, limits: Array) -> Array:
         table = self.table.copy()
         for block, part in _blocks(X, weights):

@@ -108,13 +108,13 @@ def _open_loop(expansion: Expansion) -> _System:
 
 
 def _trained(model: Any, X: Any, n_steps: int | None) -> tuple[_System, Sequences]:
-    loop: Loop = model.__echolift_loop__()
+    loop: Loop = model.__echolift_loop__(driven=X is not None)
+    dynamics = loop.dynamics
     start, n_outputs = np.r_[loop.state, loop.output], len(loop.output)
     if X is not None:
         inputs = check_sequences(model, X, reset=False)
-        if loop.feedback_weights is None:
-            return _open_loop(loop.expansion), inputs
-        start = np.zeros_like(start)
+        if dynamics.n_inputs == inputs.n_columns:
+            return _System(dynamics, loop.state), inputs
     elif n_outputs != model.n_features_in_:
         raise ValueError(
             f"a free run turns outputs into inputs, but the model has {n_outputs} outputs and "
@@ -123,7 +123,6 @@ def _trained(model: Any, X: Any, n_steps: int | None) -> tuple[_System, Sequence
     else:
         steps = _FREE_STEPS if n_steps is None else check_int("n_steps", n_steps, at_least=1)
         inputs = Sequences([np.empty((steps, 0))])
-    dynamics = loop.expansion.for_perturbations(open_loop=False).compile(loop.feedback_weights)
     route = feedback_route(inputs.n_columns, dynamics, n_outputs)
     return _System(dynamics, start, (loop.projection, route)), inputs
 

@@ -24,7 +24,7 @@ from .._utils.columns import n_axes
 from .._utils.docstrings import for_models
 from .._utils.estimator import Estimator, all_or_nothing
 from .._utils.params import draw_seed, make_rng
-from .._utils.runtime import progress_bar, require_memory
+from .._utils.runtime import progress_bar
 from .._utils.typing import Array
 
 
@@ -37,6 +37,8 @@ class Traits:
     takes_spikes: bool = False  # its input must not be standardised
     state_is_features: bool = False  # so any array of that size is a valid state
     finite_memory: bool = False
+    padded_rows: int = 0  # the first rows, whose features reach back before the start
+    expects_unit_size: bool = False  # nothing in it was set for the user's own units
     n_inputs: int = 1  # as far as its parameters imply a number
 
 
@@ -182,14 +184,9 @@ class Expansion(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """
         self._require_fitted()
         dynamics = self.compile()
-        dtype, width = dynamics.dtype, dynamics.n_features
+        dtype, size = dynamics.dtype, dynamics.state_size
         sequences = check_sequences(self, X, reset=False, dtype=dtype)
-        initial = check_initial_state(initial_state, len(sequences), dynamics)
-        require_memory(
-            sequences.n_rows * width * dtype.itemsize,
-            f"keeping {width:,} features for {sequences.n_rows:,} steps",
-            "transform fewer rows at a time, or use ESNRegressor, which does not keep them",
-        )
+        initial = check_initial_state(initial_state, len(sequences), size, dtype)
         verbose = getattr(self, "verbose", False)
         with progress_bar(verbose, sequences.n_rows, "transform") as progress:
             return sequences.like_input(Pass(dynamics, initial, progress).all_features(sequences))

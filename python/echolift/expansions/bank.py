@@ -13,6 +13,7 @@ from .._utils.params import check_dtype, check_int, check_real
 from .._utils.runtime import require_memory
 from .._utils.typing import Array, Seed
 from ..base import Expansion
+from ..base.expansion import Traits
 from .reservoir.matrices import compile_reservoir
 
 _MOST_DILATION = 4096
@@ -38,8 +39,9 @@ class ReservoirBank(Expansion):
         The leaky members' rates are spread geometrically from 1 down to this.
     spectral_radius : float, default=0.9
         The weight of each link in a ring.
-    input_scaling : float, default=0.7
-        The scale of the input weights. The default suits standardised inputs of any number.
+    input_scaling : float, default=None
+        The scale of the input weights. None is 0.7, and lets an `ESNRegressor` standardise the
+        inputs.
     bias_scaling : float, default=0.3
         The scale of the biases.
     dtype : {"float32", "float64"}, default="float32"
@@ -81,6 +83,8 @@ class ReservoirBank(Expansion):
         "n_features_out_": "units",
     }
 
+    usual_input_scaling = 0.7
+
     def __init__(
         self,
         n_units: int = 1536,
@@ -88,7 +92,7 @@ class ReservoirBank(Expansion):
         max_dilation: int = 16,
         leak_rate: float = 0.01,
         spectral_radius: float = 0.9,
-        input_scaling: float = 0.7,
+        input_scaling: float | None = None,
         bias_scaling: float = 0.3,
         dtype: Any = "float32",
         random_state: Seed = None,
@@ -129,10 +133,10 @@ class ReservoirBank(Expansion):
         n, dtype = self.count_features(n_inputs), check_dtype(self.dtype)
         widest = check_int("max_dilation", self.max_dilation, at_least=1, at_most=_MOST_DILATION)
         slowest = check_real("leak_rate", self.leak_rate, above=0, at_most=1)
-        radius, input_scale, bias_scale = (
-            check_real(name, getattr(self, name), at_least=0, at_most=1e30)
-            for name in ("spectral_radius", "input_scaling", "bias_scaling")
-        )
+        given = self.usual_input_scaling if self.input_scaling is None else self.input_scaling
+        input_scale = check_real("input_scaling", given, at_least=0, at_most=1e30)
+        radius = check_real("spectral_radius", self.spectral_radius, at_least=0, at_most=1e30)
+        bias_scale = check_real("bias_scaling", self.bias_scaling, at_least=0, at_most=1e30)
         require_memory(32 * n * (n_inputs + 4 * widest), f"a bank of {n:,} units", "lower n_units")
         count = -(-n // (32 if n >= 1024 else 16))
         ends = np.arange(1, count + 1) * n // count
@@ -152,6 +156,9 @@ class ReservoirBank(Expansion):
         drawn = rng.uniform(-input_scale, input_scale, (n, n_inputs))
         self.input_weights_ = (drawn * reads.repeat(self.sizes_, axis=0)).astype(dtype)
         self.bias_ = rng.uniform(-bias_scale, bias_scale, n).astype(dtype)
+
+    def traits(self) -> Traits:
+        return Traits(expects_unit_size=self.input_scaling is None)
 
     def compile_apart(self) -> list[core.Dynamics]:
         members, ends = [], np.cumsum(self.sizes_).tolist()

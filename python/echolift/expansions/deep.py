@@ -171,6 +171,8 @@ class DeepReservoir(Expansion):
             noisy=any(layer.noisy for layer in layers),
             learns_from_data=any(layer.learns_from_data for layer in layers),
             takes_spikes=any(layer.takes_spikes for layer in fed),
+            padded_rows=max(layer.padded_rows for layer in layers),
+            expects_unit_size=all(layer.expects_unit_size for layer in fed),
             n_inputs=max(layer.n_inputs for layer in fed),
         )
 

@@ -180,7 +180,7 @@ class LiquidStateMachine(Expansion):
         self._require_fitted()
         inputs = check_rows(self, X, reset=False)
         dynamics = self.compile()
-        initial = check_initial_state(initial_state, 1, dynamics)
+        initial = check_initial_state(initial_state, 1, dynamics.state_size, dynamics.dtype)
         state = np.zeros(dynamics.state_size) if initial is None else as_block(initial[0]).copy()
         n_rows, ticks = inputs.shape[0], self.ticks_per_row_
         found, count = [], 0

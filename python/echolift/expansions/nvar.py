@@ -29,7 +29,7 @@ class NVAR(Expansion):
 
     The variables are `u(t), u(t - stride), ...`, and the features are their monomials, by degree
     and then in lexicographic order. There is no constant, as readouts have an intercept. Inputs
-    from before the start are zero, so give a model `washout=(n_lags - 1) * stride`.
+    from before the start are zero, so a model does not learn from the first rows, which hold them.
 
     Parameters
     ----------
@@ -119,7 +119,12 @@ class NVAR(Expansion):
         return build(self.n_features_in_, self.n_lags_, self.stride_, self.degrees_)
 
     def traits(self) -> Traits:
-        return Traits(finite_memory=True)
+        n_lags, stride, degrees = self._settings()
+        # With a degree left out, an offset would change what the features can express.
+        whole = len(degrees) == degrees[-1]
+        return Traits(
+            finite_memory=True, padded_rows=(n_lags - 1) * stride, expects_unit_size=whole
+        )
 
     def for_perturbations(self, *, open_loop: bool) -> Expansion:
         wide = copy.copy(self)

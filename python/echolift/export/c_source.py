@@ -62,7 +62,6 @@ $features
 #endif
 """
 _RECURRENT = """\
-  for (long j = 0; j < ${P}_N_INPUTS; ++j) s->inputs[j] = u[j];
   for (long i = 0; i < ${P}_N_UNITS; ++i) {
     ${p}_real v = ${p}_bias[i] + ${p}_dot(${p}_input_weights + i * $n_read, s->inputs, $n_read);
     for (long k = ${p}_starts[i]; k < (long)${p}_starts[i + 1]; ++k) {
@@ -71,6 +70,24 @@ _RECURRENT = """\
     s->features[i] = (1 - $leak) * s->x[i] + $leak * ($activation);
   }
   for (long i = 0; i < ${P}_N_UNITS; ++i) s->x[i] = s->features[i];"""
+_FED_BACK = """\
+  for (long k = 0, j = ${P}_N_INPUTS; k < ${P}_N_OUTPUTS; ++k, ++j) {
+    s->inputs[j] = (s->fed[k] - ${p}_offset[j]) / ${p}_scale[j];
+  }
+"""
+_SETTLING = """
+  /* Once an early output is out of range and far from a cautious one, that one stands in. */
+  for (int pass = 0; pass < 2 && s->settling; ++pass) {
+    for (long k = 0; k < ${P}_N_OUTPUTS; ++k) {
+      const ${p}_real low = ${p}_low[k], high = ${p}_high[k];
+      const ${p}_real v = %s;
+      const ${p}_real other = %s;
+      const int differs = fabs$f(y[k] - other) > ${p}_tolerance[k];
+      if (s->settling > 0 && differs && (y[k] < low || y[k] > high)) s->settling = -s->settling;
+      if (pass && s->settling < 0) y[k] = fmin$f(fmax$f(differs ? other : y[k], low), high);
+    }
+  }
+  s->settling -= (s->settling > 0) - (s->settling < 0);"""
 _SCALED = """\
   for (long j = 0; j < ${P}_N_INPUTS; ++j) {
     s->inputs[j] = (u[j] - ${p}_offset[j]) / ${p}_scale[j];
@@ -91,6 +108,7 @@ _RADIAL = """\
     }
     s->features[i] = sum * ${p}_factors[i];
   }"""
+_EACH_OUTPUT = "\n  for (long k = 0; k < ${P}_N_OUTPUTS; ++k) "
 _EACH_UNIT = "\n  for (long i = 0; i < ${P}_N_UNITS; ++i) "
 _ACTIVATIONS = {
     "identity": "v",
@@ -177,12 +195,11 @@ def _source(model: Description, prefix: str) -> str:
 
 
 def _recurrent(layer: Recurrent, model: Description) -> dict[str, Any]:
-    (n, n_read), weights, uniform = (
-        layer.input_weights.shape,
-        layer.weights,
-        np.ptp(layer.leaks) == 0,
-    )
+    (n, n_read), weights, row = layer.input_weights.shape, layer.weights, len(layer.offset)
+    uniform = np.ptp(layer.leaks) == 0
     tables = {
+        "offset": layer.offset,
+        "scale": layer.scale,
         "starts": weights.indptr,
         "columns": weights.indices,
         "weights": weights.data,
@@ -190,21 +207,42 @@ def _recurrent(layer: Recurrent, model: Description) -> dict[str, Any]:
         "bias": layer.bias,
         "leaks": layer.leaks[: 1 if uniform else n].astype(float),
     }
-    start = "${p}_start[%s]" if layer.start.any() else "0%.0s"
-    init, features, ending = _EACH_UNIT[1:] + f"s->x[i] = {start % 'i'};", _RECURRENT, ""
-    if layer.start.any():
-        tables["start"] = layer.start
+    members, init, ending = "  ${p}_real x[${P}_N_UNITS];\n", [], ""
+    for name, values in layer.start.items():
+        if values.any():
+            tables[f"first_{name}"] = values
+        first = f"${{p}}_first_{name}[i]" if values.any() else "0"
+        if len(values):
+            member = "inputs" if name == "past" else name
+            init.append(f"  for (long i = 0; i < {len(values)}; ++i) s->{member}[i] = {first};")
+    features = _SCALED + (_FED_BACK if row > model.n_inputs else "") + _RECURRENT
+    shown = n + (n_read if layer.lags else 0)
+    if layer.lags:
+        shift = f"  for (long j = {n_read}; --j >= {row};) s->inputs[j] = s->inputs[j - {row}];"
+        features = f"{shift}\n{features}{_EACH_UNIT}s->features[{n_read} + i] = s->x[i];"
+        features += f"\n  for (long j = 0; j < {n_read}; ++j) s->features[j] = s->inputs[j];"
     if layer.squared:
-        features += _EACH_UNIT + "s->features[${P}_N_UNITS + i] = s->x[i] * s->x[i];"
-    if n_read > model.n_inputs:
-        fed = "\n  for (long k = 0; k < ${P}_N_OUTPUTS; ++k) s->inputs[${P}_N_INPUTS + k] = "
-        init, ending = init + fed + start % "${P}_N_UNITS + k" + ";", fed + "y[k];"
+        features += f"\n  for (long i = 0; i < {shown}; ++i) "
+        features += f"s->features[{shown} + i] = s->features[i] * s->features[i];"
+    if settling := layer.settling:
+        tables |= {name: getattr(settling, name) for name in ("low", "high", "tolerance")}
+        linear, cautious = "y[k]", "fmin$f(fmax$f(v, low), high)"
+        if width := settling.weights.shape[1]:
+            tables |= {"cautious": settling.weights, "level": settling.intercept}
+            product = f"${{p}}_dot(${{p}}_cautious + k * {width}L, s->features, {width}L)"
+            linear = "${p}_level[k] + " + product
+            cautious = _ACTIVATIONS[model.output_activation]
+        members, ending = members + "  long settling;\n", _SETTLING % (linear, cautious)
+        init.append(f"  s->settling = {settling.steps};")
+    if row > model.n_inputs:
+        members += "  ${p}_real fed[${P}_N_OUTPUTS];\n"
+        ending += _EACH_OUTPUT + "s->fed[k] = y[k];"
     return {
         "tables": tables,
         "n_units": n,
         "n_read": n_read,
-        "members": "  ${p}_real x[${P}_N_UNITS];\n",
-        "init": init,
+        "members": members,
+        "init": "\n".join(init),
         "features": features,
         "ending": ending,
         "leak": "${p}_leaks[0]" if uniform else "${p}_leaks[i]",

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from .._engine.passes import Settling
 from .._utils.params import check_choice
 from .._utils.typing import Array
 from .._utils.validation import input_names
@@ -20,8 +21,15 @@ _DTYPES = {"float": "float32", "double": "float64", "float32": "float32", "float
 
 @dataclass
 class Recurrent:
-    """`x <- (1 - leak) x + leak f(W x + W_in [u, y] + b)`. The readout sees [x, x squared, u]."""
+    """`x <- (1 - leak) x + leak f(W x + W_in z + b)`, for z = ([u, y] - offset) / scale.
 
+    With `lags`, z holds that many rows, newest first, and the readout sees it before x. Then come
+    the squares if `squared`, and the scaled u if `direct`.
+    """
+
+    offset: Array
+    scale: Array
+    lags: int
     weights: Any  # in compressed rows
     input_weights: Array
     bias: Array
@@ -29,7 +37,8 @@ class Recurrent:
     activation: str
     squared: bool
     direct: bool
-    start: Array  # the state, and then the outputs if they are fed back
+    start: dict[str, Array]  # of x, the earlier rows of z, and the outputs that are fed back
+    settling: Settling | None
 
 
 @dataclass
@@ -130,11 +139,15 @@ def _recurrent(model: ESNRegressor) -> Recurrent:
         raise ValueError(f"{name} cannot be exported; the model's reservoir must be a Reservoir")
     if callable(reservoir.activation):
         raise ValueError("a Reservoir whose activation is a Python function cannot be exported")
-    inputs, start = reservoir.input_weights_, model.state_
+    inputs, start, n = reservoir.input_weights_, model._start(None, 1), len(reservoir.bias_)
     if model.feedback_weights_ is not None:
         inputs = np.hstack([inputs, model.feedback_weights_])
-        start = np.concatenate([start, model.position_.target])
+    state = np.zeros_like(model.state_) if start.states is None else start.states[0]
+    fed = start.outputs if model._feeds_back else np.empty(0)
     return Recurrent(
+        model.scaler_.mean,
+        model.scaler_.scale,
+        model.lags_,
         sparse.csr_array(reservoir.weights_),
         inputs,
         reservoir.bias_,
@@ -142,7 +155,8 @@ def _recurrent(model: ESNRegressor) -> Recurrent:
         reservoir.activation,
         model.squared_,
         model.n_direct_ > 0,
-        start * (model.initial_state == "last"),
+        {"x": state[-n:], "past": state[: -n - 1], "fed": fed},
+        start.settling,
     )
 
 

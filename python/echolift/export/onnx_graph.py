@@ -2,10 +2,12 @@
 
 import json
 import os
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from .._engine.passes import Settling
 from .._utils.atomic import atomic_write
 from .._utils.extras import import_extra
 from .._utils.typing import Array
@@ -21,8 +23,9 @@ def to_onnx(model: Any, path: str | os.PathLike[str], *, dtype: Any = None) -> N
 
     The graph maps raw rows `u` of shape (batch, n_inputs) to `y` of shape (batch, n_outputs). For
     an `ESNRegressor` it takes one step in each row, with a further input `state` and output
-    `next_state`. The first state is zeros, unless the metadata has an `initial_state`. A classifier
-    gives a score per class as `y`, and the position of the best in `classes_` as `label`.
+    `next_state`. The first state is the metadata's `initial_state`, or zeros if there is none. A
+    classifier gives a score per class as `y`, and the position of the best in `classes_` as
+    `label`.
 
     Parameters
     ----------
@@ -38,21 +41,21 @@ def to_onnx(model: Any, path: str | os.PathLike[str], *, dtype: Any = None) -> N
     inputs, outputs = [graph.port("u", parts.n_inputs)], [graph.port("y", len(parts.coef))]
     notes = {role: json.dumps(names) for role, names in parts.names.items()}
     if isinstance(layer, Recurrent):
-        x, features = _recurrent(graph, layer)
+        _step(graph, parts, layer)
+        start = np.concatenate(
+            [*layer.start.values(), [layer.settling.steps] if layer.settling else []]
+        )
+        width = "state" if layer.settling else len(start)
+        inputs.append(graph.port("state", width))
+        outputs.append(graph.port("next_state", width))
+        if start.any():
+            notes["initial_state"] = json.dumps(start.tolist())
     else:
         z = graph("Div", graph("Sub", "u", layer.offset), layer.scale)
         features = (
             _radial(graph, layer, z) if isinstance(layer, Radial) else _projected(graph, layer, z)
         )
-    linear = graph.affine(features, parts.coef, parts.intercept)
-    graph(_ACTIVATIONS[parts.output_activation], linear, name="y")
-    if isinstance(layer, Recurrent):
-        fed_back = ["y"] * (len(layer.start) > len(layer.bias))
-        graph("Concat", x, *fed_back, axis=1, name="next_state")
-        inputs.append(graph.port("state", len(layer.start)))
-        outputs.append(graph.port("next_state", len(layer.start)))
-        if layer.start.any():
-            notes["initial_state"] = json.dumps(layer.start.tolist())
+        graph("Identity", graph.affine(features, parts.coef, parts.intercept), name="y")
     if parts.classes is not None:
         graph("ArgMax", "y", axis=1, keepdims=0, name="label")
         outputs.append(helper.make_tensor_value_info("label", onnx.TensorProto.INT64, ["batch"]))
@@ -95,17 +98,59 @@ class _Graph:
     def affine(self, rows: str, weights: Array, bias: Array) -> str:
         return self("Add", self("MatMul", rows, weights.T), bias)
 
-    def port(self, name: str, width: int) -> Any:
+    def columns(self, rows: str, start: int, stop: int) -> str:
+        return self("Slice", rows, [start], [stop], [1])
+
+    def port(self, name: str, width: int | str) -> Any:
         kind = self._onnx.helper.np_dtype_to_tensor_dtype(self._model.dtype)
         return self._onnx.helper.make_tensor_value_info(name, kind, ["batch", width])
 
 
-def _recurrent(graph: _Graph, layer: Recurrent) -> tuple[str, str]:
-    """Return the new state of the units, and the readout's features."""
-    n, weights, read = len(layer.bias), layer.weights, "u"
-    x = graph("Slice", "state", [0], [n], [1])
-    if len(layer.start) > n:
-        read = graph("Concat", "u", graph("Slice", "state", [n], [len(layer.start)], [1]), axis=1)
+def _step(graph: _Graph, model: Description, layer: Recurrent) -> None:
+    """Make `y` and `next_state`. A state that lacks its last number, the count, has settled."""
+    edges = np.cumsum([0, *map(len, layer.start.values()), 1])
+    padded = graph("Pad", "state", [0, 0, 0, 1])
+    x, past, fed, left = (graph.columns(padded, *span) for span in pairwise(edges))
+    row = graph("Concat", "u", fed, axis=1)
+    z = graph("Concat", graph("Div", graph("Sub", row, layer.offset), layer.scale), past, axis=1)
+    x = _recurrent(graph, layer, x, z)
+    shown = graph("Concat", z, x, axis=1) if layer.lags else x
+    squares = [graph("Mul", shown, shown)] if layer.squared else []
+    direct = [graph.columns(z, 0, model.n_inputs)] if layer.direct else []
+    features = graph("Concat", shown, *squares, *direct, axis=1)
+    y = graph(
+        _ACTIVATIONS[model.output_activation], graph.affine(features, model.coef, model.intercept)
+    )
+    if layer.settling:
+        y, left = _settled(graph, layer.settling, features, y, left)
+    graph("Identity", y, name="y")
+    kept = [graph.columns(v, 0, len(layer.start[name])) for v, name in [(z, "past"), (y, "fed")]]
+    width = graph("Shape", "state", start=1)
+    graph("Slice", graph("Concat", x, *kept, left, axis=1), [0], width, [1], name="next_state")
+
+
+def _settled(graph: _Graph, rule: Settling, features: str, y: str, left: str) -> tuple[str, str]:
+    """Return the outputs and the next count, as settling.hpp gives them."""
+
+    def clipped(values: str) -> str:
+        return graph("Min", graph("Max", values, rule.low), rule.high)
+
+    other = clipped(y)
+    if rule.weights.size:
+        other = graph(
+            _ACTIVATIONS[rule.activation], graph.affine(features, rule.weights, rule.intercept)
+        )
+    differs = graph("Greater", graph("Abs", graph("Sub", y, other)), rule.tolerance)
+    outside = graph("Where", differs, graph("Abs", graph("Sub", y, clipped(y))), 0.0)
+    wrong = graph("Greater", graph("ReduceMax", outside, axes=[1]), 0.0)
+    left = graph("Where", wrong, graph("Neg", graph("Abs", left)), left)
+    y = graph("Where", graph("Less", left, 0.0), clipped(graph("Where", differs, other, y)), y)
+    return y, graph("Sub", left, graph("Sign", left))
+
+
+def _recurrent(graph: _Graph, layer: Recurrent, x: str, read: str) -> str:
+    """Return the new state of the units."""
+    n, weights = len(layer.bias), layer.weights
     counts = np.diff(weights.indptr)
     if 8 * counts.max() > n:
         recurrent = graph("MatMul", x, weights.toarray().T)
@@ -117,9 +162,7 @@ def _recurrent(graph: _Graph, layer: Recurrent) -> tuple[str, str]:
         recurrent = graph("ReduceSum", terms, [2], keepdims=0)
     drive = graph("Add", recurrent, graph.affine(read, layer.input_weights, layer.bias))
     leaks, target = layer.leaks.astype(float), graph(_ACTIVATIONS[layer.activation], drive)
-    x = graph("Add", graph("Mul", x, 1 - leaks), graph("Mul", target, leaks))
-    squares = [graph("Mul", x, x)] if layer.squared else []
-    return x, graph("Concat", x, *squares, *["u"] * layer.direct, axis=1)
+    return graph("Add", graph("Mul", x, 1 - leaks), graph("Mul", target, leaks))
 
 
 def _projected(graph: _Graph, layer: Projected, z: str) -> str:

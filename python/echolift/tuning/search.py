@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from .._engine.contracts import ContractError
-from .._engine.folds import Folds
+from .._engine.folds import Folds, Form
 from .._utils.extras import import_extra
 from .._utils.params import check_bool, check_choice, check_int, check_real, draw_seed, make_rng
 from .._utils.runtime import progress_bar
@@ -88,7 +89,8 @@ def tune(
     space : dict, default=None
         From names that `set_params` takes to `(low, high)`, `(low, high, "log")`, a list of choices
         or an Optuna distribution. None searches a reservoir's radius, leak and two scalings, or
-        the number and shape of the units of an RBF or ELM model.
+        the number and shape of the units of an RBF or ELM model. For an `ESNRegressor` it also
+        tries feedback and lags.
     alphas : sequence of float, default=None
         Every trial tries them all, if the readout is a `Ridge`. None is the readout's own list, or
         else two per decade from 1e-9 to 1e4; for free runs, 16 from 1e-20 to 10.
@@ -133,52 +135,58 @@ def tune(
     searched = list(space) if isinstance(space, Mapping) else []
     pinned |= folds.defaults(_variant(estimator, pinned | {"verbose": False}), searched)
     base = _variant(estimator, pinned | {"verbose": False})
-    guesses: list[dict[str, Any]] = []
     if space is None:
-        space, guesses = folds.widen(default_space(base.get_params()) | folds.choices(estimator))
-    if not isinstance(space, Mapping):
+        forms = folds.forms(base, default_space(base.get_params()) | folds.choices(estimator))
+    elif isinstance(space, Mapping):
+        forms = [Form(dict(space), [], {})]
+    else:
         raise ValueError(f"space must be a dict from parameters to ranges; got space={space!r}")
+    space = forms[0].space
     if base.readout is None and any(str(name).startswith("readout__") for name in space):
         base.set_params(readout=Ridge())
-    search = Space(space, base, optuna)
+    # These two list their own trials, and take no others.
+    listed = isinstance(sampler, optuna.samplers.GridSampler | optuna.samplers.BruteForceSampler)
+    forms = forms[: 1 if listed else n_trials]
+    spaces = [Space(form.space, base, optuna) for form in forms]
     grid = _alphas_for(base, alphas, space, folds)
-    if not space:
-        n_trials = 1
+    n_trials = n_trials if space else 1
 
-    records: list[dict[str, Any]] = []
+    records: list[tuple[dict[str, Any], dict[str, Any]]] = []
     with _quiet(optuna), progress_bar(verbose, n_trials, "tune", "trial") as progress:
-        study = optuna.create_study(sampler=sampler or optuna.samplers.TPESampler(seed=search_seed))
-        # These two list their own trials, and take no others.
-        if not isinstance(sampler, optuna.samplers.GridSampler | optuna.samplers.BruteForceSampler):
-            for guess in (search.start, *guesses):
-                study.enqueue_trial(guess)
+        studies = []
+        for i, form in enumerate(forms):
+            own = sampler or optuna.samplers.TPESampler(seed=search_seed + i)
+            studies.append(optuna.create_study(sampler=own))
+            for guess in [] if listed else form.guesses if i else [spaces[0].start, *form.guesses]:
+                studies[i].enqueue_trial(guess)
 
-        def run(trial: Any) -> float:
-            records.append(_try(folds, base, search.suggest(trial), grid))
+        def run(i: int, trial: Any) -> float:
+            records.append(_try(folds, base, forms[i].fixed | spaces[i].suggest(trial), grid))
             progress.advance(1)
             if time.monotonic() >= deadline:
-                study.stop()
+                studies[i].stop()
             # Infinity, unlike a failed state, teaches the sampler to stay away.
-            return records[-1]["error"]
+            return records[-1][1]["error"]
 
-        study.optimize(run, n_trials)
+        # After each round, the form with the largest error drops out.
+        running = list(range(len(forms)))
+        while running and not (records and time.monotonic() >= deadline):
+            count = max((n_trials - len(records)) // len(running) ** 2, 1)
+            for i in running[: n_trials - len(records)]:
+                studies[i].optimize(partial(run, i), count)
+            running = sorted(running, key=lambda i: studies[i].best_value)[:-1]
 
-    ranked = sorted(records, key=lambda record: record["error"])
-    if cause := ranked[0]["failure"]:
+    ranked = sorted(records, key=lambda record: record[1]["error"])
+    if cause := ranked[0][1]["failure"]:
         kind = ContractError if isinstance(cause, ContractError) else ValueError
         raise kind(f"all {len(records)} trials failed; the first: {cause}")
     # A part that the search chose was tried as given, without the default part's settings.
     pinned = {name: value for name, value in pinned.items() if name.split("__")[0] not in space}
-    finalists = [
-        (pinned | {name: record[name] for name in (*space, _ALPHA) if name in record}, record)
-        for record in ranked[:_MOST_REFITS]
-        if not record["failure"]
-    ]
-    params, best, model = _refit(folds, estimator, finalists)
-    trials = pd.DataFrame(records).rename_axis("trial")
-    trials["failure"] = [str(record["failure"] or "") for record in records]
-    names = [name for name in trials if name in params or name == _ALPHA]
-    trials = trials[[*names, *(name for name in trials if name not in names)]]
+    finalists = [(pinned | tried, found) for tried, found in ranked if not found["failure"]]
+    params, best, model = _refit(folds, estimator, finalists[:_MOST_REFITS])
+    tried, found = (pd.DataFrame(list(part)) for part in zip(*records, strict=True))
+    found["failure"] = [str(failure or "") for failure in found["failure"]]
+    trials = pd.concat([tried, found], axis=1).rename_axis("trial")
     return TuneResult(params, best["error"], folds.metric, model, trials)
 
 
@@ -187,7 +195,7 @@ def _refit(folds: Folds, estimator: Any, finalists: list[Any]) -> tuple[Any, Any
     first = None
     for params, record in finalists:
         model = folds.refit(_variant(estimator, params))
-        if (doubt := folds.doubt(model)) is None:
+        if (doubt := folds.doubt(model, record["error"])) is None:
             return params, record, model
         first = first or (params, record, model)
     assert first is not None
@@ -243,8 +251,10 @@ def _quiet(optuna: Any) -> Iterator[None]:
         optuna.logging.set_verbosity(before)
 
 
-def _try(folds: Folds, base: Any, params: dict[str, Any], alphas: Array | None) -> dict[str, Any]:
-    """Run one trial, and return its row of the table."""
+def _try(
+    folds: Folds, base: Any, params: dict[str, Any], alphas: Array | None
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Run one trial, and return its parameters, with the best alpha, and what it measured."""
     start = time.perf_counter()
     failure: Exception | None = None
     found: dict[str, Any] = {"error": np.inf}
@@ -258,8 +268,8 @@ def _try(folds: Folds, base: Any, params: dict[str, Any], alphas: Array | None) 
     else:
         errors = np.where(np.isnan(measures["error"]), np.inf, measures["error"])
         if np.isfinite(errors[best := errors.argmin()]):
-            found = {} if alphas is None else {_ALPHA: float(alphas[best])}
-            found |= {name: float(values[best]) for name, values in measures.items()}
+            params = params if alphas is None else params | {_ALPHA: float(alphas[best])}
+            found = {name: float(values[best]) for name, values in measures.items()}
         else:
             failure = ValueError("the predictions diverged")
-    return params | found | {"seconds": time.perf_counter() - start, "failure": failure}
+    return params, found | {"seconds": time.perf_counter() - start, "failure": failure}

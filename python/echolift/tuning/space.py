@@ -22,6 +22,8 @@ def default_space(params: Mapping[str, Any]) -> dict[str, Any]:
     space: dict[str, Any] = {}
     for name, value in params.items():
         owner, _, setting = name.rpartition("__")
+        if setting == "input_scaling" and value is None:
+            value = getattr(params[owner], "usual_input_scaling", None)
         overridden = params.get(f"{owner}__{_OVERRIDDEN_BY.get(setting)}") is not None
         if not owner.startswith("reservoir") or overridden or not isinstance(value, numbers.Real):
             continue

@@ -103,6 +103,7 @@ class TwinOrbits {
         const Index from = loop_ ? loop_->route[j] : j;
         inputs_[j * lanes + lane] = from >= 0 ? given[from] : point[n_state_ - 1 - from];
       }
+      dynamics_.rescale(inputs_.data() + lane, lanes);
     }
     const T* features = cursor_->step(inputs_.data());
     if (loop_) loop_->readout.apply(lanes, features, inputs_.data(), outputs_.data());

@@ -20,7 +20,8 @@ class LaneRunner {
  public:
   LaneRunner(const Dynamics<T>& dynamics, Batch<T>& batch, Seams<T>& seams, const Sink<T>& sink,
              const std::vector<Segment*>& queue)
-      : batch_(batch),
+      : dynamics_(dynamics),
+        batch_(batch),
         seams_(seams),
         sink_(sink),
         queue_(queue),
@@ -80,6 +81,7 @@ class LaneRunner {
       for (int lane = 0; lane < lanes_; ++lane) {
         if (rows_[lane] < 0) continue;
         batch_.read_inputs(sequences_[lane], rows_[lane], inputs_.data() + lane, lanes_);
+        if (batch_.feedback) dynamics_.rescale(inputs_.data() + lane, lanes_);
       }
     }
     const T* features = cursor_->step(inputs_.data());
@@ -102,6 +104,7 @@ class LaneRunner {
     if (done) refill(lane);
   }
 
+  const Dynamics<T>& dynamics_;
   Batch<T>& batch_;
   Seams<T>& seams_;
   const Sink<T>& sink_;
@@ -139,6 +142,12 @@ template <class T>
 void drive(const Dynamics<T>& dynamics, Batch<T> batch, const Sink<T>& sink, Progress& progress,
            bool one_thread = false) {
   batch.check(dynamics);
+  Matrix<T> rescaled;  // A closed loop's inputs are rescaled as they arise.
+  if (dynamics.offsets.size() && !batch.feedback) {
+    rescaled = batch.inputs;
+    for (Index i = 0; i < rescaled.rows(); ++i) dynamics.rescale(row_of(rescaled, i));
+    new (&batch.inputs) ConstMatrixView<T>(rescaled.data(), rescaled.rows(), rescaled.cols());
+  }
   const double work = double(batch.inputs.rows()) * double(dynamics.work) / 4;
   const Index threads =
       one_thread || dynamics.one_thread || sink.one_thread ? 1 : threads_for(work);

@@ -58,6 +58,15 @@ class Dynamics {
   /// `wide` asks for SIMD lanes, and is passed only if `has_lanes`.
   virtual std::unique_ptr<Cursor<T>> cursor(bool wide) const = 0;
 
+  /// Puts one lane's inputs, `stride` values apart, into the units that a cursor and a readout
+  /// take.
+  void rescale(T* inputs, Index stride = 1) const {
+    for (Index j = 0; j < offsets.size(); ++j) {
+      inputs[j * stride] = T((inputs[j * stride] - offsets[j]) / scales[j]);
+    }
+  }
+
+  Vector<double> offsets, scales;  // one per input, or none if inputs are taken as given
   Index n_inputs = 0, n_features = 0, state_size = 0;
   Index work = 0;  // multiply-adds per step
   bool has_lanes = false;

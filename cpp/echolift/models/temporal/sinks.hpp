@@ -7,6 +7,7 @@
 #include "echolift/core/activation.hpp"
 #include "echolift/kernels/lanes.hpp"
 #include "echolift/models/temporal/dynamics.hpp"
+#include "echolift/models/temporal/settling.hpp"
 
 namespace echolift {
 
@@ -152,6 +153,16 @@ class OutputRows final : public Sink<T> {
     this->one_thread = bool(readout.host);
   }
 
+  /// `left` has each sequence's count, as `Settling::apply` keeps it.
+  void settle(const Settling& settling, Index* left) {
+    require(settling.suits(readout_.layout.width(), readout_.n_outputs()),
+            "the settling does not match the readout");
+    settling_ = &settling;
+    left_ = left;
+    this->scratch_size += readout_.layout.width();
+    this->overwrites = false;
+  }
+
   void take(const LaneStep<T>& step) const override {
     readout_.apply(step.lanes, step.features, step.inputs, step.scratch);
     const Index n = readout_.n_outputs();
@@ -160,11 +171,28 @@ class OutputRows final : public Sink<T> {
       T* row = out_ + step.rows[lane] * n;
       for (Index m = 0; m < n; ++m) row[m] = step.scratch[m * step.lanes + lane];
     }
+    if (settling_) settle_lanes(step);
   }
 
  private:
+  void settle_lanes(const LaneStep<T>& step) const {
+    const Index n = readout_.n_outputs();
+    T* features[simd::kLine<T>] = {};
+    for (int lane = 0; lane < step.lanes; ++lane) {
+      if (step.rows[lane] < 0 || left_[step.sequences[lane]] == 0) continue;
+      features[lane] = step.scratch + n * step.lanes + lane * readout_.layout.width();
+    }
+    readout_.layout.write_rows(step, features);
+    for (int lane = 0; lane < step.lanes; ++lane) {
+      if (!features[lane]) continue;
+      settling_->apply(left_[step.sequences[lane]], features[lane], out_ + step.rows[lane] * n);
+    }
+  }
+
   LinearReadout<T> readout_;
   T* out_;
+  const Settling* settling_ = nullptr;
+  Index* left_ = nullptr;
 };
 
 }  // namespace echolift

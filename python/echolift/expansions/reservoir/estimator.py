@@ -41,8 +41,8 @@ class Reservoir(Expansion):
         The spectral radius of W. Nearer to 1, the memory is longer.
     leak_rate : float in (0, 1], or array-like of shape (n_units,), default=1.0
         The rate `a`, for all units or for each. Lower it for inputs that change slowly.
-    input_scaling : float or array-like of shape (n_inputs,), default=0.3
-        The scale of W_in. The default suits standardised inputs.
+    input_scaling : float or array-like of shape (n_inputs,), default=None
+        The scale of W_in. None is 0.3, and lets an `ESNRegressor` standardise the inputs.
     bias_scaling : float, default=0.5
         The scale of b, without which a tanh reservoir computes only odd functions.
     density : float in (0, 1], default=None
@@ -102,6 +102,7 @@ class Reservoir(Expansion):
         "n_features_out_": "units",
     }
     _shares_weights = False
+    usual_input_scaling = 0.3
 
     def __init__(
         self,
@@ -109,7 +110,7 @@ class Reservoir(Expansion):
         *,
         spectral_radius: float = 0.9,
         leak_rate: Any = 1.0,
-        input_scaling: Any = 0.3,
+        input_scaling: Any = None,
         bias_scaling: float = 0.5,
         density: float | None = None,
         input_density: float = 1.0,
@@ -214,6 +215,8 @@ class Reservoir(Expansion):
         self.weights_ = weights
 
     def _input_scales(self, n_inputs: int) -> Array:
+        if self.input_scaling is None:
+            return np.array([self.usual_input_scaling])
         scales = self.input_scaling if np.ndim(self.input_scaling) else [self.input_scaling]
         if np.ndim(self.input_scaling) and len(scales) != n_inputs:
             raise ValueError(
@@ -233,7 +236,12 @@ class Reservoir(Expansion):
     def traits(self) -> Traits:
         given = self.input_weights
         n_inputs = np.size(self.input_scaling) if given is None else (*np.shape(given), 1, 1)[1]
-        return Traits(noisy=bool(self.noise), state_is_features=True, n_inputs=int(n_inputs))
+        return Traits(
+            noisy=bool(self.noise),
+            state_is_features=True,
+            expects_unit_size=given is None and self.input_scaling is None,
+            n_inputs=int(n_inputs),
+        )
 
     def recurrence(self) -> Recurrence | None:
         activation, leak, _ = self._step_settings()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,7 @@ class ES2N(Reservoir):
         *,
         proximity: float = 0.05,
         spectral_radius: float = 0.9,
-        input_scaling: Any = 0.3,
+        input_scaling: Any = None,
         bias_scaling: float = 0.5,
         density: float | None = None,
         input_density: float = 1.0,
@@ -166,7 +167,7 @@ class IPReservoir(Reservoir):
         n_epochs: int = 1,
         spectral_radius: float = 0.9,
         leak_rate: Any = 1.0,
-        input_scaling: Any = 0.3,
+        input_scaling: Any = None,
         bias_scaling: float = 0.5,
         density: float | None = None,
         input_density: float = 1.0,
@@ -225,7 +226,7 @@ class IPReservoir(Reservoir):
         )
 
     def traits(self) -> Traits:
-        return Traits(learns_from_data=True, n_inputs=super().traits().n_inputs)
+        return replace(super().traits(), learns_from_data=True, state_is_features=False)
 
     def recurrence(self) -> None:
         return None

@@ -315,7 +315,7 @@ class BPDC(MultiOutputMixin, RegressorMixin, Estimator):
     def _predict(self, inputs: Sequences, initial_state: Any) -> Array:
         choice = self.initial_state if initial_state is None else initial_state
         network = self._dynamics()
-        initial, _ = choose_start(choice, self.state_, len(inputs), network)
+        initial, _ = choose_start(choice, self.state_, len(inputs))
         with progress_bar(self.verbose, inputs.n_rows, "predict") as progress:
             return Pass(network, initial, progress).all_features(inputs)
 

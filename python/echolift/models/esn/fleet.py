@@ -395,7 +395,9 @@ class Fleet(Saveable):
         )
         size = 3 * (first.state.nbytes + 8 * sum(widths)) + own * _size_of(model.readout_)
         require_memory(count * size, f"a fleet of {count:,} streams", "use fewer, or fewer units")
-        states = check_initial_state(start if each else first.state, count, self._dynamics)
+        states = check_initial_state(
+            start if each else first.state, count, len(first.state), first.state.dtype
+        )
         return Roster(
             self._next_id + np.arange(count),
             np.asarray(states, first.state.dtype),

@@ -22,10 +22,12 @@ from ..._utils.validation import (
 from .network import EchoStateNetwork
 
 _FAR = 10  # spans of the training targets
+_STILL, _FROZEN_STEPS = 1e-4, 50  # A frozen run moves by this share of a span in its last steps.
+_ADVICE = "Raise input_noise or alpha, or use tune(objective='free_run')"
 
 
 class DivergenceWarning(RuntimeWarning, UserWarning):
-    """A free run has left the range of its training data for good."""
+    """A free run has left the range of its training data for good, or has frozen."""
 
 
 class Starts(NamedTuple):
@@ -53,12 +55,28 @@ class ClosedLoop:
     def after(self, histories: list[Array]) -> Starts:
         """Return where each series ends. Its last row holds the first values to feed back."""
         rows = [history[:-1] for history in histories]
-        if self.model.feedback_weights_ is not None:  # As in training, zeros are fed back first.
+        if self.model._feeds_back:
             rows = [np.hstack([part, part[:, self.fed]]) for part in rows]
             for part in rows:
-                part[0, -self.n_outputs :] = 0
+                part[0, -self.n_outputs :] = self.model._rest().target
         states = Pass(self.dynamics).final_states(Sequences(rows))
         return Starts(states, np.array([history[-1, self.fed] for history in histories], float))
+
+    def continued(
+        self, parts: list[Any], inputs: list[Array], *, many: bool
+    ) -> tuple[Starts, Array]:
+        """Run on from the user's histories. Whole rows bring the known inputs of one more step."""
+        histories, whole = self._read_histories(parts, inputs, many=many)
+        starts = self.after(histories)
+        if not len(self.known):
+            return starts, self.run(starts, inputs)
+        n_steps = len(inputs[0])
+        joined = [
+            np.vstack([history[-1:, self.known], known] if more else [known, known[-1:]])
+            for history, known, more in zip(histories, inputs, whole, strict=True)
+        ]
+        runs = zip(self.run(starts, joined), whole, strict=True)
+        return starts, np.array([run[int(more) :][:n_steps] for run, more in runs])
 
     def run(
         self, starts: Starts, inputs: list[Array], projection: Projection | None = None
@@ -94,9 +112,11 @@ class ClosedLoop:
             checked.append(values)
         return checked if many else checked * n_runs
 
-    def read_histories(self, parts: list[Any], inputs: list[Array], *, many: bool) -> list[Array]:
-        """Return whole rows of X. Known columns that a history lacks keep their first new value."""
-        n_inputs, checked = self.model.n_features_in_, []
+    def _read_histories(
+        self, parts: list[Any], inputs: list[Array], *, many: bool
+    ) -> tuple[list[Array], list[bool]]:
+        """Return rows of X, and which came whole. Lacking columns keep their first new value."""
+        n_inputs, checked, whole = self.model.n_features_in_, [], []
         if not len(self.fed):
             raise ValueError("history needs a model whose outputs are among its inputs")
         for i, (part, known) in enumerate(zip(parts, inputs, strict=True)):
@@ -113,7 +133,8 @@ class ClosedLoop:
             if len(values) < 2:
                 raise ValueError(f"{name} needs at least 2 rows")
             checked.append(values)
-        return checked
+            whole.append(not short)
+        return checked, whole
 
     def _columns(self, part: Any, name: str, columns: Array) -> Array:
         if (names := input_names(self.model)) is not None and column_names(part) is not None:
@@ -129,18 +150,20 @@ def generate(model: EchoStateNetwork, n_steps: int, history: Any, inputs: Any) -
     parts, many = _as_list(history, model.n_features_in_)
     known = loop.read_inputs(inputs, n_steps, len(parts))
     if history is None:
-        starts = Starts(model.state_[None], _last_output(model)[None])
+        starts = Starts(model.state_[None], last_output(model)[None])
+        runs = loop.run(starts, known)
     else:
-        starts = loop.after(loop.read_histories(parts, known, many=many))
-    runs = loop.run(starts, known)
-    report_divergence(runs, model.target_range_, starts.outputs, stacklevel=4)
+        starts, runs = loop.continued(parts, known, many=many)
+    diverged = report_divergence(runs, model.target_range_, starts.outputs, stacklevel=4)
+    if not diverged and inputs is None:
+        _report_freezing(model, runs)
     runs = runs if model.readout_.target_shape else runs[..., 0]
     if not many:
         return runs[0]
     return list(runs) if isinstance(history, list | tuple) else runs
 
 
-def report_divergence(runs: Array, known: Array | None, starts: Array, *, stacklevel: int) -> None:
+def report_divergence(runs: Array, known: Array | None, starts: Array, *, stacklevel: int) -> bool:
     """Warn of the first step far outside the `known` lows and highs, and make overflows NaN."""
     if known is None:  # as for a model that began in a stream
         known = np.outer([-10, 10], np.maximum(np.abs(starts).max(axis=0), 1))
@@ -148,10 +171,10 @@ def report_divergence(runs: Array, known: Array | None, starts: Array, *, stackl
     margin = _FAR * np.where(high > low, high - low, np.maximum(np.abs(high), 1))
     low, high = low - margin, high + margin
     if runs.min() >= low.max() and runs.max() <= high.min():
-        return
+        return False
     lost = ~((runs >= low) & (runs <= high)).all(axis=2)
     if not lost.any():
-        return
+        return False
     spoiled = np.logical_or.accumulate(~np.isfinite(runs).all(axis=2), axis=1)
     runs[spoiled] = np.nan
     first, count = int(lost.any(axis=1).argmax()), int(lost.any(axis=1).sum())
@@ -159,16 +182,38 @@ def report_divergence(runs: Array, known: Array | None, starts: Array, *, stackl
     gap = f", and is NaN from step {spoiled[first].argmax()}" if spoiled[first].any() else ""
     warnings.warn(
         f"{which} diverged at step {lost[first].argmax()}, far outside the training range{gap}. "
-        "Raise input_noise or alpha, or use tune(objective='free_run')",
+        + _ADVICE,
         DivergenceWarning,
         stacklevel=stacklevel,
     )
+    return True
+
+
+def is_predictable(model: EchoStateNetwork) -> bool:
+    """Tell whether the targets follow a law. Otherwise noise moved them, which a run lacks."""
+    known, cautious = model.target_range_, model.readout_.cautious_weights()
+    return known is not None and (not cautious or (cautious[2] <= np.ptp(known, axis=0) / 20).all())
+
+
+def _report_freezing(model: EchoStateNetwork, runs: Array) -> None:
+    if (known := model.target_range_) is None or runs.shape[1] < 2 * _FROZEN_STEPS:
+        return
+    still = _STILL * np.ptp(known, axis=0)
+    for i in np.flatnonzero((np.ptp(runs[:, -_FROZEN_STEPS:], axis=1) <= still).all(axis=1)):
+        end = runs[i, -1]
+        outside = ((end < known[0] - 1000 * still) | (end > known[1] + 1000 * still)).any()
+        # A system may come to rest, as its record then shows.
+        moved = (np.abs(end - model.position_.target) > 100 * still).any()
+        if still.any() and (outside or (moved and is_predictable(model))):
+            moving = np.flatnonzero((np.abs(runs[i] - end) > still).any(axis=1))
+            which = f"free run {i}" if len(runs) > 1 else "the free run"
+            message = f"{which} froze at step {moving.max(initial=-1) + 1}, on a fixed point. "
+            return warnings.warn(message + _ADVICE, DivergenceWarning, stacklevel=4)
 
 
 def _fed_columns(model: EchoStateNetwork, *, has_inputs: bool) -> Array:
     n_inputs, n_outputs = model.n_features_in_, len(model.position_.target)
-    feeds_itself = model.feedback_weights_ is not None
-    if has_inputs and feeds_itself and model.predicted_columns_ is None:
+    if has_inputs and model._feeds_back and model.predicted_columns_ is None:
         return np.empty(0, np.intp)
     if n_inputs < n_outputs or (n_inputs > n_outputs) != has_inputs:
         spare = f"give the other {n_inputs - n_outputs} as inputs=, or " * (n_inputs > n_outputs)
@@ -197,7 +242,7 @@ def _as_list(data: Any, n_columns: int) -> tuple[list[Any], bool]:
     return [data], False
 
 
-def _last_output(model: EchoStateNetwork) -> Array:
+def last_output(model: EchoStateNetwork) -> Array:
     """Return the last training row's target or, if it had none, the prediction of it."""
     if (features := model.position_.features) is None:
         return model.position_.target

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from ..._engine.folds import Folds, thinned
+from ..._engine.folds import Folds, Form, thinned
 from ..._engine.sequences import Sequences, check_sequences, check_step_targets
 from ..._utils.attractors import Cloud, deviations, step_errors
 from ..._utils.params import check_int
 from ..._utils.runtime import one_blas_thread, require_memory
 from ..._utils.typing import Array
-from ...expansions.reservoir import Reservoir
 from ...readouts.ridge import alpha_grid
 from .free_run import ClosedLoop, Starts
 from .network import EchoStateNetwork
 from .trainer import NetworkTrainer, predicted_columns
+from .validation import each_readout, usual_defaults
 
 _HELD_OUT = 0.3  # of each sequence, at its end
 _ORIGINS, _WARM_UP = 32, 500
@@ -84,14 +84,15 @@ class FreeRunFolds(Folds):
         return (runs[:, -self.stretch :].std(axis=1) / self.units).mean(axis=1)
 
     def defaults(self, model: EchoStateNetwork, searched: Collection[str] = ()) -> dict[str, Any]:
-        if model.reservoir is not None:
-            return {}
-        return {"reservoir__n_units": Reservoir().n_units, "reservoir__topology": "bundled"}
+        pinned = usual_defaults(model, Sequences([self.rows]), searched)
+        return pinned | ({"reservoir__topology": "bundled"} if model.reservoir is None else {})
 
-    def widen(self, space: dict[str, Any]) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    def forms(self, model: EchoStateNetwork, space: dict[str, Any]) -> list[Form]:
         """A flow that is seen whole needs almost no memory, and a noisy or partial view some."""
         size = float(self.rows.std(axis=0).mean()) or 1.0
-        scale = 1 / (size * np.sqrt(self.rows.shape[1] / 3))
+        units = NetworkTrainer(model).units(Sequences([self.rows]))
+        seen = float((self.rows.std(axis=0) / units.scale).mean()) or 1.0
+        scale = 1 / (seen * np.sqrt(self.rows.shape[1] / 3))
         ranges = {
             "spectral_radius": ((0.01, 1.3, "log"), [0.02, 0.2, 0.3, 0.7, 0.03]),
             "leak_rate": ((0.1, 1.0), [1.0, 1.0, 0.7, 0.4, 1.0]),
@@ -108,7 +109,7 @@ class FreeRunFolds(Folds):
         names = {name: name.rpartition("__")[2] for name in [*space, "input_noise"]}
         found = {name: ranges[setting] for name, setting in names.items() if setting in ranges}
         guesses = [{name: float(own[1][i]) for name, own in found.items()} for i in range(5)]
-        return space | {name: own[0] for name, own in found.items()}, guesses
+        return [Form(space | {name: own[0] for name, own in found.items()}, guesses, {})]
 
     def errors(self, model: EchoStateNetwork, alphas: Array | None) -> dict[str, Array]:
         trainer = NetworkTrainer(model)
@@ -149,11 +150,7 @@ class FreeRunFolds(Folds):
         path = trainer.readout.new_path(trainer.n_features, targets.n_columns, alphas)
         with path.threads():
             path = path.extended(trainer.source(inputs, targets, None).blocks())
-            weights, intercepts = path.solve_each(alphas)
-        readouts = [copy.copy(trainer.readout) for _ in alphas]
-        for i, readout in enumerate(readouts):
-            readout.set_weights(weights[:, i].T, intercepts[i], intercepts[i].shape)
-        return readouts
+            return each_readout(trainer.readout, path, alphas)
 
     def _starts(self, model: EchoStateNetwork) -> tuple[ClosedLoop, Starts]:
         loop = ClosedLoop(model, has_inputs=self.rows.shape[1] > self.values.shape[1])
@@ -181,7 +178,7 @@ class FreeRunFolds(Folds):
     def refit(self, model: Any) -> Any:
         return model.fit(*self.data)
 
-    def doubt(self, model: Any) -> str | None:
+    def doubt(self, model: Any, error: float) -> str | None:
         if (
             self._distance(
                 *self._starts(copy.copy(model).set_params(verbose=False)), _FINAL_STEPS, None

@@ -246,6 +246,8 @@ class LocalESN(Estimator):
             washout=self.washout,
             input_noise=self.input_noise,
             square_states=self.square_states,
+            standardize=False,
+            initial_state="zero",
             random_state=seed,
             verbose=self.verbose and shared,
         )

@@ -2,19 +2,36 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from ..._core import dynamics as core
-from ..._engine.passes import Layout, Loop, Pass, Projection, choose_start
+from ..._core import expansions as compiled
+from ..._engine.passes import Layout, Loop, Pass, Projection, Settling, choose_start
 from ..._engine.sequences import Sequences
 from ..._utils.estimator import Estimator
 from ..._utils.runtime import progress_bar
+from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array, Seed
+from ..._utils.validation import as_block
 from ...base import Expansion, Readout
-from .training import Position
+from ...expansions.nvar import NVAR
+from .training import OUTPUT_ACTIVATIONS, Position, hold_last
+from .units import are_given
+
+# A start is watched for this many steps, or for as many leak times.
+_SETTLING_STEPS, _MOST_SETTLING_STEPS = 100, 5000
+
+
+class Start(NamedTuple):
+    """Where runs begin."""
+
+    states: Array | None  # one per sequence, or None for rest
+    outputs: Array  # the first to be fed back
+    warm: bool  # whether that is the end of training
+    settling: Settling | None = None
 
 
 class EchoStateNetwork(Estimator):
@@ -27,6 +44,8 @@ class EchoStateNetwork(Estimator):
     square_states: bool
     feedback_scaling: float
     feedback_weights: Any
+    lags: int
+    standardize: bool | str
     input_noise: Any
     output_activation: str
     initial_state: str
@@ -36,6 +55,8 @@ class EchoStateNetwork(Estimator):
     reservoir_: Expansion
     readout_: Readout
     feedback_weights_: Array | None
+    lags_: int
+    scaler_: ColumnScaler  # of the inputs, and then of the outputs if they are fed back
     position_: Position
     output_activation_: str
     squared_: bool
@@ -45,10 +66,10 @@ class EchoStateNetwork(Estimator):
     input_range_: Array | None
     target_range_: Array | None
     predicted_columns_: Array | None  # the input whose next value each target is
+    kept_: list[Any] | None  # the first batches, for as long as they may change `scaler_`
 
     _shapes = {
         "n_features_in_": "inputs",
-        "reservoir_.n_features_in_": "inputs",
         "position_.state": ("state",),
         "position_.target": ("targets",),
         "feedback_weights_": ("units", "targets"),
@@ -63,6 +84,15 @@ class EchoStateNetwork(Estimator):
         """The state at the end of training."""
         return self.position_.state
 
+    @property
+    def _feeds_back(self) -> bool:
+        return len(self.scaler_.mean) > self.n_features_in_
+
+    @property
+    def _washout(self) -> int:
+        """Rows whose lags reach back before the start never teach."""
+        return max(self.washout, self.lags_ + self.reservoir_.traits().padded_rows)
+
     def _require_trained(self) -> None:
         self._require_fitted()
         if not self.readout_.__sklearn_is_fitted__():
@@ -70,8 +100,17 @@ class EchoStateNetwork(Estimator):
                 f"no row after washout={self.washout} has had a target yet; give partial_fit more"
             )
 
-    def _dynamics(self) -> core.Dynamics:
-        return self.reservoir_.compile(self.feedback_weights_)
+    def _dynamics(self, reservoir: Expansion | None = None) -> core.Dynamics:
+        reservoir, n = reservoir or self.reservoir_, len(self.scaler_.mean)
+        dynamics = reservoir.compile(self.feedback_weights_)
+        if self.lags_:
+            delays = NVAR(self.lags_, degree=1, dtype=dynamics.dtype)
+            delays.prepare(n)
+            layers = [(delays.compile(), False, True, False), (dynamics, True, True, True)]
+            dynamics = compiled.layered(n, layers)
+        if not are_given(self.scaler_):
+            dynamics.set_units(self.scaler_.mean, self.scaler_.scale)
+        return dynamics
 
     def _layout(self) -> Layout:
         return Layout(self.squared_, self.n_direct_)
@@ -79,33 +118,95 @@ class EchoStateNetwork(Estimator):
     def _projection(self, dtype: Any) -> Projection:
         return self.readout_.projection(self._layout(), self.output_activation_, dtype)
 
-    def _predict(self, inputs: Sequences, initial_state: Any) -> Array:
-        choice = self.initial_state if initial_state is None else initial_state
-        dynamics = self._dynamics()
-        initial, warm = choose_start(choice, self.state_, len(inputs), dynamics)
-        last = self.position_.target if warm else None
-        out = np.empty((inputs.n_rows, len(self.position_.target)), dynamics.dtype)
+    def _rest(self) -> Position:
+        """Return the start of a training sequence, where what is fed back is zero once scaled."""
+        state, target = np.zeros_like(self.state_), np.zeros_like(self.position_.target)
+        fed = self.scaler_.mean[self.n_features_in_ :]
+        return Position(state, fed.copy() if len(fed) else target)
+
+    def _start(self, choice: Any, n_sequences: int) -> Start:
+        """Resolve an `initial_state`, of which None is the constructor's."""
+        choice, settling = self.initial_state if choice is None else choice, None
+        if isinstance(choice, str) and choice == "auto":
+            # A model that has learnt many sequences has learnt to start as they do.
+            choice, settling = "zero" if self.position_.sequence else "last", self._settling()
+        states, warm = choose_start(choice, self.state_, n_sequences)
+        return Start(states, (self.position_ if warm else self._rest()).target, warm, settling)
+
+    def _settling(self) -> Settling | None:
+        if self.target_range_ is None or not self.readout_.__sklearn_is_fitted__():
+            return None
+        low, high = as_block(self.target_range_)
+        recurrence = self.reservoir_.recurrence()
+        steps = min(_SETTLING_STEPS / (recurrence.leak if recurrence else 1), _MOST_SETTLING_STEPS)
+        weights, intercept, tolerance = np.empty((len(low), 0)), low, (high - low) / 10
+        if cautious := self.readout_.cautious_weights():
+            weights, intercept, tolerance = cautious[0], cautious[1], 4 * cautious[2]
+        limits = max(int(steps), self._washout), low, high, tolerance
+        return Settling(*limits, as_block(weights), intercept, self.output_activation_)
+
+    def _outputs(self, inputs: Sequences, start: Start, dynamics: core.Dynamics) -> Array:
+        out = np.empty((inputs.n_rows, len(start.outputs)), dynamics.dtype)
+        projection, settling = self._projection(dynamics.dtype), start.settling
         with progress_bar(self.verbose, inputs.n_rows, "predict") as progress:
-            run = Pass(dynamics, initial, progress)
-            run.all_outputs(inputs, self._projection(dynamics.dtype), out, last)
+            Pass(dynamics, start.states, progress).all_outputs(
+                inputs, projection, out, start.outputs, None, settling if self._feeds_back else None
+            )
+        if settling and not self._feeds_back:
+            # Settling goes step by step, so it waits for a start that may need it.
+            first = out[rows := inputs.first_rows(settling.steps)]
+            if ((first < settling.low) | (first > settling.high)).any():
+                heads = Sequences([part[: settling.steps] for part in inputs.parts])
+                Pass(dynamics, start.states).all_outputs(
+                    heads, projection, first, settling=settling
+                )
+                out[rows] = first
+        return out
+
+    def _features(self, inputs: Sequences, start: Start) -> Array:
+        dynamics, rows = self._dynamics(), inputs
+        outputs = self._outputs(inputs, start, dynamics)
+        if self._feeds_back:
+            fed = hold_last(outputs, inputs.offsets, start.outputs, start.outputs)[0]
+            joined = np.hstack([inputs.rows(0, inputs.n_rows), fed])
+            rows = Sequences(np.split(joined, inputs.offsets[1:-1]))
+        features = Pass(dynamics, start.states).all_features(rows, self._layout())
+        if start.settling and self.readout_.is_linear:
+            # Where an output was held in range, the features move just enough to give it.
+            first = inputs.first_rows(start.settling.steps)
+            weights, intercept = self.readout_.linear_weights()
+            with np.errstate(all="ignore"):
+                wanted = OUTPUT_ACTIVATIONS[self.output_activation_][0](outputs[first])
+            gaps = wanted - features[first] @ weights.T - intercept
+            held = np.isfinite(gaps).all(axis=1)
+            features[first[held]] += gaps[held] @ np.linalg.pinv(weights).T
+        return features
+
+    def _predict(self, inputs: Sequences, initial_state: Any) -> Array:
+        out = self._outputs(inputs, self._start(initial_state, len(inputs)), self._dynamics())
         return out if self.readout_.target_shape else out[:, 0]
 
     def _check_state(self) -> None:
         dynamics, state, readout = self._dynamics(), self.state_, self.readout_
+        n, n_targets = self.n_features_in_, len(self.position_.target)
         if state.shape != (dynamics.state_size,) or state.dtype != dynamics.dtype:
             raise ValueError(f"the state, of shape {state.shape}, does not suit the reservoir")
+        if not dynamics.n_inputs == len(self.scaler_.mean) == n + n_targets * self._feeds_back:
+            raise ValueError(f"the reservoir does not take n_features_in_={n} inputs")
         if (fed := self.predicted_columns_) is not None and not (
-            fed.dtype.kind == "i" and set(fed) <= set(range(self.n_features_in_))
+            fed.dtype.kind == "i" and set(fed) <= set(range(n))
         ):
             raise ValueError("predicted_columns_ must be columns of X")
-        expected = (len(self.position_.target), self._layout().width(dynamics.n_features))
+        expected = (n_targets, self._layout().width(dynamics.n_features))
         if (
             readout.__sklearn_is_fitted__()
             and (readout.n_targets, readout.n_features_in_) != expected
         ):
             raise ValueError(f"the readout's weights do not have the shape {expected}")
 
-    def __echolift_loop__(self) -> Loop:
+    def __echolift_loop__(self, *, driven: bool) -> Loop:
         self._require_trained()
-        projection, output = self._projection(np.float64), self.position_.target
-        return Loop(self.reservoir_, self.feedback_weights_, projection, self.state_, output)
+        reservoir = self.reservoir_.for_perturbations(open_loop=driven and not self._feeds_back)
+        position = self._rest() if driven else self.position_
+        projection = self._projection(np.float64)
+        return Loop(self._dynamics(reservoir), projection, position.state, position.target)

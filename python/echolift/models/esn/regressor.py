@@ -9,11 +9,13 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from ..._engine.folds import Folds, refuse_forecast_options
 from ..._engine.sequences import (
+    Sequences,
     check_sequences,
     check_step_targets,
     check_step_weights,
     score_steps,
 )
+from ..._utils.docstrings import documented_like
 from ..._utils.estimator import all_or_nothing
 from ..._utils.params import check_int
 from ..._utils.typing import Seed
@@ -23,15 +25,15 @@ from .fleet import Fleet
 from .free_validation import FreeRunFolds
 from .network import EchoStateNetwork
 from .stream import Stream
-from .trainer import NetworkTrainer
+from .trainer import GivenRows, NetworkTrainer
 from .validation import RegressionFolds
 
 
 class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
     """A reservoir and a linear readout: `y(t) = f_out(W_out [x(t); u(t)] + c)`.
 
-    Rows are time. A list of 2-D arrays, or a 3-D array, is many independent sequences. Inputs are
-    taken as given, so scale them to about unit size. A row with a NaN target teaches nothing.
+    Rows are time. A list of 2-D arrays, or a 3-D array, is many independent sequences. Columns may
+    be in any units. A row with a NaN target teaches nothing.
 
     Parameters
     ----------
@@ -50,15 +52,23 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         back, and prediction its own outputs.
     feedback_weights : array-like of shape (n_units, n_targets), default=None
         Those weights, used as given. None draws them if `feedback_scaling` is above 0.
+    lags : int, default=0
+        If above 0, the reservoir and the readout see this many of the latest inputs, and as many
+        earlier outputs, which are fed back.
+    standardize : bool or "auto", default="auto"
+        Whether the columns that enter the reservoir are standardised by the first training rows.
+        Those of about unit size never are. "auto" standardises unless the reservoir's
+        `input_scaling` or input weights are given.
     input_noise : float or array-like of shape (n_inputs,), default=0.0
         The standard deviation of Gaussian noise that training adds to the inputs, and not to the
         targets. It teaches a free run to return to its attractor; 1e-6 to 1e-2 is usual. A single
         number also applies to targets that are fed back.
     output_activation : {"identity", "tanh", "sigmoid"}, default="identity"
         The function f_out.
-    initial_state : {"zero", "last"}, default="zero"
-        Where `predict` starts by default. "last" goes on from the end of training, as
-        cross-validation with `TimeSeriesSplit` needs.
+    initial_state : {"auto", "zero", "last"}, default="auto"
+        Where `predict` starts by default. "last" goes on from the end of training. So does "auto",
+        or from rest after many sequences, and it holds the first outputs within the targets' range
+        if the inputs do not suit that start.
     random_state : int, Generator, RandomState or None, default=None
         Seeds a reservoir that has no seed of its own.
     verbose : bool, default=False
@@ -79,7 +89,7 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
     --------
     >>> import echolift as el
     >>> X, y = el.datasets.narma(1000, order=2, random_state=0)
-    >>> model = el.ESNRegressor(el.Reservoir(50), washout=20, initial_state="last", random_state=0)
+    >>> model = el.ESNRegressor(el.Reservoir(50), washout=20, random_state=0)
     >>> model.fit(X[:800], y[:800]).score(X[800:], y[800:]) > 0.9
     True
     """
@@ -94,9 +104,11 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         square_states: bool = False,
         feedback_scaling: float = 0.0,
         feedback_weights: Any = None,
+        lags: int = 0,
+        standardize: bool | str = "auto",
         input_noise: Any = 0.0,
         output_activation: str = "identity",
-        initial_state: str = "zero",
+        initial_state: str = "auto",
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
@@ -107,6 +119,8 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         self.square_states = square_states
         self.feedback_scaling = feedback_scaling
         self.feedback_weights = feedback_weights
+        self.lags = lags
+        self.standardize = standardize
         self.input_noise = input_noise
         self.output_activation = output_activation
         self.initial_state = initial_state
@@ -150,26 +164,18 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         trainer = NetworkTrainer(self)
         inputs, targets = trainer.start(X, y)
         trainer.require_lengths(np.diff(inputs.offsets), many=inputs.form != "single")
-        trainer.learn(inputs, targets, check_step_weights(sample_weight, inputs), whole=True)
+        weights = check_step_weights(sample_weight, inputs)
+        trainer.add(GivenRows(inputs, targets, weights), whole=True)
         if not self.readout_.__sklearn_is_fitted__():
             raise ValueError(
                 f"y is NaN, or has no weight, in every row after washout={self.washout}"
             )
         return self
 
+    @documented_like(fit)
     @all_or_nothing
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> ESNRegressor:
-        """Learn more. A 2-D `X` goes on from the last row; many sequences each start from zero.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array
-            One sequence or many. Rows are time.
-        y : array-like of shape (n_steps,) or (n_steps, n_targets), or one per sequence
-            The target at each step. A row with a NaN teaches nothing.
-        sample_weight : array-like of shape (n_steps,), or one per sequence, default=None
-            How much each step counts. Many sequences may also have one number each. A step of no
-            weight still drives the reservoir.
+        """Learn more. A 2-D `X` goes on from the last row; many sequences each start from rest.
 
         Returns
         -------
@@ -182,8 +188,8 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         else:
             inputs = check_sequences(self, X, reset=False, dtype=self.state_.dtype)
             targets = check_step_targets(self, y, inputs)
-            trainer.note_ranges(inputs, targets)
-        trainer.learn(inputs, targets, check_step_weights(sample_weight, inputs, resume=True))
+        weights = check_step_weights(sample_weight, inputs, resume=True)
+        trainer.add(GivenRows(inputs, targets, weights))
         return self
 
     def predict(self, X: Any, initial_state: Any = None) -> Any:
@@ -193,25 +199,39 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         ----------
         X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array
             One sequence or many. Rows are time.
-        initial_state : {"zero", "last"} or array-like, default=None
-            Where to start: at rest, at the end of training, or in a given state. None takes the
-            constructor's choice.
+        initial_state : {"auto", "zero", "last"} or array-like, default=None
+            Where to start, as in the constructor, or a state. None takes the constructor's choice.
 
         Returns
         -------
         y : ndarray of shape (n_steps,) or (n_steps, n_targets), or one per sequence
             The outputs, in the form of `X`.
         """
-        self._require_trained()
-        inputs = check_sequences(self, X, reset=False, dtype=self.state_.dtype)
+        inputs = self._checked(X)
         return inputs.like_input(self._predict(inputs, initial_state))
+
+    @documented_like(predict)
+    def transform(self, X: Any, initial_state: Any = None) -> Any:
+        """Return the features from which the readout makes `predict`'s outputs, at every step.
+
+        Returns
+        -------
+        features : ndarray of shape (n_steps, n_features), or one per sequence
+            The lags if any, the states, their squares if any, and the inputs if they are included.
+        """
+        inputs = self._checked(X)
+        return inputs.like_input(self._features(inputs, self._start(initial_state, len(inputs))))
+
+    def _checked(self, X: Any) -> Sequences:
+        self._require_trained()
+        return check_sequences(self, X, reset=False, dtype=self.state_.dtype)
 
     def generate(self, n_steps: int, *, history: Any = None, inputs: Any = None) -> Any:
         """Run freely from the end of training, with each output as the next input.
 
         The first input is the last training target, or its prediction if it is NaN, so the result
-        is what follows `y`. A run that diverges gives a `DivergenceWarning` with the step. Its
-        values are returned as they are, and as NaN once they overflow.
+        is what follows `y`. A run that diverges or freezes gives a `DivergenceWarning` with the
+        step. Its values are returned as they are, and as NaN once they overflow.
 
         Parameters
         ----------
@@ -219,7 +239,8 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
             The number of steps to generate.
         history : array-like of shape (n_rows, n_inputs), or a list of them, default=None
             A series to continue, in place of the training data. Many run side by side. With
-            `inputs`, it may hold the fed-back columns alone.
+            `inputs`, whole rows are all used, and the run goes on from its prediction after the
+            last; or it holds the fed-back columns alone, and its last row goes with `inputs[0]`.
         inputs : array-like of shape (n_steps, n_known), or one per history, default=None
             The columns of `X` that are not outputs, such as a control signal. Row i leads to output
             i. The outputs take the columns whose next values they were in training, or those of the
@@ -233,14 +254,12 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         self._require_trained()
         return free_run.generate(self, n_steps, history, inputs)
 
+    @documented_like(predict)
     def stream(self, initial_state: Any = None, *, delay: int = 0, **options: Any) -> Stream:
         """Return a `Stream`, which runs and learns step by step on its own copy of the model.
 
         Parameters
         ----------
-        initial_state : {"zero", "last"} or array-like, default=None
-            Where to start: at rest, at the end of training, or in a given state. None takes the
-            constructor's choice.
         delay : int, default=0
             How many steps late the labels arrive.
         **options : dict
@@ -271,25 +290,16 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         """
         return Fleet(self, n_streams, **options)
 
+    @documented_like(fit)
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R-squared over all the steps that have a target.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array
-            One sequence or many. Rows are time.
-        y : array-like of shape (n_steps,) or (n_steps, n_targets), or one per sequence
-            The target at each step. A row with a NaN teaches nothing.
-        sample_weight : array-like of shape (n_steps,), default=None
-            The weight of each step. None weights all steps equally.
 
         Returns
         -------
         score : float
             At most 1; the mean over the targets.
         """
-        self._require_trained()
-        inputs = check_sequences(self, X, reset=False, dtype=self.state_.dtype)
+        inputs = self._checked(X)
         return score_steps(self, inputs, y, self._predict(inputs, None), sample_weight)
 
     def __echolift_trainer__(self) -> NetworkTrainer:

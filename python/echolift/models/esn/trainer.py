@@ -3,14 +3,16 @@
 import copy
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 
 from ..._engine.passes import STARTS
 from ..._engine.sequences import Sequences, check_sequences, check_step_targets
 from ..._utils.params import check_bool, check_choice, check_int, check_real
 from ..._utils.runtime import Progress, block_rows, progress_bar
+from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array
 from ...base import Expansion, Readout
 from ...base.expansion import Examples
@@ -20,7 +22,26 @@ from ...expansions.reservoir.matrices import check_given
 from ...readouts.outside import new_readout
 from .iterative import TrainingPasses
 from .network import EchoStateNetwork
+from .steadiness import with_steady_alpha
 from .training import OUTPUT_ACTIVATIONS, Position, Training
+from .units import FIRST_ROWS, are_given, same_units, units_for
+
+
+class GivenRows(NamedTuple):
+    """The checked rows of one call."""
+
+    inputs: Sequences
+    targets: Sequences
+    weights: Array | None
+
+    @classmethod
+    def of(cls, inputs: list[Array], targets: list[Array], form: str, weights: Any) -> "GivenRows":
+        return cls(Sequences(inputs, form), Sequences(targets, form), weights)
+
+    def copied(self) -> list[Any]:
+        """Return the arguments of `of`, in memory of their own."""
+        inputs, targets = ([np.array(part[:]) for part in data.parts] for data in self[:2])
+        return [inputs, targets, self.inputs.form, copy.copy(self.weights)]
 
 
 @dataclass(frozen=True)
@@ -36,7 +57,11 @@ class NetworkTrainer:
 
     @property
     def n_features(self) -> int:
-        return self.model._layout().width(self.model.reservoir_.n_features_out_)
+        return self.model._layout().width(self.model.reservoir_.n_features_out_ + self._n_lagged)
+
+    @property
+    def _n_lagged(self) -> int:
+        return self.model.lags_ * len(self.model.scaler_.mean)
 
     @property
     def dtype(self) -> Any:
@@ -70,42 +95,106 @@ class NetworkTrainer:
         targets = check_step_targets(model, y, inputs)
         model.output_activation_ = activation
         model.squared_ = check_bool("square_states", model.square_states)
-        model.n_direct_ = inputs.n_columns * check_bool("include_input", model.include_input)
-        least = model._layout().width(reservoir.count_features(inputs.n_columns))
+        model.lags_ = lags = check_int("lags", model.lags)
+        direct = check_bool("include_input", model.include_input) and not lags
+        model.n_direct_ = inputs.n_columns * direct
+        fed = lags or _has_feedback(model)
+        if lags and (_has_feedback(model) or reservoir.traits().learns_from_data):
+            raise ValueError(
+                f"lags={lags} feeds the outputs back by itself, and goes neither with "
+                "feedback_scaling or feedback_weights nor with a reservoir that learns from data"
+            )
+        model.reservoir_ = reservoir
+        model.scaler_ = self.units(inputs, targets if fed else None)
+        n_read = self._n_lagged or inputs.n_columns
+        least = model._layout().width(reservoir.count_features(n_read) + self._n_lagged)
         new_readout(model.readout, incremental=incremental).check_size(inputs.n_rows, least)
         if draws is not None:
             reservoir.share_draws(draws)
         names = getattr(model, "feature_names_in_", names)
         reservoir.prepare(
-            inputs.n_columns, lambda: Examples(inputs, targets.rows(0, targets.n_rows), names)
+            n_read, lambda: Examples(self._scaled(inputs), targets.rows(0, targets.n_rows), names)
         )
-        model.reservoir_ = reservoir
         model.readout_ = new_readout(model.readout, incremental=incremental, seed=reservoir.seed_)
         model.feedback_weights_ = _feedback_weights(model, targets.n_columns)
         dynamics = model._dynamics()
         rest = np.zeros(dynamics.state_size, dynamics.dtype)
         model.position_ = Position(rest, np.zeros(targets.n_columns))
+        model.position_, model.kept_ = model._rest(), None
         if rest.dtype == np.float32:
             check_sequences(model, X, reset=False, dtype=rest.dtype)
+            _require_single_precision(model.scaler_)
         model.input_range_ = model.target_range_ = None
         model.predicted_columns_ = predicted_columns(inputs, targets)
         if whole:
             self.note_ranges(inputs, targets)
-        # The extremes are two rows, and usually show that the others need no look.
-        if (
-            model.input_range_ is None
-            or inputs.n_columns > 1
-            or reservoir.saturation(model.input_range_)
-        ):
-            _warn_of_saturation(reservoir, inputs)
+        if not lags and not self._standardizes():
+            _warn_of_saturation(reservoir, inputs, model.input_range_)
         return inputs, targets
+
+    def _standardizes(self) -> bool:
+        model, choice = self.model, self.model.standardize
+        if isinstance(choice, str) and check_choice("standardize", choice, ["auto"]):
+            fitted = getattr(model, "reservoir_", None)
+            return (
+                (fitted or new_expansion(model.reservoir, Reservoir(), 0))
+                .traits()
+                .expects_unit_size
+            )
+        return check_bool("standardize", choice)
+
+    def units(self, inputs: Sequences, fed: Sequences | None = None) -> ColumnScaler:
+        """Return the scaler that a fit would take from its inputs and the targets fed back."""
+        data = [inputs] if fed is None else [inputs, fed]
+        as_given = np.zeros(sum(part.n_columns for part in data), bool)
+        if not self._standardizes():
+            return ColumnScaler(len(as_given))
+        as_given[inputs.n_columns :] = self.model.feedback_weights is not None
+        return units_for(data, as_given)
+
+    def _scaled(self, inputs: Sequences) -> Sequences:
+        if are_given(scaler := self.model.scaler_):
+            return inputs
+        mean, scale = scaler.mean[: inputs.n_columns], scaler.scale[: inputs.n_columns]
+        return Sequences([(part[:] - mean) / scale for part in inputs.parts], inputs.form)
+
+    def add(self, batch: GivenRows, *, whole: bool = False) -> None:
+        """Learn the user's next rows, and the first ones again if the units have now changed."""
+        model, (inputs, targets, _) = self.model, batch
+        first, again = not (model.position_.sequence or model.position_.step), [batch]
+        if not first:
+            if (found := targets.n_columns) != (fitted := len(model.position_.target)):
+                raise ValueError(f"y has {found} columns, but the model was fitted with {fitted}")
+            self.note_ranges(inputs, targets)
+        kept = [] if first else model.kept_
+        if kept is not None and self._standardizes():
+            earlier = [GivenRows.of(*parts) for parts in kept]
+            if earlier and not same_units(
+                units := self._first_units([*earlier, batch]), model.scaler_
+            ):
+                model.scaler_, model.readout_ = units, clone(model.readout_)
+                model.position_, again = model._rest(), [*earlier, batch]
+            short = sum(part.inputs.n_rows for part in [*earlier, batch]) < FIRST_ROWS
+            model.kept_ = [*kept, batch.copied()] if short else None
+        elif not first and not model._feeds_back:
+            model.scaler_ = model.scaler_.woken(inputs.rows(0, inputs.n_rows))
+        for part in again:
+            self.learn(*part, whole=whole)
+        if self.readout.__sklearn_is_fitted__():
+            model.readout_ = with_steady_alpha(model)
+
+    def _first_units(self, batches: list[GivenRows]) -> ColumnScaler:
+        inputs, targets = (
+            Sequences([np.vstack([b[i].rows(0, min(b[i].n_rows, FIRST_ROWS)) for b in batches])])
+            for i in (0, 1)
+        )
+        return self.units(inputs, targets if self.model._feeds_back else None)
 
     def note_ranges(self, inputs: Sequences, targets: Sequences) -> None:
         """Widen the ranges against which free runs and live readings are judged."""
         model = self.model
         model.input_range_ = _widened(model.input_range_, inputs)
-        if targets.n_columns == len(model.position_.target):
-            model.target_range_ = _widened(model.target_range_, targets)
+        model.target_range_ = _widened(model.target_range_, targets)
 
     def _input_noise(self, n_fed: int) -> Array | None:
         given, n = self.model.input_noise, self.model.n_features_in_
@@ -117,7 +206,7 @@ class NetworkTrainer:
         return np.array([check_real("input_noise", v, at_least=0) for v in given] + [0.0] * n_fed)
 
     def require_lengths(self, lengths: Array, *, many: bool) -> None:
-        if lengths.min() <= (washout := self.model.washout):
+        if lengths.min() <= (washout := self.model._washout):
             name = f"X[{lengths.argmin()}]" if many else "X"
             raise ValueError(
                 f"washout={washout} leaves nothing to learn from {name}, which has "
@@ -132,7 +221,7 @@ class NetworkTrainer:
         place: tuple[int, int] | None = None,
     ) -> Training:
         model = self.model
-        start = start or model.position_.at_rest()
+        start = start or model._rest()
         if place is not None:
             start = replace(start, sequence=place[0], step=place[1])
         dynamics = model._dynamics()
@@ -142,7 +231,8 @@ class NetworkTrainer:
             inputs,
             targets,
             start,
-            check_int("washout", model.washout),
+            model._rest().target,
+            model._washout,
             model.output_activation_,
             model.reservoir_.seed_,
             Progress(),
@@ -153,14 +243,9 @@ class NetworkTrainer:
     def following(self, inputs: Sequences, targets: Sequences) -> Training:
         """Return rows that go on from the model's last one, or many sequences that start anew."""
         start = self.model.position_
-        if targets.n_columns != len(start.target):
-            raise ValueError(
-                f"y has {targets.n_columns} columns, but the model was fitted with "
-                f"{len(start.target)}"
-            )
         if inputs.form != "single":
             self.require_lengths(np.diff(inputs.offsets), many=True)
-            start = replace(start.at_rest(), sequence=start.sequence + (start.step > 0))
+            start = replace(self.model._rest(), sequence=start.sequence + (start.step > 0))
         return self.source(inputs, targets, start)
 
     def learn(
@@ -217,10 +302,14 @@ def _widened(known: Array | None, data: Sequences) -> Array | None:
     return None if np.isnan(found).any() else found
 
 
-def _feedback_weights(model: EchoStateNetwork, n_targets: int) -> Array | None:
-    reservoir, given = model.reservoir_, model.feedback_weights
+def _has_feedback(model: EchoStateNetwork) -> bool:
     scaling = check_real("feedback_scaling", model.feedback_scaling, at_least=0)
-    if not scaling and given is None:
+    return bool(scaling) or model.feedback_weights is not None
+
+
+def _feedback_weights(model: EchoStateNetwork, n_targets: int) -> Array | None:
+    reservoir, given, scaling = model.reservoir_, model.feedback_weights, model.feedback_scaling
+    if not _has_feedback(model):
         return None
     if not reservoir.feedback_units():
         name = type(getattr(reservoir, "estimator", reservoir)).__name__
@@ -235,12 +324,23 @@ def _feedback_weights(model: EchoStateNetwork, n_targets: int) -> Array | None:
     return check_given(given, "feedback_weights", shape, np.float64)
 
 
-def _warn_of_saturation(reservoir: Expansion, inputs: Sequences) -> None:
+def _require_single_precision(units: ColumnScaler) -> None:
+    if (lost := np.abs(units.mean) > 1e5 * units.scale).any() and units.deviation[lost].any():
+        raise ValueError(
+            f"float32 cannot resolve column {(lost & (units.deviation > 0)).argmax()}, whose "
+            "offset dwarfs its variation; subtract the offset, or use dtype='float64'"
+        )
+
+
+def _warn_of_saturation(reservoir: Expansion, inputs: Sequences, extremes: Array | None) -> None:
+    # The extremes are two rows, and usually show that the others need no look.
+    if extremes is not None and inputs.n_columns == 1 and not reservoir.saturation(extremes):
+        return
     rows = inputs.rows(0, min(inputs.n_rows, block_rows(64 * inputs.n_columns)))
     share = reservoir.saturation(rows[:: -(-len(rows) // 128)])
     if share > 0.5:
         warnings.warn(
             f"the input saturates {share:.0%} of the reservoir's units, which then carry "
-            "little information; standardise X or lower input_scaling",
+            "little information; use standardize=True, or lower input_scaling",
             stacklevel=5,
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import logit
@@ -19,7 +19,7 @@ from ..._utils.typing import Array
 from ..._utils.validation import as_block
 
 # Each output activation's inverse, and the open interval that its targets must lie in.
-OUTPUT_ACTIVATIONS = {
+OUTPUT_ACTIVATIONS: dict[str, tuple[Any, float, float]] = {
     "identity": (np.asarray, -np.inf, np.inf),
     "tanh": (np.arctanh, -1, 1),
     "sigmoid": (logit, 0, 1),
@@ -35,16 +35,16 @@ def before_activation(targets: Array, activation: str, first_row: int = 0) -> Ar
             f"output_activation={activation!r} needs targets strictly between {low} and {high}, "
             f"but y is {targets[row, column]:g} at row {first_row + row}, column {column}"
         )
-    return inverse(targets)  # type: ignore[operator]
+    return inverse(targets)
 
 
-def hold_last(targets: Array, offsets: Array, before: Array) -> tuple[Array, Array]:
+def hold_last(targets: Array, offsets: Array, before: Array, rest: Array) -> tuple[Array, Array]:
     """Return the latest known target before each row, and after the last row.
 
-    The first sequence starts from `before`, and the others from zero.
+    The first sequence starts from `before`, and the others from `rest`.
     """
     shifted = np.vstack([before, targets])
-    shifted[offsets[1:-1]] = 0
+    shifted[offsets[1:-1]] = rest
     if (missing := np.isnan(shifted)).any():
         known = np.where(missing, 0, np.arange(len(shifted))[:, None])
         shifted = np.take_along_axis(shifted, np.maximum.accumulate(known), axis=0)
@@ -61,9 +61,6 @@ class Position(Saveable):
     step: int = 0  # within that sequence
     features: Array | None = None  # of the last row, if it lacked a target
     noisy: Array | None = None  # the state that training goes on from, if its inputs have noise
-
-    def at_rest(self) -> Position:
-        return Position(np.zeros_like(self.state), np.zeros_like(self.target))
 
     def agrees_with(self, other: Position) -> bool:
         """Tell whether the two differ only by rounding, as at a proved seam."""
@@ -95,6 +92,7 @@ class Training:
     inputs: Sequences
     targets: Sequences
     start: Position
+    rest: Array  # what is fed back at the start of a sequence
     washout: int
     activation: str
     noise_seed: int | None
@@ -151,7 +149,8 @@ class Training:
         for window, inputs in run.over(self.inputs, max_rows, last_alone=unlabelled):
             targets = self.targets.rows(window.rows.start, window.rows.stop)
             continues = window.step or not window.sequence
-            taught, target = hold_last(targets, window.offsets, target * bool(continues))
+            before = target if continues else self.rest
+            taught, target = hold_last(targets, window.offsets, before, self.rest)
             if self.dynamics.n_inputs > inputs.shape[1]:
                 inputs = as_block(np.hstack([inputs, taught]), dtype)
             place = (self.start.sequence + window.sequence, self._first_step(window))

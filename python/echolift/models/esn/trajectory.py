@@ -45,7 +45,7 @@ class Trajectory(Saveable):
         position = model.position_
         state, fed_back = np.zeros_like(position.state), np.zeros_like(position.target)
         washout = model.washout
-        given, warm = choose_start(initial_state, position.state, 1, model._dynamics())
+        given, warm = choose_start(initial_state, position.state, 1)
         if warm:
             state[:], fed_back[:] = position.state, position.target
             washout = max(washout - position.step, 0)

@@ -15,16 +15,22 @@ from sklearn.base import clone
 
 from ..._engine.blocks import Block, Blocks
 from ..._engine.contracts import ContractError
-from ..._engine.folds import Folds, fold_edges
+from ..._engine.folds import Folds, Form, fold_edges
 from ..._engine.sequences import Sequences, check_sequences, check_step_targets
 from ..._utils.runtime import block_rows, row_slices
 from ..._utils.typing import Array
 from ...expansions.reservoir import Reservoir
 from ...readouts.ridge import RidgePath
+from .forms import PLAIN, closed_forms
 from .network import EchoStateNetwork
-from .trainer import NetworkTrainer
+from .trainer import NetworkTrainer, predicted_columns
+from .units import are_given
 
 _ACTIVATIONS: dict[str, Any] = {"identity": np.asarray, "tanh": np.tanh, "sigmoid": expit}
+_SKIPPED_ROWS = 50  # in which a closed loop forgets its start
+_RESTARTS, _RESTART_ROWS = 8, 1000
+_WORSE = 4  # times the squared error, for a loop that has not recovered from another start
+_SCREENING_ROWS, _SCREENED_ALPHAS = 2000, 3
 
 # A sum of squared errors for each alpha, and the number of values in each sum.
 Errors = tuple[Array, int]
@@ -49,10 +55,27 @@ class RegressionFolds(Folds):
         self._draws: dict[str, Any] = {}
 
     def defaults(self, model: EchoStateNetwork, searched: Collection[str] = ()) -> dict[str, Any]:
-        return {"reservoir__n_units": Reservoir().n_units} if model.reservoir is None else {}
+        return usual_defaults(model, self.inputs, searched)
+
+    def forms(self, model: EchoStateNetwork, space: dict[str, Any]) -> list[Form]:
+        """Outputs are worth feeding back unless the model does so already, or X holds them."""
+        params, own = model.get_params(), Form(space, [], {})
+        plain = (
+            all(params[name] == PLAIN[name] for name in PLAIN) and model.feedback_weights is None
+        )
+        if not plain or not space or predicted_columns(self.inputs, self.targets) is not None:
+            return [own]
+        shortest = np.diff(self.pieces[0][0].offsets).min()
+        others = closed_forms(params, int(min(_SKIPPED_ROWS, shortest // 10)))
+        return [own._replace(fixed=PLAIN) if others else own, *others]
 
     def refit(self, model: Any) -> Any:
         return model.fit(*self.data)
+
+    def doubt(self, model: Any, error: float) -> str | None:
+        if not model._feeds_back or self._restart_error(model) <= _WORSE * error:
+            return None
+        return "no setting with feedback stayed accurate from other starts; try more trials"
 
     def errors(self, model: EchoStateNetwork, alphas: Array | None) -> dict[str, Array]:
         inputs, targets = self.pieces[0]
@@ -71,7 +94,7 @@ class RegressionFolds(Folds):
             # One hold on BLAS is cheaper than a dozen within the trial. QR needs its threads.
             with nullcontext() if path.precise else path.threads():
                 # With feedback or noise, prediction does not see the states that training does.
-                if model.feedback_weights_ is None and not model.reservoir_.traits().noisy:
+                if not model._feeds_back and not model.reservoir_.traits().noisy:
                     errors = self._in_one_pass(trainer, path, alphas)
                 else:
                     errors = self._by_predicting(self._each_alpha(trainer, path, alphas))
@@ -123,6 +146,7 @@ class RegressionFolds(Folds):
         model = trainer.model
         untrained, rest = model.readout_, model.position_
         for piece, stop in zip(self.pieces[:-1], self.edges[1:], strict=False):
+            trainer.note_ranges(*piece)
             if not untrained.can_resume:
                 model.readout_, model.position_, piece = untrained, rest, self._cut(0, stop)
             trainer.learn(*piece, whole=not untrained.can_resume)
@@ -134,39 +158,92 @@ class RegressionFolds(Folds):
     ) -> Iterator[list[EchoStateNetwork]]:
         """Yield one model per alpha before each fold."""
         for piece in self.pieces[:-1]:
+            trainer.note_ranges(*piece)
             training = trainer.following(*piece)
             path = path.extended(training.blocks())
             trainer.finish(training.reach_end())
-            weights, intercepts = _solved(path, alphas)
+            readouts = each_readout(trainer.readout, path, alphas)
             variants = [copy.copy(trainer.model) for _ in alphas]
-            for i, variant in enumerate(variants):
-                variant.readout_ = copy.copy(trainer.readout)
-                variant.readout_.set_weights(weights[:, i].T, intercepts[i], intercepts[i].shape)
+            for variant, readout in zip(variants, readouts, strict=True):
+                variant.readout_ = readout
             yield variants
 
     def _by_predicting(self, stages: Iterator[list[EchoStateNetwork]]) -> list[Errors]:
         """Predict each fold, as a user would, with models that have learnt those before it."""
+        fits = list(stages)
+        last, tried = fits[-1], np.arange(len(fits[-1]))
+        if self.single and self.pieces[-1][0].n_rows > 2 * _SCREENING_ROWS:
+            head = self._cut(self.edges[-2], self.edges[-2] + _SCREENING_ROWS)
+            tried = np.argsort([_squared_error(m, *head)[0] for m in last])[:_SCREENED_ALPHAS]
         errors: list[Errors] = []
-        for (inputs, targets), models in zip(self.pieces[1:], stages, strict=True):
-            values = targets.rows(0, targets.n_rows)
-            used: Any = ~np.isnan(values).any(axis=1)
-            if not self.single:
-                starts = np.repeat(inputs.offsets[:-1], np.diff(inputs.offsets))
-                used &= np.arange(inputs.n_rows) - starts >= models[0].washout
-            squares = [self._squared_error(model, inputs, values, used) for model in models]
-            errors.append((np.array(squares), values[used].size))
+        for piece, models in zip(self.pieces[1:], fits, strict=True):
+            skipped = 0 if self.single else models[0]._washout
+            squares, count = np.full(len(models), np.inf), 0
+            for i in tried:
+                squares[i], count = _squared_error(models[i], *piece, skipped)
+            errors.append((squares, count))
+        if self.single and last[0]._feeds_back:
+            # A loop must also find its way from a start that does not suit the inputs.
+            totals, count = np.sum([e for e, _ in errors], axis=0), sum(n for _, n in errors)
+            lost = np.zeros(len(last))
+            for i in np.argsort(totals):
+                if totals[i] >= np.where(lost, totals + lost, np.inf).min():
+                    break
+                lost[i] = max(self._restart_error(last[i]) * count / _WORSE - totals[i], 1e-300)
+            errors.append((lost, 0))
         return errors
 
-    def _squared_error(
-        self, model: EchoStateNetwork, inputs: Sequences, targets: Array, used: Array
-    ) -> float:
-        try:
-            outputs = model._predict(inputs, "last" if self.single else "zero")
-        except ContractError:
-            raise
-        except ValueError:  # a closed loop can diverge for one alpha and not for the next
-            return np.inf
-        return float(np.square(outputs.reshape(targets.shape) - targets)[used].sum())
+    def _restart_error(self, model: EchoStateNetwork) -> float:
+        """Return the mean squared error on stretches of the last fold, each a record of its own."""
+        if not self.single:
+            squares, count = _squared_error(model, *self.pieces[-1], model._washout)
+            return squares / max(count, 1)
+        first, stop = self.edges[-2:]
+        length = min(_RESTART_ROWS, (stop - first) // 2)
+        starts = np.linspace(first, stop - length, _RESTARTS + 1).astype(int)[1:]
+        inputs, targets = (
+            Sequences([data.parts[0][i : i + length] for i in starts], "list")
+            for data in (self.inputs, self.targets)
+        )
+        squares, count = _squared_error(model, inputs, targets, length // 2)
+        return squares / max(count, 1)
+
+
+def usual_defaults(model: EchoStateNetwork, inputs: Sequences, searched: Collection[str]) -> Any:
+    pinned: dict[str, Any] = {}
+    if model.reservoir is None:
+        pinned["reservoir__n_units"] = Reservoir().n_units
+    # A default search sets input_scaling, which must not end the standardising.
+    if not searched and not are_given(NetworkTrainer(model).units(inputs)):
+        pinned["standardize"] = True
+    return pinned
+
+
+def each_readout(untrained: Any, path: RidgePath, alphas: Array) -> list[Any]:
+    """Return a readout with the weights of each alpha."""
+    weights, intercepts = _solved(path, alphas)
+    readouts = [copy.copy(untrained) for _ in alphas]
+    for i, readout in enumerate(readouts):
+        readout.set_weights(weights[:, i].T, intercepts[i], intercepts[i].shape)
+    return readouts
+
+
+def _squared_error(
+    model: EchoStateNetwork, inputs: Sequences, targets: Sequences, skipped: int = 0
+) -> tuple[float, int]:
+    """Return the sum over the rows that have a target, and its number of terms."""
+    values = targets.rows(0, targets.n_rows)
+    used = ~np.isnan(values).any(axis=1)
+    used[inputs.first_rows(skipped)] = False
+    # A fold follows its training rows, wherever the model was told to start.
+    start = "last" if inputs.form == "single" and model.initial_state == "zero" else None
+    try:
+        outputs = model._predict(inputs, start)
+    except ContractError:
+        raise
+    except ValueError:  # a closed loop can diverge for one alpha and not for the next
+        return np.inf, values[used].size
+    return float(np.square(outputs.reshape(values.shape) - values)[used].sum()), values[used].size
 
 
 def _solved(path: RidgePath, alphas: Array) -> tuple[Array, Array]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array
 from ...models.forecasting import AutoForecaster
 from ...models.forecasting.alignment import Alignment
@@ -43,6 +44,8 @@ _LACKING: dict[str, tuple[str, State]] = {
 
 
 def migrate(name: str, state: State) -> tuple[str, State]:
+    if name == "ESNRegressor":
+        state = _regressor(state)
     if name in _LACKING and _LACKING[name][0] in state:
         return name, _LACKING[name][1] | state
     if name == "ColumnScaler":
@@ -54,6 +57,19 @@ def migrate(name: str, state: State) -> tuple[str, State]:
     if name == "ESNForecaster" and "seen_" in state:
         return name, _esn_forecaster(state)
     return name, state
+
+
+def _regressor(state: State) -> State:
+    """It took its inputs as given, and goes on doing so."""
+    state = state | {"lags": 0, "standardize": False}
+    if "position_" not in state:
+        return state
+    fed = 0 if state["feedback_weights_"] is None else len(state["position_"].target)
+    return state | {
+        "lags_": 0,
+        "scaler_": ColumnScaler(state["n_features_in_"] + fed),
+        "kept_": None,
+    }
 
 
 def notice_for(model: object, version: int) -> str | None:
