@@ -11,7 +11,7 @@ from ..._core import dynamics as core
 from ..._core import expansions as compiled
 from ..._engine.passes import STARTS, Pass, choose_start, read_windows
 from ..._engine.sequences import Sequences, check_sequences, check_step_targets, score_steps
-from ..._utils.estimator import Estimator, all_or_nothing
+from ..._utils.estimator import all_or_nothing
 from ..._utils.params import check_bool, check_choice, check_real
 from ..._utils.runtime import block_rows, progress_bar, require_memory
 from ..._utils.typing import Array, Seed
@@ -19,15 +19,10 @@ from ..._utils.validation import as_block
 from ...expansions.outside import new_expansion
 from ...expansions.reservoir import Reservoir
 from ...expansions.reservoir.matrices import compile_reservoir
-from ..parts import with_default_parts
+from ..parts import Composite
 
 
-def _default_reservoir() -> Reservoir:
-    # Many units or a large bias swell z'z, which shrinks every step that the rule takes.
-    return Reservoir(200, bias_scaling=0.1)
-
-
-class BPDC(MultiOutputMixin, RegressorMixin, Estimator):
+class BPDC(MultiOutputMixin, RegressorMixin, Composite):
     """A recurrent network whose output units learn online, by the rule of Steil (2004).
 
     The outputs are units like the others, with x the state before the activation f. With
@@ -119,21 +114,6 @@ class BPDC(MultiOutputMixin, RegressorMixin, Estimator):
         self.initial_state = initial_state
         self.random_state = random_state
         self.verbose = verbose
-
-    def set_params(self, **params: Any) -> BPDC:
-        """Set parameters; `reservoir__leak_rate` and the like also work on the default one.
-
-        Parameters
-        ----------
-        **params : dict
-            The new values, by name. A part's parameter is named like `reservoir__n_units`.
-
-        Returns
-        -------
-        self : object
-            The estimator.
-        """
-        return super().set_params(**with_default_parts(self, params, _default_reservoir))
 
     @all_or_nothing
     def fit(self, X: Any, y: Any) -> BPDC:
@@ -243,12 +223,16 @@ class BPDC(MultiOutputMixin, RegressorMixin, Estimator):
         inputs = check_sequences(self, X, reset=False)
         return score_steps(self, inputs, y, self._predict(inputs, None), sample_weight)
 
+    def _default_reservoir(self, params: dict[str, Any]) -> Reservoir:
+        # Many units or a large bias swell z'z, which shrinks every step that the rule takes.
+        return Reservoir(200, bias_scaling=0.1)
+
     def _start(self, X: Any, y: Any) -> tuple[Sequences, Sequences]:
         """Check everything, and set up an untrained model for this data."""
         self._rule()
         check_choice("initial_state", self.initial_state, STARTS)
         scaling = check_real("feedback_scaling", self.feedback_scaling, at_least=0)
-        reservoir = new_expansion(self.reservoir, _default_reservoir(), self.random_state)
+        reservoir = new_expansion(self.reservoir, self._default_reservoir({}), self.random_state)
         if not isinstance(reservoir, Reservoir):
             raise ValueError(f"BPDC needs a plain Reservoir; got reservoir={self.reservoir!r}")
         inputs = check_sequences(self, X, reset=True)

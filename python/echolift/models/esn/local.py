@@ -11,19 +11,19 @@ from ..._core import fleet as core
 from ..._engine.passes import Pass
 from ..._engine.sequences import Sequences
 from ..._utils.columns import collect, match_columns
-from ..._utils.estimator import Estimator, all_or_nothing
+from ..._utils.estimator import all_or_nothing
 from ..._utils.params import check_bool, check_int, draw_seed, make_rng
 from ..._utils.runtime import progress_bar, require_memory
 from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_block, as_numeric, check_columns, input_names, require_finite
 from ...expansions.reservoir import Reservoir
-from ..parts import with_default_parts
+from ..parts import Composite
 from .free_run import report_divergence
 from .regressor import ESNRegressor
 
 
-class LocalESN(Estimator):
+class LocalESN(Composite):
     """Predicts a field's next step with one small network per group of neighbouring sites.
 
     A field is an array of shape (n_steps, n_sites) for a line or a ring, or (n_steps, height,
@@ -116,21 +116,6 @@ class LocalESN(Estimator):
         self.square_states = square_states
         self.random_state = random_state
         self.verbose = verbose
-
-    def set_params(self, **params: Any) -> LocalESN:
-        """Set parameters; `reservoir__leak_rate` and the like start from `Reservoir()` if None.
-
-        Parameters
-        ----------
-        **params : dict
-            The new values, by name. A part's parameter is named like `reservoir__n_units`.
-
-        Returns
-        -------
-        self : object
-            The estimator.
-        """
-        return super().set_params(**with_default_parts(self, params))
 
     @all_or_nothing
     def fit(self, field: Any, y: None = None) -> LocalESN:

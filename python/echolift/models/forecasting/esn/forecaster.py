@@ -17,7 +17,7 @@ from ...._utils.params import check_bool, check_int
 from ...._utils.runtime import one_blas_thread, progress_bar
 from ...._utils.typing import Array, Seed
 from ....base import Expansion, Readout
-from ...parts import with_default_parts
+from ...parts import Composite
 from ..base import Forecaster
 from ..extrapolation import warn_of_far_inputs
 from ..intervals import Forecasts
@@ -39,7 +39,7 @@ _ROWS_THAT_PROVE_GROWTH = 30
 _USUAL_HORIZON = 24
 
 
-class ESNForecaster(Forecaster):
+class ESNForecaster(Composite, Forecaster):
     """Forecasts raw series with one reservoir, lags and a readout.
 
     Scaling, level, trend, outliers, steps, missing values and absent timestamps are handled.
@@ -182,20 +182,6 @@ class ESNForecaster(Forecaster):
     def channels_(self) -> str:
         """Whether the columns are "joint" or "shared"."""
         return "joint" if self.intake_.design.joint or self.channels == "joint" else "shared"
-
-    def set_params(self, **params: Any) -> ESNForecaster:
-        """Set parameters; `reservoir__leak_rate` and the like also work on the default parts.
-
-        Parameters
-        ----------
-        **params : dict
-            The new values, by name.
-
-        Returns
-        -------
-        self
-        """
-        return super().set_params(**with_default_parts(self, params))
 
     def _learn(self, panel: Panel, horizon: int | None) -> None:
         if panel.past.shape[1]:
