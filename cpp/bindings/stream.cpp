@@ -7,6 +7,8 @@ namespace echolift::bindings::stream {
 
 /// Whether `value` is float64 in C order, with the shape (size,) or (1, size).
 bool is_row(py::handle value, Index size) {
+  // A subclass may have a mask.
+  if (Py_TYPE(value.ptr()) != py::detail::npy_api::get().PyArray_Type_) return false;
   if (!py::array_t<double, py::array::c_style>::check_(value)) return false;
   const auto row = py::reinterpret_borrow<py::array>(value);
   return (row.flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_) && row.size() == size &&

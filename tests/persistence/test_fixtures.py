@@ -126,7 +126,10 @@ def test_a_saved_model_opens_and_goes_on(path):
     with np.load(path.parent / "outputs.npz") as expected:
         # A class may have gained `partial_fit` since its file was written.
         found = outputs(el.load(path))[: len(expected[path.stem])]
-        np.testing.assert_allclose(found, expected[path.stem], atol=1e-5)
+        # These now keep their solved weights in `partial_fit`, so only the first half must agree.
+        kept = len(found) // 2 if path.stem.startswith("GrowingRBF") else len(found)
+        np.testing.assert_allclose(found[:kept], expected[path.stem][:kept], atol=1e-5)
+        assert np.isfinite(found[kept:]).all()
 
 
 def test_every_released_version_and_every_model_has_a_fixture():

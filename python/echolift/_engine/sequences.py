@@ -14,6 +14,7 @@ from .._utils.columns import (
     match_columns,
     n_axes,
     require_columns,
+    unmasked,
 )
 from .._utils.typing import Array
 from .._utils.validation import (
@@ -97,7 +98,7 @@ class _StoredSequence:
         self.shape, self.dtype = array.shape[1:], array.dtype
 
     def __getitem__(self, rows: slice) -> Array:
-        return np.asarray(self._array[self._index, rows])
+        return np.asarray(unmasked(self._array[self._index, rows]))
 
 
 def _along_first_axis(values: Any) -> Any:
@@ -136,8 +137,10 @@ def match_target_parts(parts: Any, names: Any = None) -> list[Any]:
     return [match_columns(part, names, f"y[{i}]", owner) for i, part in enumerate(parts)]
 
 
-def check_parts(parts: Any, name: str, *, targets: bool, dtype: Any = None, first: int = 0) -> Any:
-    """Check many sequences, which messages number from `first`."""
+def check_parts(
+    parts: Any, name: str, *, targets: bool, dtype: Any = None, first: int = 0, gaps: bool = False
+) -> Any:
+    """Check many sequences, which messages number from `first`. Targets and `gaps` allow NaN."""
     if isinstance(parts, np.ndarray) and parts.size and parts.dtype.kind in "biuf":
         # The extremes reveal any bad value, so only then is a loop needed to find it.
         with np.errstate(over="ignore"):
@@ -154,13 +157,15 @@ def check_parts(parts: Any, name: str, *, targets: bool, dtype: Any = None, firs
                 f"{label} has shape {checked[i].shape}, but {name}[{first}] has "
                 f"{checked[0].shape}; all sequences need the same columns"
             )
-        require_finite(checked[i], label, allow_nan=targets, dtype=dtype)
+        require_finite(checked[i], label, allow_nan=targets or gaps, dtype=dtype)
     if not checked:
         raise ValueError(f"{name} holds no sequence")
     return checked
 
 
-def check_sequences(estimator: Any, X: Any, *, reset: bool, dtype: Any = None) -> Sequences:
+def check_sequences(
+    estimator: Any, X: Any, *, reset: bool, dtype: Any = None, gaps: bool = False
+) -> Sequences:
     """Read a 2-D array as one sequence, and a list of them or a 3-D array as many."""
     if type(X) is not np.ndarray or X.dtype == object:
         X = collect_parts(X)
@@ -169,16 +174,16 @@ def check_sequences(estimator: Any, X: Any, *, reset: bool, dtype: Any = None) -
         raise ValueError("the items of X differ in length; give each sequence as a 2-D array")
     if listed and n_axes(X[0]) == 2:
         leader = require_same_columns(X)
-        sequences = Sequences(check_parts(X, "X", targets=False, dtype=dtype), "list")
+        sequences = Sequences(check_parts(X, "X", targets=False, dtype=dtype, gaps=gaps), "list")
         check_columns(estimator, leader, sequences.parts[0], reset=reset)
     elif len(getattr(X, "shape", ())) == 3:
-        parts = check_parts(_along_first_axis(X), "X", targets=False, dtype=dtype)
+        parts = check_parts(_along_first_axis(X), "X", targets=False, dtype=dtype, gaps=gaps)
         sequences = Sequences(parts, "array")
         check_columns(estimator, parts[0], parts[0], reset=reset)
     else:
         values = as_numeric(X, "X", estimator=estimator)
         check_columns(estimator, X, values, reset=reset)
-        require_finite(values, "X", dtype=dtype)
+        require_finite(values, "X", allow_nan=gaps, dtype=dtype)
         sequences = Sequences([values])
     return sequences
 
@@ -206,7 +211,7 @@ def check_step_weights(weights: Any, inputs: Sequences, *, resume: bool = False)
     """Return one weight per step. Many sequences may have an array, or a number, each."""
     lengths = np.diff(inputs.offsets)
     if inputs.form != "single" and np.iterable(weights) and len(list(weights)) == len(inputs):
-        parts = [np.asarray(part, float) for part in weights]
+        parts = [np.asarray(unmasked(part), float) for part in weights]
         for i, part in enumerate(parts):
             if part.shape not in [(), (lengths[i],)]:
                 raise ValueError(

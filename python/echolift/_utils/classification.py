@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from .columns import unwrap
+from .docstrings import documented_like
 from .typing import Array
 from .validation import require_finite
 
@@ -23,12 +24,25 @@ _SHARPNESS_RANGE = (0.1, 100.0)
 _PLAIN_KINDS = ("integer", "boolean", "bytes")
 
 
+def label_array(values: Any) -> Array:
+    """Like `np.asarray`, which would write a NaN among strings as the string "nan"."""
+    labels = np.asarray(values := unwrap(values))
+    if labels.dtype.kind in "SU" and not isinstance(values, np.ndarray):
+        objects = np.array(values, object)
+        return objects if isna(objects).any() else labels
+    return labels
+
+
+def require_labels(values: Any, name: str) -> Array:
+    """Return labels as an array, and refuse a missing one."""
+    if (missing := np.atleast_1d(isna(labels := label_array(values)))).any():
+        row = np.argwhere(missing)[0, 0]
+        raise ValueError(f"{name} has a missing label (None, NaN or masked) at row {row}")
+    return labels
+
+
 def _as_labels(values: Any, name: str) -> Array:
-    values = unwrap(values)
-    # scikit-learn reads pandas' nullable integers and booleans as floats, which merges large ones.
-    labels = column_or_1d(np.asarray(values) if hasattr(values, "iloc") else values, warn=True)
-    if labels.dtype == object and (missing := isna(labels)).any():
-        raise ValueError(f"{name} has a missing label (None or NaN) at row {missing.argmax()}")
+    labels = column_or_1d(require_labels(values, name), warn=True)
     if labels.dtype == object and infer_dtype(labels, skipna=False) in _PLAIN_KINDS:
         labels = np.array(labels.tolist())
     require_finite(labels, name)
@@ -42,10 +56,9 @@ def _as_labels(values: Any, name: str) -> Array:
 
 
 def _as_classes(classes: Any) -> Array:
-    listed = np.asarray(list(classes) if isinstance(classes, Set) else classes)
-    if isna(listed).any():
-        raise ValueError(f"classes has a missing label; got classes={classes!r}")
-    return np.unique(listed)
+    return np.unique(
+        require_labels(list(classes) if isinstance(classes, Set) else classes, "classes")
+    )
 
 
 def encode_labels(
@@ -139,7 +152,30 @@ def held_out_measures(scores: Array, codes: Array) -> dict[str, Array]:
     }
 
 
-class ScoreClassifier(ClassifierMixin, ABC):
+class Classifier(ClassifierMixin):
+    """A scikit-learn classifier that reads labels as `encode_labels` does."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy.
+
+        Parameters
+        ----------
+        X : array, data frame or list
+            The samples, in any form that `predict` takes.
+        y : array of shape (n_samples,)
+            The true labels.
+        sample_weight : array of shape (n_samples,), default=None
+            The weight of each sample.
+
+        Returns
+        -------
+        float
+            The weighted share of the samples that are classified correctly.
+        """
+        return float(super().score(X, require_labels(y, "y"), unwrap(sample_weight)))
+
+
+class ScoreClassifier(Classifier, ABC):
     """A classifier with one score per class. A subclass supplies `_scores`.
 
     Least-squares scores need a `sharpness_` from `fit_sharpness`. Logits need none.
@@ -167,13 +203,9 @@ class ScoreClassifier(ClassifierMixin, ABC):
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
+    @documented_like(decision_function)
     def predict(self, X: Any) -> Array:
         """Return the class with the highest score.
-
-        Parameters
-        ----------
-        X : array-like
-            The samples, in a form that `fit` takes.
 
         Returns
         -------
@@ -183,32 +215,9 @@ class ScoreClassifier(ClassifierMixin, ABC):
         best = self._scores(X).argmax(axis=1)
         return self.classes_[best]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy.
-
-        Parameters
-        ----------
-        X : array, data frame or list
-            The samples, in any form that `predict` takes.
-        y : array of shape (n_samples,)
-            The true labels.
-        sample_weight : array of shape (n_samples,), default=None
-            The weight of each sample.
-
-        Returns
-        -------
-        float
-            The weighted share of the samples that are classified correctly.
-        """
-        return float(super().score(X, unwrap(y), sample_weight))
-
+    @documented_like(decision_function)
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class, in the order of `classes_`.
-
-        Parameters
-        ----------
-        X : array-like
-            The samples, in a form that `fit` takes.
 
         Returns
         -------

@@ -11,6 +11,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+from numpy.ma import MaskedArray
 
 from .typing import Array
 
@@ -39,10 +40,26 @@ def view_of(data: Any) -> Any:
     return view if isinstance(view, nw.DataFrame | nw.LazyFrame | nw.Series) else None
 
 
-def collect(data: Any) -> Any:
-    """Return a lazy frame computed, a Dask array with a known shape, and anything else as it is."""
-    if isinstance(data, NEVER_FRAMES):
+def unmasked(data: Any) -> Any:
+    """Return a masked array, or a list of them, with a missing value for each masked one."""
+    if isinstance(data, list | tuple) and any(
+        issubclass(kind, MaskedArray) for kind in {*map(type, data)}
+    ):
+        return [unmasked(part) for part in data]
+    if not isinstance(data, MaskedArray):
         return data
+    values, mask = np.asarray(data), np.ma.getmask(data)
+    if not mask.any():
+        return values
+    fills = {"f": np.nan, "M": np.datetime64("NaT"), "m": np.timedelta64("NaT")}
+    fill: Any = fills.get(values.dtype.kind, np.nan if values.dtype.kind in "biu" else None)
+    return np.where(mask, fill, values)[()]
+
+
+def collect(data: Any) -> Any:
+    """Return a lazy frame computed, a Dask array with a known shape, or `unmasked(data)`."""
+    if isinstance(data, NEVER_FRAMES):
+        return unmasked(data)
     if is_dask_frame(data):
         return data.compute()
     view = view_of(data)

@@ -9,6 +9,29 @@ Hook = TypeVar("Hook", bound=Callable[..., Any])
 
 FOR_MODELS = "Models call this. A user need neither call nor override it."
 
+# For `documented_like`: the usual parameters of the methods of a model of tables.
+_ROWS = """
+Parameters
+----------
+X : array-like of shape (n_samples, n_features)
+    The input rows.
+y : {y}
+classes : array-like of shape (n_classes,), default=None
+    All class labels. The first call needs them if its `y` lacks any.
+sample_weight : array-like of shape (n_samples,), default=None
+    The weight of each row. None weights all rows equally.
+
+Returns
+-------
+self : object
+    The fitted estimator.
+"""
+ROWS = _ROWS.format(y="None, default=None\n    Ignored.")
+ROWS_AND_LABELS = _ROWS.format(y="array-like of shape (n_samples,)\n    The class labels.")
+ROWS_AND_TARGETS = _ROWS.format(
+    y="array-like of shape (n_samples,) or (n_samples, n_targets)\n    The targets."
+)
+
 
 def for_models(method: Hook) -> Hook:
     """Mark a method that is public only so that other packages of the library can call it."""
@@ -28,15 +51,16 @@ def entries(section: str) -> dict[str, str]:
     return {name.strip("* "): text for names, text in found for name in names.split(",")}
 
 
-def documented_like(sibling: Callable[..., Any]) -> Callable[[Hook], Hook]:
+def documented_like(sibling: Callable[..., Any] | str) -> Callable[[Hook], Hook]:
     """Return a decorator that completes the docstring of a class or method from `sibling`'s.
 
     Each parameter that it does not describe gets the sibling's entry. A docstring that has
-    no Attributes or Returns section gets the sibling's.
+    no Returns or Attributes section gets the sibling's. The sibling may be a docstring itself.
     """
 
     def complete(subject: Hook) -> Hook:
-        own, other = sections(subject.__doc__), sections(sibling.__doc__)
+        own = sections(subject.__doc__)
+        other = sections(sibling if isinstance(sibling, str) else sibling.__doc__)
         known = entries(other.get("Parameters", "")) | entries(own.pop("Parameters", ""))
         names = inspect.signature(subject).parameters
         merged = {

@@ -28,4 +28,4 @@ class Regressor(MultiOutputMixin, RegressorMixin):
         float
             R-squared, which is 1 for a perfect prediction.
         """
-        return float(super().score(X, unwrap(match_targets(self, y)), sample_weight))
+        return float(super().score(X, unwrap(match_targets(self, y)), unwrap(sample_weight)))

@@ -9,16 +9,16 @@ import numpy as np
 
 from .._core import scaling as core
 from .estimator import Saveable
-from .runtime import block_rows, row_slices
+from .runtime import block_rows, row_slices, warn
 from .typing import Array
 from .validation import as_block
 
 _BLOCK_VALUES = 1 << 17
 _JUDGING_ROWS = 4096  # the most rows that are searched for a column's usual range
 _LEAST_CHANGE = 1e-8  # of a constant; less may be rounding, which grows as a stream goes on
-# The first rows of the table of statistics, as in scaling.hpp.
-_MEAN, _DEVIATION, _SCALE, _LEAST, _GREATEST, _WEIGHT = range(6)
+# The rows of the table of statistics, as in scaling.hpp.
 _TABLE_ROWS = 8
+_MEAN, _DEVIATION, _SCALE, _LEAST, _GREATEST, _WEIGHT, _TAKEN, _IGNORED = range(_TABLE_ROWS)
 _EQUAL = np.empty(0)
 
 
@@ -103,6 +103,27 @@ class ColumnScaler(Saveable):
         table[_DEVIATION, asleep] = reach[asleep]
         return self._from_table(table)
 
+    def without_glitches(self, X: Any, weights: Array | None) -> Array | None:
+        """Return weights that are 0 in the rows with a glitch, among rows that have been seen.
+
+        Such a row would outweigh all the others in a regression, so this warns and sets it aside.
+        """
+        if not self.table[_IGNORED].any():
+            return weights
+        low, high = np.where(self.table[_IGNORED] > 0, self.extremes, [[-np.inf], [np.inf]])
+        wild = np.concatenate([((b < low) | (b > high)).any(axis=1) for b, _ in _blocks(X, None)])
+        weights = np.ones(len(wild)) if weights is None else weights
+        if len(rows := np.flatnonzero(wild & (weights > 0))) and weights[~wild].any():
+            values = as_block(X[rows[0] : rows[0] + 1])[0]
+            column = ((values < low) | (values > high)).argmax()
+            warn(
+                f"X has {values[column]:g} at row {rows[0]}, column {column}, far beyond the other "
+                f"values, so the fit leaves out such rows ({len(rows)} in all); if they are real, "
+                "transform the column, or scale X yourself and pass standardize=False"
+            )
+            return np.where(wild, 0.0, weights)
+        return weights
+
     def uncentred(self) -> ColumnScaler:
         """Return a scaler that keeps signs: it only divides, by the root mean square."""
         table = self.table.copy()
@@ -129,9 +150,12 @@ class ColumnScaler(Saveable):
         scaler.table = table
         return scaler
 
-    def apply(self, X: Any) -> Array:
-        """Return a standardised, C-ordered float64 copy of the rows."""
-        out = as_block(X) - self.mean
+    def apply(self, X: Any, *, clip: bool = False) -> Array:
+        """Return a standardised, C-ordered float64 copy of the rows.
+
+        `clip` is for rows that the scaler has seen: it moves their glitches to the `extremes`.
+        """
+        out = (as_block(X).clip(*self.extremes) if clip and self.count else as_block(X)) - self.mean
         out /= self.scale
         return out
 

@@ -16,6 +16,7 @@ from .columns import (
     match_columns,
     require_columns,
     require_numbers,
+    unmasked,
     unwrap_numbers,
 )
 from .runtime import block_rows, row_slices
@@ -38,7 +39,8 @@ def is_stored(data: Any) -> bool:
 
 def as_block(values: Any, dtype: Any = np.float64) -> Array:
     """Return `values` as compiled code takes them, copying only if they are not so already."""
-    block = np.ascontiguousarray(values, dtype=dtype)
+    plain = values if type(values) is np.ndarray else unmasked(values)
+    block = np.ascontiguousarray(plain, dtype=dtype)
     return block if block.flags.aligned else block.copy()
 
 
@@ -53,8 +55,7 @@ def as_numeric(data: Any, name: str, *, ensure_2d: bool = True, estimator: Any =
     plain = type(data) is np.ndarray and data.size and data.dtype.kind == "f"
     if plain and (data.ndim == 2 or (data.ndim == 1 and not ensure_2d)):
         return data
-    if not isinstance(data, NEVER_FRAMES):
-        data = unwrap_numbers(collect(data), name)
+    data = unwrap_numbers(collect(data), name)
     if is_stored(data) and len(data.shape) in ((2,) if ensure_2d else (1, 2)):
         return data
     if isinstance(data, np.matrix):
@@ -73,11 +74,11 @@ def require_finite(
     values: Array, name: str, *, allow_nan: bool = False, dtype: Any = None, first_row: int = 0
 ) -> None:
     """Raise, naming the row and column, if a value is not finite or does not fit in `dtype`."""
-    if values.dtype.kind != "f":
+    if values.dtype.kind != "f" and not hasattr(values, "set_auto_mask"):  # as netCDF's have
         return
     shape = values.shape
     for rows in row_slices(shape[0], block_rows(4 * (shape[1] if shape[1:] else 1))):
-        block = cast = np.asarray(values[rows])
+        block = cast = np.asarray(unmasked(values[rows]))
         if dtype is not None and block.dtype != dtype:
             with np.errstate(over="ignore"):
                 cast = block.astype(dtype)
@@ -164,7 +165,7 @@ def record_targets(estimator: Any, y: Any) -> None:
 def check_named_row(estimator: Any, values: Any, name: str, *, targets: bool) -> Any:
     """Return one row of inputs or of targets, with any names that it has checked or matched."""
     if isinstance(values, NEVER_FRAMES):
-        return values
+        return unmasked(values)
     known = getattr(estimator, "target_names_in_", None) if targets else input_names(estimator)
     row = as_named_row(values, known)
     if targets:
@@ -216,7 +217,7 @@ def check_weights(sample_weight: Any, n_rows: int, *, resume: bool = False) -> A
     """Return one non-negative float64 weight a row, or None for equal weights."""
     if sample_weight is None:
         return None
-    weights = np.asarray(sample_weight, dtype=np.float64)
+    weights = np.asarray(unmasked(sample_weight), dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._core import hidden_layer
+from .._utils.docstrings import ROWS, documented_like
 from .._utils.estimator import all_or_nothing
 from .._utils.params import check_bool, check_choice, check_int, check_real, make_rng
 from .._utils.runtime import require_memory
@@ -85,40 +86,16 @@ class ELMFeatures(LayerFeatures):
         self.bias_ = rng.normal(0, _bias_spread(self.input_scaling_), k)
 
     @all_or_nothing
+    @documented_like(ROWS)
     def fit(self, X: Any, y: Any = None) -> "ELMFeatures":
-        """Draw weights for the number of columns of `X`.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : None, default=None
-            Ignored.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Draw weights for the number of columns of `X`."""
         check_rows(self, X, reset=True)
         self.draw()
         return self
 
+    @documented_like(ROWS)
     def partial_fit(self, X: Any, y: Any = None) -> "ELMFeatures":
-        """Draw the weights on the first call. Later calls only check `X`.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : None, default=None
-            Ignored.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Draw the weights on the first call. Later calls only check `X`."""
         if not self.__sklearn_is_fitted__():
             return self.fit(X)
         check_rows(self, X, reset=False)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._core.hidden_layer import Layer
-from .._utils.docstrings import for_models
+from .._utils.docstrings import ROWS, documented_like, for_models
 from .._utils.estimator import Estimator
 from .._utils.runtime import block_rows, require_memory, row_slices
 from .._utils.scaling import ColumnScaler
@@ -62,13 +62,9 @@ class LayerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         self._require_fitted()
         return self._n_features_out
 
+    @documented_like(ROWS)
     def transform(self, X: Any) -> Array:
         """Return the features of each row, in float64.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
 
         Returns
         -------

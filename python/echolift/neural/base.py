@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 from scipy.special import log_expit
+from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
 from .._utils.classification import ScoreClassifier, encode_labels
+from .._utils.docstrings import ROWS, ROWS_AND_LABELS, documented_like
 from .._utils.estimator import Estimator, all_or_nothing
 from .._utils.params import check_bool, check_choice, check_int, check_real, draw_seed, make_rng
 from .._utils.runtime import block_rows, progress_bar, require_memory, row_slices
@@ -109,15 +111,17 @@ class LayeredNetwork(Estimator, ABC):
             layers += [("dense", units), activation, *dropout]
         return layers + self._output_layers(targets)
 
-    def _inputs(self, rows: Any) -> Array:
+    def _inputs(self, rows: Any, clip: bool = False) -> Array:
         with np.errstate(over="ignore"):
             channels = as_block(rows).reshape(-1, len(self.scaler_.mean))
-            return self.scaler_.apply(channels).reshape(rows.shape)
+            return self.scaler_.apply(channels, clip=clip).reshape(rows.shape)
 
-    def _objective(self, rows: Array, targets: Array, weights: Array | None) -> Objective:
+    def _objective(
+        self, rows: Array, targets: Array, weights: Array | None, *, clip: bool = False
+    ) -> Objective:
         require_memory(8 * math.prod(rows.shape), "a scaled copy of X", "use partial_fit on chunks")
         alpha = check_real("alpha", self.alpha, at_least=0)
-        inputs, targets = self._inputs(rows), as_block(self._scaled(targets))
+        inputs, targets = self._inputs(rows, clip), as_block(self._scaled(targets))
         if weights is None:
             weights = np.ones(len(inputs))
         else:
@@ -162,8 +166,10 @@ class LayeredNetwork(Estimator, ABC):
                 rows if pixels == 1 else np.reshape(rows, (-1, extent[2])),
                 None if weights is None else np.repeat(weights, pixels),
             )
+            if not is_classifier(self):
+                weights = self.scaler_.without_glitches(rows, weights)
         self._learn_target_scale(targets, weights, resume=resume)
-        return self._objective(rows, targets, weights)
+        return self._objective(rows, targets, weights, clip=self.standardize)
 
     def _start(self, objective: Objective) -> Array:
         """Forget earlier training, and return the first weights."""
@@ -245,22 +251,14 @@ class LayeredNetwork(Estimator, ABC):
             return
         warnings.warn(f"{name} has not converged: {why}", ConvergenceWarning, stacklevel=3)
 
+    @documented_like(ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Train from new random weights or, with `warm_start`, from the present ones.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             A regressor's targets, or a classifier's one column of labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The weight of each row. None weights all rows equally.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
         """
         self._train(X, y, sample_weight, None, one_epoch=False)
         return self
@@ -276,6 +274,7 @@ class LayeredNetwork(Estimator, ABC):
             network.predict(weights, self._inputs(rows[part]), outputs[part], None)
         return outputs
 
+    @documented_like(ROWS)
     def max_learning_rate(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return 2 / lambda_max, for the Hessian of the loss on these rows at the present weights.
 
@@ -284,12 +283,8 @@ class LayeredNetwork(Estimator, ABC):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             The targets or labels, as in `fit`.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The weight of each row. None weights all rows equally.
 
         Returns
         -------
@@ -323,25 +318,9 @@ class LayeredClassifier(ScoreClassifier, LayeredNetwork):
     _losses = ("log_loss", "squared_error", "sign_weighted")
 
     @only_for_descent  # type: ignore[untyped-decorator]
+    @documented_like(ROWS_AND_LABELS)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Any:
-        """Train for one epoch. This needs the solver "adam" or "sgd".
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : array-like of shape (n_samples,)
-            The class labels.
-        classes : array-like of shape (n_classes,), default=None
-            All class labels. The first call needs them if its `y` lacks any.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The weight of each row. None weights all rows equally.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Train for one epoch. This needs the solver "adam" or "sgd"."""
         self._train(X, y, sample_weight, classes, one_epoch=True)
         return self
 

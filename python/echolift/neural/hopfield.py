@@ -9,6 +9,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from .._core import neural
+from .._utils.docstrings import ROWS, documented_like
 from .._utils.estimator import Estimator, all_or_nothing
 from .._utils.params import check_int, check_real, draw_seed, make_rng
 from .._utils.runtime import block_rows, interruptible, progress_bar, require_memory, row_slices
@@ -66,6 +67,7 @@ class Hopfield(OneToOneFeatureMixin, TransformerMixin, Estimator):
         self.verbose = verbose
         self.random_state = random_state
 
+    @documented_like(ROWS)
     def fit(self, X: Any, y: Any = None) -> "Hopfield":
         """Store the rows of `X`, and nothing else.
 
@@ -73,31 +75,12 @@ class Hopfield(OneToOneFeatureMixin, TransformerMixin, Estimator):
         ----------
         X : array-like of shape (n_samples, n_features)
             The patterns, one per row.
-        y : None, default=None
-            Ignored.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
         """
         return self._store(X, resume=False)
 
+    @documented_like(fit)
     def partial_fit(self, X: Any, y: Any = None) -> "Hopfield":
-        """Store the rows of `X` beside the patterns already held.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The patterns, one per row.
-        y : None, default=None
-            Ignored.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Store the rows of `X` beside the patterns already held."""
         return self._store(X, resume=self.__sklearn_is_fitted__())
 
     def _signs(self, rows: Any) -> Array:
@@ -159,13 +142,9 @@ class Hopfield(OneToOneFeatureMixin, TransformerMixin, Estimator):
             )
         return (states, energies) if return_energy else states
 
+    @documented_like(fit)
     def transform(self, X: Any) -> Array:
         """Return the state that each row settles in, as `recall` does.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The patterns, one per row.
 
         Returns
         -------
@@ -174,13 +153,9 @@ class Hopfield(OneToOneFeatureMixin, TransformerMixin, Estimator):
         """
         return self.recall(X)
 
+    @documented_like(fit)
     def energy(self, X: Any) -> Array:
         """Return -x' W x / 2 for each row.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The patterns, one per row.
 
         Returns
         -------

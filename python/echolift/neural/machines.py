@@ -6,12 +6,11 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from .._core import neural
-from .._utils.classification import encode_labels
-from .._utils.docstrings import documented_like
+from .._utils.classification import Classifier, encode_labels
+from .._utils.docstrings import ROWS, ROWS_AND_LABELS, documented_like
 from .._utils.estimator import Estimator, all_or_nothing
 from .._utils.params import check_bool, check_choice, check_int, check_real, draw_seed, make_rng
 from .._utils.runtime import block_rows, progress_bar, require_memory, row_slices
@@ -24,7 +23,7 @@ from .base import require_no_overflow
 _POOR_LOSS = 0.6
 
 
-class Machine(ClassifierMixin, Estimator, ABC):
+class Machine(Classifier, Estimator, ABC):
     """One machine for two classes, otherwise one for each class against the rest."""
 
     _shapes = {"scaler_.mean": ("d",), "n_features_in_": "d", "classes_": ("classes",)}
@@ -40,21 +39,9 @@ class Machine(ClassifierMixin, Estimator, ABC):
     def _design(self) -> tuple[str, tuple[int, ...]]:
         """Return the vote, and the shape of one machine's units: () or (n_hidden,)."""
 
+    @documented_like(ROWS_AND_LABELS)
     def fit(self, X: Any, y: Any) -> Any:
-        """Train until no row is wrong or `max_iter` epochs pass, and keep the best epoch.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : array-like of shape (n_samples,)
-            The class labels.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Train until no row is wrong or `max_iter` epochs pass, and keep the best epoch."""
         if not self._train(X, y, None, one_epoch=False):
             warnings.warn(
                 f"{type(self).__name__} has not converged in max_iter={self.max_iter} epochs, and "
@@ -72,23 +59,9 @@ class Machine(ClassifierMixin, Estimator, ABC):
             )
         return self
 
+    @documented_like(ROWS_AND_LABELS)
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Any:
-        """Train for one epoch.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : array-like of shape (n_samples,)
-            The class labels.
-        classes : array-like of shape (n_classes,), default=None
-            All class labels. The first call needs them if its `y` lacks any.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Train for one epoch."""
         self._train(X, y, classes, one_epoch=True)
         return self
 
@@ -131,7 +104,7 @@ class Machine(ClassifierMixin, Estimator, ABC):
             self.scaler_ = self.scaler_.updated(rows)
             if not intercept:  # Centring would move the boundaries off the origin.
                 self.scaler_ = self.scaler_.uncentred()
-        inputs, weights = self.scaler_.apply(rows), self._weights()
+        inputs, weights = self.scaler_.apply(rows, clip=self.standardize), self._weights()
 
         options = rate / n_features, intercept, shuffle, self.seed_, self.n_iter_, epochs
         results = []
@@ -160,13 +133,9 @@ class Machine(ClassifierMixin, Estimator, ABC):
         joined = np.concatenate([self.coef_, self.intercept_[..., None]], axis=-1, dtype=np.float64)
         return np.ascontiguousarray(joined.reshape(len(joined), -1, joined.shape[-1]))
 
+    @documented_like(ROWS)
     def decision_function(self, X: Any) -> Array:
         """Return a score for each class or, with two, one that is negative for the first.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
 
         Returns
         -------
@@ -184,13 +153,9 @@ class Machine(ClassifierMixin, Estimator, ABC):
         require_no_overflow(scores.T)
         return scores[0] if len(scores) == 1 else scores.T
 
+    @documented_like(ROWS)
     def predict(self, X: Any) -> Array:
         """Return the class with the highest score. A single score of zero counts as positive.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
 
         Returns
         -------

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.docstrings import documented_like
+from .._utils.docstrings import ROWS, ROWS_AND_TARGETS, documented_like
 from .._utils.regression import Regressor
 from .._utils.scaling import ColumnScaler
 from .._utils.typing import Array, Seed
@@ -156,33 +156,15 @@ class MLPRegressor(Regressor, LayeredNetwork):
         self._keep_parameters(locals())
 
     @only_for_descent  # type: ignore[untyped-decorator]
+    @documented_like(ROWS_AND_TARGETS)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
-        """Train for one epoch. This needs the solver "adam" or "sgd".
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The weight of each row. None weights all rows equally.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Train for one epoch. This needs the solver "adam" or "sgd"."""
         self._train(X, y, sample_weight, None, one_epoch=True)
         return self
 
+    @documented_like(ROWS)
     def predict(self, X: Any) -> Array:
         """Return the network's outputs, in the units of y.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
 
         Returns
         -------

@@ -10,6 +10,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._core import prototypes as core
 from .._utils.classification import OneHot, ScoreClassifier, encode_labels, fit_sharpness
+from .._utils.docstrings import ROWS, ROWS_AND_LABELS, documented_like
 from .._utils.estimator import Estimator, all_or_nothing
 from .._utils.params import check_bool, make_rng
 from .._utils.runtime import block_rows, progress_bar, require_memory, row_slices
@@ -147,14 +148,19 @@ class PrototypeLearner(Estimator, ABC):
         self._finish(X, y, rng)
         return self
 
-    def _partial_fit(self: Learner, X: Any, y: Any, *, resume: bool) -> Learner:
-        if not resume:
-            self._begin(X, y, make_rng(self.random_state), stream=True)
-        elif self.scaler_.count < _SETTLED_ROWS and self.network_.step < _SETTLED_ROWS:
+    def _resume(self, X: Any) -> None:
+        """Prepare to learn more rows."""
+        if self.scaler_.count < _SETTLED_ROWS and self.network_.step < _SETTLED_ROWS:
             centers = self.cluster_centers_
             self.scaler_ = self.scaler_.updated(X)
             self._require_resolvable()
             self.network_ = dataclasses.replace(self.network_, centers=self._scaled(centers))
+
+    def _partial_fit(self: Learner, X: Any, y: Any, *, resume: bool) -> Learner:
+        if resume:
+            self._resume(X)
+        else:
+            self._begin(X, y, make_rng(self.random_state), stream=True)
         n = X.shape[0]
         self._present(X, y, row_slices(n, self._batch(X, y)), n, self._rule(None))
         return self
@@ -195,39 +201,15 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphLearner)
     """The methods of an unsupervised learner, which takes rows in their own units."""
 
     @all_or_nothing
+    @documented_like(ROWS)
     def fit(self: Learner, X: Any, y: Any = None) -> Learner:
-        """Place new units, learning from `n_steps` rows in shuffled passes.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : None, default=None
-            Ignored.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Place new units, learning from `n_steps` rows in shuffled passes."""
         return self._fit(check_rows(self, X, reset=True), None)
 
     @all_or_nothing
+    @documented_like(ROWS)
     def partial_fit(self: Learner, X: Any, y: Any = None) -> Learner:
-        """Learn from each row once, in the order given.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : None, default=None
-            Ignored.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Learn from each row once, in the order given."""
         resume = self.__sklearn_is_fitted__()
         return self._partial_fit(check_rows(self, X, reset=not resume), None, resume=resume)
 
@@ -242,13 +224,9 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphLearner)
         good = widths > 0
         return np.where(good, widths, np.median(widths[good]) if good.any() else self._spread or 1)
 
+    @documented_like(ROWS)
     def predict(self, X: Any) -> Array:
         """Return the index of the nearest unit to each row.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
 
         Returns
         -------
@@ -257,15 +235,9 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphLearner)
         """
         return nearest_centers(self._rows(X), self.network_.centers)[0]
 
+    @documented_like(ROWS)
     def fit_predict(self, X: Any, y: Any = None) -> Array:
         """Fit, and return the index of the nearest unit to each row.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : None, default=None
-            Ignored.
 
         Returns
         -------
@@ -274,13 +246,9 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphLearner)
         """
         return self.fit(X).predict(X)
 
+    @documented_like(ROWS)
     def transform(self, X: Any) -> Array:
         """Return the distance from each row to each unit.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
 
         Returns
         -------
@@ -297,13 +265,9 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphLearner)
             sum(function(self._scaled(rows[part])).sum() for part in parts) / rows.shape[0]
         )
 
+    @documented_like(ROWS)
     def quantization_error(self, X: Any) -> float:
         """Return the mean distance from a row to its nearest unit.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
 
         Returns
         -------
@@ -312,15 +276,9 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphLearner)
         """
         return self._mean(X, lambda rows: np.sqrt(nearest_centers(rows, self.network_.centers)[1]))
 
+    @documented_like(ROWS)
     def score(self, X: Any, y: Any = None) -> float:
         """Return minus the quantisation error.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : None, default=None
-            Ignored.
 
         Returns
         -------
@@ -333,13 +291,9 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphLearner)
         k, (a, b, _) = len(self.network_.centers), self.network_.edges.T
         return np.isin(np.minimum(first, second) * k + np.maximum(first, second), a * k + b)
 
+    @documented_like(ROWS)
     def topographic_error(self, X: Any) -> float:
         """Return the share of rows whose two nearest units are not neighbours.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
 
         Returns
         -------
@@ -400,21 +354,9 @@ class PrototypeClassifier(ScoreClassifier, Supervised):
         self.sharpness_ = fit_sharpness(scores, codes[picks])
 
     @all_or_nothing
+    @documented_like(ROWS_AND_LABELS)
     def fit(self, X: Any, y: Any) -> "PrototypeClassifier":
-        """Place new units, learning from `n_steps` rows in shuffled passes.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : array-like of shape (n_samples,)
-            The class labels.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Place new units, learning from `n_steps` rows in shuffled passes."""
         rows = check_rows(self, X, reset=True)
         codes = encode_labels(self, y, rows.shape[0])
         self._fit(rows, self._targets(codes))
@@ -422,23 +364,9 @@ class PrototypeClassifier(ScoreClassifier, Supervised):
         return self
 
     @all_or_nothing
+    @documented_like(ROWS_AND_LABELS)
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> "PrototypeClassifier":
-        """Learn from each row once, in the order given.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : array-like of shape (n_samples,)
-            The class labels.
-        classes : array-like of shape (n_classes,), default=None
-            All class labels. The first call needs them if its `y` lacks any.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Learn from each row once, in the order given."""
         resume = self.__sklearn_is_fitted__()
         rows = check_rows(self, X, reset=not resume)
         codes = encode_labels(self, y, rows.shape[0], classes=classes, resume=resume)

@@ -189,9 +189,9 @@ def test_bad_sequences_are_named_and_change_nothing():
     model = small().fit(X, y)
     before = model.decision_function(X)
     holed = [x.copy() for x in X]
-    holed[4][10, 1] = np.nan
+    holed[4][10, 1] = np.inf
     cases = {
-        r"X\[4\] contains NaN at row 10, column 1": holed,
+        r"X\[4\] contains infinity at row 10, column 1": holed,
         r"X\[11\] is an empty sequence": X[:11] + [np.empty((0, 2))],
         "same columns": X[:11] + [np.zeros((5, 3))],
     }

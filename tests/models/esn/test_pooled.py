@@ -149,8 +149,17 @@ def test_partial_fit_learns_from_sorted_classes(batch, tmp_path):
         if start == 50:
             el.save(model, tmp_path / "model")
             model = el.load(tmp_path / "model")
-    assert model.n_samples_seen_ == len(y) and model.kept_ is None
+    assert model.n_samples_seen_ == len(y)
     assert model.score(*tones(90, seed=1, noise=0.6)) > 0.95
+
+
+def test_mixed_classes_end_the_warm_up(rng):
+    X, y = tones(150)
+    model = el.ESNClassifier(BANK, random_state=0)
+    for rows in np.split(rng.permutation(150), 3):
+        assert not hasattr(model, "classes_") or model.kept_ is not None
+        model.partial_fit([X[i] for i in rows], y[rows])
+    assert model.kept_ is None
 
 
 def test_partial_fit_adds_to_a_fit_exactly():

@@ -161,14 +161,14 @@ def test_learning_a_row_at_a_time(Model, monkeypatch):
     for i in range(400):
         model.partial_fit(X[i : i + 1], names[i : i + 1], classes=["up", "down"])
     assert model.score(X[400:], names[400:]) > 0.98
-    assert model.kept_rows_ is None and model.n_samples_seen_ == 400
+    assert model.kept_ is None and model.n_samples_seen_ == 400
 
 
 @regressors
 def test_a_large_batch_ends_the_warm_up(Model, rng):
     X, y = smooth(rng, 2600)
     model = Model(60, random_state=0).partial_fit(X[:5], y[:5]).partial_fit(X[5:], y[5:])
-    assert model.kept_rows_ is None and model.n_samples_seen_ == 2600 and model.score(X, y) > 0.95
+    assert model.kept_ is None and model.n_samples_seen_ == 2600 and model.score(X, y) > 0.95
 
 
 @pytest.mark.parametrize("Model", [RBFRegressor, ELMRegressor, RBFClassifier, ELMClassifier])

@@ -12,6 +12,8 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from ..._core import hidden_layer
+from ..._utils.classification import label_array, require_labels
+from ..._utils.docstrings import ROWS, documented_like, for_models
 from ..._utils.estimator import all_or_nothing
 from ..._utils.params import check_bool, check_choice, check_int, draw_seed, make_rng
 from ..._utils.runtime import Progress, block_rows, require_memory, row_slices
@@ -48,7 +50,7 @@ def _train(learner: Any, method: str, rows: Array, y: Any, weights: Array | None
 def _train_further(learner: Any, rows: Array, y: Any, weights: Array | None) -> None:
     # A class that the first rows lacked has no units to move, and the learner would refuse it.
     if y is not None and hasattr(learner, "classes_"):
-        known = np.isin(np.ravel(y), learner.classes_)
+        known = np.isin(require_labels(y, "y").ravel(), learner.classes_)
         rows, y, weights = rows[known], y[known], None if weights is None else weights[known]
     if len(rows):
         _train(learner, "partial_fit", rows, y, weights)
@@ -136,23 +138,13 @@ class RBFFeatures(LayerFeatures):
         require_finite(centers, "cluster_centers_")
         return centers
 
+    @for_models
     def place(
         self, X: Any, y: Any, weights: Array | None, scaler: ColumnScaler, *, exact: bool = True
     ) -> None:
-        """Find the centres and widths. Models call this in place of `fit`.
+        """Find the centres and widths for checked rows, in the units that `scaler` takes them to.
 
-        Parameters
-        ----------
-        X : array of shape (n_samples, n_features)
-            Rows that have been checked.
-        y : ndarray of shape (n_samples,) or None
-            Only a supervised learner of centres uses it.
-        weights : ndarray of shape (n_samples,) or None
-            The weight of each row.
-        scaler : ColumnScaler
-            Takes the rows to the units of the centres and widths.
-        exact : bool, default=True
-            Whether the readout may have no penalty, so that "all" needs a well-conditioned layer.
+        `exact` says that the readout may have no penalty, so "all" needs a well-conditioned layer.
         """
         source, k, width = self._source(), check_n_centers(self.n_centers), check_width(self.width)
         check_choice("kernel", self.kernel, KERNELS)
@@ -179,7 +171,7 @@ class RBFFeatures(LayerFeatures):
             self.learner_ = clone(self.centers)
             if self.learner_.get_params().get("random_state", 0) is None:
                 self.learner_.set_params(random_state=draw_seed(rng))
-            _train(self.learner_, "fit", rows, None if y is None else np.asarray(y)[picks], shares)
+            _train(self.learner_, "fit", rows, None if y is None else label_array(y)[picks], shares)
             centers = self._learnt_centers()
         else:
             k = min(k, len(points.rows))
@@ -205,6 +197,7 @@ class RBFFeatures(LayerFeatures):
                 stacklevel=4,
             )
 
+    @for_models
     def follow(
         self,
         X: Any,
@@ -217,22 +210,8 @@ class RBFFeatures(LayerFeatures):
     ) -> None:
         """Move the centres towards more rows, if they came from k-means or an online learner.
 
-        Models call this in place of `partial_fit`.
-
-        Parameters
-        ----------
-        X : array of shape (n_samples, n_features)
-            Rows that have been checked.
-        y : ndarray of shape (n_samples,) or None
-            Only a supervised learner of centres uses it.
-        weights : ndarray of shape (n_samples,) or None
-            The weight of each row.
-        scaler : ColumnScaler
-            Takes the rows to the units of the centres and widths.
-        forgetting : float, default=1.0
-            The factor on the weight of earlier rows, per new row.
-        resize : bool, default=True
-            Whether the units may change in number and order, which a readout cannot follow.
+        `forgetting` is the factor on the weight of earlier rows, per new row. With `resize` the
+        units may change in number and order, which a readout cannot follow.
         """
         batches: Iterator[Any] = (
             (
@@ -273,22 +252,14 @@ class RBFFeatures(LayerFeatures):
             self.widths_[ours] = widths[theirs]
 
     @all_or_nothing
+    @documented_like(ROWS)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "RBFFeatures":
         """Find the centres and widths.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
         y : array-like of shape (n_samples,), default=None
             Only a supervised learner of centres uses it.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The weight of each row. None weights all rows equally.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
         """
         rows = check_rows(self, X, reset=True)
         self.place(
@@ -297,28 +268,14 @@ class RBFFeatures(LayerFeatures):
         self.warn_if_short()
         return self
 
+    @documented_like(fit)
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "RBFFeatures":
-        """Fit on the first call. Later calls move centres that are learnt, and leave others.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : array-like of shape (n_samples,), default=None
-            Only a supervised learner of centres uses it.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The weight of each row. None weights all rows equally.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Fit on the first call. Later calls move centres that are learnt, and leave others."""
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
         rows = check_rows(self, X, reset=False)
         weights = check_weights(sample_weight, rows.shape[0])
-        labels = None if y is None else np.asarray(y)
+        labels = None if y is None else label_array(y)
         all_or_nothing(RBFFeatures.follow)(self, rows, labels, weights, ColumnScaler(rows.shape[1]))
         return self
 

@@ -44,6 +44,16 @@ def _survey(centers: Array) -> tuple[Array, float]:
     return spacings, diameter
 
 
+def _usual_spacing(spacings: Array, spread: float) -> float:
+    """Return the median spacing of the centres, unless most of them lie in tight clusters.
+
+    Even along a line, k centres that cover the data are over `spread / k` apart. Units must span
+    the gaps between the others, however many centres are closer than that.
+    """
+    median, apart = float(np.median(spacings)), spacings[spacings * len(spacings) >= spread]
+    return float(apart.mean()) if 0 < 2 * len(apart) < len(spacings) else median
+
+
 def choose_widths(
     width: str | Array, centers: Array, points: Points, learner: Any, *, interpolate: bool
 ) -> Array:
@@ -68,6 +78,6 @@ def choose_widths(
         elif width == "nearest" or interpolate:
             widths = spacings
         else:
-            widths = np.full(k, np.sqrt(2 * np.median(spacings)) * np.sqrt(spread))
+            widths = np.full(k, np.sqrt(2 * _usual_spacing(spacings, spread)) * np.sqrt(spread))
     good = widths >= NARROWEST
     return np.where(good, widths, np.median(widths[good]) if good.any() else spread or 1.0)

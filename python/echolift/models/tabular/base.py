@@ -3,7 +3,7 @@
 import copy
 import inspect
 import numbers
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -14,10 +14,10 @@ from sklearn.base import is_classifier
 
 from ..._engine.blocks import Block, Blocks
 from ..._engine.folds import Folds, refuse_forecast_options
-from ..._utils.classification import OneHot, ScoreClassifier, encode_labels, fit_sharpness
-from ..._utils.estimator import Estimator, all_or_nothing
+from ..._utils.classification import encode_labels
+from ..._utils.docstrings import ROWS_AND_LABELS, ROWS_AND_TARGETS, documented_like
+from ..._utils.estimator import all_or_nothing
 from ..._utils.params import check_bool, check_int, draw_seed, make_rng
-from ..._utils.regression import Regressor
 from ..._utils.runtime import block_rows, one_blas_thread, progress_bar, row_slices
 from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array, Seed
@@ -26,40 +26,28 @@ from ..._utils.validation import (
     as_columns,
     check_rows,
     check_targets,
-    check_weights,
-    is_stored,
 )
 from ...base import Readout
 from ...expansions.layer import DEFAULT_UNITS, LayerFeatures
 from ...prototypes.kmeans.seeding import sample_indices, take_rows
 from ...readouts.outside import new_readout
 from ...readouts.ridge import Ridge
-from ..parts import with_default_parts
+from ..incremental import BatchLearner, ReadoutClassifier, ReadoutRegressor, Samples
 from .breadth import SAMPLED_ROWS, TRIAL_ROWS, best_breadth, draw_sample
 from .validation import RowFolds
 
 Model = TypeVar("Model", bound="LayerModel")
 
-# A stream's first rows say too little about scales, centres and widths, so partial_fit keeps them
-# until it has this many, and starts again on all of them as they grow.
 WARM_UP_ROWS = 2000
-# A batch must be this share of the kept rows to cause a new start before they have doubled.
-_RESTART_SHARE = 1 / 32
-_CALIBRATION_ROWS = 200
 _ROWS_PER_UNIT, _MOST_GROWN_UNITS = 6, 3000
 
 
-class LayerModel(Estimator, ABC):
+class LayerModel(BatchLearner):
     """Standardises rows, expands them a block at a time, and teaches a readout."""
 
     _features_class: ClassVar[type[LayerFeatures]]
-    _shapes = {
-        "n_features_in_": "d",
-        "scaler_.mean": ("d",),
-        "features_.n_features_in_": "d",
-        "kept_rows_": ("kept", "d"),
-        "kept_weights_": ("kept",),
-    }
+    _shapes = {"n_features_in_": "d", "scaler_.mean": ("d",), "features_.n_features_in_": "d"}
+    _restart_share = 1 / 32
 
     readout: Any
     standardize: bool
@@ -68,21 +56,6 @@ class LayerModel(Estimator, ABC):
     features_: Any
     readout_: Readout
     n_features_in_: int
-
-    def set_params(self: Model, **params: Any) -> Model:
-        """Set parameters; `readout__alpha` and the like also work on the default readout.
-
-        Parameters
-        ----------
-        **params : dict
-            The new values, by name.
-
-        Returns
-        -------
-        self : object
-            The estimator.
-        """
-        return super().set_params(**with_default_parts(self, params))
 
     @abstractmethod
     def _search_space(self, n_rows: int) -> dict[str, Any]:
@@ -102,11 +75,7 @@ class LayerModel(Estimator, ABC):
     def _default_readout(self) -> Readout:
         return Ridge()
 
-    def _targets(self, y: Array) -> Any:
-        """Return what the readout should give for a checked `y`."""
-        return y
-
-    def _calibrate(self, X: Any, y: Array, weights: Array | None, *, resume: bool) -> None:
+    def _calibrate(self, X: Any, y: Array, weights: Array | None) -> None:
         """Finish a fit, when the readout has learnt these rows."""
 
     @abstractmethod
@@ -139,8 +108,8 @@ class LayerModel(Estimator, ABC):
 
     def _start(
         self, X: Any, y: Array, weights: Array | None, seed: int, *, incremental: bool = False
-    ) -> None:
-        """Place the layer by these rows, and make a readout that has learnt nothing."""
+    ) -> Array | None:
+        """Place the layer, make a readout that has learnt nothing, and return the rows' weights."""
         self.readout_ = new_readout(
             self.readout,
             self._default_readout(),
@@ -153,6 +122,8 @@ class LayerModel(Estimator, ABC):
         self.scaler_ = ColumnScaler(X.shape[1])
         if check_bool("standardize", self.standardize):
             self.scaler_ = self.scaler_.updated(X, weights)
+        if not is_classifier(self):  # There, what is rare and far out may be what marks a class.
+            weights = self.scaler_.without_glitches(X, weights)
         shared = {
             name: getattr(self, name) for name in inspect.signature(self._features_class).parameters
         }
@@ -160,6 +131,7 @@ class LayerModel(Estimator, ABC):
         self.features_.n_features_in_ = X.shape[1]
         self._place(X, y, weights, make_rng(seed).spawn(1)[0])
         self.n_samples_seen_ = 0
+        return weights
 
     def _blocks(self, X: Any, y: Array, weights: Array | None, first_row: int = 0) -> Blocks:
         layer, scaler, targets = self.features_.compile(), self.scaler_, self._targets(y)
@@ -188,68 +160,43 @@ class LayerModel(Estimator, ABC):
             self.readout_.set_params(**self._default_readout().get_params())
         self.readout_.fit_blocks(self._blocks(X, y, weights), resume=resume)
         self.n_samples_seen_ += X.shape[0]
-        self._calibrate(X, y, weights, resume=resume)
+        self._calibrate(X, y, weights)
 
-    def _keep(self, X: Array | None, y: Array | None, weights: Array | None) -> None:
-        self.kept_rows_, self.kept_targets_, self.kept_weights_ = X, y, weights
-
-    def _fit(self: Model, X: Any, y: Array, sample_weight: Any) -> Model:
-        weights = check_weights(sample_weight, X.shape[0])
-        trainer = LayerTrainer(self)
-        trainer.start(X, y, weights)
-        blocks = trainer.blocks(X, y, weights)
+    def _fit(self: Model, X: Any, y: Array, weights: Array | None) -> Model:
+        weights = self._start(X, y, weights, self._seed())
+        blocks = self._blocks(X, y, weights)
         row_cost = blocks.n_features * (250 + 3 * X.shape[1] + 20 * blocks.n_targets)
         self.readout_.fit_blocks(replace(blocks, row_cost=row_cost))
-        trainer.finish(X, y, weights)
+        self._finish_fit(X, y, weights)
         return self
 
     def _finish_fit(self, X: Any, y: Array, weights: Array | None) -> None:
         self.n_samples_seen_ = X.shape[0]
-        self._calibrate(X, y, weights, resume=False)
-        self._keep(None, None, None)
+        self._calibrate(X, y, weights)
+        self.kept_ = None
 
-    def _partial_fit(self: Model, X: Any, y: Array, sample_weight: Any, *, resume: bool) -> Model:
-        n = X.shape[0]
-        weights = check_weights(sample_weight, n, resume=resume)
-        if weights is not None and not weights.any():
-            return self
-        if resume:
-            self.scaler_ = self.scaler_.woken(X, weights)
-        if resume and self.kept_rows_ is None:
-            self._follow(X, y, weights)
-            self._teach(X, y, weights)
-            return self
+    def _read_inputs(self, X: Any, *, reset: bool) -> tuple[Array, int]:
+        rows = check_rows(self, X, reset=reset)
+        return rows, rows.shape[0]
+
+    def _joined(self, kept: Array | None, X: Any) -> Array:
+        rows = as_block(X[: X.shape[0]])
+        return rows.copy() if kept is None else np.concatenate([kept, rows])
+
+    def _warm_up_length(self) -> int:
+        return max(WARM_UP_ROWS, 2 * self._most_units(2**62))
+
+    def _restart(self, samples: Samples, earlier: Samples | None, *, resume: bool) -> None:
         seed = self.features_.random_state if resume else self._seed()
-        kept: list[Any] = (
-            [(self.kept_rows_, self.kept_targets_, self.kept_weights_)] if resume else []
-        )
-        enough = max(WARM_UP_ROWS, 2 * self._most_units(2**62))
-        if n >= enough:
-            self._start(X, y, weights, seed, incremental=True)
-            for batch in [*kept, (X, y, weights)]:
-                self._teach(*batch)
-            self._keep(None, None, None)
-            return self
-        batch = as_block(X[:n]), np.asarray(y[:n]), np.ones(n) if weights is None else weights
-        if resume:
-            batch = batch[0], self._like_kept(batch[1]), batch[2]
-        rows, targets, shares = map(np.concatenate, zip(*kept, batch, strict=True))
-        total = len(rows)
-        doubled = total.bit_length() > (total - n).bit_length()
-        if doubled or n >= _RESTART_SHARE * total or total >= enough:
-            uneven = shares if (shares != 1).any() else None
-            self._start(rows, targets, uneven, seed, incremental=True)
-            self._teach(rows, targets, uneven)
-        else:
-            self._teach(X, y, weights)
-        self._keep(*((rows, targets, shares) if total < enough else (None, None, None)))
-        return self
+        samples = samples._replace(weights=self._start(*samples, seed, incremental=True))
+        for batch in [earlier, samples] if earlier else [samples]:
+            self._teach(*batch)
 
-    def _like_kept(self, y: Array) -> Array:
-        assert self.kept_targets_ is not None
-        if (found := y[0].size) != (fitted := self.kept_targets_[0].size):
-            raise ValueError(f"y has {found} columns, but the model was fitted with {fitted}")
-        return y.reshape(len(y), *self.kept_targets_.shape[1:])
+    def _learn_more(self, samples: Samples) -> None:
+        self.scaler_ = self.scaler_.woken(samples.X, samples.weights)
+        if self.kept_ is None:
+            self._follow(*samples)
+        self._teach(*samples)
 
     def _outputs(self, X: Any, features: LayerFeatures | None = None) -> Array:
         """Return the readout's (n_samples, n_targets) outputs for checked rows."""
@@ -277,6 +224,8 @@ class LayerModel(Estimator, ABC):
     def _check_state(self) -> None:
         if (found := self.readout_.n_features_in_) != (made := self.features_.n_features_out_):
             raise ValueError(f"readout_ takes {found} features, but features_ makes {made}")
+        if self.kept_ and self.kept_[0].shape != (len(self.kept_[2]), self.n_features_in_):
+            raise ValueError("kept_ does not suit the columns")
 
     def __echolift_trainer__(self) -> "LayerTrainer":
         return LayerTrainer(self)
@@ -305,7 +254,7 @@ class LayerTrainer:
 
     def targets(self, y: Any, n_rows: int) -> Array:
         if is_classifier(self.model):
-            return encode_labels(self.model, np.asarray(y) if is_stored(y) else y, n_rows)
+            return encode_labels(self.model, y, n_rows)
         return check_targets(self.model, y, n_rows)
 
     def start(self, X: Any, y: Array, weights: Array | None) -> None:
@@ -318,140 +267,45 @@ class LayerTrainer:
         self.model._finish_fit(X, y, weights)
 
 
-class LayerRegressor(Regressor, LayerModel):
+class LayerRegressor(ReadoutRegressor, LayerModel):
     """The methods of a regressor."""
 
     @all_or_nothing
+    @documented_like(ROWS_AND_TARGETS)
     def fit(self: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
-        """Place new units, and fit the readout.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The weight of each row. None weights all rows equally.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
-        rows = check_rows(self, X, reset=True)
-        return self._fit(rows, check_targets(self, y, rows.shape[0]), sample_weight)
+        """Place new units, and fit the readout."""
+        return self._fit(*self._read(X, y, sample_weight))
 
     @all_or_nothing
+    @documented_like(ROWS_AND_TARGETS)
     def partial_fit(self: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
-        """Learn from more rows.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The weight of each row. None weights all rows equally.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
-        resume = self.__sklearn_is_fitted__()
-        rows = check_rows(self, X, reset=not resume)
-        targets = check_targets(self, y, rows.shape[0])
-        return self._partial_fit(rows, targets, sample_weight, resume=resume)
-
-    def predict(self, X: Any) -> Array:
-        """Return the output for each row.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-
-        Returns
-        -------
-        y : ndarray of shape (n_samples,) or (n_samples, n_targets)
-            The predictions, with as many dimensions as the targets in `fit`.
-        """
-        out = self._checked_outputs(X)
-        return out if self.readout_.target_shape else out[:, 0]
+        """Learn from more rows."""
+        return self._partial_fit(X, y, sample_weight)
 
 
-class LayerClassifier(ScoreClassifier, LayerModel):
-    """The methods of a classifier, whose readout learns one-hot targets."""
+class LayerClassifier(ReadoutClassifier, LayerModel):
+    """The methods of a classifier."""
 
-    def _scores(self, X: Any) -> Array:
-        return self._checked_outputs(X)
+    _fewest_to_calibrate = 200
 
-    def _targets(self, y: Array) -> Any:
-        return OneHot(y, len(self.classes_))
+    def _calibrate(self, X: Any, y: Array, weights: Array | None) -> None:
+        def scored() -> Samples:
+            picks = sample_indices(len(y), weights, TRIAL_ROWS, make_rng(0))
+            scores = self._outputs(take_rows(X, picks))
+            return Samples(scores, y[picks], None if weights is None else weights[picks])
 
-    def _calibrate(self, X: Any, y: Array, weights: Array | None, *, resume: bool) -> None:
-        if self.readout_.gives_log_odds:
-            self.sharpness_: float = 1.0
-            return
-        if resume and len(y) < _CALIBRATION_ROWS:
-            return
-        picks = sample_indices(len(y), weights, TRIAL_ROWS, make_rng(0))
-        scores = self._outputs(take_rows(X, picks))
-        found = fit_sharpness(scores, y[picks], None if weights is None else weights[picks])
-        known = self.sharpness_ if resume else found
-        self.sharpness_ = known + (found - known) * len(y) / self.n_samples_seen_
+        self._sharpen(len(y), scored)
 
     @all_or_nothing
+    @documented_like(ROWS_AND_LABELS)
     def fit(self: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
-        """Place new units, and fit the readout.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : array-like of shape (n_samples,)
-            The class labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The weight of each row. None weights all rows equally.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
-        rows = check_rows(self, X, reset=True)
-        return self._fit(rows, encode_labels(self, y, rows.shape[0]), sample_weight)
+        """Place new units, and fit the readout."""
+        return self._fit(*self._read(X, y, sample_weight))
 
     @all_or_nothing
+    @documented_like(ROWS_AND_LABELS)
     def partial_fit(
         self: Model, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
     ) -> Model:
-        """Learn from more rows.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : array-like of shape (n_samples,)
-            The class labels.
-        classes : array-like of shape (n_classes,), default=None
-            All class labels. The first call needs them if its `y` lacks any.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The weight of each row. None weights all rows equally.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
-        resume = self.__sklearn_is_fitted__()
-        rows = check_rows(self, X, reset=not resume)
-        codes = encode_labels(self, y, rows.shape[0], classes=classes, resume=resume)
-        return self._partial_fit(rows, codes, sample_weight, resume=resume)
-
-    def _check_state(self) -> None:
-        super()._check_state()
-        if (found := self.readout_.n_targets) != len(self.classes_):
-            raise ValueError(f"readout_ has {found} outputs for {len(self.classes_)} classes")
+        """Learn from more rows."""
+        return self._partial_fit(X, y, sample_weight, classes)

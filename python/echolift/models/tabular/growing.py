@@ -1,5 +1,6 @@
 """RBF networks that grow where their output is wrong."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,8 @@ from sklearn.base import is_classifier
 from ..._core import hidden_layer
 from ..._core import prototypes as core
 from ..._engine.blocks import expanded_blocks
-from ..._utils.docstrings import documented_like
-from ..._utils.estimator import all_or_nothing
+from ..._utils.docstrings import ROWS, ROWS_AND_TARGETS, documented_like
+from ..._utils.estimator import Saveable, all_or_nothing
 from ..._utils.params import check_bool, check_choice, check_real
 from ..._utils.regression import Regressor
 from ..._utils.runtime import block_rows
@@ -30,13 +31,46 @@ from .breadth import TRIAL_ROWS, best_breadth, draw_sample
 _WIDTH, _WEIGHTS = 2, 3
 
 
+def _weighted_sum(centers: Array, widths: Array, coef: Array, rows: Array) -> Array:
+    """Return the outputs of normalised Gaussians, whose activations sum to 1."""
+    layer = hidden_layer.radial(as_block(centers), as_block(widths), "gaussian", True)
+    out, level = np.empty((len(rows), len(coef))), coef.mean(axis=1)
+    plain = ColumnScaler(rows.shape[1])
+    layer.predict(
+        rows, plain.mean, plain.scale, 0, as_block(coef - level[:, None]), level, out, None
+    )
+    return out
+
+
+@dataclass(frozen=True)
+class SolvedLayer(Saveable):
+    """The units as `fit` solved them. Their weights are large and cancel, so they cannot move."""
+
+    centers: Array
+    widths: Array
+    coef: Array
+    bounds: Array  # of each output, as two rows; away from its rows the layer may give anything
+
+    _shapes = {"centers": ("k", "d"), "widths": ("k",), "coef": ("n", "k"), "bounds": (2, "n")}
+
+    def outputs(self, rows: Array) -> Array:
+        return _weighted_sum(self.centers, self.widths, self.coef, rows).clip(*self.bounds)
+
+
 class GrowingRBF(GrowingLearner, Supervised):
     """What the growing RBF regressor and classifier share."""
 
-    _shapes = {"solved_widths_": ("k",), "solved_coef_": ("outputs", "k")}
+    _shapes = {
+        "solved_widths_": ("k",),
+        "solved_coef_": ("outputs", "k"),
+        "base_.centers": ("solved", "d"),
+    }
 
     solved_widths_: Array | None
     solved_coef_: Array | None
+    base_: SolvedLayer | None = (
+        None  # what the units correct, once `partial_fit` has followed `fit`
+    )
 
     def __init__(
         self,
@@ -91,6 +125,7 @@ class GrowingRBF(GrowingLearner, Supervised):
     def _start(self, rows: Array, targets: Array, rng: np.random.Generator) -> UnitNetwork:
         if 0 < np.ptp(targets, axis=0).max() < SMALLEST:
             raise ValueError(f"y is too small: its range is below {SMALLEST:g}; scale it up")
+        self.solved_widths_ = self.solved_coef_ = self.base_ = None
         # The first step gives the winner its true width. This one must only have the rows' scale.
         first = rows[: self._first_units()]
         widths = np.full(len(first), max(np.linalg.norm(first[-1] - first[0]), SMALLEST))
@@ -105,16 +140,24 @@ class GrowingRBF(GrowingLearner, Supervised):
         rate = rate_schedule("learning_rate", self.learning_rate, self.n_steps_)
         overlap = check_real("overlap", self.overlap, at_least=1e-3, at_most=1e3)
         return lambda units, X, y, report: core.learn_growing_rbf(
-            units, X, y, growth, rate, overlap, report
+            units, X, y - self._base_outputs(X), growth, rate, overlap, report
         )
 
-    def _layer(self, widths: Array) -> hidden_layer.Layer:
-        return hidden_layer.radial(as_block(self.network_.centers), widths, "gaussian", True)
+    def _base_outputs(self, rows: Array) -> Array | float:
+        return 0.0 if self.base_ is None else self.base_.outputs(rows)
 
-    def _present(self, *arguments: Any) -> None:
-        # Solved weights are large and cancel, so they do not survive a move of the units.
-        self.solved_widths_ = self.solved_coef_ = None
-        super()._present(*arguments)
+    def _resume(self, X: Any) -> None:
+        """Set a solved layer aside as it is. From then on the units learn what it gets wrong."""
+        if self.solved_coef_ is not None:
+            values = self.network_.values.copy()
+            low, high = values[:, _WEIGHTS:].min(axis=0), values[:, _WEIGHTS:].max(axis=0)
+            bounds = np.array([low - (high - low), high + (high - low)])
+            self.base_ = SolvedLayer(self.network_.centers, self.widths_, self.coef_, bounds)
+            values[:, _WEIGHTS:] = 0
+            self.network_ = replace(self.network_, values=values)
+            self.solved_widths_ = self.solved_coef_ = None
+        if self.base_ is None:
+            super()._resume(X)
 
     def _finish(self, X: Any, y: Any, rng: np.random.Generator) -> None:
         if not self.refit:
@@ -129,7 +172,7 @@ class GrowingRBF(GrowingLearner, Supervised):
         # The trial's alpha is for its distinct rows, so it serves only if they are most of X.
         if 2 * len(distinct_points(sample.rows, None).rows) <= X.shape[0]:
             alpha = None
-        layer, readout = self._layer(widths), Ridge(alpha or "auto")
+        layer, readout = features.compile(factor), Ridge(alpha or "auto")
         readout.fit_blocks(
             expanded_blocks(X, y, None, len(widths), lambda rows: expand(layer, rows, frame))
         )
@@ -138,15 +181,13 @@ class GrowingRBF(GrowingLearner, Supervised):
         self.solved_widths_, self.solved_coef_ = widths, coef + intercept[:, None]
 
     def _outputs(self, rows: Array) -> Array:
-        coef, plain = self.coef_, ColumnScaler(rows.shape[1])
-        out, level = np.empty((len(rows), len(coef))), coef.mean(axis=1)
-        coef -= level[:, None]
-        self._layer(self.widths_).predict(rows, plain.mean, plain.scale, 0, coef, level, out, None)
-        return out
+        own = _weighted_sum(self.network_.centers, self.widths_, self.coef_, rows)
+        return own + self._base_outputs(rows)
 
     def _check_outputs(self, count: int) -> None:
         self._require_values(_WEIGHTS + count)
-        if len(self.coef_) != count or not (self.widths_ > 0).all():
+        counts = {len(self.coef_), count if self.base_ is None else len(self.base_.coef)}
+        if counts != {count} or not (self.widths_ > 0).all():
             raise ValueError(f"the units need positive widths, and weights for {count} outputs")
 
 
@@ -171,7 +212,7 @@ class GrowingRBFRegressor(Regressor, GrowingRBF):
         geometrically over `n_steps`.
     refit : bool, default=True
         Whether to end `fit` by solving for the output weights with `Ridge`, at the widths that suit
-        it. A later `partial_fit` goes on from the delta rule's own weights and widths.
+        it. A later `partial_fit` keeps that solution, and the units learn a correction to it.
     insert_every : int, default=200
         The number of rows between insertions.
     winner_rate : float or (float, float), default=(0.1, 0.005)
@@ -213,42 +254,18 @@ class GrowingRBFRegressor(Regressor, GrowingRBF):
     """
 
     @all_or_nothing
+    @documented_like(ROWS_AND_TARGETS)
     def fit(self, X: Any, y: Any) -> "GrowingRBFRegressor":
-        """Place new units, learning from `n_steps` rows in shuffled passes.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The targets.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Place new units, learning from `n_steps` rows in shuffled passes."""
         rows = check_rows(self, X, reset=True)
         targets = check_targets(self, y, rows.shape[0])
         self.target_shape_ = tuple(targets.shape[1:])
         return self._fit(rows, targets)
 
     @all_or_nothing
+    @documented_like(ROWS_AND_TARGETS)
     def partial_fit(self, X: Any, y: Any) -> "GrowingRBFRegressor":
-        """Learn from each row once, in the order given.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The targets.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Learn from each row once, in the order given."""
         resume = self.__sklearn_is_fitted__()
         rows = check_rows(self, X, reset=not resume)
         targets = check_targets(self, y, rows.shape[0])
@@ -264,13 +281,9 @@ class GrowingRBFRegressor(Regressor, GrowingRBF):
     def _n_outputs(self) -> int:
         return int(np.prod(self.target_shape_))
 
+    @documented_like(ROWS)
     def predict(self, X: Any) -> Array:
         """Return the output for each row.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
 
         Returns
         -------

@@ -4,6 +4,8 @@ Broad units interpolate smooth data far better than narrow ones, until rounding 
 from passing through the points. The search stops at whichever limit comes first.
 """
 
+import functools
+
 import numpy as np
 
 from ..._core import hidden_layer
@@ -16,8 +18,8 @@ from .breadth import Sample
 # About where the pseudoinverse cuts off, relative to the largest singular value.
 _CUTOFF = 2e-14
 # How far the surface may miss a point, relative to the range of the targets.
-_MISS = 1e-7
-_FACTORS = 2.0 ** np.arange(0, 5.5, 0.5)
+_MISS = 3e-7
+_MOST_RUNGS = 10  # each of which makes the width 1.41 times as large
 
 
 def _left_out_error(features: RBFFeatures, widths: Array, targets: Array) -> float:
@@ -43,22 +45,28 @@ def interpolating_widths(features: RBFFeatures, sample: Sample) -> Array:
 
     `sample` holds every row, and the centres are its distinct rows in order of first appearance.
     """
-    _, first, group = np.unique(sample.rows, axis=0, return_index=True, return_inverse=True)
+    _, firsts, group = np.unique(sample.rows, axis=0, return_index=True, return_inverse=True)
     weights = np.ones(len(sample.rows)) if sample.weights is None else sample.weights
-    sums = np.zeros((len(first), sample.targets.shape[1]))
+    sums = np.zeros((len(firsts), sample.targets.shape[1]))
     np.add.at(sums, group.ravel(), weights[:, None] * (sample.targets - sample.targets[0]))
-    targets = (sums / np.bincount(group.ravel(), weights)[:, None])[np.argsort(first)]
+    targets = (sums / np.bincount(group.ravel(), weights)[:, None])[np.argsort(firsts)]
     best = features.widths_
     if len(targets) < 3 or not (span := np.ptp(targets, axis=0).max()):
         return best
     targets = (targets - targets.mean(axis=0)) / span
-    least, previous = _left_out_error(features, best, targets), np.inf
-    for width in np.median(best) * _FACTORS:
-        widths = np.full(len(targets), width)
-        error = _left_out_error(features, widths, targets)
-        if error < least:
-            best, least = widths, error
-        if error > previous:
-            break
-        previous = error
+    median = float(np.median(best))
+
+    @functools.cache
+    def error(rung: int) -> float:
+        return _left_out_error(features, np.full(len(targets), median * 2 ** (rung / 2)), targets)
+
+    # Clustered centres make the median tiny. The others are out of reach of such a width, so the
+    # error is level there; the search starts from the RMS spacing, to which clusters add little.
+    rung = first = max(int(np.log2(np.mean(np.square(best / median)) / 2)), 0)
+    while rung and error(rung) == np.inf:
+        rung -= 1
+    while rung < first + _MOST_RUNGS and error(rung + 1) <= error(rung):
+        rung += 1
+    if error(rung) < _left_out_error(features, best, targets):
+        return np.full(len(targets), median * 2 ** (rung / 2))
     return best

@@ -60,9 +60,7 @@ class RowFolds(Folds):
         if self.classes is not None:
             model.classes_ = self.classes
         model.n_features_in_ = self.rows.shape[1]
-        n_outputs = model._targets(
-            as_columns(self.targets) if self.classes is None else self.targets
-        ).shape[1]
+        n_outputs = as_columns(self.targets).shape[1] if self.classes is None else len(self.classes)
         outputs = np.empty((len(self.rows), 1 if alphas is None else len(alphas), n_outputs))
         for train, test in self.splits:
             outputs[test] = self._held_out(model, alphas, train, test)
@@ -77,8 +75,7 @@ class RowFolds(Folds):
         if alphas is None:
             return model._fit(X, y, None)._outputs(self.rows[test])[:, None]
         trainer = model.__echolift_trainer__()
-        trainer.start(X, y, None)
-        blocks = trainer.blocks(X, y, None)
+        blocks = trainer.blocks(X, y, model._start(X, y, None, model._seed()))
         path = trainer.readout.new_path(blocks.n_features, blocks.n_targets, alphas)
         weights, intercepts = path.extended(blocks).solve_each(alphas)
         new = trainer.blocks(self.rows[test], self.targets[test], None)

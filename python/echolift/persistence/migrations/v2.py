@@ -48,6 +48,9 @@ def migrate(name: str, state: State) -> tuple[str, State]:
         state = _regressor(state)
     if name in _LACKING and _LACKING[name][0] in state:
         return name, _LACKING[name][1] | state
+    if "kept_rows_" in state:  # An RBF network or an ELM, which may be warming up.
+        kept = tuple(state.pop(f"kept_{part}_") for part in ("rows", "targets", "weights"))
+        return name, state | {"kept_": None if kept[0] is None else kept}
     if name == "ColumnScaler":
         return name, _column_scaler(state)
     if name == "LMS" and "_counters" in state:  # It measures its inputs' energy from now on.

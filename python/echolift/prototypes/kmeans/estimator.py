@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from ..._utils.docstrings import ROWS, documented_like
 from ..._utils.estimator import Estimator, all_or_nothing
 from ..._utils.params import check_choice, check_int, check_real, make_rng
 from ..._utils.runtime import block_rows, progress_bar, require_memory
@@ -105,23 +106,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         return [check_centers("init", self.init, others, (k, d), working_dtype(rows))]
 
     @all_or_nothing
+    @documented_like(ROWS)
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "KMeans":
-        """Find the centres.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : None, default=None
-            Ignored.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The weight of each row. None weights all rows equally.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Find the centres."""
         n_init = check_int("n_init", self.n_init, at_least=1)
         max_iter = check_int("max_iter", self.max_iter, at_least=1)
         tol = check_real("tol", self.tol, at_least=0)
@@ -146,23 +133,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         return self
 
     @all_or_nothing
+    @documented_like(ROWS)
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "KMeans":
-        """Take one mini-batch step: each centre becomes the mean of all the rows it has taken.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : None, default=None
-            Ignored.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The weight of each row. None weights all rows equally.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Take one mini-batch step: each centre becomes the mean of all the rows it has taken."""
         resume = self.__sklearn_is_fitted__()
         rows = check_rows(self, X, reset=not resume)
         weights = check_weights(sample_weight, rows.shape[0])
@@ -180,13 +153,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self._require_fitted()
         return check_rows(self, X, reset=False)
 
+    @documented_like(ROWS)
     def predict(self, X: Any) -> Array:
         """Return the index of the nearest centre to each row.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
 
         Returns
         -------
@@ -195,13 +164,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         """
         return nearest_centers(self._rows(X), self.cluster_centers_)[0]
 
+    @documented_like(ROWS)
     def transform(self, X: Any) -> Array:
         """Return the distance from each row to each centre.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
 
         Returns
         -------
@@ -212,17 +177,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         squared = squared_distances(rows, self.cluster_centers_)
         return np.sqrt(squared, out=squared).astype(working_dtype(rows), copy=False)
 
+    @documented_like(ROWS)
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the weighted sum of squared distances to the nearest centres.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The input rows.
-        y : None, default=None
-            Ignored.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The weight of each row. None weights all rows equally.
 
         Returns
         -------

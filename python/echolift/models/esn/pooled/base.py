@@ -3,39 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ...._engine.sequences import Sequences
-from ...._utils.estimator import Estimator
 from ...._utils.params import check_bool, check_choice
-from ...._utils.runtime import (
-    Progress,
-)
+from ...._utils.runtime import Progress
 from ...._utils.typing import Array, Seed
 from ....base import Expansion
 from ....base.expansion import Examples
 from ....expansions.bank import ReservoirBank
 from ....expansions.outside import as_expansion, new_expansion
 from ....expansions.reservoir import Reservoir
-from ...parts import with_default_parts
+from ...parts import Composite
 from . import choices
 from .choices import Lesson
 from .inputs import channel_scaling
-from .pooling import (
-    N_THRESHOLDS,
-    POOLINGS,
-    Pooler,
-    Summary,
-    counts_shares,
-    pooled_width,
-)
-
-Model = TypeVar("Model", bound="Pooled")
+from .pooling import N_THRESHOLDS, POOLINGS, Pooler, Summary, counts_shares, pooled_width
 
 
-class Pooled(Estimator):
+class Pooled(Composite):
     """Standardises sequences, and draws the reservoirs that turn each into one row."""
 
     reservoir: Any
@@ -69,26 +57,10 @@ class Pooled(Estimator):
         """The first fitted reservoir."""
         return self.reservoirs_[0]
 
-    def set_params(self: Model, **params: Any) -> Model:
-        """Set parameters, also of parts that are None.
-
-        `reservoir__leak_rate` and the like start from `ReservoirBank()` if `pooling` is "shares" or
-        "all", and otherwise from `Reservoir()`.
-
-        Parameters
-        ----------
-        **params : dict
-            The new values, by name. A part's parameter is named like `reservoir__n_units`.
-
-        Returns
-        -------
-        self : object
-            The estimator.
-        """
+    def _default_reservoir(self, params: dict[str, Any]) -> Expansion:
         pooling = params.get("pooling", self.pooling)
         banked = isinstance(pooling, str) and pooling in POOLINGS and counts_shares(pooling)
-        default = ReservoirBank if banked else Reservoir
-        return super().set_params(**with_default_parts(self, params, default))
+        return ReservoirBank() if banked else Reservoir()
 
     def _standardizes(self) -> bool:
         spikes = self.reservoir is not None and as_expansion(self.reservoir).traits().takes_spikes
@@ -150,5 +122,5 @@ class Pooled(Estimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
+        tags.input_tags.three_d_array = tags.input_tags.allow_nan = True
         return tags

@@ -12,22 +12,20 @@ from sklearn.base import clone
 
 from ...._engine.blocks import expanded_blocks
 from ...._engine.folds import fold_splits
-from ...._utils.classification import OneHot, ScoreClassifier, encode_labels, fit_sharpness
+from ...._utils.docstrings import documented_like
 from ...._utils.estimator import all_or_nothing
 from ...._utils.params import check_real
 from ...._utils.typing import Array, Seed
-from ...._utils.validation import as_block, check_weights
-from ....base import Readout
-from ....readouts.outside import new_readout
+from ...._utils.validation import as_block
+from ...incremental import ReadoutClassifier, Samples
 from .choices import Lesson
-from .inputs import read_sequences
 from .model import PooledModel
 from .teaching import Taught
 
 _FOLDS = 5
 
 
-class ESNClassifier(ScoreClassifier, PooledModel):
+class ESNClassifier(ReadoutClassifier, PooledModel):
     """Gives each sequence one label, from a reservoir's pooled states and a linear readout.
 
     `X` is a list of (n_steps, n_channels) or 1-D arrays of any lengths, a 3-D array (n_sequences,
@@ -88,6 +86,7 @@ class ESNClassifier(ScoreClassifier, PooledModel):
     """
 
     _shapes = {"classes_": ("classes",)}
+    _fewest_to_calibrate = 20
 
     def __init__(
         self,
@@ -119,7 +118,7 @@ class ESNClassifier(ScoreClassifier, PooledModel):
         Parameters
         ----------
         X : list of arrays, 3-D array or 2-D array
-            The sequences, in one of the forms that the class describes.
+            The sequences, in one of the forms that `ESNClassifier` describes.
         y : array-like of shape (n_sequences,)
             The class of each sequence.
         sample_weight : array-like of shape (n_sequences,), default=None
@@ -130,48 +129,26 @@ class ESNClassifier(ScoreClassifier, PooledModel):
         self : object
             The fitted estimator.
         """
-        self._fit(self._read(X, y, sample_weight))
-        return self
+        return self._fit_anew(X, y, sample_weight)
 
     @all_or_nothing
+    @documented_like(fit)
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
     ) -> ESNClassifier:
-        """Learn from more sequences. The first 128 settle the scaling and the thresholds.
+        """Learn from more sequences. The first 128, or more if sorted, settle the scaling.
 
         Parameters
         ----------
-        X : list of arrays, 3-D array or 2-D array
-            The sequences, in one of the forms that the class describes.
-        y : array-like of shape (n_sequences,)
-            The class of each sequence.
         classes : array-like of shape (n_classes,), default=None
             All class labels. The first call needs them if its `y` lacks any.
-        sample_weight : array-like of shape (n_sequences,), default=None
-            How many times each sequence counts.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
         """
         if isinstance(self.class_weight, str) and self.class_weight == "balanced":
             raise ValueError(
                 "class_weight='balanced' needs all the labels at once; give partial_fit's model a "
                 "dict, such as one from sklearn.utils.class_weight.compute_class_weight"
             )
-        resume = self.__sklearn_is_fitted__()
-        sequences = read_sequences(self, X, reset=not resume)
-        codes = encode_labels(self, y, len(sequences), classes=classes, resume=resume)
-        weights = check_weights(sample_weight, len(sequences), resume=resume)
-        self._partial_fit(sequences, codes, weights, resume=resume)
-        return self
-
-    def _read_targets(self, y: Any, n_sequences: int) -> Array:
-        return encode_labels(self, y, n_sequences)
-
-    def _targets(self, y: Array) -> OneHot:
-        return OneHot(y, len(self.classes_))
+        return self._partial_fit(X, y, sample_weight, classes)
 
     def _weights(self, y: Array, given: Array | None) -> Array | None:
         asked, labels = self.class_weight, self.classes_.tolist()
@@ -192,9 +169,6 @@ class ESNClassifier(ScoreClassifier, PooledModel):
                 f"class_weight must be a dict, 'balanced' or None; got class_weight={asked!r}"
             )
         return factors[y] * (1 if given is None else given)
-
-    def _new_readout(self, seed: int, *, incremental: bool = False) -> Readout:
-        return new_readout(self.readout, classes=self.classes_, incremental=incremental, seed=seed)
 
     def _held_out(self, taught: Taught, n_taught: int) -> Array:
         """Return scores for the first sequences that are like those of new ones.
@@ -223,22 +197,7 @@ class ESNClassifier(ScoreClassifier, PooledModel):
                     scores[test] = readout.predict(features[test])
         return scores
 
-    def _calibrate(self, lesson: Lesson, held_out: list[Any], *, resume: bool) -> None:
-        if self.readout_.gives_log_odds:
-            self.sharpness_: float = 1.0
-            return
-        scores = np.mean(held_out, axis=0)
-        head = lesson.order[: len(scores)]
-        if resume and len(head) < 20:  # Too few to tell a confidence by.
-            return
-        found = fit_sharpness(scores, lesson.targets.codes[head], lesson.weights_of(head))
-        known = self.sharpness_ if resume else found
-        self.sharpness_ = known + (found - known) * len(lesson.order) / self.n_samples_seen_
-
-    def _scores(self, X: Any) -> Array:
-        return self._outputs(X)
-
-    def _check_state(self) -> None:
-        super()._check_state()
-        if self.readout_.n_targets != len(self.classes_):
-            raise ValueError("the reservoirs and readouts do not suit the channels and classes")
+    def _calibrate(self, lesson: Lesson, held_out: list[Any]) -> None:
+        head = lesson.order[: len(held_out[0])]
+        codes, weights = lesson.targets.codes[head], lesson.weights_of(head)
+        self._sharpen(len(lesson.order), lambda: Samples(np.mean(held_out, axis=0), codes, weights))

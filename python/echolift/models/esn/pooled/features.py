@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from ...._utils.docstrings import documented_like
+from ...._utils.docstrings import ROWS, documented_like
 from ...._utils.estimator import all_or_nothing
 from ...._utils.params import check_choice
 from ...._utils.runtime import progress_bar, require_memory
@@ -71,6 +71,7 @@ class ESNFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Pooled):
         self.verbose = verbose
 
     @all_or_nothing
+    @documented_like(ROWS)
     def fit(self, X: Any, y: Any = None) -> ESNFeatures:
         """Draw the reservoir, and learn the thresholds and scales.
 
@@ -78,13 +79,6 @@ class ESNFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Pooled):
         ----------
         X : list of arrays, 3-D array or 2-D array
             The sequences, in one of the forms that `ESNClassifier` describes.
-        y : None, default=None
-            Ignored.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
         """
         self.pooling_ = check_choice("pooling", self.pooling, POOLINGS)
         pooler = self._scale_channels(read_sequences(self, X, reset=True))

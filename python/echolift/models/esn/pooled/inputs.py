@@ -1,6 +1,5 @@
 """The forms in which labelled sequences arrive, and the scaling of their channels."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from ...._engine.sequences import Sequences, check_sequences, collect_parts
 from ...._utils.columns import n_axes
 from ...._utils.params import check_choice
-from ...._utils.runtime import block_rows, row_slices
+from ...._utils.runtime import block_rows, row_slices, warn
 from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array
 from ...._utils.validation import as_numeric, check_columns, require_finite
@@ -50,9 +49,9 @@ def read_sequences(model: Any, X: Any, *, reset: bool) -> Sequences:
         return _read_table(model, X, reset=reset)
 
     if reset or model.n_channels_ > 1 or model.n_features_in_ == 1:
-        sequences = check_sequences(model, X, reset=reset)
+        sequences = check_sequences(model, X, reset=reset, gaps=True)
     else:
-        sequences = check_sequences(type(model)(), X, reset=True)
+        sequences = check_sequences(type(model)(), X, reset=True, gaps=True)
         if sequences.n_columns != 1:
             raise ValueError(
                 f"X has {sequences.n_columns} channels, but the model was fitted on univariate "
@@ -60,7 +59,26 @@ def read_sequences(model: Any, X: Any, *, reset: bool) -> Sequences:
             )
     if reset:
         model.n_channels_ = sequences.n_columns
-    return sequences
+    return _trimmed(sequences)
+
+
+def _trimmed(sequences: Sequences) -> Sequences:
+    """Drop the steps with no value at the ends of each sequence, which are usually padding."""
+    parts = sequences.parts
+    if isinstance(parts, np.ndarray):
+        ends = parts[:, [0, -1]]
+    else:
+        ends = np.array([(part[:1][0], part[part.shape[0] - 1 :][0]) for part in parts], float)
+    empty: Any = np.isnan(ends).all(axis=2)
+    if not (padded := np.flatnonzero(empty.any(axis=1)).tolist()):
+        return sequences
+    trimmed = list(parts)
+    for i in padded:
+        rows = np.asarray(parts[i][:])
+        if not len(known := np.flatnonzero(~np.isnan(rows).all(axis=1))):
+            raise ValueError(f"X[{i}] is all NaN; a sequence needs at least one value")
+        trimmed[i] = rows[known[0] : known[-1] + 1]
+    return Sequences(trimmed, "list")
 
 
 def _steps_first(X: Any) -> Any:
@@ -85,10 +103,9 @@ def _check_axes(X: Any, layout: str) -> None:
             f"channels, but all need the same columns; if those are their steps, {advice}"
         )
     if not steps_vary and channels > max(steps, _FEW_CHANNELS):
-        warnings.warn(
+        warn(
             f"with layout={layout!r} each sequence has {steps} steps of {channels} channels; if "
-            f"it is {channels} steps of {steps} channels, {advice}",
-            stacklevel=6,
+            f"it is {channels} steps of {steps} channels, {advice}"
         )
 
 
@@ -119,8 +136,8 @@ def _read_table(model: Any, X: Any, *, reset: bool) -> Sequences:
             check_columns(model, X, values, reset=reset)
         except ValueError as error:
             raise ValueError(f"{error} Pass sequences of other lengths as a list.") from None
-    require_finite(values, "X")
-    return Sequences(values[:, :, None], "array")
+    require_finite(values, "X", allow_nan=True)
+    return _trimmed(Sequences(values[:, :, None], "array"))
 
 
 def channel_scaling(sequences: Sequences, weights: Array | None) -> tuple[Array, Array]:
@@ -131,17 +148,15 @@ def channel_scaling(sequences: Sequences, weights: Array | None) -> tuple[Array,
     """
     if weights is not None and not weights.all():
         sequences, weights = sequences.take(np.flatnonzero(weights)), weights[weights > 0]
-    n = sequences.n_columns
-    scaler, zeros, largest, whole = ColumnScaler(n), np.zeros(n), np.zeros(n), np.ones(n, bool)
+    n, lengths = sequences.n_columns, np.diff(sequences.offsets)
+    per_step = None if weights is None else weights.repeat(lengths)
+    scaler = ColumnScaler(n).updated(sequences, per_step)
+    least, largest = scaler.extremes
+    whole, silence = (least >= 0) & (largest <= _MOST_SPIKES), np.zeros(n)
     for part in row_slices(sequences.n_rows, block_rows(4 * n)):
-        rows = sequences.rows(part.start, part.stop)
-        lengths = np.diff(np.clip(sequences.offsets, part.start, part.stop))
-        scaler = scaler.updated(rows, None if weights is None else weights.repeat(lengths))
-        whole &= rows[0] == np.round(rows[0])
         if whole.any():
-            whole &= (rows == np.round(np.maximum(rows, 0))).all(axis=0)
-            zeros += (rows == 0).sum(axis=0)
-            largest = np.maximum(largest, rows.max(axis=0))
-    sparse = (largest <= _MOST_SPIKES) & (2 * zeros > sequences.n_rows)
-    spikes = whole & ((largest <= 1) | sparse)
+            rows = np.nan_to_num(sequences[part].clip(least, largest))
+            whole &= (rows == np.round(rows)).all(axis=0)
+            silence += (rows == 0).sum(axis=0)
+    spikes = whole & ((largest <= 1) | (2 * silence > sequences.n_rows))
     return np.where(spikes, 0, scaler.mean), np.where(spikes, 1, scaler.scale)

@@ -12,43 +12,30 @@ import numpy as np
 from ...._engine.folds import Folds, refuse_forecast_options
 from ...._engine.sequences import Sequences
 from ...._utils.params import check_choice, check_int, draw_seed
-from ...._utils.runtime import (
-    block_rows,
-    one_blas_thread,
-    progress_bar,
-    require_memory,
-    row_slices,
-)
+from ...._utils.runtime import block_rows, one_blas_thread, progress_bar, require_memory, row_slices
 from ...._utils.typing import Array
-from ...._utils.validation import check_weights
 from ....base import Expansion, Readout
 from ....expansions.outside import unseeded
 from ....expansions.reservoir import Reservoir
+from ....readouts.outside import new_readout
+from ...incremental import BatchLearner, Samples
 from . import choices
 from .base import Pooled
 from .choices import Lesson
 from .inputs import read_sequences
-from .pooling import (
-    POOLINGS,
-    pooled_width,
-    require_no_overflow,
-    standardise,
-)
+from .pooling import POOLINGS, pooled_width, require_no_overflow, standardise
 from .teaching import Taught, teach
 from .validation import PooledFolds
 
-# Fewer sequences say too little about scales and thresholds, so `partial_fit` keeps the first
-# ones, and starts again on all of them each time that they have doubled.
 WARM_UP_SEQUENCES = 128
 
 
-class PooledModel(Pooled):
+class PooledModel(Pooled, BatchLearner):
     """An ensemble of reservoirs, each with a readout on its pooled states."""
 
     readout: Any
     n_estimators: int
     readouts_: list[Readout]
-    kept_: tuple[list[Array], Array, Array] | None = None  # by `partial_fit`, while it warms up
 
     @property
     def readout_(self) -> Readout:
@@ -56,15 +43,8 @@ class PooledModel(Pooled):
         return self.readouts_[0]
 
     def _new_readout(self, seed: int, *, incremental: bool = False) -> Readout:
-        raise NotImplementedError
-
-    def _read_targets(self, y: Any, n_sequences: int) -> Array:
-        """Check the `y` of a new fit, and return numbers or class codes."""
-        raise NotImplementedError
-
-    def _targets(self, y: Array) -> Any:
-        """Return what the readouts should give for a checked `y`."""
-        return y
+        classes = getattr(self, "classes_", None)
+        return new_readout(self.readout, classes=classes, incremental=incremental, seed=seed)
 
     def _weights(self, y: Array, given: Array | None) -> Array | None:
         """Return how much each sequence counts."""
@@ -74,14 +54,12 @@ class PooledModel(Pooled):
         """Return what `_calibrate` needs to know of one readout."""
         return None
 
-    def _calibrate(self, lesson: Lesson, held_out: list[Any], *, resume: bool) -> None:
+    def _calibrate(self, lesson: Lesson, held_out: list[Any]) -> None:
         """Finish a fit."""
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> Lesson:
-        """Check the data of a new fit, and record what they are like."""
-        sequences = read_sequences(self, X, reset=True)
-        targets = self._read_targets(y, len(sequences))
-        return self._lesson(sequences, targets, check_weights(sample_weight, len(sequences)))
+    def _read_inputs(self, X: Any, *, reset: bool) -> tuple[Sequences, int]:
+        sequences = read_sequences(self, X, reset=reset)
+        return sequences, len(sequences)
 
     def _lesson(self, sequences: Sequences, y: Array, weights: Array | None) -> Lesson:
         """Record the channels' scaling, for a new fit."""
@@ -130,6 +108,11 @@ class PooledModel(Pooled):
             member.prepare(self.n_channels_, partial(self._examples, lesson))
             yield member
 
+    def _fit_anew(self, X: Any, y: Any, sample_weight: Any) -> Any:
+        self._fit(self._lesson(*self._read(X, y, sample_weight)))
+        self.kept_ = None
+        return self
+
     def _fit(self, lesson: Lesson, *, incremental: bool = False) -> None:
         pooler, order = lesson.pooler, lesson.order
         first, self.pooling_ = choices.choose(
@@ -150,35 +133,24 @@ class PooledModel(Pooled):
                 scalings.append(scaling)
                 held_out.append(self._held_out(taught, len(order)))
         self._keep_summaries(summaries, scalings)
-        self.n_samples_seen_, self.kept_ = len(order), None
-        self._calibrate(lesson, held_out, resume=False)
+        self.n_samples_seen_ = len(order)
+        self._calibrate(lesson, held_out)
 
-    def _partial_fit(
-        self, sequences: Sequences, y: Array, weights: Array | None, *, resume: bool
-    ) -> None:
-        if weights is not None and not weights.any():
-            return
-        n, kept = len(sequences), self.kept_ if resume else None
-        if resume and kept is None:
-            return self._resume(sequences, y, weights)
-        if kept is None and n >= WARM_UP_SEQUENCES:
-            return self._fit(self._lesson(sequences, y, weights), incremental=True)
-        parts = np.split(sequences.rows(0, sequences.n_rows).copy(), sequences.offsets[1:-1])
-        batch = parts, np.array(y), np.ones(n) if weights is None else weights.copy()
-        if kept is not None:
-            if (found := y[0].size) != (fitted := kept[1][0].size):
-                raise ValueError(f"y has {found} columns, but the model was fitted with {fitted}")
-            targets = np.concatenate([kept[1], y.reshape(n, *kept[1].shape[1:])])
-            batch = kept[0] + parts, targets, np.concatenate([kept[2], batch[2]])
-        total = len(batch[0])
-        if total.bit_length() > (total - n).bit_length():
-            uneven = batch[2] if (batch[2] != 1).any() else None
-            self._fit(self._lesson(Sequences(batch[0]), batch[1], uneven), incremental=True)
-        else:
-            self._resume(sequences, y, weights)
-        self.kept_ = batch if total < WARM_UP_SEQUENCES else None
+    def _joined(self, kept: list[Array] | None, X: Sequences) -> list[Array]:
+        return (kept or []) + np.split(X.rows(0, X.n_rows).copy(), X.offsets[1:-1])
 
-    def _resume(self, sequences: Sequences, y: Array, weights: Array | None) -> None:
+    def _warm_up_length(self) -> int:
+        return WARM_UP_SEQUENCES
+
+    def _restart(self, samples: Samples, earlier: Samples | None, *, resume: bool) -> None:
+        X, y, weights = samples
+        sequences = Sequences(X) if isinstance(X, list) else X
+        self._fit(self._lesson(sequences, y, weights), incremental=True)
+        if earlier:
+            self._learn_more(earlier._replace(X=Sequences(earlier.X)))
+
+    def _learn_more(self, samples: Samples) -> None:
+        sequences, y, weights = samples
         lesson = Lesson(self._pooler(sequences), self._targets(y), self._weights(y, weights))
         if not len(lesson.order):
             return
@@ -193,10 +165,9 @@ class PooledModel(Pooled):
                 self.readouts_.append(readout)
                 held_out.append(before.predict_block(taught.first.features))
         self.n_samples_seen_ = seen + len(lesson.order)
-        self._calibrate(lesson, held_out, resume=True)
+        self._calibrate(lesson, held_out)
 
-    def _outputs(self, X: Any) -> Array:
-        """Return the readouts' mean (n_sequences, n_targets) outputs."""
+    def _checked_outputs(self, X: Any) -> Array:
         self._require_fitted()
         pooler = self._pooler(read_sequences(self, X, reset=False))
         everyone = np.arange(len(pooler.lengths))

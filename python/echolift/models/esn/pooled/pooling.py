@@ -77,6 +77,25 @@ def standardise(rows: Array, scaling: tuple[Array, Array]) -> Array:
     return rows
 
 
+def bridge_gaps(rows: Array, offsets: Array) -> None:
+    """Fill in the NaN of standardised sequences, which lie end to end, by straight lines.
+
+    A gap at the end of a sequence holds the nearest value. A channel with no value is 0 throughout.
+    """
+    missing = np.isnan(rows)
+    for channel in np.flatnonzero(missing.any(axis=0)) if missing.any() else []:
+        values, gaps = rows[:, channel], np.flatnonzero(missing[:, channel])
+        known = np.r_[-1, np.flatnonzero(~missing[:, channel]), len(rows)]
+        place, owner = np.searchsorted(known, gaps), np.searchsorted(offsets, gaps, side="right")
+        before, after = known[place - 1], known[place]
+        has_before, has_after = before >= offsets[owner - 1], after < offsets[owner]
+        first, last = values.take(before, mode="clip"), values.take(after, mode="clip")
+        line = first + (last - first) * (gaps - before) / (after - before)
+        values[gaps] = np.select(
+            [has_before & has_after, has_before, has_after], [line, first, last]
+        )
+
+
 @dataclass
 class Pooler:
     """Sequences, and the scaling under which an expansion sees them."""
@@ -111,9 +130,10 @@ class Pooler:
     def scaled(self, chosen: Array, dtype: np.dtype) -> tuple[Array, Array]:
         """Return the chosen sequences end to end, as an expansion sees them, and their offsets."""
         some = self.sequences.take(chosen)
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             rows = some.rows(0, some.n_rows) - self.offset
             rows /= self.scale
+            bridge_gaps(rows, some.offsets)
             return as_block(rows, dtype), as_block(some.offsets, np.intp)
 
     def summary(self, expansion: Expansion, pooling: str, sample: Array) -> Summary:

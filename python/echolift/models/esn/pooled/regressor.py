@@ -8,18 +8,15 @@ import numpy as np
 
 from ...._utils.docstrings import documented_like
 from ...._utils.estimator import all_or_nothing
-from ...._utils.regression import Regressor
 from ...._utils.typing import Array, Seed
-from ...._utils.validation import check_targets, check_weights
-from ....base import Readout
-from ....readouts.outside import new_readout
+from ...._utils.validation import check_targets
+from ...incremental import ReadoutRegressor
 from .classifier import ESNClassifier
-from .inputs import read_sequences
 from .model import PooledModel
 
 
 @documented_like(ESNClassifier)
-class ESNSequenceRegressor(Regressor, PooledModel):
+class ESNSequenceRegressor(ReadoutRegressor, PooledModel):
     """Gives each sequence one number, or several, from the features that `ESNClassifier` uses.
 
     It takes the same forms of `X`. For a number at every step, use `ESNRegressor`.
@@ -66,69 +63,22 @@ class ESNSequenceRegressor(Regressor, PooledModel):
         self.verbose = verbose
 
     @all_or_nothing
+    @documented_like(ESNClassifier.fit)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> ESNSequenceRegressor:
         """Draw new reservoirs, and fit their readouts.
 
         Parameters
         ----------
-        X : list of arrays, 3-D array or 2-D array
-            The sequences, in one of the forms that `ESNClassifier` describes.
         y : array-like of shape (n_sequences,) or (n_sequences, n_targets)
             The targets of each sequence.
-        sample_weight : array-like of shape (n_sequences,), default=None
-            How many times each sequence counts.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
         """
-        self._fit(self._read(X, y, sample_weight))
-        return self
+        return self._fit_anew(X, y, sample_weight)
 
     @all_or_nothing
+    @documented_like(fit)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> ESNSequenceRegressor:
-        """Learn from more sequences. The first 128 settle the scaling and the thresholds.
+        """Learn from more sequences. The first 128, or more if sorted, settle the scaling."""
+        return self._partial_fit(X, y, sample_weight)
 
-        Parameters
-        ----------
-        X : list of arrays, 3-D array or 2-D array
-            The sequences, in one of the forms that `ESNClassifier` describes.
-        y : array-like of shape (n_sequences,) or (n_sequences, n_targets)
-            The targets of each sequence.
-        sample_weight : array-like of shape (n_sequences,), default=None
-            How many times each sequence counts.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
-        resume = self.__sklearn_is_fitted__()
-        sequences = read_sequences(self, X, reset=not resume)
-        targets = self._read_targets(y, len(sequences))
-        weights = check_weights(sample_weight, len(sequences), resume=resume)
-        self._partial_fit(sequences, targets, weights, resume=resume)
-        return self
-
-    def predict(self, X: Any) -> Array:
-        """Return the outputs for each sequence.
-
-        Parameters
-        ----------
-        X : list of arrays, 3-D array or 2-D array
-            The sequences, in a form that `fit` takes.
-
-        Returns
-        -------
-        y : ndarray of shape (n_sequences,) or (n_sequences, n_targets)
-            The predictions, with as many dimensions as the targets in `fit`.
-        """
-        out = self._outputs(X)
-        return out if self.readout_.target_shape else out[:, 0]
-
-    def _read_targets(self, y: Any, n_sequences: int) -> Array:
-        return np.asarray(check_targets(self, y, n_sequences), float)
-
-    def _new_readout(self, seed: int, *, incremental: bool = False) -> Readout:
-        return new_readout(self.readout, incremental=incremental, seed=seed)
+    def _read_targets(self, y: Any, n: int, classes: Any = None, *, resume: bool = False) -> Array:
+        return np.asarray(check_targets(self, y, n), float)

@@ -13,14 +13,16 @@ from sklearn.metrics import accuracy_score
 
 from ...._engine.folds import thinned
 from ...._engine.sequences import Sequences, check_sequences, collect_parts
-from ...._utils.classification import encode_labels
+from ...._utils.classification import encode_labels, label_array, require_labels
 from ...._utils.columns import n_axes, unwrap
-from ...._utils.docstrings import documented_like
-from ...._utils.estimator import Estimator, all_or_nothing
+from ...._utils.docstrings import ROWS, documented_like
+from ...._utils.estimator import all_or_nothing
 from ...._utils.params import check_int
 from ...._utils.runtime import block_rows, progress_bar, require_memory, row_slices
 from ...._utils.typing import Array, Seed
 from ...._utils.validation import check_weights
+from ....expansions.bank import ReservoirBank
+from ...parts import Composite
 from .classifier import ESNClassifier
 
 _FEWEST_WINDOWS, _MOST_WINDOWS = 500, 4000  # to learn from
@@ -29,7 +31,7 @@ _SHORT_RUN = 16  # steps; labels that change sooner are taken to follow from the
 
 
 @documented_like(ESNClassifier)
-class ESNSegmenter(ClassifierMixin, Estimator):
+class ESNSegmenter(ClassifierMixin, Composite):
     """Gives each step of a signal one label, by classifying the window around it.
 
     Rows are time. `X` is one signal of shape (n_steps, n_channels) or (n_steps,), or a list of
@@ -93,6 +95,7 @@ class ESNSegmenter(ClassifierMixin, Estimator):
         self.verbose = verbose
 
     @all_or_nothing
+    @documented_like(ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> ESNSegmenter:
         """Learn from up to 4,000 windows, spread evenly over each class's steps.
 
@@ -104,11 +107,6 @@ class ESNSegmenter(ClassifierMixin, Estimator):
             The label of each step.
         sample_weight : array-like of shape (n_steps,), or one per signal, default=None
             How much each step counts. Give 0 to a step whose label is unknown.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
         """
         signals = self._read(X, reset=True)
         codes = encode_labels(self, _per_step(y, signals, "y"), signals.n_rows)
@@ -130,13 +128,9 @@ class ESNSegmenter(ClassifierMixin, Estimator):
         self.classes_ = self.classifier_.classes_
         return self
 
+    @documented_like(fit)
     def predict(self, X: Any) -> Any:
         """Return the label of each step.
-
-        Parameters
-        ----------
-        X : array of shape (n_steps, n_channels) or (n_steps,), a list of them, or a 3-D array
-            One signal or many.
 
         Returns
         -------
@@ -146,13 +140,9 @@ class ESNSegmenter(ClassifierMixin, Estimator):
         signals, scores = self._scores(X)
         return signals.like_input(self.classes_[scores.argmax(axis=1)])
 
+    @documented_like(fit)
     def predict_proba(self, X: Any) -> Any:
         """Return the probability of each class at each step.
-
-        Parameters
-        ----------
-        X : array of shape (n_steps, n_channels) or (n_steps,), a list of them, or a 3-D array
-            One signal or many.
 
         Returns
         -------
@@ -180,9 +170,14 @@ class ESNSegmenter(ClassifierMixin, Estimator):
             The accuracy.
         """
         signals, scores = self._scores(X)
-        labels, weights = self.classes_[scores.argmax(axis=1)], sample_weight
-        weights = _per_step(weights, signals, "sample_weight")
-        return float(accuracy_score(_per_step(y, signals, "y"), labels, sample_weight=weights))
+        truth = require_labels(_per_step(y, signals, "y"), "y")
+        weights = _per_step(sample_weight, signals, "sample_weight")
+        return float(
+            accuracy_score(truth, self.classes_[scores.argmax(axis=1)], sample_weight=weights)
+        )
+
+    def _default_reservoir(self, params: dict[str, Any]) -> Any:
+        return ReservoirBank()
 
     def _read(self, X: Any, *, reset: bool) -> Sequences:
         X = collect_parts(X)
@@ -190,7 +185,7 @@ class ESNSegmenter(ClassifierMixin, Estimator):
             X = [np.asarray(part)[:, None] if n_axes(part) == 1 else part for part in X]
         elif n_axes(X) == 1:
             X = np.asarray(X)[:, None]
-        return check_sequences(self, X, reset=reset)
+        return check_sequences(self, X, reset=reset, gaps=True)
 
     def _choose_window(self, codes: Array, signals: Sequences) -> None:
         edges = np.union1d(np.flatnonzero(np.diff(codes)) + 1, signals.offsets)
@@ -229,7 +224,7 @@ class ESNSegmenter(ClassifierMixin, Estimator):
         with progress_bar(self.verbose, len(steps), "predict", "window") as progress:
             for part in row_slices(len(steps), block_rows(4 * self.window_ * signals.n_columns)):
                 windows = Sequences(self._windows(signals, steps[part]), "array")
-                known[part] = classifier._outputs(windows)
+                known[part] = classifier._checked_outputs(windows)
                 progress.advance(len(windows))
         before = np.cumsum(scored) - 1
         after = np.minimum(before + 1, len(steps) - 1)
@@ -242,12 +237,17 @@ class ESNSegmenter(ClassifierMixin, Estimator):
         if not np.array_equal(self.classes_, self.classifier_.classes_):
             raise ValueError("classifier_ has other classes")
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
 
 def _per_step(values: Any, signals: Sequences, name: str) -> Any:
     """Return one value per step, of all the signals end to end."""
     if values is None or signals.form == "single":
         return unwrap(values)
-    parts, lengths = [np.asarray(unwrap(part)) for part in values], np.diff(signals.offsets)
+    parts, lengths = [label_array(part) for part in values], np.diff(signals.offsets)
     if len(parts) != len(signals):
         raise ValueError(f"X holds {len(signals)} signals, but {name} holds {len(parts)}")
     for i, part in enumerate(parts):

@@ -6,17 +6,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...._engine.blocks import Block, Blocks
-from ...._utils.runtime import (
-    block_rows,
-)
+from ...._utils.runtime import block_rows
 from ...._utils.typing import Array
 from ...._utils.validation import as_columns
 from ....base import Readout
 from .choices import Lesson
-from .pooling import (
-    Summary,
-    standardise,
-)
+from .pooling import Summary, standardise
 
 SCALING_SAMPLE = 1000
 

@@ -69,11 +69,11 @@ class PooledFolds(Folds):
         return model.fit(*self.data)
 
     def _lesson(self, model: Any) -> Lesson:
-        """Stand in for `model._read`, without going over the data in every trial."""
+        """Return the lesson of a new fit, without going over the data in every trial."""
         key = repr((model._standardizes(), model.layout, getattr(model, "class_weight", None)))
         if key not in self._lessons:
             reader = clone(model)
-            self._lessons[key] = reader, reader._read(*self.data, None)
+            self._lessons[key] = reader, reader._lesson(*reader._read(*self.data, None))
         reader, lesson = self._lessons[key]
         vars(model).update({k: v for k, v in vars(reader).items() if k.endswith("_")})
         return lesson

@@ -22,10 +22,10 @@ from .source import Source
 def with_update(log: RowLog, y: Any, exog: Any, past: Any, *, warn: bool) -> RowLog:
     """Return the log with these rows. It may `warn` of what the model cannot use as it is."""
     log, inputs = log.latest(), {"exog": exog, "past": past}
-    if isinstance(y, numbers.Real):
+    if isinstance(y := collect(y), numbers.Real):
         inputs = {role: _as_one_row(own, log, role) for role, own in inputs.items()}
         y = np.array([y], np.float64)
-    y, head = collect(y), log.head
+    head = log.head
     if is_many(y) and not isinstance(y, Mapping) and len(y):
         ids = _all_ids(log, len(y))
         y = dict(zip(ids, y, strict=True))
