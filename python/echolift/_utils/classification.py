@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from .columns import unwrap
-from .docstrings import documented_like
+from .docstrings import ROWS_AND_LABELS, documented_like
 from .typing import Array
 from .validation import require_finite
 
@@ -155,6 +155,7 @@ def held_out_measures(scores: Array, codes: Array) -> dict[str, Array]:
 class Classifier(ClassifierMixin):
     """A scikit-learn classifier that reads labels as `encode_labels` does."""
 
+    @documented_like(ROWS_AND_LABELS)
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy.
 
@@ -162,10 +163,6 @@ class Classifier(ClassifierMixin):
         ----------
         X : array, data frame or list
             The samples, in any form that `predict` takes.
-        y : array of shape (n_samples,)
-            The true labels.
-        sample_weight : array of shape (n_samples,), default=None
-            The weight of each sample.
 
         Returns
         -------

@@ -9,7 +9,17 @@ Hook = TypeVar("Hook", bound=Callable[..., Any])
 
 FOR_MODELS = "Models call this. A user need neither call nor override it."
 
-# For `documented_like`: the usual parameters of the methods of a model of tables.
+# For `documented_like`: the usual parameters of a model of tables, and of its methods.
+USUAL = """
+Parameters
+----------
+standardize : bool, default=True
+    Whether to scale each column of `X` to zero mean and unit variance.
+random_state : int, Generator, RandomState or None, default=None
+    Seeds the random draws. An integer gives the same result at every call.
+verbose : bool, default=False
+    Whether to show a progress bar.
+"""
 _ROWS = """
 Parameters
 ----------
@@ -31,6 +41,11 @@ ROWS_AND_LABELS = _ROWS.format(y="array-like of shape (n_samples,)\n    The clas
 ROWS_AND_TARGETS = _ROWS.format(
     y="array-like of shape (n_samples,) or (n_samples, n_targets)\n    The targets."
 )
+PREDICTIONS = ROWS.replace(
+    "self : object\n    The fitted estimator.",
+    "y : ndarray of shape (n_samples,) or (n_samples, n_targets)\n"
+    "    The predictions, with as many dimensions as the targets in `fit`.",
+)
 
 
 def for_models(method: Hook) -> Hook:
@@ -51,17 +66,23 @@ def entries(section: str) -> dict[str, str]:
     return {name.strip("* "): text for names, text in found for name in names.split(",")}
 
 
-def documented_like(sibling: Callable[..., Any] | str) -> Callable[[Hook], Hook]:
+def documented_like(
+    sibling: Callable[..., Any] | str, *, extend: bool = False
+) -> Callable[[Hook], Hook]:
     """Return a decorator that completes the docstring of a class or method from `sibling`'s.
 
-    Each parameter that it does not describe gets the sibling's entry. A docstring that has
-    no Returns or Attributes section gets the sibling's. The sibling may be a docstring itself.
+    Each parameter that it does not describe gets the sibling's entry, or else the usual one. A
+    docstring that has no Returns or Attributes section gets the sibling's. With `extend`, its own
+    attributes are added to the sibling's. The sibling may be a docstring itself.
     """
 
     def complete(subject: Hook) -> Hook:
         own = sections(subject.__doc__)
         other = sections(sibling if isinstance(sibling, str) else sibling.__doc__)
-        known = entries(other.get("Parameters", "")) | entries(own.pop("Parameters", ""))
+        described = [USUAL, other.get("Parameters", ""), own.pop("Parameters", "")]
+        known = entries("\n".join(described))
+        if extend:
+            own["Attributes"] += "\n" + other["Attributes"]
         names = inspect.signature(subject).parameters
         merged = {
             "Parameters": "\n".join(name + known[name] for name in names if name in known),

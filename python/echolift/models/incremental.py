@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from .._utils.classification import OneHot, ScoreClassifier, encode_labels, fit_sharpness
-from .._utils.docstrings import documented_like
+from .._utils.docstrings import PREDICTIONS, documented_like
 from .._utils.regression import Regressor
 from .._utils.runtime import BLOCK_BYTES, warn
 from .._utils.scaling import ColumnScaler
@@ -157,14 +157,14 @@ class BatchLearner(Composite, ABC):
 class ReadoutRegressor(Regressor, BatchLearner):
     """A regressor, whose readout learns the targets."""
 
-    @documented_like(ScoreClassifier.predict)
+    @documented_like(PREDICTIONS)
     def predict(self, X: Any) -> Array:
         """Return the outputs for each sample.
 
-        Returns
-        -------
-        y : ndarray of shape (n_samples,) or (n_samples, n_targets)
-            The predictions, with as many dimensions as the targets in `fit`.
+        Parameters
+        ----------
+        X : array-like
+            The samples, in a form that `fit` takes.
         """
         out = self._checked_outputs(X)
         return out if self.readout_.target_shape else out[:, 0]

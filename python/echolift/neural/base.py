@@ -274,17 +274,12 @@ class LayeredNetwork(Estimator, ABC):
             network.predict(weights, self._inputs(rows[part]), outputs[part], None)
         return outputs
 
-    @documented_like(ROWS)
+    @documented_like(fit)
     def max_learning_rate(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return 2 / lambda_max, for the Hessian of the loss on these rows at the present weights.
 
         Plain batch descent near these weights is smooth below half of this rate, oscillates
         between the half and the whole, and diverges above it.
-
-        Parameters
-        ----------
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The targets or labels, as in `fit`.
 
         Returns
         -------

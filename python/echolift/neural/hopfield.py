@@ -9,7 +9,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from .._core import neural
-from .._utils.docstrings import ROWS, documented_like
+from .._utils.docstrings import ROWS, USUAL, documented_like
 from .._utils.estimator import Estimator, all_or_nothing
 from .._utils.params import check_int, check_real, draw_seed, make_rng
 from .._utils.runtime import block_rows, interruptible, progress_bar, require_memory, row_slices
@@ -17,6 +17,7 @@ from .._utils.typing import Array, Seed
 from .._utils.validation import as_block, check_rows
 
 
+@documented_like(USUAL)
 class Hopfield(OneToOneFeatureMixin, TransformerMixin, Estimator):
     """N threshold units that store patterns by Hebb's rule, w_ij = sum of x_i x_j / N for i != j.
 
@@ -29,10 +30,6 @@ class Hopfield(OneToOneFeatureMixin, TransformerMixin, Estimator):
         The most updates of each unit in one recall.
     threshold : float, default=0.0
         Values above it are +1 and the others -1, so 0/1 and boolean rows serve too.
-    verbose : bool, default=False
-        Whether to show a progress bar.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds the random draws. An integer gives the same result at every call.
 
     Attributes
     ----------
@@ -104,13 +101,12 @@ class Hopfield(OneToOneFeatureMixin, TransformerMixin, Estimator):
         self.n_patterns_ += rows.shape[0]
         return self
 
+    @documented_like(fit)
     def recall(self, X: Any, *, return_energy: bool = False) -> Any:
         """Return the state of +1 and -1 that each row settles in.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The patterns, one per row.
         return_energy : bool, default=False
             Whether to return the energies too.
 

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._core import neural
 from .._utils.classification import Classifier, encode_labels
-from .._utils.docstrings import ROWS, ROWS_AND_LABELS, documented_like
+from .._utils.docstrings import ROWS, ROWS_AND_LABELS, USUAL, documented_like
 from .._utils.estimator import Estimator, all_or_nothing
 from .._utils.params import check_bool, check_choice, check_int, check_real, draw_seed, make_rng
 from .._utils.runtime import block_rows, progress_bar, require_memory, row_slices
@@ -177,6 +177,7 @@ class Machine(Classifier, Estimator, ABC):
             )
 
 
+@documented_like(USUAL)
 class Perceptron(Machine):
     """McCulloch-Pitts units, sign(w . x + b), trained by Rosenblatt's rule.
 
@@ -192,12 +193,6 @@ class Perceptron(Machine):
         Whether each unit has a bias. Without one, columns are scaled but not centred.
     shuffle : bool, default=True
         Whether each epoch takes the rows in a new order.
-    standardize : bool, default=True
-        Whether to scale each column of `X` to zero mean and unit variance.
-    verbose : bool, default=False
-        Whether to show a progress bar.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds the random draws. An integer gives the same result at every call.
 
     Attributes
     ----------

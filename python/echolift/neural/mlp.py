@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.docstrings import ROWS, ROWS_AND_TARGETS, documented_like
+from .._utils.docstrings import PREDICTIONS, ROWS_AND_TARGETS, USUAL, documented_like
 from .._utils.regression import Regressor
 from .._utils.scaling import ColumnScaler
 from .._utils.typing import Array, Seed
@@ -14,6 +14,7 @@ from .base import LayeredClassifier, LayeredNetwork, only_for_descent, require_n
 from .stack import Layers, TrainingRows
 
 
+@documented_like(USUAL)
 class MLPRegressor(Regressor, LayeredNetwork):
     """A feed-forward network for one or many targets, trained by backpropagation.
 
@@ -82,10 +83,6 @@ class MLPRegressor(Regressor, LayeredNetwork):
         Whether to scale the columns of `X` and, in a regressor with an identity output, of `y`.
     warm_start : bool, default=False
         Whether `fit` goes on from the present weights.
-    verbose : bool, default=False
-        Whether to show a progress bar.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds the random draws. An integer gives the same result at every call.
 
     Attributes
     ----------
@@ -162,15 +159,9 @@ class MLPRegressor(Regressor, LayeredNetwork):
         self._train(X, y, sample_weight, None, one_epoch=True)
         return self
 
-    @documented_like(ROWS)
+    @documented_like(PREDICTIONS)
     def predict(self, X: Any) -> Array:
-        """Return the network's outputs, in the units of y.
-
-        Returns
-        -------
-        y : ndarray of shape (n_samples,) or (n_samples, n_targets)
-            The predictions, with as many dimensions as the targets in `fit`.
-        """
+        """Return the network's outputs, in the units of y."""
         self._require_fitted()
         with np.errstate(over="ignore"):
             outputs = self.target_scaler_.invert(self._outputs(X, self.layers_))
@@ -214,7 +205,7 @@ class MLPRegressor(Regressor, LayeredNetwork):
             raise ValueError("target_scaler_ or target_shape_ does not fit the output layer")
 
 
-@documented_like(MLPRegressor)
+@documented_like(MLPRegressor, extend=True)
 class MLPClassifier(LayeredClassifier):
     """A feed-forward network for classes, trained by backpropagation.
 
@@ -228,18 +219,6 @@ class MLPClassifier(LayeredClassifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The sorted class labels.
-    coefs_ : list of ndarray of shape (fan_in, fan_out)
-        The weights of each layer, in standardised units if `standardize`.
-    intercepts_ : list of ndarray of shape (fan_out,)
-        The biases of each layer.
-    loss_ : float
-        The latest training loss.
-    loss_curve_ : list of float
-        The training loss of each epoch.
-    validation_loss_curve_ : list of float
-        The loss on the held-out rows, with `early_stopping`.
-    n_iter_ : int
-        The number of epochs so far.
 
     Examples
     --------

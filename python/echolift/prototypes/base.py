@@ -225,17 +225,6 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphLearner)
         return np.where(good, widths, np.median(widths[good]) if good.any() else self._spread or 1)
 
     @documented_like(ROWS)
-    def predict(self, X: Any) -> Array:
-        """Return the index of the nearest unit to each row.
-
-        Returns
-        -------
-        labels : ndarray of shape (n_samples,)
-            Row numbers of `cluster_centers_`.
-        """
-        return nearest_centers(self._rows(X), self.network_.centers)[0]
-
-    @documented_like(ROWS)
     def fit_predict(self, X: Any, y: Any = None) -> Array:
         """Fit, and return the index of the nearest unit to each row.
 
@@ -245,6 +234,11 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphLearner)
             Row numbers of `cluster_centers_`.
         """
         return self.fit(X).predict(X)
+
+    @documented_like(fit_predict)
+    def predict(self, X: Any) -> Array:
+        """Return the index of the nearest unit to each row."""
+        return nearest_centers(self._rows(X), self.network_.centers)[0]
 
     @documented_like(ROWS)
     def transform(self, X: Any) -> Array:

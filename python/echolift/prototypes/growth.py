@@ -8,6 +8,7 @@ from .._utils.params import check_real
 from .._utils.typing import Array, Seed
 from .base import GraphLearner, Quantizer, Rule
 from .network import UnitNetwork
+from .neural_gas import NeuralGas
 from .presentation import Scheduled, check_count, rate_schedule
 
 # In the order of the compiled enum.
@@ -86,6 +87,7 @@ class GrowingQuantizer(GrowingLearner, Quantizer):
         self._require_values(2)
 
 
+@documented_like(NeuralGas, extend=True)
 class GrowingNeuralGas(GrowingQuantizer):
     """Growing neural gas (Fritzke), with removal by utility for data that drifts.
 
@@ -113,21 +115,9 @@ class GrowingNeuralGas(GrowingQuantizer):
         The factor on all errors and utilities after each row. None is 1 - 1 / (10 max_units).
     n_steps : int, default=None
         The rows that `fit` presents. None is three times what growth takes, and at least one pass.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds the random draws. An integer gives the same result at every call.
-    verbose : bool, default=False
-        Whether to show a progress bar.
 
     Attributes
     ----------
-    cluster_centers_ : ndarray of shape (n_units, n_features)
-        The units' centres, in the units of `X`.
-    edges_ : ndarray of shape (n_edges, 2)
-        The pairs of joined units, lower index first.
-    components_ : ndarray of shape (n_units,)
-        The connected component of each unit.
-    widths_ : ndarray of shape (n_units,)
-        The mean length of each unit's edges.
     errors_ : ndarray of shape (n_units,)
         The decayed sum of each unit's squared errors.
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._core import prototypes as core
+from .._utils.docstrings import USUAL, documented_like
 from .._utils.params import check_choice, check_real
 from .._utils.runtime import Progress
 from .._utils.typing import Array, Seed
@@ -20,6 +21,7 @@ _RULES = {"lvq1": (0.03, 0.001), "lvq2.1": (0.03, 0.001), "glvq": (0.2, 0.01)}
 _KMEANS_STEPS = 20
 
 
+@documented_like(USUAL)
 class LVQClassifier(PrototypeClassifier):
     """A few labelled prototypes for each class. A row gets the class of the nearest.
 
@@ -46,12 +48,6 @@ class LVQClassifier(PrototypeClassifier):
         The larger it is, the more GLVQ attends only to rows near a border.
     n_steps : int, default=None
         The rows that `fit` presents. None is 500 per prototype, and at least one pass.
-    standardize : bool, default=True
-        Whether to scale each column of `X` to zero mean and unit variance.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds the random draws. An integer gives the same result at every call.
-    verbose : bool, default=False
-        Whether to show a progress bar.
 
     Attributes
     ----------

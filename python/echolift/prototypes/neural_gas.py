@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._core import prototypes as core
+from .._utils.docstrings import USUAL, documented_like
 from .._utils.typing import Array, Seed
 from .base import Quantizer, Rule
 from .kmeans.seeding import distinct_points, draw_centers
@@ -10,6 +11,7 @@ from .network import UnitNetwork
 from .presentation import Scheduled, check_count, rate_schedule, schedule
 
 
+@documented_like(USUAL)
 class NeuralGas(Quantizer):
     """Neural gas (Martinetz and Schulten): each unit moves by its rank in distance from the row.
 
@@ -31,10 +33,6 @@ class NeuralGas(Quantizer):
         The wins of its ends that an edge outlives. None goes from 0.1 N to 2 N, but is at least 20.
     n_steps : int, default=None
         The rows that `fit` presents. None is 200 per unit, and at least one pass.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds the random draws. An integer gives the same result at every call.
-    verbose : bool, default=False
-        Whether to show a progress bar.
 
     Attributes
     ----------

@@ -19,6 +19,7 @@ from .kmeans.lloyd import Assignment
 from .kmeans.seeding import check_centers
 from .lattice import Lattice
 from .network import UnitNetwork
+from .neural_gas import NeuralGas
 from .presentation import Scheduled, batch_rows, check_count, rate_schedule, schedule
 
 _LAST_RADIUS = 0.4
@@ -131,6 +132,7 @@ class MapLearner(GraphLearner):
             raise ValueError(f"lattice_ has {self.lattice_.size} places for {k} units")
 
 
+@documented_like(NeuralGas)
 class SOM(MapLearner, Quantizer):
     """A self-organising map (Kohonen): units on a grid, whose neighbours stay close in the data.
 
@@ -157,10 +159,6 @@ class SOM(MapLearner, Quantizer):
     n_steps : int, default=None
         The rows that `fit` presents. None is 250 per unit and at least one pass, or 30 batch
         passes.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds the random draws. An integer gives the same result at every call.
-    verbose : bool, default=False
-        Whether to show a progress bar.
 
     Attributes
     ----------
@@ -223,11 +221,6 @@ class SOMClassifier(MapLearner, PrototypeClassifier):
     `fit` counts the classes that each unit wins, and adds one row's worth from the units around it,
     so that a unit with no rows has a class too. In `partial_fit` the shares follow the labels as
     the centres follow the rows.
-
-    Parameters
-    ----------
-    standardize : bool, default=True
-        Whether to scale each column of `X` to zero mean and unit variance.
 
     Attributes
     ----------

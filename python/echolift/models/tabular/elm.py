@@ -75,10 +75,6 @@ class ELMRegressor(_ELM, LayerRegressor):
         cross-validation on the training rows, or is 1 without `standardize`.
     readout : Readout or scikit-learn estimator, default=None
         None is `Ridge()`.
-    standardize : bool, default=True
-        Whether to scale each column of `X` to zero mean and unit variance.
-    verbose : bool, default=False
-        Whether to show a progress bar.
 
     Attributes
     ----------
@@ -98,7 +94,7 @@ class ELMRegressor(_ELM, LayerRegressor):
     """
 
 
-@documented_like(ELMRegressor)
+@documented_like(ELMRegressor, extend=True)
 class ELMClassifier(_ELM, LayerClassifier):
     """An extreme learning machine with one output per class.
 
@@ -106,10 +102,6 @@ class ELMClassifier(_ELM, LayerClassifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The sorted class labels.
-    features_ : ELMFeatures
-        The fitted layer, which takes standardised rows.
-    readout_ : Readout
-        The fitted readout.
 
     Examples
     --------

@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from ..._core import hidden_layer
 from ..._core import prototypes as core
 from ..._engine.blocks import expanded_blocks
-from ..._utils.docstrings import ROWS, ROWS_AND_TARGETS, documented_like
+from ..._utils.docstrings import PREDICTIONS, ROWS_AND_TARGETS, documented_like
 from ..._utils.estimator import Saveable, all_or_nothing
 from ..._utils.params import check_bool, check_choice, check_real
 from ..._utils.regression import Regressor
@@ -60,11 +60,7 @@ class SolvedLayer(Saveable):
 class GrowingRBF(GrowingLearner, Supervised):
     """What the growing RBF regressor and classifier share."""
 
-    _shapes = {
-        "solved_widths_": ("k",),
-        "solved_coef_": ("outputs", "k"),
-        "base_.centers": ("solved", "d"),
-    }
+    _shapes = {"solved_widths_": ("k",), "solved_coef_": ("n", "k"), "base_.centers": ("b", "d")}
 
     solved_widths_: Array | None
     solved_coef_: Array | None
@@ -225,8 +221,6 @@ class GrowingRBFRegressor(Regressor, GrowingRBF):
     utility_ratio : float, default=None
         Before each insertion, the least useful unit goes if the largest error is this many times
         its utility. None keeps it.
-    standardize : bool, default=True
-        Whether to scale each column of `X` to zero mean and unit variance.
 
     Attributes
     ----------
@@ -281,15 +275,9 @@ class GrowingRBFRegressor(Regressor, GrowingRBF):
     def _n_outputs(self) -> int:
         return int(np.prod(self.target_shape_))
 
-    @documented_like(ROWS)
+    @documented_like(PREDICTIONS)
     def predict(self, X: Any) -> Array:
-        """Return the output for each row.
-
-        Returns
-        -------
-        y : ndarray of shape (n_samples,) or (n_samples, n_targets)
-            The predictions, with as many dimensions as the targets in `fit`.
-        """
+        """Return the output for each row."""
         out = self._map_rows(self._rows(X), self._n_outputs, self._outputs)
         return out.reshape(len(out), *self.target_shape_)
 

@@ -164,10 +164,6 @@ class RBFRegressor(_RBF, LayerRegressor):
         Steps of gradient descent (L-BFGS) on the centres and widths, against the training error.
     readout : Readout or scikit-learn estimator, default=None
         None is `Ridge()`, or `Ridge(0)` with `centers="all"`, which then interpolates exactly.
-    standardize : bool, default=True
-        Whether to scale each column of `X` to zero mean and unit variance.
-    verbose : bool, default=False
-        Whether to show a progress bar.
 
     Attributes
     ----------
@@ -191,7 +187,7 @@ class RBFRegressor(_RBF, LayerRegressor):
     """
 
 
-@documented_like(RBFRegressor)
+@documented_like(RBFRegressor, extend=True)
 class RBFClassifier(_RBF, LayerClassifier):
     """A radial basis function network with one output per class.
 
@@ -199,14 +195,6 @@ class RBFClassifier(_RBF, LayerClassifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The sorted class labels.
-    centers_ : ndarray of shape (n_centers, n_features)
-        The centres, in the units of `X`.
-    widths_ : ndarray of shape (n_centers,)
-        The sigma of each centre, in standard deviations if `standardize`.
-    features_ : RBFFeatures
-        The fitted layer, which takes standardised rows.
-    readout_ : Readout
-        The fitted readout.
 
     Examples
     --------

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from ..._utils.docstrings import ROWS, documented_like
+from ..._utils.docstrings import ROWS, USUAL, documented_like
 from ..._utils.estimator import Estimator, all_or_nothing
 from ..._utils.params import check_choice, check_int, check_real, make_rng
 from ..._utils.runtime import block_rows, progress_bar, require_memory
@@ -22,6 +22,7 @@ from .seeding import check_centers, draw_centers, sample_points
 _COPIED_BLOCKS = 8
 
 
+@documented_like(USUAL)
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
     """K-means clustering by Lloyd's algorithm, with the same result on any number of threads.
 
@@ -38,10 +39,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         The most steps from one start.
     tol : float, default=1e-4
         Stop when the squared moves of the centres sum to this share of the mean column variance.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds the random draws. An integer gives the same result at every call.
-    verbose : bool, default=False
-        Whether to show a progress bar.
 
     Attributes
     ----------

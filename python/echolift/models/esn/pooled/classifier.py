@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from ...._engine.blocks import expanded_blocks
 from ...._engine.folds import fold_splits
-from ...._utils.docstrings import documented_like
+from ...._utils.docstrings import ROWS_AND_LABELS, documented_like
 from ...._utils.estimator import all_or_nothing
 from ...._utils.params import check_real
 from ...._utils.typing import Array, Seed
@@ -112,6 +112,7 @@ class ESNClassifier(ReadoutClassifier, PooledModel):
         self.verbose = verbose
 
     @all_or_nothing
+    @documented_like(ROWS_AND_LABELS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> ESNClassifier:
         """Draw new reservoirs, and fit their readouts.
 
@@ -123,11 +124,6 @@ class ESNClassifier(ReadoutClassifier, PooledModel):
             The class of each sequence.
         sample_weight : array-like of shape (n_sequences,), default=None
             How many times each sequence counts.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
         """
         return self._fit_anew(X, y, sample_weight)
 

@@ -91,13 +91,9 @@ class ESNFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Pooled):
         self._keep_summaries([summary], [summary.scaling(rows)])
         return self
 
+    @documented_like(fit)
     def transform(self, X: Any) -> Array:
         """Return one row of features per sequence.
-
-        Parameters
-        ----------
-        X : list of arrays, 3-D array or 2-D array
-            The sequences, in a form that `fit` takes.
 
         Returns
         -------

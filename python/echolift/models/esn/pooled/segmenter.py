@@ -106,7 +106,7 @@ class ESNSegmenter(ClassifierMixin, Composite):
         y : array-like of shape (n_steps,), or one per signal
             The label of each step.
         sample_weight : array-like of shape (n_steps,), or one per signal, default=None
-            How much each step counts. Give 0 to a step whose label is unknown.
+            How much each step counts. Give 0, and any class, to a step whose label is unknown.
         """
         signals = self._read(X, reset=True)
         codes = encode_labels(self, _per_step(y, signals, "y"), signals.n_rows)
@@ -152,17 +152,9 @@ class ESNSegmenter(ClassifierMixin, Composite):
         signals, scores = self._scores(X)
         return signals.like_input(softmax(self.classifier_.sharpness_ * scores, axis=1))
 
+    @documented_like(fit)
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of steps that are labelled correctly.
-
-        Parameters
-        ----------
-        X : array of shape (n_steps, n_channels) or (n_steps,), a list of them, or a 3-D array
-            One signal or many.
-        y : array-like of shape (n_steps,), or one per signal
-            The true labels.
-        sample_weight : array-like of shape (n_steps,), or one per signal, default=None
-            The weight of each step.
 
         Returns
         -------
@@ -171,10 +163,9 @@ class ESNSegmenter(ClassifierMixin, Composite):
         """
         signals, scores = self._scores(X)
         truth = require_labels(_per_step(y, signals, "y"), "y")
+        labels = self.classes_[scores.argmax(axis=1)]
         weights = _per_step(sample_weight, signals, "sample_weight")
-        return float(
-            accuracy_score(truth, self.classes_[scores.argmax(axis=1)], sample_weight=weights)
-        )
+        return float(accuracy_score(truth, labels, sample_weight=weights))
 
     def _default_reservoir(self, params: dict[str, Any]) -> Any:
         return ReservoirBank()
