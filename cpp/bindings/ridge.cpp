@@ -1,20 +1,54 @@
+#include <functional>
+#include <numeric>
+
+#include "callback.hpp"
 #include "common.hpp"
+#include "echolift/models/readouts/left_out.hpp"
+#include "echolift/models/readouts/reduction.hpp"
 #include "echolift/models/readouts/row_sums.hpp"
-#include "echolift/models/readouts/tridiagonal.hpp"
 #include "echolift/models/temporal/gram_product.hpp"
 
 namespace echolift::bindings::ridge {
 
 using Weights = std::optional<ConstVectorView<double>>;
 
+/// An array that is only read. It is converted if its type or order differs.
+using Given = py::array_t<double, py::array::c_style | py::array::forcecast>;
+
+ConstVectorView<double> flat(const Given& values) { return {values.data(), values.size()}; }
+
+/// All but the last axis are the rows.
+ConstMatrixView<double> rows(const Given& values) {
+  require(values.ndim() >= 2, "a matrix is needed");
+  const auto* last = values.shape() + values.ndim() - 1;
+  return {values.data(), std::accumulate(values.shape(), last, Index(1), std::multiplies<>()),
+          *last};
+}
+
+/// Runs `work` without the GIL, and returns its vector or matrix as an array.
+template <class Work>
+py::array computed(Work work) {
+  const auto result = [&] {
+    const py::gil_scoped_release released;
+    return work();
+  }();
+  using Result = py::array_t<typename decltype(result)::Scalar>;
+  if (decltype(result)::ColsAtCompileTime == 1) return Result(result.size(), result.data());
+  return Result({result.rows(), result.cols()}, result.data());
+}
+
 template <class T>
 void bind(py::module_& m) {
+  m.def("shift_near_mean", [](ConstMatrixView<T> x, ConstMatrixView<double> y, Weights weights) {
+    return computed([&] { return shift_near_mean(x, y, weights); });
+  });
   m.def(
       "pack",
       [](ConstMatrixView<T> x, ConstMatrixView<double> y, Weights weights,
-         ConstVectorView<double> shift, MatrixView<double> out) {
+         ConstVectorView<double> shift, VectorView<double> squares, MatrixView<double> out) {
         const DesignRows<T> z(x, y, weights, shift);
         require(out.rows() == z.rows() && out.cols() == z.width(), "the output has a wrong size");
+        z.add_target_squares(squares);
         z.pack(0, z.rows(), out.data());
       },
       ReleaseGil());
@@ -43,25 +77,149 @@ void bind(py::module_& m) {
       ReleaseGil());
 }
 
-const Topic topic("ridge", [](py::module_& m) {
-  bind<double>(m);
-  bind<float>(m);
+void bind_sums(py::module_& m) {
+  m.def(
+      "add_gram_of_rows",
+      [](ConstMatrixView<double> z, MatrixView<double> gram, Progress& progress) {
+        add_gram(blas(), PackedRows(z), gram, progress);
+      },
+      ReleaseGil());
   m.def("centre_gram", centre_gram, ReleaseGil());
+  m.attr("CAUTIOUS_SHARE") = kCautiousShare;
   py::class_<RowSums>(m, "RowSums", py::module_local())
       .def(py::init<ConstMatrixView<double>, bool, bool, ConstVectorView<double>,
                     ConstVectorView<double>>(),
            py::keep_alive<1, 2>(), py::keep_alive<1, 5>(), py::keep_alive<1, 6>())
-      .def("solve_cautiously", solve_cautiously, ReleaseGil());
-  py::class_<Tridiagonal>(m, "Tridiagonal", py::module_local())
-      .def("rotate", &Tridiagonal::rotate, ReleaseGil())
-      .def("survey", &Tridiagonal::survey)
-      .def("solve", &Tridiagonal::solve, ReleaseGil());
-  m.def(
-      "reduce",
-      [](ConstMatrixView<double> a, double scale, Progress& progress) {
-        return std::make_unique<Tridiagonal>(a, scale, progress);
-      },
-      ReleaseGil());
+      .def("solve_cautiously", solve_cautiously, ReleaseGil())
+      .def("targets_add_up", &RowSums::targets_add_up)
+      .def("squared_errors", [](const RowSums& self, const Given& coefs, const Given& intercepts) {
+        return computed([&] { return self.squared_errors(blas(), rows(coefs), rows(intercepts)); });
+      });
+  py::class_<ColumnMoments> moments(m, "ColumnMoments", py::module_local());
+  moments.def(py::init<const RowSums&>(), ReleaseGil())
+      .def_readonly("weight", &ColumnMoments::weight);
+  for (const auto& [name, member] : {std::pair("sums", &ColumnMoments::sums),
+                                     {"offsets", &ColumnMoments::offsets},
+                                     {"means", &ColumnMoments::means},
+                                     {"lost", &ColumnMoments::lost},
+                                     {"squares", &ColumnMoments::squares},
+                                     {"sizes", &ColumnMoments::sizes},
+                                     {"total", &ColumnMoments::total}}) {
+    moments.def_property_readonly(name, [member = member](const ColumnMoments& self) {
+      return py::array_t<double>((self.*member).size(), (self.*member).data());
+    });
+  }
+}
+
+void bind_reduction(py::module_& m) {
+  m.def("candidate_alphas", [](double least, double largest, double precision, double unit) {
+    return computed([&] { return candidate_alphas(least, largest, precision, unit); });
+  });
+  py::class_<Reduction>(m, "Reduction", py::module_local())
+      .def(py::init([](const Given& xx, const Given& xy, const Given& total, double unit,
+                       Progress& progress) {
+        const py::gil_scoped_release released;
+        return std::make_unique<Reduction>(rows(xx), rows(xy), flat(total), unit, progress);
+      }))
+      .def("resolves",
+           [](const Reduction& self, const Given& alphas) {
+             return computed([&] { return self.resolves(flat(alphas)); });
+           })
+      .def("candidates",
+           [](const Reduction& self) { return computed([&] { return self.candidates(); }); })
+      .def(
+          "solve_each",
+          [](const Reduction& self, const Given& alphas, Progress& progress) {
+            return computed([&] { return self.solve_each(flat(alphas), progress); })
+                .reshape({alphas.size(), self.n_targets(), self.n_features()})
+                .attr("transpose")(2, 0, 1);
+          },
+          "alphas"_a, "report"_a = py::none())
+      .def(
+          "solve",
+          [](const Reduction& self, const Given& alpha, Progress& progress) {
+            Vector<double> alphas = flat(alpha);
+            if (alpha.size() == 1) alphas.setConstant(self.n_targets(), *alpha.data());
+            return py::object(
+                computed([&] { return self.solve(const_view(alphas), progress); }).attr("T"));
+          },
+          "alpha"_a, "report"_a = py::none())
+      .def("scores", [](const Reduction& self, const Given& alphas, double n_rows, bool blend) {
+        return computed([&] { return self.scores(flat(alphas), n_rows, blend); });
+      });
+}
+
+void bind_scores(py::module_& m) {
+  m.def("spectral_scores", [](const Given& values, const Given& loadings, const Given& total,
+                              const Given& alphas, double n_rows, bool blend) {
+    return computed([&] {
+      return spectral_scores(flat(values), rows(loadings), flat(total), flat(alphas), n_rows,
+                             blend);
+    });
+  });
+  m.def("time_block", [](Index row) {
+    const TimeBlock block(row);
+    return std::pair(block.part, block.end);
+  });
+  m.def("scores_in_time",
+        [](const Given& held_out, const Given& single, const Given& gains, const Given& steps) {
+          return computed([&] {
+            return scores_in_time(rows(held_out), rows(single), rows(gains), flat(steps));
+          });
+        });
+  m.attr("LEAST_SLACK") = kLeastSlack;
+  m.def("squared_misses", [](const Given& basis, const Given& gains, const Given& loadings,
+                             const Given& slack, const Given& targets, Progress& progress) {
+    return computed([&] {
+      return squared_misses(blas(), rows(basis), rows(gains), rows(loadings), rows(slack),
+                            rows(targets), progress);
+    });
+  });
+  py::class_<KeptRows>(m, "KeptRows", py::module_local())
+      .def(py::init([](const Given& z, bool centred, const Given& basis, const Given& values,
+                       const Given& loadings, const Given& total) {
+        const py::gil_scoped_release released;
+        return std::make_unique<KeptRows>(blas(), rows(z), centred, rows(basis), flat(values),
+                                          rows(loadings), flat(total));
+      }))
+      .def_property_readonly("n_distinct", &KeptRows::n_distinct)
+      .def("scores",
+           [](const KeptRows& self, const Given& alphas, Progress& progress) {
+             return computed([&] { return self.scores(flat(alphas), progress); });
+           })
+      .def("misses", [](const KeptRows& self, double alpha) {
+        return computed([&] { return self.misses(alpha); });
+      });
+}
+
+void bind_solvers(py::module_& m) {
+  m.def("conjugate_gradients",
+        [](MatrixView<double> weights, MatrixView<double> gradient, VectorView<double> objective,
+           ConstVectorView<double> floor, py::function multiply, py::function precondition,
+           double tol, Index max_steps) {
+          const auto [steps, excess] =
+              conjugate_gradients(weights, gradient, objective, floor, Callback(multiply),
+                                  Callback(precondition), tol, max_steps);
+          return std::pair(steps, excess);
+        });
+  m.def("weighted_medians", [](const Given& values, const Given& weights) {
+    return computed([&] { return weighted_medians(rows(values), rows(weights)); });
+  });
+  m.def("descend_huber", [](MatrixView<double> point, py::function evaluate,
+                            py::function precondition, double tol, Index max_passes) {
+    const auto [passes, excess] =
+        HuberDescent::run(point, Callback(evaluate), Callback(precondition), tol, max_passes);
+    return std::pair(passes, excess);
+  });
+}
+
+const Topic topic("ridge", [](py::module_& m) {
+  bind<double>(m);
+  bind<float>(m);
+  bind_sums(m);
+  bind_reduction(m);
+  bind_scores(m);
+  bind_solvers(m);
 });
 
 }  // namespace echolift::bindings::ridge

@@ -6,6 +6,7 @@ from sklearn.exceptions import ConvergenceWarning
 from echolift import ELMRegressor, ESNRegressor, RBFRegressor, Reservoir, Ridge, datasets
 from echolift._engine.blocks import Blocks
 from echolift._utils import runtime
+from echolift.readouts.ridge import estimator
 from echolift.readouts.ridge.iterative import is_faster
 from reference.ridge import ridge
 
@@ -85,12 +86,48 @@ def test_bursts_that_the_sample_missed_warn_or_converge(rng):
     assert model.score(X, y) == pytest.approx(Ridge(0.01).fit(X, y).score(X, y), abs=1e-6)
 
 
-def test_what_needs_the_gram_matrix_says_so(rng):
+@pytest.mark.parametrize("alpha", [0.1, "auto"])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_auto_can_go_on_after_it_has_iterated(rng, monkeypatch, alpha, fit_intercept):
+    monkeypatch.setattr(estimator, "is_faster", lambda blocks: blocks.row_cost is not None)
+    X, y = problem(rng, 24_000)
+    y[20_000:] += 0.3 * X[20_000:, 2:3]
+    model = Ridge(alpha, fit_intercept=fit_intercept).fit(X[:20_000], y[:20_000])
+    before, own = model.predict(X), model.shared_alpha()
+    assert model.solver_ == "cg"
+
+    def assert_near(found, rows, alpha):
+        """The sample's error is a share of the change that is asked of it."""
+        exact = Ridge(alpha, solver="cholesky", fit_intercept=fit_intercept).fit(X[:rows], y[:rows])
+        error, change = (np.std(own - exact.predict(X), axis=0) for own in (found, before))
+        assert (error < change / 2 + 0.02 * np.std(y - exact.predict(X), axis=0)).all()
+
+    for other in own, 3 * own:
+        coefs, intercepts = model.path([other])
+        assert_near((X @ coefs[0].T + intercepts[0]), 20_000, other)
+    cautious = Ridge(1.0, solver="cholesky", fit_intercept=fit_intercept)
+    expected = cautious.fit(X[:20_000], y[:20_000]).cautious_weights()[2]
+    assert_allclose(model.cautious_weights()[2], expected, rtol=0.1)
+    model.settle(model.alpha_)
+    assert_allclose(model.predict(X), before, atol=2e-3)
+    assert_near(model.partial_fit(X[20_000:], y[20_000:]).predict(X), 24_000, alpha)
+
+
+@pytest.mark.parametrize("kind", [RBFRegressor, ELMRegressor, ESNRegressor])
+def test_models_can_go_on_after_auto_has_iterated(rng, monkeypatch, kind):
+    X = rng.uniform(-1, 1, (12_000, 2))
+    y = np.sin(2 * X[:, 0]) * X[:, 1] + 0.1 * rng.normal(size=len(X))
+    size = Reservoir(60) if kind is ESNRegressor else 60
+    direct = kind(size, readout=Ridge(), random_state=0).fit(X[:9000], y[:9000])
+    monkeypatch.setattr(estimator, "is_faster", lambda blocks: blocks.row_cost is not None)
+    model = kind(size, readout=Ridge(), random_state=0).fit(X[:9000], y[:9000])
+    assert model.readout_.solver_ == "cg"
+    scores = [own.partial_fit(X[9000:], y[9000:]).score(X, y) for own in (direct, model)]
+    assert scores[1] == pytest.approx(scores[0], abs=0.01)
+
+
+def test_what_conjugate_gradients_cannot_do(rng):
     X, y = problem(rng)
-    model = Ridge(1.0, solver="cg").fit(X, y)
-    for call in lambda: model.partial_fit(X, y), lambda: model.path([1.0]):
-        with pytest.raises(ValueError, match="solver='cholesky'"):
-            call()
     with pytest.raises(ValueError, match="alpha=0"):
         Ridge(0, solver="cg").fit(X, y)
     assert Ridge(1.0, solver="cg").fit(X[:500], y[:500]).solver_ == "cholesky"

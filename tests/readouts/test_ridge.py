@@ -10,7 +10,7 @@ from sklearn import linear_model
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
-from echolift import Ridge
+from echolift import RLS, Ridge
 from reference.ridge import ridge
 
 SOLVERS = ["cholesky", "qr"]
@@ -58,7 +58,7 @@ def test_chunks_equal_one_call(rng, solver, alpha):
     for part in np.split(np.arange(300), [1, 10, 39, 100]):
         model.partial_fit(X[part], y[part])
     whole = Ridge(alpha, solver=solver).fit(X, y)
-    assert model.alpha_ == whole.alpha_
+    assert_array_equal(model.alpha_, whole.alpha_)
     assert_allclose(model.predict(X), whole.predict(X), atol=1e-10)
 
 
@@ -261,3 +261,74 @@ def test_settle_takes_another_alpha_and_keeps_the_parameter(rng):
     model.settle(30.0)
     assert (model.alpha, model.alpha_) == ("auto", 30.0)
     assert_allclose(model.predict(X), Ridge(30.0).fit(X, y).predict(X))
+
+
+def two_outputs(rng, rows, features):
+    X, coef = rng.normal(size=(rows, features)), rng.normal(size=(features, 2))
+    return X, X @ coef + rng.normal(size=(rows, 2)) * [0.01, 3]
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((200, 100), {}),
+        ((130, 100), {}),
+        ((200, 100), {"solver": "qr"}),
+        ((200, 100), {"criterion": "loo"}),
+        ((200, 100), {"criterion": "gcv"}),
+        ((200, 100), {"alpha": [1e-4, 1e-2, 1, 10]}),
+        ((400, 100), {"loss": "huber", "tol": 1e-12}),
+        ((4000, 50), {"solver": "cg", "tol": 1e-12}),
+    ],
+)
+def test_a_noisy_output_does_not_spoil_a_clean_one(rng, shape, options):
+    X, y = two_outputs(rng, *shape)
+    both = Ridge(**options).fit(X, y)
+    assert both.alpha_[0] < both.alpha_[1] / 100 and both.scores_.shape == both.alphas_.shape
+    for j in range(2):
+        alone = Ridge(**options).fit(X, y[:, j])
+        assert isinstance(alone.alpha_, float)
+        assert_allclose(both.coef_[j], alone.coef_, atol=[1e-4, 1e-2][j])
+
+
+@pytest.mark.parametrize("shape", [(60, 50), (400, 50), (400, 5)])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_one_hot_targets_and_a_given_alpha_keep_one_alpha(rng, shape, fit_intercept):
+    X, y = two_outputs(rng, *shape)
+    labels = np.eye(3)[np.digitize(y[:, 0], [-1, 2])]
+    assert isinstance(Ridge(fit_intercept=fit_intercept).fit(X, labels).alpha_, float)
+    assert Ridge(2.0, fit_intercept=fit_intercept).fit(X, y).alpha_ == 2.0
+
+
+def test_what_reads_alpha_takes_one_per_output(rng):
+    X, y = two_outputs(rng, 200, 40)
+    model, online = Ridge().fit(X, y), RLS()
+    online.take_over(model)
+    assert_allclose(online.predict(X), model.predict(X), atol=1e-6)
+    assert_array_equal(Ridge(model.alpha_).fit(X, y).alpha_, model.alpha_)
+    assert model.shared_alpha() == model.alphas_[model.scores_.argmin()]
+    model.settle(np.array([1.0, 50.0]))
+    assert_allclose(model.coef_[1], Ridge(50.0).fit(X, y[:, 1]).coef_)
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((300, 200), {}),
+        ((220, 200), {}),
+        ((60, 20), {}),
+        ((200, 20), {}),
+        ((300, 200), {"criterion": "gcv"}),
+        ((300, 200), {"criterion": "loo"}),
+        ((300, 100), {"loss": "huber"}),
+        ((3000, 40), {"solver": "cg"}),
+    ],
+)
+@pytest.mark.parametrize("size", [1e-3, 7, 100])
+def test_the_size_of_the_weights_does_not_change_the_model(rng, shape, options, size):
+    X = rng.normal(size=shape)
+    y = X @ rng.normal(size=shape[1]) / np.sqrt(shape[1]) + rng.normal(size=len(X))
+    for weights in np.ones(len(X)), rng.uniform(0.2, 2, len(X)):
+        plain, scaled = (Ridge(**options).fit(X, y, w) for w in (weights, size * weights))
+        assert scaled.alpha_ == pytest.approx(size * plain.alpha_)
+        assert_allclose(scaled.coef_, plain.coef_, atol=1e-6)

@@ -37,14 +37,13 @@ def rms(errors):
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_the_path_matches_reweighted_least_squares(rng, shape, solver, fit_intercept):
     X, y, weights = problem(rng, *shape)
-    factors, prior = rng.uniform(0.3, 3, shape[1]), rng.normal(size=(shape[1], 2))
+    factors = rng.uniform(0.3, 3, shape[1])
     readout = Ridge(solver=solver, fit_intercept=fit_intercept, penalty_factors=factors)
     blocks, delta = blocks_of(X, y, weights), np.array([0.7, 2.0])
     path = readout.new_path(shape[1], 2).extended(blocks)
-    expected = np.vstack(huber(X, y, 5 * factors, delta, weights, fit_intercept, prior))
-    for start in (None, (100 * rng.normal(size=prior.shape), np.array([50.0, -9]))):
-        found = path.solve_huber(blocks, 5, delta, prior=prior, start=start, n_passes=80, tol=1e-14)
-        assert_allclose(np.vstack(found[:2]), expected, atol=1e-5)
+    expected = np.vstack(huber(X, y, 5 * factors, delta, weights, fit_intercept))
+    found = path.solve_huber(blocks, 5, delta, n_passes=80, tol=1e-14)
+    assert_allclose(np.vstack(found[:2]), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -124,11 +123,11 @@ def test_targets_are_fitted_apart_and_in_their_own_units(rng):
         assert both.delta_[j] / unit == pytest.approx(alone.delta_, rel=0.03)
 
 
-def test_whole_weights_count_as_repeated_rows(rng):
+def test_whole_weights_count_as_repeated_rows_for_a_given_alpha(rng):
     X, y, _ = problem(rng, 200, 4)
     counts = rng.integers(0, 4, 200)
-    repeated = Ridge(loss="huber").fit(X.repeat(counts, 0), y.repeat(counts, 0))
-    assert_allclose(Ridge(loss="huber").fit(X, y, counts).coef_, repeated.coef_, atol=1e-8)
+    repeated = Ridge(5.0, loss="huber").fit(X.repeat(counts, 0), y.repeat(counts, 0))
+    assert_allclose(Ridge(5.0, loss="huber").fit(X, y, counts).coef_, repeated.coef_, atol=1e-8)
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])

@@ -36,14 +36,13 @@ def test_the_grid_has_two_alphas_per_decade():
 @forms
 @solvers
 @intercepts
-def test_every_solve_honours_factors_and_a_prior(rng, shape, solver, fit_intercept):
+def test_every_solve_honours_factors(rng, shape, solver, fit_intercept):
     X, y, weights, factors = problem(rng, *shape)
-    prior = rng.normal(size=(shape[1], 2))
     readout = Ridge(solver=solver, fit_intercept=fit_intercept, penalty_factors=factors)
-    path = readout.new_path(shape[1], 2).extended(blocks_of(X, y, weights)).with_prior(prior)
+    path = readout.new_path(shape[1], 2).extended(blocks_of(X, y, weights))
     each = path.solve_each(ALPHAS)
     for i, alpha in enumerate(ALPHAS):
-        expected = penalised(X, y, alpha * factors, weights, fit_intercept, prior)
+        expected = penalised(X, y, alpha * factors, weights, fit_intercept)
         for found in (
             path.solve(alpha),
             path.solve(alpha, spectral=True),
@@ -51,25 +50,6 @@ def test_every_solve_honours_factors_and_a_prior(rng, shape, solver, fit_interce
             (each[0][:, i], each[1][i]),
         ):
             assert_allclose(np.vstack(found), np.vstack(expected), atol=1e-6)
-
-
-@forms
-@solvers
-def test_a_prior_scores_like_targets_less_its_output(rng, shape, solver):
-    X, y, _, _ = problem(rng, *shape)
-    prior, empty = rng.normal(size=(shape[1], 2)), Ridge(solver=solver).new_path(shape[1], 2)
-    blocks, rest = blocks_of(X, y), blocks_of(X, y - X @ prior)
-    path, plain = empty.extended(blocks).with_prior(prior), empty.extended(rest)
-    assert_allclose(path.scores(ALPHAS), plain.scores(ALPHAS), rtol=1e-6)
-    assert_allclose(
-        path.left_out_errors(blocks, ALPHAS), plain.left_out_errors(rest, ALPHAS), rtol=1e-6
-    )
-
-
-@pytest.mark.parametrize("prior", [np.zeros((2, 3)), np.full((3, 2), np.nan)])
-def test_a_bad_prior_is_refused(prior):
-    with pytest.raises(ValueError, match="prior"):
-        RidgePath.empty(3, 2).with_prior(prior)
 
 
 @forms
@@ -88,7 +68,7 @@ def test_paths_merge_and_pickle_without_changing(rng):
     empty = readout.new_path(40, 2)
     first, second = (empty.extended(blocks_of(X[s], y[s])) for s in (slice(20), slice(20, None)))
     size = len(pickle.dumps(second))
-    second.scores(ALPHAS)
+    second.choose(ALPHAS)
     assert len(pickle.dumps(second)) == size
     readout.fit_path(first.merged(pickle.loads(pickle.dumps(second))), (2,))
     assert (empty.n_rows, first.n_rows, second.n_rows) == (0, 20, 70)
@@ -117,7 +97,7 @@ def test_penalty_factors_pick_alpha_as_scaled_columns_do(rng, shape):
     X, y, _, factors = problem(rng, *shape)
     model = Ridge(penalty_factors=factors).partial_fit(X[:5], y[:5]).partial_fit(X[5:], y[5:])
     scaled = Ridge().fit(X / np.sqrt(factors), y)
-    assert model.alpha_ == scaled.alpha_
+    assert_array_equal(model.alpha_, scaled.alpha_)
     assert_allclose(model.path([2.0])[0] * np.sqrt(factors), scaled.path([2.0])[0], atol=1e-9)
 
 
@@ -142,7 +122,7 @@ def test_leave_one_out_matches_refitting(rng, monkeypatch, shape, solver, fit_in
     ).fit(X, y, weights)
     expected = [left_out_error(X, y, a * factors, weights, fit_intercept) for a in ALPHAS]
     assert_allclose(model.scores_, expected, rtol=1e-5)
-    assert (model.alpha_, model.n_iter_) == (ALPHAS[np.argmin(expected)], 2)
+    assert (model.shared_alpha(), model.n_iter_) == (ALPHAS[np.argmin(expected)], 2)
 
 
 @forms

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from .._utils.docstrings import for_models
 from .._utils.runtime import block_rows, row_slices
 from .._utils.typing import Array
 from .._utils.validation import as_columns
@@ -27,6 +28,12 @@ class Block(NamedTuple):
     features: Array
     targets: Array
     weights: Array | None = None
+
+    @for_models
+    def take(self, rows: slice | Array) -> "Block":
+        """Return some of the rows, by a slice or a mask."""
+        weights = None if self.weights is None else self.weights[rows]
+        return Block(self.features[rows], self.targets[rows], weights)
 
 
 class Passes(Protocol):
@@ -53,9 +60,11 @@ class Blocks:
         The shape of one row of the user's `y`: () or (n_targets,).
     row_cost : float or None
         What making a row again costs, in the time of one entry of a Gram update. Only `fit` gives
-        it, as it allows a solver that `partial_fit` cannot build on.
+        it, as it allows a solver that reads the rows several times.
     passes : object or None
         A faster way than `read` for an iterative solver, if the model has one.
+    in_time : bool
+        Whether the rows are steps of time in their order, so that neighbours are alike.
     """
 
     read: Callable[[], Iterator[Block]]
@@ -64,6 +73,7 @@ class Blocks:
     target_shape: tuple[int, ...]
     row_cost: float | None = None
     passes: Passes | None = None
+    in_time: bool = False
 
     @classmethod
     def of(cls, features: Array, targets: Array, weights: Array | None = None) -> "Blocks":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from .._utils.regression import Regressor
 from .._utils.runtime import block_rows, row_slices
 from .._utils.typing import Array
 from .._utils.validation import as_block, check_rows, check_targets, check_weights, require_finite
+
+Model = TypeVar("Model", bound="Readout")
 
 
 class LiveReadout(NamedTuple):
@@ -96,7 +98,7 @@ class Readout(Regressor, Estimator):
         self.intercept_ = intercept[0] if flat else intercept
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Readout:
+    def fit(self: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
         """Learn from these rows alone.
 
         Parameters

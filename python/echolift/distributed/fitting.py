@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -124,11 +125,18 @@ def _fit_sequences(model: Any, trainer: SequenceTrainer, X: Any, y: Any, compute
     trainer.require_lengths(np.array(pieces.lengths), many=pieces.many)
     trainer.readout.check_size(sum(pieces.lengths), trainer.n_features)
     shared = _shared(model)
+    # A row's number among those that teach decides the block of time that it is held out with.
+    counts = [_delayed(tasks.count_rows)(shared, *part) for part in pieces.parts[:-1]]
+    firsts = (
+        list(itertools.accumulate(counts, initial=0))
+        if trainer.readout.holds_out()
+        else [0] * len(pieces.parts)
+    )
 
     def learn(starts: list[Any]) -> tuple[RidgePath, list[Any], list[Any]]:
         results = [
-            _delayed(tasks.learn_sequence)(shared, *part, start)
-            for part, start in zip(pieces.parts, starts, strict=True)
+            _delayed(tasks.learn_sequence)(shared, *part, start, first)
+            for part, start, first in zip(pieces.parts, starts, firsts, strict=True)
         ]
         total = _merged([result[0] for result in results])
         return compute(total, [result[1] for result in results], starts)

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.blocks import Blocks
-from .._engine.trainers import RowTrainer, SequenceSource, SequenceTrainer, Trainer
+from .._engine.trainers import RowTrainer, SequenceSource, SequenceTrainer
 from ..readouts.ridge import RidgePath
 from .pieces import Place
 
@@ -16,22 +15,23 @@ def _source(trainer: SequenceTrainer, X: Any, y: Any, place: Place, start: Any) 
     return trainer.source(inputs, targets, start, where)
 
 
-def _gathered(trainer: Trainer, blocks: Blocks) -> RidgePath:
-    return trainer.readout.new_path(blocks.n_features, blocks.n_targets).extended(blocks)
-
-
 def run_through(trainer: SequenceTrainer, X: Any, y: Any, place: Place, start: Any) -> Any:
     """Return the position where a piece ends, from `start` or from rest."""
     return _source(trainer, X, y, place, start).reach_end()
 
 
+def count_rows(trainer: SequenceTrainer, X: Any, y: Any, place: Place) -> int:
+    """Return the number of rows that a piece teaches."""
+    return _source(trainer, X, y, place, None).blocks().n_rows
+
+
 def learn_sequence(
-    trainer: SequenceTrainer, X: Any, y: Any, place: Place, start: Any
+    trainer: SequenceTrainer, X: Any, y: Any, place: Place, start: Any, first_row: int
 ) -> tuple[RidgePath, Any]:
     source = _source(trainer, X, y, place, start)
-    return _gathered(trainer, source.blocks()), source.reach_end()
+    return trainer.readout.gather(source.blocks(), first_row), source.reach_end()
 
 
 def learn_rows(trainer: RowTrainer, X: Any, y: Any, place: Place) -> RidgePath:
     (X,), (y,) = (part.parts for part in place.checked(X, y, np.float64, gaps=False))
-    return _gathered(trainer, trainer.blocks(X, y, None, place.index))
+    return trainer.readout.gather(trainer.blocks(X, y, None, place.index))

@@ -135,9 +135,9 @@ class RLS(OnlineReadout):
                 "RLS can go on only from an RLS, or from a Ridge with the squared loss, a direct "
                 "solver and no penalty_factors; LMS can go on from any linear readout"
             )
-        X, Y, weight = RidgePath(other.statistics_).equivalent_rows()
+        X, Y, weight = RidgePath(other.statistics_).equivalent_rows(other.alpha_)
         settings: dict[str, Any] = {
-            "alpha": max(other.alpha_, _LEAST_ALPHA),
+            "alpha": max(float(np.min(other.alpha_)), _LEAST_ALPHA),
             "fit_intercept": other.fit_intercept,
         }
         exact = RLS(**settings).fit(X, Y.reshape(len(Y), *other.target_shape), weight)

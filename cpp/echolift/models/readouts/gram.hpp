@@ -56,6 +56,43 @@ class DesignRows {
   ConstVectorView<double> shift_;
 };
 
+/// Rows of Z that have been written out already, or any rows with the same inner products.
+class PackedRows {
+ public:
+  explicit PackedRows(ConstMatrixView<double> z) : z_(z) {}
+
+  Index rows() const { return z_.rows(); }
+  Index width() const { return z_.cols(); }
+  void pack(Index begin, Index end, double* out) const {
+    std::copy(row_of(z_, begin), row_of(z_, end), out);
+  }
+
+ private:
+  ConstMatrixView<double> z_;
+};
+
+/// A shift for `DesignRows`: the weighted mean of up to 64 rows, or zero if no row has a weight.
+template <class T>
+Vector<double> shift_near_mean(ConstMatrixView<T> x, ConstMatrixView<double> y,
+                               std::optional<ConstVectorView<double>> weights) {
+  constexpr Index kSample = 64;
+  require(y.rows() == x.rows() && (!weights || weights->size() == x.rows()),
+          "features, targets and weights must have the same rows");
+  const Index used = weights ? (weights->array() != 0).count() : x.rows();
+  Vector<double> sum = Vector<double>::Zero(x.cols() + y.cols()), first = sum, row = sum;
+  double total = 0;
+  for (Index i = 0, seen = 0; i < x.rows(); ++i) {
+    const double weight = weights ? (*weights)[i] : 1;
+    if (weight == 0 || seen++ % ceil_div(used, kSample)) continue;
+    row << x.row(i).transpose().template cast<double>(), y.row(i).transpose();
+    // Going through the first row makes a constant column exactly zero.
+    if (total == 0) first = row;
+    sum += weight * (row - first);
+    total += weight;
+  }
+  return total > 0 ? first + sum / total : sum;
+}
+
 namespace detail {
 
 /// A few hundred rows of Z, packed for BLAS.
@@ -66,8 +103,8 @@ class BlasChunk {
   BlasChunk(const Blas& blas, Index rows, Index width) : blas_(blas), packed_(rows, width) {}
 
   /// Fills rows [begin, end) of a chunk that starts at row `first` of Z.
-  template <class T>
-  void pack(const DesignRows<T>& z, Index first, Index begin, Index end) {
+  template <class Rows>
+  void pack(const Rows& z, Index first, Index begin, Index end) {
     z.pack(first + begin, first + end, row_of(packed_, begin));
   }
 
@@ -105,8 +142,8 @@ class TiledChunk {
         stride_((rows + 1) * Panels::kWidth),
         packed_(round_up(ceil_div(width, Panels::kWidth), Panels::kAcross) * stride_) {}
 
-  template <class T>
-  void pack(const DesignRows<T>& z, Index first, Index begin, Index end) {
+  template <class Rows>
+  void pack(const Rows& z, Index first, Index begin, Index end) {
     Buffer<double> row(round_up(width_, Panels::kWidth));
     for (Index k = begin; k < end; ++k) {
       z.pack(first + k, first + k + 1, row.data());
@@ -131,8 +168,8 @@ class TiledChunk {
 using GramChunk = std::conditional_t<simd::kWidth<double> == 8, TiledChunk, BlasChunk>;
 
 /// Each thread sums its own rows into its own matrix, and none waits for another.
-template <class T>
-void add_gram_by_rows(const Blas& blas, const DesignRows<T>& z, MatrixView<double> gram, int parts,
+template <class Rows>
+void add_gram_by_rows(const Blas& blas, const Rows& z, MatrixView<double> gram, int parts,
                       Progress& progress) {
   std::vector<Matrix<double>> partial(parts - 1);
   parallel_for(parts, [&](Index part) {
@@ -150,8 +187,8 @@ void add_gram_by_rows(const Blas& blas, const DesignRows<T>& z, MatrixView<doubl
 }
 
 /// The threads share each chunk and divide the one triangle, so memory does not grow with them.
-template <class T>
-void add_gram_by_areas(const Blas& blas, const DesignRows<T>& z, MatrixView<double> gram, int parts,
+template <class Rows>
+void add_gram_by_areas(const Blas& blas, const Rows& z, MatrixView<double> gram, int parts,
                        Progress& progress) {
   GramChunk chunk(blas, std::min(GramChunk::kRows, z.rows()), z.width());
   for (Index first = 0; first < z.rows(); first += GramChunk::kRows) {
@@ -167,9 +204,8 @@ void add_gram_by_areas(const Blas& blas, const DesignRows<T>& z, MatrixView<doub
 
 /// Adds Z'Z to the upper triangle of `gram`, which may hold only the first rows. Without those of
 /// the targets, the cost is linear in their number.
-template <class T>
-void add_gram(const Blas& blas, const DesignRows<T>& z, MatrixView<double> gram,
-              Progress& progress) {
+template <class Rows>
+void add_gram(const Blas& blas, const Rows& z, MatrixView<double> gram, Progress& progress) {
   require(gram.rows() <= z.width() && gram.cols() == z.width(), "the Gram matrix has a wrong size");
   constexpr Index kPrivateValues = 1 << 19, kRowsPerThread = 256;
   const int parts = threads_for(double(z.rows()) * double(gram.size()) / 32);

@@ -1,15 +1,17 @@
 // What is kept of the rows Z = sqrt(w) [1, x - shift, y - shift], and what follows from it cheaply.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 
-#include "echolift/core/types.hpp"
+#include "echolift/core/blas.hpp"
+#include "echolift/models/readouts/iterative.hpp"
 
 namespace echolift {
 
 /// A view of the statistics. With A the columns [1, x] of Z and Y the rest, `matrix` is either the
-/// upper triangle of A'Z, or any rows with those inner products: Z itself, or its triangular
-/// factor.
+/// upper triangle of A'Z with zeros below it, or any rows with those inner products: Z itself, or
+/// its triangular factor.
 class RowSums {
  public:
   RowSums(ConstMatrixView<double> matrix, bool gram, bool centred, ConstVectorView<double> shift,
@@ -50,6 +52,43 @@ class RowSums {
     return features().transpose() * targets().col(target);
   }
 
+  /// Whether the targets of every row add up to the same number, as one-hot labels do.
+  bool targets_add_up() const {
+    const Vector<double> sum = targets().rowwise().sum();
+    const Vector<double> ones = gram_ ? Vector<double>(features().row(0)) : features().col(0);
+    const Vector<double> along = ones.stableNormalized();
+    return (sum - along.dot(sum) * along).lpNorm<Eigen::Infinity>() <=
+           1e-9 * targets().lpNorm<Eigen::Infinity>();
+  }
+
+  /// The weighted sums of the squared residuals of some fits, with a row per fit and a column per
+  /// target. `coefs` has a row per target for each fit in turn.
+  Matrix<double> squared_errors(const Blas& blas, ConstMatrixView<double> coefs,
+                                ConstMatrixView<double> intercepts) const {
+    const Index n = n_features(), m = n_targets(), count = coefs.rows(), k = matrix_.rows();
+    require(coefs.cols() == n && intercepts.cols() == m && intercepts.size() == count && k > 0,
+            "the fits do not match the statistics");
+    Matrix<double> fits(count, 1 + n), products(count, k), errors(intercepts.rows(), m);
+    fits.rightCols(n) = coefs;
+    for (Index i = 0; i < count; ++i) {
+      fits(i, 0) = intercepts(i / m, i % m) + coefs.row(i).dot(shift_.head(n)) - shift_[n + i % m];
+    }
+    blas.gemm('T', 'N', k, count, 1 + n, 1.0, matrix_.data(), matrix_.cols(), fits.data(), 1 + n,
+              0.0, products.data(), k);
+    const Vector<double> diagonal = gram_ ? feature_squares() : Vector<double>();
+    for (Index t = 0; t < m; ++t) {
+      const Vector<double> y = targets().col(t);
+      for (Index i = t; i < count; i += m) {
+        const auto fit = fits.row(i).transpose(), product = products.row(i).transpose();
+        // The triangle holds each product once, and the factor lacks what no fit can explain.
+        errors(i / m, t) =
+            gram_ ? squares_[t] + fit.dot(2 * (product - y) - diagonal.cwiseProduct(fit))
+                  : std::max(squares_[t] - y.squaredNorm(), 0.0) + (product - y).squaredNorm();
+      }
+    }
+    return errors;
+  }
+
  private:
   using Columns = Eigen::Map<const Matrix<double>, 0, Eigen::OuterStride<>>;
 
@@ -64,6 +103,35 @@ class RowSums {
   ConstVectorView<double> shift_, squares_;
 };
 
+/// The first and second moments of each column, from which a problem without intercept is posed.
+struct ColumnMoments {
+  explicit ColumnMoments(const RowSums& rows) {
+    const Index n = rows.n_features(), m = rows.n_targets();
+    const Vector<double> all_squares = rows.feature_squares();
+    require(std::isfinite(all_squares.sum() + rows.target_squares().sum()),
+            "the features or targets are so large that their squares overflow");
+    weight = all_squares[0];
+    squares = all_squares.tail(n);
+    sums = rows.sums().tail(n + m);
+    offsets = rows.centred() ? Vector<double>(sums / weight) : Vector<double>::Zero(n + m);
+    means = offsets + rows.shift();
+    lost = offsets - (means - rows.shift());
+    total = (rows.target_squares() - sums.tail(m).cwiseProduct(offsets.tail(m))).cwiseMax(0);
+    sizes.resize(n);
+    for (Index j = 0; j < n; ++j) {
+      sizes[j] = std::hypot(std::sqrt(squares[j]), std::sqrt(weight) * rows.shift()[j]);
+    }
+  }
+
+  double weight;
+  // Per feature and then per target. Without an intercept the means count as zero.
+  Vector<double> sums, offsets;  // about the shift: the sums and the means
+  Vector<double> means, lost;    // about zero, and what rounding took from those
+  Vector<double> squares,
+      sizes;             // per feature: the sum of squares about the shift, the norm about 0
+  Vector<double> total;  // per target: the sum of squares about the mean
+};
+
 /// A cautious alpha, as a share of the centred features' sum of squares.
 inline constexpr double kCautiousShare = 1e-3;
 
@@ -73,40 +141,42 @@ inline constexpr double kCautiousShare = 1e-3;
 inline void solve_cautiously(const RowSums& rows, MatrixView<double> coef,
                              VectorView<double> intercepts, VectorView<double> residuals) {
   constexpr Index kMostSteps = 200;
-  constexpr double kTolerance = 1e-12;  // on the squared gradient, relative to the first
+  constexpr double kTolerance = 1e-9;
   const Index n = rows.n_features(), m = rows.n_targets();
   require(coef.rows() == m && coef.cols() == n && intercepts.size() == m && residuals.size() == m,
           "the outputs have a wrong size");
-  const Vector<double> sums = rows.sums();
-  const Vector<double> means = sums * (rows.centred() / sums[0]);
-  const auto x_means = means.segment(1, n), x_sums = sums.segment(1, n);
-  const double size = rows.feature_squares().tail(n).sum() - x_sums.dot(x_means);
-  // Dividing the problem by its size keeps the products in range, whatever the units.
-  const double scale = size > 1e-280 ? 1 / size : 0;
-  Vector<double> padded(1 + n);
+  const ColumnMoments moments(rows);
+  const auto x_means = moments.offsets.head(n), x_sums = moments.sums.head(n);
+  const double size = moments.squares.sum() - x_sums.dot(x_means);
+  // With features and targets of unit length, the products stay in range whatever the units.
+  const double scale = size > 1e-280 ? 1 / std::sqrt(size) : 0;
+  const Vector<double> lengths = moments.total.cwiseMax(1e-280).cwiseSqrt();
+  Matrix<double> gradient(m, n);
   for (Index t = 0; t < m; ++t) {
-    const double mean = means[1 + n + t];
-    const Vector<double> products = scale * (rows.products(t).tail(n) - mean * x_sums);
-    const double unit = products.lpNorm<Eigen::Infinity>();
-    Vector<double> w = Vector<double>::Zero(n), rest = products / (unit > 0 ? unit : 1);
-    Vector<double> direction = rest;
-    double gap = rest.squaredNorm();
-    const double enough = kTolerance * gap;
-    for (Index step = 0; step < kMostSteps && gap > enough; ++step) {
-      padded << -x_means.dot(direction), direction;
-      const Vector<double> change = scale * rows.times(padded).tail(n) + kCautiousShare * direction;
-      const double length = gap / direction.dot(change), previous = gap;
-      w += length * direction;
-      rest -= length * change;
-      gap = rest.squaredNorm();
-      direction = rest + gap / previous * direction;
+    gradient.row(t) =
+        (moments.offsets[n + t] * x_sums - rows.products(t).tail(n)) * scale / lengths[t];
+  }
+  const auto multiply = [&](ConstMatrixView<double> v, MatrixView<double> out) {
+    Vector<double> padded(1 + n);
+    for (Index t = 0; t < m; ++t) {
+      padded << -v.row(t).dot(x_means), v.row(t).transpose();
+      out.row(t) =
+          scale * rows.times(scale * padded).tail(n).transpose() + kCautiousShare * v.row(t);
     }
-    w *= unit;
-    const double total = rows.target_squares()[t] - mean * sums[1 + n + t];
-    const double explained = size * w.dot(products + unit * rest + kCautiousShare * w);
-    coef.row(t) = w;
-    intercepts[t] = rows.shift()[n + t] + mean - w.dot(rows.shift().head(n) + x_means);
-    residuals[t] = std::sqrt(std::max(total - explained, 0.0) / sums[0]);
+  };
+  const auto precondition = [](ConstMatrixView<double> v, MatrixView<double> out) {
+    out = v / kCautiousShare;
+  };
+  const Vector<double> ones = Vector<double>::Ones(m);
+  coef.setZero();
+  residuals = ones;  // the objective, until the end
+  conjugate_gradients(coef, view(gradient), residuals, const_view(ones), multiply, precondition,
+                      kTolerance, kMostSteps);
+  for (Index t = 0; t < m; ++t) {
+    const double unexplained = residuals[t] - kCautiousShare * coef.row(t).squaredNorm();
+    residuals[t] = std::sqrt(std::max(unexplained * moments.total[t], 0.0) / moments.weight);
+    coef.row(t) *= scale * lengths[t];
+    intercepts[t] = moments.means[n + t] - coef.row(t).dot(moments.means.head(n));
   }
 }
 

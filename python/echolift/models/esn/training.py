@@ -115,7 +115,7 @@ class Training:
         count = 0
         for window, targets in read_windows(self.targets, self.most_rows):
             count += int(self._teaches(window, targets).sum())
-        return Blocks(self.read, count, self.width, self.targets.row_shape)
+        return Blocks(self.read, count, self.width, self.targets.row_shape, in_time=True)
 
     def read(self) -> Iterator[Block]:
         size = min(block_rows(self.width), self.most_rows, self.inputs.n_rows)

@@ -85,7 +85,8 @@ def left_out_trial(hidden: Array, sample: Sample, alphas: Array | None) -> Bread
     if not _SIZES[0] < size < _SIZES[1]:
         return BreadthError(np.inf)
     alphas = size * _ALPHAS if alphas is None else np.maximum(np.ravel(alphas), size * _ALPHAS[0])
-    errors = path.left_out_errors(blocks, alphas)
+    errors = path.leave_one_out(blocks, alphas).scores
+    assert errors is not None
     return BreadthError(float(errors.min()), float(alphas[errors.argmin()]))
 
 

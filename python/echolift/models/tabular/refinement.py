@@ -4,6 +4,8 @@ The ridge readout is solved exactly at every point, so the error is a function o
 Its gradient needs no derivative of the readout, which is at a minimum.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
@@ -45,7 +47,7 @@ def error_and_gradient(
 
 
 def refine(
-    features: RBFFeatures, sample: Sample, alpha: object, steps: int, progress: Progress
+    features: RBFFeatures, sample: Sample, alpha: Any, steps: int, progress: Progress
 ) -> None:
     """Replace the centres and widths by those after `steps` steps of L-BFGS."""
     if not np.ptp(sample.targets, axis=0).any():
@@ -54,8 +56,8 @@ def refine(
     kernel, normalize = features.kernel, bool(features.normalize)
     sample = sample._replace(targets=sample.targets / np.ptp(sample.targets, axis=0).max())
     hidden = expand(features.compile(), sample.rows)
-    ridge = Ridge(alpha).fit(hidden, sample.targets, sample.weights)  # type: ignore[arg-type]
-    start = error_and_gradient(centers, widths, kernel, normalize, sample, ridge.alpha_)[0]
+    alpha = Ridge(alpha).fit(hidden, sample.targets, sample.weights).shared_alpha()
+    start = error_and_gradient(centers, widths, kernel, normalize, sample, alpha)[0]
     if not start > 0:
         return
 
@@ -66,7 +68,7 @@ def refine(
 
     def objective(flat: Array) -> tuple[float, Array]:
         error, by_centers, by_widths = error_and_gradient(
-            *layer_at(flat), kernel, normalize, sample, ridge.alpha_
+            *layer_at(flat), kernel, normalize, sample, alpha
         )
         gradient = np.column_stack([by_centers * widths[:, None], by_widths])
         return error / start, gradient.ravel() / start

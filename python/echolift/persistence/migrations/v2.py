@@ -39,7 +39,7 @@ _LACKING: dict[str, tuple[str, State]] = {
         "position_",
         dict.fromkeys(["input_range_", "target_range_", "predicted_columns_"]),
     ),
-    "Ridge": ("statistics_", {"delta_": None}),
+    "Ridge": ("statistics_", {"delta_": None, "folds_": None}),
 }
 
 

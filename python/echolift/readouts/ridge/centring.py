@@ -12,9 +12,9 @@ from .statistics import Statistics, fold_rows
 
 @dataclass(frozen=True)
 class Centred:
-    """A problem about the weighted means, with one alpha for all columns and a prior of zero.
+    """A problem about the weighted means, with one alpha for all columns.
 
-    Its solution v stands for the weights `prior + scale * v`.
+    Its solution v stands for the weights `scale * v`.
     """
 
     problem: Problem
@@ -25,29 +25,24 @@ class Centred:
     mean_share: float  # of a row of weight 1 in the means; 0 without an intercept
     sizes: Array  # each feature's norm before centring
     scale: Array | None
-    prior: Array | None
+
+    @property
+    def shares(self) -> Array:
+        """The share of each target's sum of squares that 1 is, or 0 for a constant target."""
+        total = self.problem.total
+        return np.divide(1, total, out=np.zeros_like(total), where=total > 1e-300)
 
     def scaled(self, values: Array) -> Array:
         """Multiply each feature's values, which lie along the first axis, by its scale."""
         return values if self.scale is None else (values.T * self.scale).T
 
-    def weights(self, solution: Array) -> Array:
-        """Return the (n_features, n_targets) weights that a solution stands for."""
-        weights = self.scaled(solution)
-        return weights if self.prior is None else weights + self.prior
-
-    def solution(self, weights: Array) -> Array:
-        """Undo `weights`."""
-        solution = weights if self.prior is None else weights - self.prior
-        return solution if self.scale is None else solution / self.scale[:, None]
-
     def with_intercept(self, solution: Array) -> tuple[Array, Array]:
-        """Return the (n_features, n_targets) weights and (n_targets,) intercepts of a solution."""
-        solution = self.weights(solution)
+        """Return the weights and the intercepts of (n_features, ..., n_targets) solutions."""
+        solution, n = self.scaled(solution), len(solution)
         # The terms cancel, and a free run adds up whatever bias their rounding leaves.
         means = np.concatenate([self.feature_means, self.target_means], dtype=np.longdouble)
         means += self.lost
-        intercept = (means[len(solution) :] - means[: len(solution)] @ solution).astype(np.float64)
+        intercept = (means[n:] - means[:n] @ solution.swapaxes(0, -2)).astype(np.float64)
         if not (np.isfinite(solution).all() and np.isfinite(intercept).all()):
             raise ValueError("the readout's weights overflow; scale X and y, or raise alpha")
         return solution, intercept
@@ -65,39 +60,23 @@ def reflect(ones: Array, rows: Array) -> Array:
     return out
 
 
-def centre(
-    statistics: Statistics, *, precise: bool, scale: Array | None, prior: Array | None
-) -> Centred:
+def centre(statistics: Statistics, *, precise: bool, scale: Array | None) -> Centred:
     """Pose the problem that the statistics describe; `precise` avoids squaring its condition."""
     matrix, n, centred = statistics.matrix, statistics.n_features, statistics.centred
-    gram = statistics.form == "gram"
-    with np.errstate(over="ignore", invalid="ignore"):
-        own = matrix[:, : n + 1]
-        squares = own.diagonal() if gram else np.einsum("ij,ij->j", own, own)
-        squares = np.concatenate([squares, statistics.squares])
-        if not np.isfinite(squares.sum()):
-            raise ValueError("the features or targets are so large that their squares overflow")
-    weight = squares[0]
-    sums = matrix[0, 1:] if gram else matrix[:, 0] @ matrix[:, 1:]
-    means = sums / weight if centred else np.zeros_like(sums)
-
-    sizes = np.hypot(np.sqrt(squares[1 : n + 1]), np.sqrt(weight) * statistics.shift[:n])
-
-    total = np.maximum(statistics.squares - sums[n:] * means[n:], 0)
+    moments = core.ColumnMoments(statistics.compiled())
+    total, sizes = moments.total, moments.sizes
     problem: Problem
-    if gram:
+    if statistics.form == "gram":
         XX = np.empty((n, n))
-        core.centre_gram(matrix, means, XX)
-        XY = matrix[1 : n + 1, n + 1 :] - np.outer(sums[:n], means[n:])
-        problem = GramProblem(XX, XY, total, sizes)
-        problem = problem.changed(scale, prior)
+        core.centre_gram(matrix, moments.offsets, XX)
+        XY = matrix[1 : n + 1, n + 1 :] - np.outer(moments.sums[:n], moments.offsets[n:])
+        problem = GramProblem(XX, XY, total, sizes).scaled(scale)
     elif statistics.form == "factor":
         # The first row of R holds the means, and the rest is the factor of the centred rows.
         R = matrix[1:, 1:]
         if not centred:
             R = fold_rows(np.array(R, order="F"), matrix[:1, 1:])
-        problem = RootProblem(R[:, :n], R[:, n:], total, sizes, triangular=True)
-        problem = problem.changed(scale, prior)
+        problem = RootProblem(R[:, :n], R[:, n:], total, sizes, triangular=True).scaled(scale)
     else:
         rows = matrix[:, 1:]
         if centred and len(rows) > 1:
@@ -105,14 +84,10 @@ def centre(
         elif centred:
             rows = np.zeros_like(rows)
         root = RootProblem(rows[:, :n], rows[:, n:], (rows[:, n:] ** 2).sum(axis=0), sizes)
-        root = root.changed(scale, prior)
-        graded = is_graded(squares[1 : n + 1] * (1 if scale is None else scale**2))
+        root = root.scaled(scale)
+        graded = is_graded(moments.squares * (1 if scale is None else scale**2))
         problem = root if precise or graded else DualProblem(root)
 
-    rounded = means + statistics.shift
-    lost = means - (rounded - statistics.shift)
-    # Whole weights count as repeated rows, and small ones do not make the rows fewer.
-    n_rows = max(weight, statistics.n_rows) - centred
-    return Centred(
-        problem, rounded[:n], rounded[n:], n_rows, lost, centred / weight, sizes, scale, prior
-    )
+    # Weights do not make the rows more or fewer, so their size cannot change the choice of alpha.
+    n_rows, x, y = statistics.n_rows - centred, moments.means[:n], moments.means[n:]
+    return Centred(problem, x, y, n_rows, moments.lost, centred / moments.weight, sizes, scale)

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from ..._engine.blocks import Blocks
-from ..._utils.docstrings import for_models
+from ..._utils.docstrings import documented_like, for_models
 from ..._utils.estimator import all_or_nothing
 from ..._utils.params import check_bool, check_choice, check_int, check_real
 from ..._utils.runtime import TooLargeError, require_memory
 from ..._utils.typing import Array
 from ...base import Readout
 from .alphas import check_alphas, check_factors
+from .folds import TimeFolds
 from .iterative import is_faster, is_long_enough, solve_iteratively
-from .path import RidgePath
+from .path import AlphaChoice, RidgePath
 from .robust import fit_robustly
 from .statistics import Statistics
 
@@ -34,10 +35,10 @@ class Ridge(Readout):
     ----------
     alpha : float, list of floats or "auto", default="auto"
         The penalty; 0 gives the pseudoinverse. From a list, or from the whole useful range with
-        "auto", `criterion` picks one for all targets.
+        "auto", `criterion` picks one for each target.
     solver : {"auto", "cholesky", "qr", "cg"}, default="auto"
         "cholesky" and "qr" make one pass; QR is slower and keeps twice the digits. "cg" makes
-        several cheap passes, and leaves nothing for `partial_fit` or `path`. "auto" takes QR for
+        several cheap passes, and keeps a sample for `partial_fit` and `path`. "auto" takes QR for
         up to 32 features or an alpha below 1e-9, and "cg" for a long `fit` that it would halve.
     fit_intercept : bool, default=True
         Whether to fit `c`, which is not penalised.
@@ -51,7 +52,7 @@ class Ridge(Readout):
         How alpha is picked. "gcv" is generalised cross-validation. "loo" is exact leave-one-out,
         which takes a second pass and so rules out `partial_fit`. "auto" is exact leave-one-out in
         one pass for up to 64 more rows than features, and beyond that "gcv", steadied at first by
-        the marginal likelihood.
+        the marginal likelihood. Where the rows are time, "auto" also holds out whole blocks.
     loss : {"squared", "huber"}, default="squared"
         "huber" counts a residual beyond `delta_` by its size and not its square, so that outlying
         targets have little effect. It takes several passes, and rules out `partial_fit` and `path`.
@@ -64,10 +65,12 @@ class Ridge(Readout):
         The weights.
     intercept_ : float or ndarray of shape (n_targets,)
         The constant term.
-    alpha_ : float
-        The alpha in use.
+    alpha_ : float or ndarray of shape (n_targets,)
+        The alpha in use. Several targets each have their own if it was chosen, unless they add up
+        to a constant, as one-hot labels do.
     alphas_, scores_ : ndarray of shape (n_alphas,) or None
-        The candidates and their relative errors (lower is better), or None for one alpha.
+        The candidates and their errors, averaged over the targets (lower is better), or
+        None for one alpha.
     delta_ : float, ndarray of shape (n_targets,) or None
         The Huber loss's threshold, in the targets' units, or None for the squared loss.
     solver_ : str
@@ -117,6 +120,7 @@ class Ridge(Readout):
         self.epsilon = epsilon
 
     _shapes = {"statistics_.n_features": "features", "n_features_in_": "features"}
+    alpha_: Any
     delta_: Any
 
     @property
@@ -135,38 +139,9 @@ class Ridge(Readout):
         return self.solver != "cg" and self.can_resume
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Ridge":
-        """Fit to these rows, forgetting any earlier ones.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_rows, n_features)
-            The features.
-        y : array-like of shape (n_rows,) or (n_rows, n_targets)
-            The targets.
-        sample_weight : array-like of shape (n_rows,) or None, default=None
-            How many times each row counts.
-
-        Returns
-        -------
-        Ridge
-            This estimator.
-        """
-        self._fit_rows(X, y, sample_weight, resume=False, whole=True)
-        return self
-
-    @all_or_nothing
+    @documented_like(Readout.partial_fit)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Ridge":
         """Add rows and solve again. The result equals one `fit` on all the rows so far.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_rows, n_features)
-            The features.
-        y : array-like of shape (n_rows,) or (n_rows, n_targets)
-            The targets.
-        sample_weight : array-like of shape (n_rows,) or None, default=None
-            How many times each row counts.
 
         Returns
         -------
@@ -194,21 +169,29 @@ class Ridge(Readout):
         """
         self._require_fitted()
         values = check_alphas(alphas, "alphas")
-        path = self._path_of(self._kept("path"), precise=self.solver_ == "qr")
+        path = self._kept("path")
         with path.threads():
-            solutions = [path.solve(alpha, spectral=True) for alpha in values]
-        coefs = np.array([weights.T for weights, _ in solutions])
-        intercepts = np.array([intercepts for _, intercepts in solutions])
+            weights, intercepts = path.centred.with_intercept(
+                path.family(values).solve_each(values)
+            )
+        coefs = np.ascontiguousarray(weights.transpose(1, 2, 0))
         return (coefs, intercepts) if self.coef_.ndim == 2 else (coefs[:, 0], intercepts[:, 0])
 
     @for_models
-    def settle(self, alpha: float) -> None:
-        """Take the weights of another alpha from the kept statistics. The parameter stays."""
-        path = self._path_of(self._kept("settle"), precise=self.solver_ == "qr")
+    def settle(self, alpha: float | Array) -> None:
+        """Take the weights of another alpha, or one per target. The parameter stays as it is."""
+        path = self._kept("settle")
         with path.threads():
             weights, intercepts = path.solve(alpha, spectral=True)
         self.set_weights(weights.T, intercepts, self.target_shape)
-        self.alpha_ = float(alpha)
+        self.alpha_ = np.array(alpha, float) if np.ndim(alpha) else float(alpha)
+
+    @for_models
+    def shared_alpha(self) -> float:
+        """Return the one alpha that suits all the targets best."""
+        if self.alphas_ is None or self.scores_ is None or not np.ndim(self.alpha_):
+            return float(np.min(self.alpha_))
+        return float(self.alphas_[self.scores_.argmin()])
 
     @for_models
     def cautious_weights(self) -> tuple[Array, Array, Array] | None:
@@ -220,51 +203,37 @@ class Ridge(Readout):
         self.statistics_.compiled().solve_cautiously(*found)
         return found
 
+    @for_models
     def new_path(self, n_features: int, n_targets: int, alphas: Array | None = None) -> RidgePath:
-        """Return a path of no rows, which gathers them as this readout would.
-
-        Parameters
-        ----------
-        n_features, n_targets : int
-            The columns of the rows to come.
-        alphas : ndarray of shape (n_alphas,) or None, default=None
-            Alphas that the path must be precise enough for, besides this readout's own.
-
-        Returns
-        -------
-        RidgePath
-            The empty path.
-        """
+        """Return a path of no rows, precise enough for `alphas` and for this readout's own."""
         if not self.has_path:
             self._require_one_pass("a path over alphas")
         path = self._empty_path(n_features, n_targets)
         tiny = alphas is not None and self.solver != "cholesky" and np.min(alphas) < _QR_ALPHA
         return replace(path, precise=True) if tiny else path
 
+    @for_models
+    def holds_out(self) -> bool:
+        """Tell whether alpha is chosen on held-out blocks, if the rows are time."""
+        return self.criterion == "auto" and self._chooses()
+
+    @for_models
+    def gather(self, blocks: Blocks, first_row: int = 0) -> RidgePath:
+        """Return the path of a piece of the rows, which comes after `first_row` others."""
+        return self._path_for(blocks, first_row).extended(blocks)
+
+    @for_models
     @all_or_nothing
     def fit_path(self, path: RidgePath, target_shape: tuple[int, ...]) -> None:
-        """Solve on the rows of a path, and set the fitted attributes.
-
-        Parameters
-        ----------
-        path : RidgePath
-            One from `new_path`, with rows added.
-        target_shape : tuple of int
-            The shape of one row of y: () or (n_targets,).
-        """
+        """Solve on the rows of a path, given the shape of one row of y."""
         self.check_params()
         self._require_one_pass("a fit from gathered statistics")
         self._fit_squared(path, target_shape)
         self.n_features_in_ = path.statistics.n_features
 
+    @for_models
     def candidate_alphas(self) -> Array | None:
-        """Return the alphas that a fit picks from.
-
-        Returns
-        -------
-        ndarray of shape (n_alphas,) or None
-            None for "auto", whose candidates depend on the data.
-        """
+        """Return the alphas that a fit picks from, or None if they depend on the data."""
         if isinstance(self.alpha, str):
             check_choice("alpha", self.alpha, ["auto"])
             return None
@@ -293,27 +262,11 @@ class Ridge(Readout):
         if self.solver == "cg" and alphas is not None and alphas.min() == 0:
             raise ValueError(f"solver='cg' needs an alpha above 0; got alpha={self.alpha!r}")
 
+    @for_models
     def check_size(self, n_rows: int, n_features: int, n_targets: int = 1) -> None:
-        """Refuse a fit that cannot fit in memory, before any of it is allocated.
-
-        Parameters
-        ----------
-        n_rows, n_features : int
-            The size of the features.
-        n_targets : int, default=1
-            The columns of y.
-        """
-        what = f"a ridge readout on {n_features:,} features"
-        if n_features > MAX_FEATURES:
-            raise TooLargeError(
-                f"{what} is past the limit of {MAX_FEATURES:,}: its Gram matrix needs "
-                f"{8 * n_features**2 / 1e9:,.0f} GB of memory; use fewer units, or LMS"
-            )
+        """Refuse a fit that cannot fit in memory, before any of it is allocated."""
         # The statistics, their centred copy, and the factorisation's input and output.
-        width = n_features + n_targets
-        require_memory(
-            4 * 8 * min(n_rows, 65 + n_features) * width, what, "use fewer units, or LMS"
-        )
+        _require_room(n_rows, n_features, n_targets, copies=4)
 
     def learn_blocks(self, blocks: Blocks, *, resume: bool) -> None:
         """Learn from the rows that a model supplies.
@@ -328,21 +281,26 @@ class Ridge(Readout):
         self.check_params()
         if resume:
             self._require_one_pass("partial_fit")
-        elif self._iterates(blocks):
-            return self._fit_iteratively(blocks)
-        path = self._gathered(blocks, self._kept("partial_fit") if resume else None)
-        if self.loss == "huber":
-            return self._fit_huber(path, blocks)
-        self._fit_squared(path, blocks.target_shape, blocks)
+        path = self._resumed(blocks) if resume else self._path_for(blocks)
+        # Blocks of time add two parts of the statistics, and a half of them to solve on.
+        copies = 8 if path.folds else 4
+        _require_room(path.n_rows + blocks.n_rows, blocks.n_features, blocks.n_targets, copies)
+        if not resume and self._iterates(blocks):
+            self._fit_iteratively(path, blocks)
+        elif self.loss == "huber":
+            self._fit_huber(path, blocks)
+        else:
+            self._fit_squared(path.extended(blocks), blocks.target_shape, blocks)
+
+    def _chooses(self) -> bool:
+        alphas = self.candidate_alphas()
+        return alphas is None or len(alphas) > 1
 
     def _rereads(self) -> str | None:
         """Return the setting that makes a fit read its rows again, if there is one."""
         if self.loss == "huber":
             return "loss='huber'"
-        if self.criterion != "loo":
-            return None
-        alphas = self.candidate_alphas()
-        return "criterion='loo'" if alphas is None or len(alphas) > 1 else None
+        return "criterion='loo'" if self.criterion == "loo" and self._chooses() else None
 
     def _require_one_pass(self, what: str) -> None:
         if setting := self._rereads():
@@ -351,7 +309,7 @@ class Ridge(Readout):
                 "once; call fit with all of them"
             )
 
-    def _kept(self, method: str) -> Statistics:
+    def _kept(self, method: str) -> RidgePath:
         if self.delta_ is not None:
             raise ValueError(
                 f"{method} is not possible after a fit with loss='huber', which no statistics sum "
@@ -359,10 +317,11 @@ class Ridge(Readout):
             )
         if self.statistics_ is None:
             raise ValueError(
-                f"{method} needs the Gram matrix, which conjugate gradients did not form; "
-                "fit again with Ridge(solver='cholesky')"
+                f"{method} needs statistics that an earlier release did not keep after "
+                "conjugate gradients; call fit again"
             )
-        return self.statistics_
+        factors = check_factors(self.penalty_factors, self.n_features_in_)
+        return RidgePath(self.statistics_, self.solver_ == "qr", factors, self.folds_)
 
     def _direct_solver(self, n_features: int) -> str:
         solver = check_choice("solver", self.solver, ["auto", "cholesky", "qr", "cg"])
@@ -374,23 +333,27 @@ class Ridge(Readout):
             least *= factors.min()
         return "qr" if least < _QR_ALPHA or n_features <= _QR_FEATURES else "cholesky"
 
-    def _path_of(self, statistics: Statistics, *, precise: bool) -> RidgePath:
-        factors = check_factors(self.penalty_factors, statistics.n_features)
-        return RidgePath(statistics, precise, factors)
-
     def _empty_path(self, n_features: int, n_targets: int) -> RidgePath:
         centred = check_bool("fit_intercept", self.fit_intercept)
         statistics = Statistics(n_features, n_targets, centred=centred)
-        return self._path_of(statistics, precise=self._direct_solver(n_features) == "qr")
+        factors = check_factors(self.penalty_factors, n_features)
+        return RidgePath(statistics, self._direct_solver(n_features) == "qr", factors)
 
-    def _gathered(self, blocks: Blocks, known: Statistics | None) -> RidgePath:
+    def _path_for(self, blocks: Blocks, first_row: int = 0) -> RidgePath:
         path = self._empty_path(blocks.n_features, blocks.n_targets)
-        if known is not None:
-            if known.centred != path.statistics.centred:
-                raise ValueError("fit_intercept has changed since the last fit; call fit again")
-            path = replace(path, statistics=known)
-        self.check_size(path.n_rows + blocks.n_rows, blocks.n_features, blocks.n_targets)
-        return path.extended(blocks)
+        if blocks.in_time and self.holds_out():
+            return replace(path, folds=TimeFolds.after(path.statistics, first_row))
+        return path
+
+    def _resumed(self, blocks: Blocks) -> RidgePath:
+        """Rows that were not summed up in folds cannot be held out later."""
+        known, path = (
+            self._kept("partial_fit"),
+            self._empty_path(blocks.n_features, blocks.n_targets),
+        )
+        if known.statistics.centred != path.statistics.centred:
+            raise ValueError("fit_intercept has changed since the last fit; call fit again")
+        return replace(known, precise=path.precise, folds=known.folds if self.holds_out() else None)
 
     def _iterates(self, blocks: Blocks) -> bool:
         if self.solver == "cg":
@@ -398,64 +361,62 @@ class Ridge(Readout):
         free = self.solver == "auto" and self.can_resume
         return free and self._direct_solver(blocks.n_features) == "cholesky" and is_faster(blocks)
 
-    def _candidates(self, path: RidgePath) -> Array:
+    def _choose(self, path: RidgePath, blocks: Blocks | None = None) -> AlphaChoice:
         alphas = self.candidate_alphas()
-        return path.candidates() if alphas is None else alphas
-
-    def _pick_alpha(self, path: RidgePath, blocks: Blocks | None = None) -> float:
-        alphas, scores = self._candidates(path), None
+        if alphas is not None and len(alphas) == 1:
+            return AlphaChoice(float(alphas[0]))
+        alphas = path.candidates() if alphas is None else alphas
         if blocks is not None and not self.can_resume:
-            scores = path.left_out_errors(blocks, alphas)
-        elif len(alphas) > 1 or isinstance(self.alpha, str):
-            auto = self.criterion == "auto"
-            kept = path.kept_rows if auto else None
-            if kept:
-                scores = kept.errors(alphas) * kept.doubts(alphas)
-            else:
-                scores = path.scores(alphas, blend=auto)
-        self._keep_scores(alphas, scores)
-        return float(alphas[0 if scores is None else np.argmin(scores)])
+            return path.leave_one_out(blocks, alphas)
+        return path.choose(alphas, auto=self.criterion == "auto")
 
-    def _keep_scores(self, alphas: Array, scores: Array | None) -> None:
-        self.alphas_, self.scores_ = None if scores is None else alphas, scores
+    def _keep(self, choice: AlphaChoice, path: RidgePath | None) -> None:
+        self.alpha_, self.alphas_, self.scores_ = choice
+        self.statistics_: Statistics | None = path.statistics if path else None
+        self.folds_: TimeFolds | None = path.folds if path else None
+        self.delta_ = None
 
     def _fit_squared(
         self, path: RidgePath, target_shape: tuple[int, ...], blocks: Blocks | None = None
     ) -> None:
         with path.threads():
-            self.solver_, self.alpha_ = path.solver, self._pick_alpha(path, blocks)
-            weights, intercepts = path.solve(self.alpha_, spectral=self.scores_ is not None)
+            choice = self._choose(path, blocks)
+            weights, intercepts = path.solve(choice.alpha, spectral=choice.scores is not None)
         self.set_weights(weights.T, intercepts, target_shape)
-        self.n_iter_, self.residual_, self.delta_ = 1 if self.can_resume else 2, 0.0, None
-        self.statistics_: Statistics | None = path.statistics
+        self.solver_, self.n_iter_, self.residual_ = path.solver, 1 if self.can_resume else 2, 0.0
+        self._keep(choice, path)
 
-    def _fit_huber(self, path: RidgePath, blocks: Blocks) -> None:
-        alphas = self._candidates(path)
-        solution, delta, self.alpha_, scores = fit_robustly(
-            path,
+    def _fit_huber(self, empty: RidgePath, blocks: Blocks) -> None:
+        solution, delta, choice, self.solver_ = fit_robustly(
+            empty,
             blocks,
-            alphas,
+            self.candidate_alphas(),
             epsilon=self.epsilon,
             blend=self.criterion == "auto",
             tol=self.tol,
             max_iter=self.max_iter,
         )
-        self._keep_scores(alphas, scores)
         self.set_weights(solution.weights.T, solution.intercepts, blocks.target_shape)
-        self.solver_, self.n_iter_, self.residual_ = path.solver, solution.passes, solution.excess
-        self.statistics_, self.delta_ = None, delta if blocks.target_shape else float(delta[0])
+        self.n_iter_, self.residual_ = solution.passes, solution.excess
+        self._keep(choice, None)
+        self.delta_ = delta if blocks.target_shape else float(delta[0])
 
-    def _fit_iteratively(self, blocks: Blocks) -> None:
-        self.check_size(blocks.n_rows, blocks.n_features, blocks.n_targets)
+    def _fit_iteratively(self, empty: RidgePath, blocks: Blocks) -> None:
+        empty = replace(empty, precise=False)
         result = solve_iteratively(
-            blocks,
-            lambda sample: self._pick_alpha(self._path_of(sample, precise=False)),
-            centred=bool(self.fit_intercept),
-            factors=check_factors(self.penalty_factors, blocks.n_features),
-            tol=self.tol,
-            max_iter=self.max_iter,
+            empty, blocks, self._choose, tol=self.tol, max_iter=self.max_iter
         )
         self.set_weights(result.coef, result.intercept, blocks.target_shape)
-        self.solver_, self.alpha_ = "cg", result.alpha
-        self.n_iter_, self.residual_ = result.passes, result.excess
-        self.statistics_, self.delta_ = None, None
+        self.solver_, self.n_iter_, self.residual_ = "cg", result.passes, result.excess
+        self._keep(result.choice, result.path)
+
+
+def _require_room(n_rows: int, n_features: int, n_targets: int, copies: int) -> None:
+    what = f"a ridge readout on {n_features:,} features"
+    if n_features > MAX_FEATURES:
+        raise TooLargeError(
+            f"{what} is past the limit of {MAX_FEATURES:,}: its Gram matrix needs "
+            f"{8 * n_features**2 / 1e9:,.0f} GB of memory; use fewer units, or LMS"
+        )
+    values = copies * min(n_rows, 65 + n_features) * (n_features + n_targets)
+    require_memory(8 * values, what, "use fewer units, or LMS")

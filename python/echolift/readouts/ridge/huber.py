@@ -5,24 +5,21 @@ most that of the squared loss, so the ridge matrix, factored once, gives steps t
 L-BFGS on top of that factor learns how much longer they may be.
 """
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from ..._core import ridge as core
 from ..._engine.blocks import Blocks
 from ..._utils.runtime import row_slices
 from ..._utils.typing import Array
 from .centring import Centred
 from .problem import EPS, GramProblem, Spectrum, cholesky, solve_factored
 
-_MEMORY = 12
 # Features per slice of a block, so that the second product finds them in the cache.
 _SLICE_VALUES = 1 << 19
-# A step that leaves this share of the slope was far too short.
-_STILL_STEEP = 0.9
 
 
 class HuberSolution(NamedTuple):
@@ -54,10 +51,10 @@ class Preconditioner:
 
     @classmethod
     def of(
-        cls, centred: Centred, spectrum: Callable[[], Spectrum], alpha: float
+        cls, centred: Centred, spectrum: Callable[[], Spectrum], alpha: float | Array
     ) -> "Preconditioner":
         problem = centred.problem
-        square = isinstance(problem, GramProblem) and alpha > 0
+        square = isinstance(problem, GramProblem) and not np.ndim(alpha) and alpha > 0
         if square and (factor := cholesky(problem.normal().XX, alpha)) is not None:
             upper = factor.T
             return cls(lambda pull: solve_factored([upper], pull), centred.mean_share, None)
@@ -88,7 +85,8 @@ class HuberProblem:
     def point(self, weights: Array, intercepts: Array) -> Array:
         centred = self.centred
         offset = intercepts + centred.feature_means @ weights - centred.target_means
-        return np.vstack([offset, centred.solution(weights)])
+        solution = weights if centred.scale is None else weights / centred.scale[:, None]
+        return np.vstack([offset, solution])
 
     def weights(self, point: Array) -> tuple[Array, Array]:
         weights, intercepts = self.centred.with_intercept(point[1:])
@@ -97,7 +95,7 @@ class HuberProblem:
     def sums(self, point: Array, delta: Array) -> ClippedSums:
         """Make one pass, with two products in the features' own dtype."""
         centred = self.centred
-        weights = centred.weights(point[1:])
+        weights = centred.scaled(point[1:])
         intercepts = centred.target_means + point[0] - centred.feature_means @ weights
         product = np.zeros(weights.shape[::-1])
         total, loss, squares, inside = np.zeros((4, len(delta)))
@@ -131,56 +129,32 @@ class HuberProblem:
         self,
         point: Array,
         precondition: Preconditioner,
-        alpha: float,
+        alpha: float | Array,
         delta: Array,
         n_passes: int,
         tol: float,
     ) -> HuberSolution:
         """Minimise for every target at once, each with its own steps."""
 
-        def evaluate(point: Array) -> tuple[Array, Array, Array, Array]:
+        def evaluate(point: Array, gradient: Array, facts: Array) -> None:
             sums, penalty = self.sums(point, delta), alpha * _dots(point[1:], point[1:])
+            gradient[:] = half_gradient(sums, point, alpha)
             # Far outliers would swell the objective, and so hide any excess.
-            size = sums.squares + penalty + sums.rounding / tol
-            return half_gradient(sums, point, alpha), sums.loss + penalty, size, sums.inside
-
-        point = precondition.confined(point)
-        gradient, objective, size, inside = evaluate(point)
-        # Only rows that are not clipped add curvature.
-        stretch, reach = 1 / np.maximum(inside, 0.1), np.ones(len(delta))
-        history: deque[tuple[Array, Array, Array]] = deque(maxlen=_MEMORY)
-        for passes in range(1, n_passes + 1):
-            plain = precondition(gradient)
-            excess = float(np.max(_dots(plain, gradient) / np.maximum(inside, 0.1) / size))
-            if excess <= tol or passes == n_passes:
-                break
-            step = -reach * _quasi_newton(gradient, history, precondition, stretch)
-            new = evaluate(point + step)
-            slope, new_slope = _dots(step, gradient), _dots(step, new[0])
-            # Far outliers can round the objective's change away. The slopes then estimate it.
-            rise = new[1] - objective
-            better = np.where(abs(rise) > 1e3 * EPS * objective, rise, slope + new_slope) <= 0
-            # The objective is convex, so a slope that is still downhill proves a descent.
-            better |= new_slope <= 0
-            curved = new_slope > _STILL_STEEP * slope
-            change = new[0] - gradient
-            curvature, length = new_slope - slope, _dots(change, precondition(change))
-            curved &= (curvature > 0) & (length > 0)
-            history.append((step, change, curved / np.where(curved, curvature, 1)))
-            stretch = np.where(
-                curved, np.maximum(curvature / np.where(curved, length, 1), 1), stretch
+            facts[:] = (
+                sums.loss + penalty,
+                sums.squares + penalty + sums.rounding / tol,
+                sums.inside,
             )
-            reach = np.where(better, np.where(curved, 1, np.minimum(4 * reach, 1e12)), reach / 4)
-            point = np.where(better, point + step, point)
-            gradient, objective, size, inside = (
-                np.where(better, *pair)
-                for pair in zip(new, (gradient, objective, size, inside), strict=True)
-            )
-        # The plain step cannot rise, so it needs no pass to check it.
-        return HuberSolution(*self.weights(point - plain), passes, excess)
+
+        def inverse(gradient: Array, out: Array) -> None:
+            out[:] = precondition(gradient)
+
+        point = np.ascontiguousarray(precondition.confined(point))
+        passes, excess = core.descend_huber(point, evaluate, inverse, tol, n_passes)
+        return HuberSolution(*self.weights(point), passes, excess)
 
 
-def half_gradient(sums: ClippedSums, point: Array, alpha: float) -> Array:
+def half_gradient(sums: ClippedSums, point: Array, alpha: float | Array) -> Array:
     """Return half the objective's gradient at the point that the sums were taken at."""
     gradient = -sums.pull
     gradient[1:] += alpha * point[1:]
@@ -189,20 +163,3 @@ def half_gradient(sums: ClippedSums, point: Array, alpha: float) -> Array:
 
 def _dots(a: Array, b: Array) -> Array:
     return np.einsum("ij,ij->j", a, b)
-
-
-def _quasi_newton(
-    gradient: Array,
-    history: deque[tuple[Array, Array, Array]],
-    precondition: Preconditioner,
-    stretch: Array,
-) -> Array:
-    """Return the L-BFGS estimate of the inverse Hessian times the gradient, column by column."""
-    shares = []
-    for step, change, inverse in reversed(history):
-        shares.append(inverse * _dots(step, gradient))
-        gradient = gradient - shares[-1] * change
-    direction = stretch * precondition(gradient)
-    for (step, change, inverse), share in zip(history, reversed(shares), strict=True):
-        direction += (share - inverse * _dots(change, direction)) * step
-    return direction

@@ -15,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ..._core import ridge as core
 from ..._engine.blocks import Block, Blocks, Passes
 from ..._utils.typing import Array
+from .path import AlphaChoice, RidgePath
 from .problem import EPS, cholesky, solve_factored
 from .statistics import Statistics
 
@@ -25,9 +26,10 @@ _USUAL_PASSES = 6
 class Solution(NamedTuple):
     coef: Array
     intercept: Array
-    alpha: float
+    choice: AlphaChoice
     passes: int
     excess: float
+    path: RidgePath  # stands in for that of all the rows
 
 
 def _sample_size(blocks: Blocks) -> int:
@@ -55,11 +57,8 @@ class _ReadPasses:
     blocks: Blocks
 
     def sample(self, share: float, rng: np.random.Generator) -> Iterator[Block]:
-        for features, targets, weights in self.blocks.read():
-            chosen = rng.random(len(features)) < share
-            yield Block(
-                features[chosen], targets[chosen], None if weights is None else weights[chosen]
-            )
+        for block in self.blocks.read():
+            yield block.take(rng.random(len(block.features)) < share)
 
     def product(self, shift: Array, vectors: Array) -> Array:
         out = np.zeros_like(vectors)
@@ -80,56 +79,73 @@ def _preconditioner(gram: Array, penalty: Array) -> Callable[[Array], Array]:
     return lambda rows: solve_factored([upper], (rows * scale).T).T * scale
 
 
+def _anchor(sample: Statistics, weights: Array, products: Array, squares: Array) -> None:
+    """Give the sample targets whose residuals have these products with [1, X], and these squares.
+
+    If those are of all the rows, it has their solution, and can stand in for them.
+    """
+    gram = sample.matrix[:, : weights.shape[1]]
+    fitted = weights @ gram + weights @ gram.T - weights * gram.diagonal()
+    sample.matrix[:, len(gram) :] = (fitted + products).T
+    sample.squares = squares + _dots(weights, fitted + 2 * products)
+
+
 def solve_iteratively(
+    empty: RidgePath,
     blocks: Blocks,
-    choose_alpha: Callable[[Statistics], float],
+    choose: Callable[[RidgePath], AlphaChoice],
     *,
-    centred: bool,
-    factors: Array | None,
     tol: float,
     max_iter: int,
 ) -> Solution:
     """Solve for every target at once, each with its own step lengths."""
     passes: Passes = blocks.passes or _ReadPasses(blocks)
-    n, m = blocks.n_features, blocks.n_targets
+    n, m, centred = blocks.n_features, blocks.n_targets, empty.statistics.centred
     share = _sample_size(blocks) / blocks.n_rows
-    sampled = replace(blocks, read=lambda: passes.sample(share, np.random.default_rng(0)))
-    sample = Statistics(n, m, centred=centred).extended(sampled, precise=False)
-    if sample.n_rows == 0:
+    # For independent rows the best alpha is the ratio of noise to signal, whatever their number.
+    # Steps of time tell little more than a sample of them does, so there it stands for them all.
+    gain = 1 / share if empty.folds else 1
+
+    def read() -> Iterator[Block]:
+        for features, targets, weights in passes.sample(share, np.random.default_rng(0)):
+            yield Block(
+                features, targets, gain * (np.ones(len(features)) if weights is None else weights)
+            )
+
+    path = empty.extended(replace(blocks, read=read))
+    if path.n_rows == 0:
         raise ValueError("too few rows have a weight for solver='cg' to sample them")
-    # The best alpha is the ratio of noise to signal, which does not depend on the number of rows.
-    alpha = choose_alpha(sample)
+    choice = choose(path)
+    sample = path.statistics.with_room_for(blocks.n_rows, precise=False)
+    sample.matrix /= share * gain
 
     free = slice(0 if centred else 1, 1 + n)  # the columns of Z that have weights
-    penalty = np.r_[0.0, alpha * (np.ones(n) if factors is None else factors)][free]
-    precondition = _preconditioner(sample.matrix[free, free] / share, penalty)
+    alphas = np.broadcast_to(choice.alpha, m)
+    factors = np.r_[0.0, np.ones(n) if path.factors is None else path.factors][free]
+    penalty = np.outer(alphas, factors)
+    inverses = {a: _preconditioner(sample.matrix[free, free], a * factors) for a in set(alphas)}
 
-    def times_gram(weights: Array, targets: Array) -> tuple[Array, Array]:
+    def precondition(rows: Array, out: Array) -> None:
+        for alpha, inverse in inverses.items():
+            out[alphas == alpha] = inverse(rows[alphas == alpha])
+
+    def multiply(weights: Array, out: Array, targets: Array | float = 0.0) -> Array:
+        """Write half the gradient for these multiples of the targets, and return the objective."""
         vectors = np.zeros((m, 1 + n + m))
         vectors[:, free], vectors[:, 1 + n :] = weights, targets
         product = passes.product(sample.shift, vectors)
         if not np.isfinite(product).all():
             raise ValueError("the features or targets are so large that their squares overflow")
-        return product[:, free] + penalty * weights, _dots(product, vectors) + weights**2 @ penalty
+        out[:] = product[:, free] + penalty * weights
+        return _dots(product, vectors) + _dots(penalty * weights, weights)
 
-    weights = precondition(sample.matrix[free, 1 + n :].T / share)
-    gradient, objective = times_gram(weights, -np.eye(m))
-    rounding = 1e4 * EPS**2 * sample.squares / share + np.finfo(float).tiny
-    direction, previous = np.zeros_like(weights), np.ones(m)
-    for iteration in range(max_iter + 1):
-        step = precondition(gradient)
-        gap = _dots(step, gradient)
-        # The gap would be the excess itself if the sample were exact. Doubling it covers its error.
-        excess = float(np.max(2 * gap / np.maximum(objective, rounding / tol)))
-        if excess <= tol or iteration == max_iter:
-            break
-        direction = _ratio(gap, previous)[:, None] * direction - step
-        change, curvature = times_gram(direction, np.zeros((m, m)))
-        length = _ratio(gap, curvature)
-        weights += length[:, None] * direction
-        gradient += length[:, None] * change
-        objective -= length * gap
-        previous = gap
+    weights, gradient = np.empty((2, *penalty.shape))
+    precondition(sample.matrix[free, 1 + n :].T, weights)
+    objective = multiply(weights, gradient, -np.eye(m))
+    floor = (1e4 * EPS**2 * sample.squares / (share * gain) + np.finfo(float).tiny) / tol
+    steps, excess = core.conjugate_gradients(
+        weights, gradient, objective, floor, multiply, precondition, tol, max_iter
+    )
     if excess > tol:
         warnings.warn(
             f"solver='cg' stopped at max_iter={max_iter} with the objective up to {excess:.1e} "
@@ -140,13 +156,14 @@ def solve_iteratively(
         )
     coef = weights[:, -n:]
     intercept = sample.shift[n:] - coef @ sample.shift[:n] + (weights[:, 0] if centred else 0)
-    return Solution(coef, intercept, alpha, iteration + 2, excess)
+    padded, products = np.zeros((2, m, 1 + n))
+    padded[:, free], products[:, free] = weights, penalty * weights - gradient
+    _anchor(sample, padded, products, objective - _dots(penalty * weights, weights))
+    sample.n_rows = round(sample.n_rows / share)
+    folds = path.folds and replace(path.folds, next_row=blocks.n_rows)
+    path = replace(path, statistics=sample, folds=folds)
+    return Solution(coef, intercept, choice, steps + 2, excess, path)
 
 
 def _dots(a: Array, b: Array) -> Array:
     return np.einsum("ij,ij->i", a, b)
-
-
-def _ratio(a: Array, b: Array) -> Array:
-    """A target that is already fitted exactly gives 0 / 0, and takes no step."""
-    return np.divide(a, b, out=np.zeros_like(a), where=b > 0)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from ..._core import ridge as core
 from ..._engine.blocks import Blocks
 from ..._utils.runtime import block_rows, interruptible, row_slices
 from ..._utils.typing import Array
@@ -13,9 +14,7 @@ from .statistics import Statistics
 
 # Up to this many rows per feature, leverages come so near 1 that 1 - leverage loses its digits.
 _DUAL_ROWS = 1.25
-_LEAST_SLACK = 1e-9
 _MOST_COPIES = 4  # of the average row
-_DOUBT_OF_ONE_DIRECTION = 12  # as a logarithm; of four directions it is a sixteenth of that
 
 
 def left_out_errors(
@@ -27,13 +26,10 @@ def left_out_errors(
     n_rows: int,
     precise: bool,
 ) -> Array:
-    """Return each alpha's error, as a share of each target's sum of squares, averaged."""
+    """Return the error per alpha and target, as a share of the target's sum of squares."""
     problem, size = centred.problem, centred.problem.size() or 1.0
-    varying = problem.total > 0
-    if not varying.any():
-        return np.zeros(len(alphas))
-    if n_rows == 1:
-        return np.ones(len(alphas))
+    if n_rows == 1 or not centred.shares.any():
+        return np.tile(np.sign(centred.shares), (len(alphas), 1))
     # Plain eigenvalues are the quickest, and will do where every alpha hides their rounding.
     coarse = not precise and alphas.min() >= 32 * EPS * size
     if n_rows <= _DUAL_ROWS * blocks.n_features:
@@ -48,7 +44,7 @@ def left_out_errors(
         found = spectrum()
         loadings = np.sqrt(found.values)[:, None] * found.loadings
         errors = _primal_errors(centred, blocks, alphas, found.values, found.directions, loadings)
-    return (errors[:, varying] / problem.total[varying]).mean(axis=1)
+    return errors * centred.shares
 
 
 def _rows(centred: Centred, blocks: Blocks) -> Iterator[tuple[Array, Array, Array]]:
@@ -62,24 +58,7 @@ def _rows(centred: Centred, blocks: Blocks) -> Iterator[tuple[Array, Array, Arra
             X *= roots
             Y *= roots
             share *= weights[used]
-        if centred.prior is not None:
-            Y -= X @ centred.prior
         yield centred.scaled(X.T).T, Y, share
-
-
-def _squared_misses(
-    basis: Array, gains: Array, loadings: Array, slack: Array, targets: Array | None
-) -> Array:
-    """Sum, per alpha and target, ((basis @ (gains * loadings) - targets) / slack)^2."""
-    n_targets = loadings.shape[1]
-    sums = np.empty((gains.shape[1], n_targets))
-    for part in row_slices(len(sums), block_rows(max(basis.shape) * n_targets)):
-        misses = np.tensordot(basis, gains[:, part, None] * loadings[:, None], 1)
-        if targets is not None:
-            misses -= targets[:, None]
-        misses /= slack[:, part, None]
-        sums[part] = np.einsum("ijk,ijk->jk", misses, misses)
-    return sums
 
 
 def _primal_errors(
@@ -96,8 +75,8 @@ def _primal_errors(
     for X, Y, share in _rows(centred, blocks):
         for part in row_slices(len(X), block_rows(len(alphas))):
             basis = X[part] @ directions
-            slack = np.maximum(1 - share[part, None] - np.square(basis) @ gains, _LEAST_SLACK)
-            errors += _squared_misses(basis, gains, loadings, slack, Y[part])
+            slack = np.maximum(1 - share[part, None] - np.square(basis) @ gains, core.LEAST_SLACK)
+            errors += core.squared_misses(basis, gains, loadings, slack, Y[part], None)
     return errors
 
 
@@ -119,66 +98,15 @@ def _dual_errors(
         values, basis = values[:-1], basis[:, :-1]
     gains = 1 / (np.maximum(values, 0)[:, None] + np.maximum(alphas / size, EPS**2))
     slack = np.maximum(np.square(basis) @ gains, np.finfo(float).tiny)
-    return _squared_misses(np.ascontiguousarray(basis), gains, basis.T @ Y, slack, None)
+    return core.squared_misses(basis, gains, basis.T @ Y, slack, np.zeros_like(Y), None)
 
 
-class KeptRows:
-    """Leave-one-out without a second pass, for statistics that still hold their rows.
-
-    A row's copies would give its target away, so they are left out with it.
-    """
-
-    def __init__(self, statistics: Statistics, centred: Centred, spectrum: Spectrum) -> None:
-        matrix, n = statistics.matrix, statistics.n_features
-        assert spectrum.left is not None
-        self._spectrum, self._roots, basis = spectrum, matrix[:, 0], spectrum.left
-        self._targets = matrix[:, 1 + n :]
-        if centred.prior is not None:
-            self._targets = self._targets - matrix[:, 1 : 1 + n] @ centred.prior
-        if statistics.centred and len(matrix) > 1:
-            basis = reflect(self._roots, np.pad(basis, [(1, 0), (0, 0)]))
-        keys = np.einsum("ij,j->i", matrix, np.random.default_rng(0).normal(size=matrix.shape[1]))
-        _, groups, counts = np.unique(keys, return_inverse=True, return_counts=True)
-        self._basis, self._copies = basis, counts[groups][:, None]
-        # What no alpha can fit. Where there is none, computing it would give only rounding.
-        self._rest, self._slack = np.zeros_like(self._targets), np.zeros(self._copies.shape)
-        self._n_free = len(np.unique(groups[self._roots > 0])) - statistics.centred
-        # Then new rows will be copies too, and leaving all of them out asks the wrong question.
-        self.mostly_copies = self._roots @ self._roots > _MOST_COPIES * (self._n_free + 1)
-        if basis.shape[1] < self._n_free:
-            level = self._roots * np.sqrt(centred.mean_share)
-            self._rest = self._targets - np.outer(level, level @ self._targets)
-            self._rest -= basis @ spectrum.loadings
-            leverages = level**2 + np.einsum("ij,ij->i", basis, basis)
-            self._slack = np.maximum(1 - self._copies * leverages[:, None], _LEAST_SLACK)
-
-    def _parts(self, alphas: Array) -> tuple[Array, Array]:
-        alphas = np.maximum(alphas, EPS**2 * self._spectrum.values.max(initial=0))
-        removed = alphas / (self._spectrum.values[:, None] + alphas)
-        slack = self._slack + self._copies * (np.square(self._basis) @ removed)
-        return removed, np.where((slack > 0) & (self._roots[:, None] > 0), slack, np.inf)
-
-    def errors(self, alphas: Array) -> Array:
-        """Return each alpha's error, as a share of each target's sum of squares, averaged."""
-        total, (removed, slack) = self._spectrum.total, self._parts(alphas)
-        sums = _squared_misses(self._basis, removed, self._spectrum.loadings, slack, -self._rest)
-        return sums @ np.divide(1 / len(total), total, out=np.zeros_like(total), where=total > 0)
-
-    def doubts(self, alphas: Array) -> Array:
-        """Return factors on the errors, which are above 1 where a fit may be good by luck.
-
-        With about as many rows as features, all the misses of a small alpha lie along one or two
-        directions. Their mean square is then often tiny while the true error is huge.
-        """
-        removed, (n_features, _) = self._parts(alphas)[0], self._spectrum.right.shape
-        if not len(removed):
-            return np.ones(len(alphas))
-        spare = max(self._n_free - len(removed), 0)
-        directions = (spare + removed.sum(axis=0)) ** 2 / (spare + (removed**2).sum(axis=0))
-        return np.exp(_DOUBT_OF_ONE_DIRECTION * len(removed) / n_features / directions**2)
-
-    def misses(self, alpha: float) -> Array:
-        """Return each row's targets less their predictions from the other rows."""
-        removed, slack = self._parts(np.array([alpha]))
-        misses = (self._rest + self._basis @ (removed * self._spectrum.loadings)) / slack
-        return misses / np.where(self._roots > 0, self._roots, 1)[:, None]
+def kept_rows(statistics: Statistics, spectrum: Spectrum) -> core.KeptRows | None:
+    """Return leave-one-out without a second pass, for statistics that still hold their rows."""
+    rows, centred, basis = statistics.matrix, statistics.centred, spectrum.left
+    assert basis is not None
+    if centred:
+        basis = reflect(rows[:, 0], np.pad(basis, [(1, 0), (0, 0)]))
+    kept = core.KeptRows(rows, centred, basis, spectrum.values, spectrum.loadings, spectrum.total)
+    # Among many copies new rows will be copies too, and leaving all out asks the wrong question.
+    return None if statistics.n_rows > _MOST_COPIES * (kept.n_distinct + 1 - centred) else kept

@@ -3,31 +3,40 @@
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
+from ..._core import ridge as core
 from ..._engine.blocks import Blocks
 from ..._utils.params import check_int, check_real
-from ..._utils.runtime import interruptible, one_blas_thread
+from ..._utils.runtime import block_rows, interruptible, one_blas_thread, row_slices
 from ..._utils.typing import Array
 from .centring import Centred, centre
+from .folds import TimeFolds
 from .huber import HuberProblem, HuberSolution, Preconditioner
-from .leave_one_out import KeptRows, left_out_errors
-from .problem import Spectrum
+from .leave_one_out import kept_rows, left_out_errors
+from .problem import GramProblem, Spectrum
 from .statistics import Statistics
-from .tridiagonal import Reduction
 
 _MOST_ON_ONE_THREAD = 1500  # features
+
+
+class AlphaChoice(NamedTuple):
+    """An alpha, and the candidates that it was chosen from."""
+
+    alpha: float | Array  # one per target, unless they share it
+    alphas: Array | None = None
+    scores: Array | None = None  # averaged over the targets
 
 
 @dataclass(frozen=True, eq=False)
 class RidgePath:
     """The statistics of some rows, and the ridge solutions that follow from them.
 
-    A solution minimises `|X w + c - y|^2 + alpha sum(factors * (w - prior)^2)`, with the rows
-    weighted. A path never changes: methods that add to it return a new one.
+    A solution minimises `|X w + c - y|^2 + alpha sum(factors * w^2)`, with the rows weighted.
+    A path never changes: methods that add to it return a new one.
 
     Parameters
     ----------
@@ -37,14 +46,14 @@ class RidgePath:
         Whether to gather a QR factor, which keeps twice the digits of the Gram matrix.
     factors : ndarray of shape (n_features,) or None, default=None
         Positive factors on alpha. None is 1 for every column.
-    prior : ndarray of shape (n_features, n_targets) or None, default=None
-        The weights to shrink towards. None is zero.
+    folds : TimeFolds or None, default=None
+        The same rows in parts, if they are time and alpha is to be chosen on held-out blocks.
     """
 
     statistics: Statistics
     precise: bool = False
     factors: Array | None = None
-    prior: Array | None = None
+    folds: TimeFolds | None = None
 
     @classmethod
     def empty(cls, n_features: int, n_targets: int, *, intercept: bool = True) -> "RidgePath":
@@ -53,7 +62,7 @@ class RidgePath:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Cached factorisations stay behind.
-        return type(self), (self.statistics, self.precise, self.factors, self.prior)
+        return type(self), (self.statistics, self.precise, self.factors, self.folds)
 
     @property
     def n_rows(self) -> int:
@@ -73,11 +82,11 @@ class RidgePath:
 
     @cached_property
     def centred(self) -> Centred:
-        """The problem without its intercept, factors and prior."""
+        """The problem without its intercept and factors."""
         if not self.n_rows:
             raise ValueError("no row has both a target and a positive weight")
         scale = None if self.factors is None else 1 / np.sqrt(self.factors)
-        return centre(self.statistics, precise=self.precise, scale=scale, prior=self.prior)
+        return centre(self.statistics, precise=self.precise, scale=scale)
 
     @cached_property
     def spectrum(self) -> Spectrum:
@@ -85,38 +94,49 @@ class RidgePath:
         return self.centred.problem.spectrum()
 
     @cached_property
-    def kept_rows(self) -> KeptRows | None:
+    def kept_rows(self) -> core.KeptRows | None:
         """Exact leave-one-out errors, as long as the rows are few beside the features."""
-        if self.statistics.form != "rows" or self.n_rows < 3:
-            return None
-        kept = KeptRows(self.statistics, self.centred, self.spectrum)
-        return None if kept.mostly_copies else kept
+        few = self.statistics.form == "rows" and self.n_rows >= 3
+        return kept_rows(self.statistics, self.spectrum) if few else None
 
     @cached_property
-    def _reduction(self) -> Reduction | None:
-        return Reduction.of(self.centred.problem)
+    def _unit(self) -> float:
+        """The average weight of a row, with which the candidates for alpha grow."""
+        n_rows = self.kept_rows.n_distinct if self.kept_rows else self.n_rows
+        return float(f"{self.statistics.weight / n_rows:.9g}")  # whatever the order of the sum
 
-    def _family(self, alphas: Array) -> Reduction | Spectrum:
+    @cached_property
+    def _reduction(self) -> core.Reduction | None:
+        problem = self.centred.problem
+        return problem.reduction(self._unit) if isinstance(problem, GramProblem) else None
+
+    def family(self, alphas: float | Array) -> core.Reduction | Spectrum:
         """Return the cheapest factorisation that serves all of these alphas."""
         reduction = None if "spectrum" in vars(self) else self._reduction
         return reduction if reduction and reduction.resolves(alphas).all() else self.spectrum
 
     def candidates(self) -> Array:
         """Return alphas, two per decade, over the whole range in which they have an effect."""
-        return self._family(np.empty(0)).candidates()
+        family = self.family(np.empty(0))
+        return (
+            family.candidates(self._unit) if isinstance(family, Spectrum) else family.candidates()
+        )
 
     def extended(self, blocks: Blocks) -> "RidgePath":
         """Return the path of these rows and those of the blocks, in one pass."""
-        return replace(self, statistics=self.statistics.extended(blocks, precise=self.precise))
+        statistics, precise = self.statistics, self.precise
+        if self.folds is None:
+            return replace(self, statistics=statistics.extended(blocks, precise=precise))
+        later = self.folds.following(blocks, statistics, precise=precise)
+        for part in later.parts:
+            statistics = statistics.merged(part, precise=precise)
+        return replace(self, statistics=statistics, folds=self.folds.merged(later, precise=precise))
 
-    def merged(self, other: "RidgePath") -> "RidgePath":
-        """Return the path of both sets of rows."""
-        both = self.statistics.merged(other.statistics, precise=self.precise)
-        return replace(self, statistics=both)
-
-    def with_prior(self, prior: Array | None) -> "RidgePath":
-        """Return the path that shrinks towards these (n_features, n_targets) weights."""
-        return replace(self, prior=None if prior is None else self._as_weights("prior", prior))
+    def merged(self, later: "RidgePath") -> "RidgePath":
+        """Return the path of these rows and the later ones."""
+        both = self.statistics.merged(later.statistics, precise=self.precise)
+        folds = self.folds and later.folds and self.folds.merged(later.folds, precise=self.precise)
+        return replace(self, statistics=both, folds=folds)
 
     def threads(self) -> AbstractContextManager[object]:
         """Keep small products on one thread: idle BLAS threads spin, and slow the reservoir's."""
@@ -124,12 +144,12 @@ class RidgePath:
         small = min(n, len(self.statistics.matrix)) ** 2 * n <= _MOST_ON_ONE_THREAD**3
         return one_blas_thread() if small else nullcontext()
 
-    def solve(self, alpha: float, *, spectral: bool = False) -> tuple[Array, Array]:
+    def solve(self, alpha: float | Array, *, spectral: bool = False) -> tuple[Array, Array]:
         """Solve for one alpha.
 
         Parameters
         ----------
-        alpha : float
+        alpha : float or ndarray of shape (n_targets,)
             The penalty, which may be 0.
         spectral : bool, default=False
             Whether to factor for all alphas. It costs several solves once, and then nothing.
@@ -139,8 +159,9 @@ class RidgePath:
         weights : ndarray of shape (n_features, n_targets)
         intercepts : ndarray of shape (n_targets,)
         """
-        problem = self._family(np.array([alpha], float)) if spectral else self.centred.problem
-        return self.centred.with_intercept(problem.solve(alpha))
+        if spectral or np.ndim(alpha):
+            return self.centred.with_intercept(self.family(alpha).solve(alpha))
+        return self.centred.with_intercept(self.centred.problem.solve(float(alpha)))
 
     def solve_each(self, alphas: Array) -> tuple[Array, Array]:
         """Solve for many alphas at little more than the cost of one.
@@ -163,17 +184,19 @@ class RidgePath:
                 solutions = reduction.solve_each(np.where(usable, alphas, alphas.max()))
                 solutions[:, ~usable] = np.nan
             else:
-                solutions = np.stack([self.spectrum.solve(alpha) for alpha in alphas], axis=1)
+                solutions = self.spectrum.solve_each(alphas)
             weights = centred.scaled(solutions)
-            if self.prior is not None:
-                weights = weights + self.prior[:, None]
             return weights, centred.target_means - np.tensordot(centred.feature_means, weights, 1)
 
-    def equivalent_rows(self) -> tuple[Array, Array, float]:
-        """Return X, Y and a weight per row that pose the same problem, in two rows per feature."""
-        centred, found, first = self.centred, self.spectrum, self.statistics.matrix[:, 0]
-        total = float(first[0] if self.statistics.form == "gram" else first @ first)
-        steps = np.hstack([(found.directions * np.sqrt(found.values)).T, found.loadings])
+    def equivalent_rows(self, alpha: float | Array) -> tuple[Array, Array, float]:
+        """Return X, Y and a weight per row that pose the same problem, in two rows per feature.
+
+        With an alpha for each target, the least of them gives these rows the same solution.
+        """
+        centred, found, total = self.centred, self.spectrum, self.statistics.weight
+        values = found.values[:, None]
+        loadings = found.loadings * ((values + np.min(alpha)) / (values + alpha))
+        steps = np.hstack([(found.directions * np.sqrt(found.values)).T, loadings])
         steps = np.vstack([steps, np.zeros(steps.shape[1])])
         steps *= np.sqrt(len(steps) / total)
         rows = np.r_[centred.feature_means, centred.target_means] + np.vstack([steps, -steps])
@@ -187,49 +210,66 @@ class RidgePath:
         normal = replace(normal, XY=np.asfortranarray(normal.XY))
         return ColumnSolver(replace(self.centred, problem=normal))
 
-    def scores(self, alphas: Array, *, blend: bool = True) -> Array:
-        """Estimate each alpha's error on new rows by generalised cross-validation.
+    def best(self, alphas: Array, scores: Array) -> AlphaChoice:
+        """Return each target's best alpha, by scores with a row per alpha and a column per target.
 
-        Parameters
-        ----------
-        alphas : ndarray of shape (n_alphas,)
-            The penalties.
-        blend : bool, default=True
-            Whether to lean on the marginal likelihood where there are few more rows than features.
-
-        Returns
-        -------
-        ndarray of shape (n_alphas,)
-            Shares of each target's variance, averaged over the targets.
+        Targets that add up to a constant, as one-hot labels do, share one, so that the outputs do.
         """
-        alphas = np.asarray(alphas, float)
-        return self._family(alphas).scores(alphas, self.centred.n_rows, blend=blend)
+        varying = self.centred.shares > 0
+        mean = scores[:, varying].mean(axis=1) if varying.any() else scores[:, 0]
+        shared = float(alphas[mean.argmin()])
+        if len(varying) == 1 or self.statistics.compiled().targets_add_up():
+            return AlphaChoice(shared, alphas, mean)
+        return AlphaChoice(np.where(varying, alphas[scores.argmin(axis=0)], shared), alphas, mean)
 
-    def left_out_errors(self, blocks: Blocks, alphas: Array) -> Array:
-        """Return each alpha's exact leave-one-out error, in one more pass.
+    def choose(self, alphas: Array, *, auto: bool = True) -> AlphaChoice:
+        """Pick among the alphas without the rows, by `Ridge`'s criterion "auto" or else "gcv"."""
+        if auto and self.kept_rows:
+            scores = self.kept_rows.scores(alphas, None)
+        else:
+            scores = self.family(alphas).scores(alphas, self.centred.n_rows, auto)
+        if self.folds and self.folds.is_short:
+            cautious = min(core.CAUTIOUS_SHARE * self.size, alphas.max())
+            scores[alphas < cautious] = np.inf
+        elif self.folds:
+            scores = self._scores_in_time(self.folds, alphas, scores)
+        return self.best(alphas, scores)
 
-        Parameters
-        ----------
-        blocks : Blocks
-            The rows of this path. Each is left out with all of its weight.
-        alphas : ndarray of shape (n_alphas,)
-            The penalties.
+    def _scores_in_time(self, folds: TimeFolds, alphas: Array, single: Array) -> Array:
+        (first, *halves), n, precise = folds.parts, self.statistics.n_features, self.precise
+        # In the form of the whole, a half is solved as quickly and as precisely.
+        first = first.with_room_for(self.n_rows - first.n_rows, precise=precise)
+        factors = np.ones(n) if self.factors is None else self.factors
+        errors, gains = np.zeros((2, *single.shape))
+        for learnt, held in halves, halves[::-1]:
+            path = RidgePath(first.merged(learnt, precise=precise), precise, self.factors)
+            for part in row_slices(len(alphas), block_rows(n * single.shape[1])):
+                weights, intercepts = path.solve_each(alphas[part])
+                errors[part] += held.compiled().squared_errors(
+                    weights.transpose(1, 2, 0), intercepts
+                )
+                gains[part] += np.einsum("iat,iat,i->at", weights, weights, factors) / 2
+        shares, weight = self.centred.shares, self.statistics.weight
+        errors *= shares * weight / sum(half.weight for half in halves)
+        steps = folds.steps * shares * weight / (2 * sum(part.n_rows for part in folds.parts))
+        return core.scores_in_time(errors, single, gains * (shares * self.size / n), steps)
 
-        Returns
-        -------
-        ndarray of shape (n_alphas,)
-            Shares of each target's variance, averaged over the targets that vary.
+    def leave_one_out(self, blocks: Blocks, alphas: Array) -> AlphaChoice:
+        """Pick among the alphas by their exact errors, in one more pass over this path's rows.
+
+        Each row is left out with all of its weight.
         """
-        return left_out_errors(
+        errors = left_out_errors(
             self.centred,
             lambda: self.spectrum,
             blocks,
-            np.asarray(alphas, float),
+            alphas,
             n_rows=self.n_rows,
             precise=self.precise,
         )
+        return self.best(alphas, errors)
 
-    def preconditioner(self, alpha: float) -> Preconditioner:
+    def preconditioner(self, alpha: float | Array) -> Preconditioner:
         """Return the inverse of the ridge matrix, factored once."""
         return Preconditioner.of(self.centred, lambda: self.spectrum, alpha)
 
@@ -239,8 +279,6 @@ class RidgePath:
         alpha: float,
         delta: float | Array,
         *,
-        start: tuple[Array, Array] | None = None,
-        prior: Array | None = None,
         n_passes: int = 15,
         tol: float = 1e-6,
     ) -> HuberSolution:
@@ -254,10 +292,6 @@ class RidgePath:
             The penalty, on the same scale as for the squared loss.
         delta : float or ndarray of shape (n_targets,)
             The positive threshold, in the targets' units.
-        start : (weights, intercepts) or None, default=None
-            Where to begin, shaped as `solve` returns them. None is the squared loss's solution.
-        prior : ndarray of shape (n_features, n_targets) or None, default=None
-            The weights to shrink towards. None is the path's own prior.
         n_passes : int, default=15
             The most passes over the blocks. The objective never ends above its start.
         tol : float, default=1e-6
@@ -274,26 +308,15 @@ class RidgePath:
         deltas = np.asarray(delta, float)
         if deltas.shape not in ((), (blocks.n_targets,)) or not (deltas > 0).all():
             raise ValueError(f"delta must be a positive number, or one per target; got {delta!r}")
-        path = self if prior is None else self.with_prior(prior)
-        weights, intercepts = path.solve(alpha) if start is None else start
-        problem = HuberProblem(path.centred, blocks)
+        problem = HuberProblem(self.centred, blocks)
         return problem.descend(
-            problem.point(self._as_weights("start", weights), intercepts),
-            path.preconditioner(alpha),
+            problem.point(*self.solve(alpha)),
+            self.preconditioner(alpha),
             alpha,
             np.broadcast_to(deltas, blocks.n_targets),
             n_passes,
             tol,
         )
-
-    def _as_weights(self, name: str, values: Array) -> Array:
-        n = self.statistics.n_features
-        values, shape = np.asarray(values, float), (n, len(self.statistics.shift) - n)
-        if values.shape != shape:
-            raise ValueError(f"{name} must have shape {shape}; got {values.shape}")
-        if not np.isfinite(values).all():
-            raise ValueError(f"{name} holds NaN or infinity")
-        return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -326,7 +349,7 @@ class ColumnSolver:
                 solution[used] = part
         if solution is None:
             return None
-        weights = centred.weights(solution)
+        weights = centred.scaled(solution)
         return weights, centred.target_means - centred.feature_means @ weights
 
 

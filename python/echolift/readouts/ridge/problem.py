@@ -2,16 +2,16 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 from scipy.linalg import LinAlgWarning, cho_solve, lapack, solve_triangular
 
+from ..._core import ridge as core
 from ..._utils.runtime import LONG_FLOPS, interruptible
 from ..._utils.typing import Array
-from .alphas import alpha_grid
 from .statistics import fold_rows
 
 EPS = float(np.finfo(np.float64).eps)
@@ -39,46 +39,24 @@ class Spectrum:
             amounts = self.left @ (amounts / np.sqrt(self.values)[:, None])
         return self.right @ amounts
 
-    def solve(self, alpha: float) -> Array:
-        gains = np.sqrt(self.values) / (self.values + alpha)
-        return self._along(gains[:, None] * self.loadings)
+    def solve(self, alpha: float | Array) -> Array:
+        """Solve for one alpha, or for one per target."""
+        values = self.values[:, None]
+        return self._along(np.sqrt(values) / (values + alpha) * self.loadings)
 
-    def candidates(self) -> Array:
-        """Return alphas, two per decade, over the whole range in which they have an effect."""
+    def solve_each(self, alphas: Array) -> Array:
+        """Return the (n_features, n_alphas, n_targets) solutions."""
+        return np.stack([self.solve(alpha) for alpha in alphas], axis=1)
+
+    def candidates(self, unit: float) -> Array:
+        """Return alphas, two per decade from `unit`, over all the range where they have effect."""
         if not len(self.values):
-            return np.ones(1)
-        top = np.log10(self.values.max())
-        bottom = max(top + np.log10(self.precision), np.log10(self.values.min()) - 10)
-        return alpha_grid(bottom, top + 2)
+            return np.full(1, unit)
+        return core.candidate_alphas(self.values.min(), self.values.max(), self.precision, unit)
 
-    def scores(self, alphas: Array, n_rows: float, *, blend: bool = True) -> Array:
-        """Return an estimate of the relative error on new rows, for each alpha."""
-        shares = self.loadings**2 / np.where(self.total > 0, self.total, 1)
-        explained = shares.mean(axis=1)
-        unexplained = max(np.mean(self.total > 0) - explained.sum(), 100 * EPS)
-        removed = np.maximum(alphas[:, None] / (self.values + alphas[:, None]), EPS**2)
-        fit = Fit(unexplained + removed**2 @ explained, unexplained + removed @ explained)
-        return fit.scores(len(self.values), removed.sum(1), np.log(removed).sum(1), n_rows, blend)
-
-
-class Fit(NamedTuple):
-    """For each alpha, shares of the targets' sums of squares."""
-
-    residual: Array
-    objective: Array  # with the penalty
-
-    def scores(self, rank: int, removed: Array, logs: Array, n_rows: float, blend: bool) -> Array:
-        """Estimate the errors on new rows, from sums of alpha / (value + alpha) and of its log.
-
-        It is generalised cross-validation where rows are plentiful. That interpolates noise now and
-        then when few rows are spare, so there `blend` gives way to the marginal likelihood.
-        """
-        n_rows = max(n_rows, 1)
-        spare = max(n_rows - rank, 0)
-        validation = self.residual * (n_rows / np.maximum(spare + removed, EPS)) ** 2
-        likelihood = self.objective / np.exp(logs / n_rows)
-        trust = spare / (spare + 30) if blend else 1.0
-        return validation**trust * likelihood ** (1 - trust)
+    def scores(self, alphas: Array, n_rows: float, blend: bool) -> Array:
+        """Return an estimate of the relative error on new rows, per alpha and target."""
+        return core.spectral_scores(self.values, self.loadings, self.total, alphas, n_rows, blend)
 
 
 class Problem(Protocol):
@@ -178,15 +156,9 @@ class RootProblem:
     def size(self) -> float:
         return float(np.einsum("ij,ij->", self.X, self.X))
 
-    def changed(self, scale: Array | None, prior: Array | None) -> "RootProblem":
-        """Return the problem of fitting Y - X prior with the columns X * scale."""
-        X, Y, total, sizes = self.X, self.Y, self.total, self.sizes
-        if prior is not None:
-            Y = Y - X @ prior
-            total = np.maximum(total - (self.Y**2).sum(axis=0), 0) + (Y**2).sum(axis=0)
-        if scale is not None:
-            X, sizes = X * scale, sizes * scale
-        return RootProblem(X, Y, total, sizes, self.triangular)
+    def scaled(self, scale: Array | None) -> "RootProblem":
+        """Return the problem with the columns X * scale."""
+        return self if scale is None else replace(self, X=self.X * scale, sizes=self.sizes * scale)
 
     def _has_full_rank(self) -> bool:
         # Substitution ignores the columns' units, where singular values do not.
@@ -280,15 +252,20 @@ class GramProblem:
     def size(self) -> float:
         return float(np.trace(self.XX))
 
-    def changed(self, scale: Array | None, prior: Array | None) -> "GramProblem":
-        """Return the problem of fitting Y - X prior with the columns X * scale."""
-        XX, XY, total, sizes = self.XX, self.XY, self.total, self.sizes
-        if prior is not None:
-            XY = XY - XX @ prior
-            total = np.maximum(total - np.einsum("ij,ij->j", prior, XY + self.XY), 0)
-        if scale is not None:
-            XX, XY, sizes = XX * np.outer(scale, scale), XY * scale[:, None], sizes * scale
-        return GramProblem(XX, XY, total, sizes)
+    def scaled(self, scale: Array | None) -> "GramProblem":
+        """Return the problem with the columns X * scale."""
+        if scale is None:
+            return self
+        XX, XY = self.XX * np.outer(scale, scale), self.XY * scale[:, None]
+        return GramProblem(XX, XY, self.total, self.sizes * scale)
+
+    def reduction(self, unit: float) -> core.Reduction | None:
+        """Return a cheaper stand-in for the spectrum, unless it would lose digits or be slower."""
+        (n, n_targets), squares = self.XY.shape, self.XX.diagonal()
+        suits = n > 2 and n_targets <= max(4, n // 8) and 1e-200 < squares.max() < 1e200
+        if not suits or is_graded(squares):
+            return None
+        return core.Reduction(self.XX, self.XY, self.total, unit, None)
 
     def _root(self) -> RootProblem:
         """Factor with pivoting, as far as rounding allows, whatever the columns' units."""

@@ -4,21 +4,20 @@ Both depend on the residuals, and the residuals on both. So each pass takes them
 fit and makes one step, until they settle; the fit is then finished with both held.
 """
 
-import functools
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from ..._core import ridge as core
 from ..._engine.blocks import Block, Blocks
 from ..._utils.runtime import block_rows
 from ..._utils.typing import Array
 from ..._utils.validation import as_block
 from .huber import ClippedSums, HuberProblem, HuberSolution, half_gradient
-from .path import RidgePath
+from .path import AlphaChoice, RidgePath
 
 _NORMAL_MEDIAN = 0.6744897501960817  # of |r|, for a standard normal r
 _SAMPLE_ROWS = 1000, 50_000
@@ -27,52 +26,52 @@ _SETTLED = 0.01
 _LEAST_SCALE = 1e-6
 
 
-class RobustFit(NamedTuple):
-    solution: HuberSolution
-    delta: Array
-    alpha: float
-    scores: Array | None
-
-
 def fit_robustly(
-    path: RidgePath,
+    empty: RidgePath,
     blocks: Blocks,
-    alphas: Array,
+    alphas: Array | None,
     *,
     epsilon: float,
     blend: bool,
     tol: float,
     max_iter: int,
-) -> RobustFit:
-    """Fit the rows of `path`, which `blocks` reads again, with the best of `alphas`."""
+) -> tuple[HuberSolution, Array, AlphaChoice, str]:
+    """Fit the blocks with the best of `alphas`, or of all. Also return delta and the solver."""
+    path = replace(empty, folds=None).extended(blocks)
     X, Y, shares, blocks = _sample(blocks, path.n_rows)
-    problem, preconditioner = (
-        HuberProblem(path.centred, blocks),
-        functools.cache(path.preconditioner),
+    problem, least = HuberProblem(path.centred, blocks), _LEAST_SCALE * _spread(Y, shares)
+    alphas = path.candidates() if alphas is None else alphas
+    choice = AlphaChoice(float(alphas[0]))
+    if choosing := len(alphas) > 1:
+        choice = path.best(alphas, path.family(alphas).scores(alphas, path.centred.n_rows, blend))
+    point, precondition = (
+        problem.point(*path.solve(choice.alpha)),
+        path.preconditioner(choice.alpha),
     )
-    least = _LEAST_SCALE * _spread(Y, shares)
-    scores = path.scores(alphas, blend=blend) if len(alphas) > 1 else None
-    tried = [float(alphas[0 if scores is None else scores.argmin()])]
-    point = problem.point(*path.solve(tried[0]))
-    delta, passes, settled = np.zeros(blocks.n_targets), 0, False
+    passes, settled, tried = 0, False, [(choice.alpha, np.zeros(blocks.n_targets))]
     while not settled and passes < max_iter:
         weights, intercepts = problem.weights(point)
         residuals = Y - intercepts - X @ weights
-        middle = _medians(residuals, shares[:, None]) * bool(path.centred.mean_share)
-        scale = _medians(np.abs(residuals - middle), shares[:, None]) / _NORMAL_MEDIAN
-        previous, delta = delta, epsilon * np.maximum(scale, least)
+        middle = core.weighted_medians(residuals, shares) * bool(path.centred.mean_share)
+        scale = core.weighted_medians(np.abs(residuals - middle), shares) / _NORMAL_MEDIAN
+        delta = epsilon * np.maximum(scale, least)
         # Clipped residuals would move an intercept that is far off by only delta per pass.
         point[0] += np.where(abs(middle) > np.maximum(delta, scale), middle, 0)
         sums = problem.sums(point, delta)
-        if scores is not None:
-            scores = _scores(path, point, sums, alphas, blend)
-        alpha = float(alphas[0 if scores is None else scores.argmin()])
-        point = point - preconditioner(alpha)(half_gradient(sums, point, alpha))
+        if choosing:
+            choice = path.best(alphas, _scores(path, point, sums, alphas, blend))
         # Two neighbouring alphas may take turns.
-        settled = alpha in tried[-2:] and bool((abs(delta - previous) <= _SETTLED * delta).all())
-        tried.append(alpha)
+        same = [(choice.alpha == a) & (abs(delta - d) <= _SETTLED * delta) for a, d in tried[-2:]]
+        settled = bool(np.any(same, axis=0).all())
+        if settled and choosing and empty.folds:
+            cleaned = empty.extended(_without_outliers(blocks, weights, intercepts, delta))
+            choice, choosing, settled, passes = cleaned.choose(alphas), False, False, passes + 1
+        if np.any(choice.alpha != tried[-1][0]):
+            precondition = path.preconditioner(choice.alpha)
+        point = point - precondition(half_gradient(sums, point, choice.alpha))
+        tried.append((choice.alpha, delta))
         passes += 1
-    solution = problem.descend(point, preconditioner(tried[-1]), tried[-1], delta, max_iter, tol)
+    solution = problem.descend(point, precondition, choice.alpha, delta, max_iter, tol)
     if not settled or solution.excess > tol:
         fact = (
             f"with the objective about {solution.excess:.1e} above its least"
@@ -86,7 +85,18 @@ def fit_robustly(
         )
     # One pass gathered the path, and one the sample.
     solution = solution._replace(passes=2 + passes + solution.passes)
-    return RobustFit(solution, delta, tried[-1], scores)
+    return solution, delta, choice, path.solver
+
+
+def _without_outliers(blocks: Blocks, weights: Array, intercepts: Array, delta: Array) -> Blocks:
+    """Return the rows with each target moved to within delta of a fit."""
+
+    def read() -> Iterator[Block]:
+        for block in blocks.read():
+            fitted = block.features @ weights + intercepts
+            yield block._replace(targets=block.targets.clip(fitted - delta, fitted + delta))
+
+    return replace(blocks, read=read)
 
 
 def _sample(blocks: Blocks, n_rows: int) -> tuple[Array, Array, Array, Blocks]:
@@ -107,22 +117,13 @@ def _sample(blocks: Blocks, n_rows: int) -> tuple[Array, Array, Array, Blocks]:
         for block in blocks.read():
             yield block._replace(features=as_block(block.features))
 
-    return X, Y, shares, replace(blocks, read=read)
-
-
-def _medians(values: Array, weights: Array) -> Array:
-    """Return each column's weighted median."""
-    order = np.argsort(values, axis=0)
-    below = np.take_along_axis(np.broadcast_to(weights, values.shape), order, 0).cumsum(axis=0)
-    columns = np.arange(values.shape[1])
-    lower, upper = (below < below[-1] / 2).sum(axis=0), (below[:-1] <= below[-1] / 2).sum(axis=0)
-    return (values[order[lower, columns], columns] + values[order[upper, columns], columns]) / 2
+    return X, Y, shares[:, None], replace(blocks, read=read)
 
 
 def _spread(Y: Array, shares: Array) -> Array:
     """Return each target's median distance from its median, over the rows that are not on it."""
-    distances = np.abs(Y - _medians(Y, shares[:, None]))
-    spread = _medians(distances, shares[:, None] * (distances > 0))
+    distances = np.abs(Y - core.weighted_medians(Y, shares))
+    spread = core.weighted_medians(distances, shares * (distances > 0))
     return np.where(spread > 0, spread, 1)
 
 
@@ -139,4 +140,4 @@ def _scores(path: RidgePath, point: Array, sums: ClippedSums, alphas: Array, ble
     rest = sums.squares - path.centred.mean_share * sums.pull[0] ** 2 - (clipped**2).sum(axis=0)
     total = (loadings**2).sum(axis=0) + np.maximum(rest, 0) / inside**2
     cleaned = replace(spectrum, loadings=loadings, total=np.where(spectrum.total > 0, total, 0))
-    return cleaned.scores(alphas / inside.mean(), path.centred.n_rows, blend=blend)
+    return cleaned.scores(alphas / inside.mean(), path.centred.n_rows, blend)

@@ -15,6 +15,7 @@ from ..._utils.typing import Array
 
 # Until there are this many more rows than features, alpha is best picked from the rows themselves.
 _SPARE_ROWS = 64
+_FORMS = ["rows", "factor", "gram"]  # each can take in the ones before it
 
 
 class Statistics(Saveable):
@@ -49,102 +50,97 @@ class Statistics(Saveable):
         matrix = np.ascontiguousarray(self.matrix)
         return core.RowSums(matrix, self.form == "gram", self.centred, self.shift, self.squares)
 
+    @property
+    def weight(self) -> float:
+        """The sum of the rows' weights."""
+        first = self.matrix[:, 0]
+        return float(first[0] if self.form == "gram" else first @ first)
+
+    def emptied(self) -> "Statistics":
+        """Return statistics of no rows, with this shift."""
+        new = Statistics(self.n_features, len(self.squares), centred=self.centred)
+        new.shift = self.shift
+        return new
+
+    def shift_for(self, first: Block) -> Array:
+        """Return the shift that suits rows which begin with this block."""
+        return core.shift_near_mean(*first) if self.centred else self.shift
+
     def extended(self, blocks: Blocks, *, precise: bool) -> "Statistics":
         """Return these statistics with the blocks added; `precise` asks for the factor."""
-        new = self._with_room_for(blocks.n_rows, precise=precise)
-        pieces = [new.matrix]
+        new = self.with_room_for(blocks.n_rows, precise=precise)
         for block in blocks.read():
-            new._count(block)
-            if new.form == "gram":
-                with one_blas_thread():
-                    core.add_gram(*block, new.shift, new.matrix, new.squares, None)
-                continue
-            for part in new._slices(len(block.features)):
-                weights = None if block.weights is None else block.weights[part]
-                rows = new._packed(Block(block.features[part], block.targets[part], weights))
-                new.squares += new._target_squares(rows)
-                if new.form == "factor":
-                    new._fold(rows)
-                else:
-                    pieces.append(rows)
-        if new.form == "rows":
-            new.matrix = np.concatenate(pieces)
+            if not new.n_rows:
+                new.shift = new.shift_for(block)
+            new.add(block)
         return new
+
+    def add(self, block: Block) -> None:
+        """Add rows in place, which only the result of `with_room_for` allows."""
+        count, (kept, width) = len(block.features), self.matrix.shape
+        self.n_rows += count if block.weights is None else int(np.count_nonzero(block.weights))
+        if self.form == "gram":
+            with one_blas_thread():
+                core.add_gram(*block, self.shift, self.matrix, self.squares, None)
+        elif self.form == "rows":
+            self.matrix.resize((kept + count, width), refcheck=False)
+            core.pack(*block, self.shift, self.squares, self.matrix[kept:])
+        else:
+            for part in self._slices(count):
+                rows = np.empty((part.stop - part.start, width))
+                core.pack(*block.take(part), self.shift, self.squares, rows)
+                self._add_root(rows)
 
     def merged(self, other: "Statistics", *, precise: bool) -> "Statistics":
         """Return the statistics of both sets of rows."""
         if not self.n_rows or not other.n_rows:
             return self if self.n_rows else other
-        if other.form == "gram" != self.form:
+        if _FORMS.index(other.form) > _FORMS.index(self.form):
             return other.merged(self, precise=precise)
         # Moving the other's shift to ours adds a multiple of its first column to the rest.
         move = np.r_[0, other.shift - self.shift]
-        new = self._with_room_for(len(other.matrix), precise=precise)
+        new = self.with_room_for(len(other.matrix), precise=precise)
         new.n_rows += other.n_rows
         first = other.matrix[0] if other.form == "gram" else other.matrix[:, 0] @ other.matrix
         half, k = first + first[0] / 2 * move, 1 + self.n_features
         new.squares += other.squares + 2 * (half * move)[k:]
         if other.form == "gram":
-            moved = np.outer(half[:k], move) + np.outer(move[:k], half)
-            new.matrix += other.matrix + np.triu(moved)
-            return new
-        rows = other.matrix + np.outer(other.matrix[:, 0], move)
-        if new.form == "rows":
-            new.matrix = np.vstack([new.matrix, rows])
+            new.matrix += other.matrix
+            if move.any():
+                new.matrix += np.triu(np.outer(half[:k], move) + np.outer(move[:k], half))
         else:
-            new._add_root(rows)
+            new._add_root(other.matrix + np.outer(other.matrix[:, 0], move))
         return new
 
-    def _with_room_for(self, n_rows: int, *, precise: bool) -> "Statistics":
+    def with_room_for(self, n_rows: int, *, precise: bool) -> "Statistics":
         """Return a copy that may be changed, in the form that suits `n_rows` more rows."""
         new = copy.copy(self)
         new.squares = self.squares.copy()
-        if self.form != "rows":
-            new.matrix = self.matrix.copy(order="C" if self.form == "gram" else "F")
-        elif len(self.matrix) + n_rows > self.n_features + _SPARE_ROWS:
+        if self.form != "rows" or len(self.matrix) + n_rows <= self.n_features + _SPARE_ROWS:
+            new.matrix = self.matrix.copy(order="F" if self.form == "factor" else "C")
+        else:
             shape = (1 + self.n_features, self.matrix.shape[1])
             new.form = "factor" if precise else "gram"
             new.matrix = np.zeros(shape, order="F" if precise else "C")
             new._add_root(self.matrix)
         return new
 
-    def _target_squares(self, rows: Array) -> Array:
-        targets = rows[:, 1 + self.n_features :]
-        return np.einsum("ij,ij->j", targets, targets)
-
     def _add_root(self, rows: Array) -> None:
-        if self.form == "factor":
-            self._fold(rows)
+        if self.form == "rows":
+            self.matrix = np.vstack([self.matrix, rows])
+        elif self.form == "factor":
+            # The products of a narrow factor are too small to gain from threads.
+            with one_blas_thread() if len(self.matrix) < 256 else nullcontext():
+                for part in self._slices(len(rows)):
+                    self.matrix = fold_rows(self.matrix, rows[part])
         elif len(rows):
-            self.matrix += np.triu(rows[:, : len(self.matrix)].T @ rows)
-
-    def _count(self, block: Block) -> None:
-        features, targets, weights = block
-        used = np.arange(len(features)) if weights is None else np.flatnonzero(weights)
-        if self.centred and self.n_rows == 0 and len(used):
-            sample = used[:: -(-len(used) // 64)]
-            values = np.hstack([features[sample], targets[sample]])
-            share = None if weights is None else weights[sample]
-            # Going through the first row makes a constant column exactly zero.
-            with np.errstate(over="ignore", invalid="ignore"):
-                self.shift = values[0] + np.average(values - values[0], axis=0, weights=share)
-        self.n_rows += len(used)
-
-    def _packed(self, block: Block) -> Array:
-        rows = np.empty((len(block.features), self.matrix.shape[1]))
-        core.pack(*block, self.shift, rows)
-        return rows
+            with one_blas_thread():
+                core.add_gram_of_rows(np.ascontiguousarray(rows), self.matrix, None)
 
     def _slices(self, n_rows: int) -> Iterator[slice]:
         """Cut rows into slices that stay in cache."""
         least = min(512, max(64, 2 * self.n_features))
         return row_slices(n_rows, max(least, 50_000 // self.matrix.shape[1]))
-
-    def _fold(self, rows: Array) -> None:
-        # The products of a narrow factor are too small to gain from threads.
-        with one_blas_thread() if len(self.matrix) < 256 else nullcontext():
-            for part in self._slices(len(rows)):
-                self.matrix = fold_rows(self.matrix, rows[part])
 
 
 def fold_rows(factor: Array, rows: Array, *, triangular: bool = False) -> Array:
