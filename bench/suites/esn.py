@@ -74,6 +74,13 @@ def fit_against_syrk(steps: int) -> None:
     row(f"fit, 1000 units, {steps:,} steps: time over dsyrk's", seconds["fit"] / seconds["syrk"])
 
 
+def automatic_alpha(units: int) -> None:
+    given = partial(Echolift, Design(units), *one_step_task(STEPS))
+    seconds = best_times({"auto": partial(given, alpha="auto"), "given": given}, 2)
+    work = f"fit, {units} units, {STEPS:,} steps: time with alpha='auto' over a given alpha"
+    row(work, seconds["auto"] / seconds["given"])
+
+
 def fit_from_disk(path: Path, units: int, steps: int) -> tuple[float, float]:
     series = np.load(path, mmap_mode="r")
     return cost_of(partial(Echolift, Design(units), series[:steps], series[1 : steps + 1]))
@@ -116,6 +123,8 @@ def run() -> None:
     other_conditions()
     table("Long series: scale", "Work", "Result")
     fit_against_syrk(STEPS)
+    for units in 100, 500, 1000:
+        automatic_alpha(units)
     long_fit(500, 4_000_000)
     build()
     esn_accuracy.run()

@@ -10,7 +10,7 @@ from sklearn import linear_model
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
-from echolift import RLS, Ridge
+from echolift import RLS, ELMRegressor, ESNRegressor, RBFRegressor, Reservoir, Ridge
 from reference.ridge import ridge
 
 SOLVERS = ["cholesky", "qr"]
@@ -289,6 +289,23 @@ def test_a_noisy_output_does_not_spoil_a_clean_one(rng, shape, options):
         alone = Ridge(**options).fit(X, y[:, j])
         assert isinstance(alone.alpha_, float)
         assert_allclose(both.coef_[j], alone.coef_, atol=[1e-4, 1e-2][j])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ELMRegressor(random_state=0),
+        RBFRegressor(random_state=0),
+        ESNRegressor(Reservoir(100, random_state=0)),
+    ],
+)
+def test_models_give_each_output_its_own_alpha(rng, model):
+    X = rng.uniform(-1, 1, (1400, 2))
+    clean = np.sin(2 * X[:, 0]) * X[:, 1]
+    y = clean[:, None] + rng.normal(size=(1400, 2)) * [0.01, 3]
+    both = model.fit(X[:400], y[:400]).predict(X)[400:, 0]
+    assert model.readout_.alpha_[0] < model.readout_.alpha_[1] / 100
+    assert np.std(both - clean[400:]) < 0.01  # below its own noise, though the layer is shared
 
 
 @pytest.mark.parametrize("shape", [(60, 50), (400, 50), (400, 5)])

@@ -59,14 +59,14 @@ def draw_sample(
 
 class BreadthError(NamedTuple):
     error: float  # as a share of the targets' variance
-    alpha: float | None = None
+    alpha: float | list[float] | None = None  # a list holds the best of each of several targets
 
 
 class Breadth(NamedTuple):
     """What the trials found."""
 
     factor: float = 1.0
-    alpha: float | None = None  # the best, if the trials used every row and unit
+    alpha: float | list[float] | None = None  # the best, if the trials used every row and unit
     hard_share: float = 0.0  # of the rows: those that the trials' units got wrong
 
 
@@ -85,9 +85,10 @@ def left_out_trial(hidden: Array, sample: Sample, alphas: Array | None) -> Bread
     if not _SIZES[0] < size < _SIZES[1]:
         return BreadthError(np.inf)
     alphas = size * _ALPHAS if alphas is None else np.maximum(np.ravel(alphas), size * _ALPHAS[0])
-    errors = path.leave_one_out(blocks, alphas).scores
+    best, _, errors = path.leave_one_out(blocks, alphas)
     assert errors is not None
-    return BreadthError(float(errors.min()), float(alphas[errors.argmin()]))
+    distinct = np.unique(best).tolist()
+    return BreadthError(float(errors.min()), distinct if len(distinct) > 1 else distinct[0])
 
 
 def _delta_rule_trial(hidden: Array, sample: Sample, readout: Readout) -> BreadthError:

@@ -1,0 +1,96 @@
+#include <Eigen/Cholesky>
+
+#include "check.hpp"
+#include "echolift/core/blas_eigen.hpp"
+#include "echolift/models/readouts/gram.hpp"
+#include "echolift/models/readouts/left_out.hpp"
+#include "echolift/models/readouts/reduction.hpp"
+#include "echolift/models/readouts/row_sums.hpp"
+
+using namespace echolift;
+
+namespace {
+
+Matrix<double> ridge(const Matrix<double>& X, const Matrix<double>& y, double alpha) {
+  Matrix<double> gram = X.transpose() * X;
+  gram.diagonal().array() += alpha;
+  return gram.llt().solve(X.transpose() * y).transpose();
+}
+
+/// Goes from rows to the errors of a path of fits, by the Gram matrix and by the rows themselves.
+void sums_give_fits_and_their_errors(Index n) {
+  constexpr Index kRows = 50, m = 2;
+  const Matrix<double> X = Matrix<double>::Random(kRows, n), y = Matrix<double>::Random(kRows, m);
+  const Vector<double> shift = Vector<double>::Zero(n + m), total = y.colwise().squaredNorm();
+  Matrix<double> z(kRows, 1 + n + m), gram = Matrix<double>::Zero(1 + n, 1 + n + m);
+  DesignRows<double>(const_view(X), const_view(y), std::nullopt, const_view(shift))
+      .pack(0, kRows, z.data());
+  Progress silent;
+  add_gram(eigen_blas(), PackedRows(const_view(z)), view(gram), silent);
+
+  const Matrix<double> xx = X.transpose() * X, xy = X.transpose() * y;
+  const Reduction reduction(const_view(xx), const_view(xy), const_view(total), 1, silent);
+  const Vector<double> alphas = reduction.candidates();
+  const Matrix<double> coefs = reduction.solve_each(const_view(alphas), silent);
+  const Matrix<double> last = ridge(X, y, alphas[alphas.size() - 1]);
+  const Matrix<double> intercepts = Matrix<double>::Zero(alphas.size(), m);
+  CHECK(coefs.bottomRows(m).isApprox(last));
+  CHECK(reduction.scores(const_view(alphas), kRows, true).allFinite());
+
+  for (const bool summed : {false, true}) {
+    const RowSums sums(const_view(summed ? gram : z), summed, false, const_view(shift),
+                       const_view(total));
+    const Matrix<double> errors =
+        sums.squared_errors(eigen_blas(), const_view(coefs), const_view(intercepts));
+    CHECK(errors.bottomRows(1).isApprox((X * last.transpose() - y).colwise().squaredNorm()));
+    Matrix<double> coef(m, n);
+    Vector<double> intercept(m), residuals(m);
+    solve_cautiously(sums, view(coef), {intercept.data(), m}, {residuals.data(), m});
+    CHECK(coef.isApprox(ridge(X, y, kCautiousShare * X.squaredNorm()), 1e-3));
+    CHECK(!sums.targets_add_up());
+    CHECK(refuses([&] { sums.squared_errors(eigen_blas(), const_view(X), const_view(y)); }));
+  }
+}
+
+void blocks_of_time_take_turns_and_grow() {
+  CHECK(TimeBlock(31).part == 0 && TimeBlock(32).part == 1 && TimeBlock(48).part == 2);
+  CHECK(TimeBlock(72).part == 1 && TimeBlock(72).end == 108);
+  CHECK(refuses([] { TimeBlock(-1); }));
+}
+
+/// One feature without an intercept, whose singular vector is itself.
+void copies_are_left_out_together() {
+  Matrix<double> rows(4, 3);
+  rows << 1, 1, 2, 1, 2, 3, 1, 1, 2, 1, 3, 7;
+  const Matrix<double> basis = rows.col(1).normalized(), loadings = basis.transpose() * rows.col(2);
+  const Vector<double> values = Vector<double>::Constant(1, 15), total = Vector<double>::Ones(1);
+  const Blas blas = eigen_blas();
+  const KeptRows kept(blas, const_view(rows), false, const_view(basis), const_view(values),
+                      const_view(loadings), const_view(total));
+  CHECK(kept.n_distinct() == 3);
+  CHECK(std::abs(kept.misses(1)(0, 0) - (2 - 27.0 / 14)) < 1e-12);
+}
+
+void huber_descent_minimises_a_quadratic() {
+  const Matrix<double> goal = Matrix<double>::Random(6, 2);
+  Matrix<double> point = Matrix<double>::Zero(6, 2);
+  const DescentEnd end = HuberDescent::run(
+      view(point),
+      [&](ConstMatrixView<double> at, MatrixView<double> gradient, MatrixView<double> facts) {
+        gradient = at - goal;
+        facts.setOnes();
+        facts.row(0) = gradient.colwise().squaredNorm();
+      },
+      [](ConstMatrixView<double> columns, MatrixView<double> out) { out = columns / 5; }, 1e-20,
+      30);
+  CHECK(end.steps < 30 && point.isApprox(goal, 1e-8));
+}
+
+}  // namespace
+
+int main() {
+  for (const Index n : {3, 17, 40}) sums_give_fits_and_their_errors(n);
+  blocks_of_time_take_turns_and_grow();
+  copies_are_left_out_together();
+  huber_descent_minimises_a_quadratic();
+}
