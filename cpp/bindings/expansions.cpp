@@ -85,12 +85,13 @@ SharedDynamics<double> bpdc_network(SharedDynamics<double> hidden, ConstMatrixVi
 
 Index bpdc_learn(const Dynamics<double>& dynamics, std::tuple<double, double, bool, bool> rule,
                  MatrixView<double> weights, VectorView<double> state, VectorView<double> errors,
+                 const Watch* watch, VectorView<double> watched, Index age,
                  ConstMatrixView<double> inputs, ConstMatrixView<double> targets, Indices restarts,
                  MatrixView<double> outputs, Progress& progress) {
   const auto [rate, epsilon, learns_inputs, learns_intercept] = rule;
   return as<BpdcNetwork>(dynamics).learn({rate, epsilon, learns_inputs, learns_intercept},
-                                         {weights, state, errors}, inputs, targets, restarts,
-                                         outputs, progress);
+                                         {weights, state, errors, watch, watched, age}, inputs,
+                                         targets, restarts, outputs, progress);
 }
 
 const Topic topic("expansions", [](py::module_& m) {

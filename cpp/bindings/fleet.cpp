@@ -25,12 +25,14 @@ void bind(py::module_& m, const char* name) {
   py::class_<Fleet<T>>(m, name, py::module_local()).def("tick", &tick<T>, ReleaseGil());
   m.def("lanes", &Fleet<T>::lanes_of);
   m.def("engine", [](const Dynamics<T>& dynamics, const ProjectionTuple<T>& projection,
-                     std::vector<OnlineLearner*> learners, const Watch* watch, bool feedback,
-                     Index delay, MatrixView<T> states, MatrixView<double> fed_back,
-                     MatrixView<double> history, MatrixView<Index> clocks,
-                     MatrixView<double> watches) {
-    return std::make_unique<Fleet<T>>(dynamics, to_readout(dynamics, projection),
-                                      std::move(learners), watch, feedback, delay,
+                     std::vector<OnlineLearner*> learners, bool feedback, Index delay,
+                     const Watch& watch, const Settling* settling, MatrixView<T> states,
+                     MatrixView<double> fed_back, MatrixView<double> history,
+                     MatrixView<Index> clocks, MatrixView<double> watches) {
+    const LinearReadout<T> readout = to_readout(dynamics, projection);
+    const StreamSettings settings{readout.layout, readout.activation, feedback, delay, &watch,
+                                  settling};
+    return std::make_unique<Fleet<T>>(dynamics, readout, std::move(learners), settings,
                                       FleetState<T>{states, fed_back, history, clocks, watches});
   });
   m.def("run_field", [](const std::vector<const Dynamics<T>*>& dynamics, const py::list& readouts,

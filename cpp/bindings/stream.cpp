@@ -35,17 +35,6 @@ py::array new_vector(Py_intptr_t size) {
   return py::reinterpret_steal<py::array>(made);
 }
 
-/// Warns of the first wild value that a stream learns from, as a step has no time to ask.
-template <class T>
-void warn_if_wild(const Stream<T>& stream, double before) {
-  if (before > 0 || stream.n_wild() == 0 || !stream.learns()) return;
-  const char* message =
-      "a reading or label lies over 20 times its usual range outside it. If it is a glitch, it has "
-      "spoiled the readout for a long time; make the stream with guard=True to keep such values "
-      "out";
-  if (PyErr_WarnEx(PyExc_UserWarning, message, 2) != 0) throw py::error_already_set();
-}
-
 /// One step on the user's own objects, as a call costs more than a small reservoir does. Returns
 /// None, with nothing changed, wherever Python must convert them or say what is wrong.
 template <class T>
@@ -56,10 +45,8 @@ py::object step(Stream<T>& stream, py::handle input, py::handle label) {
   if (!u || (!y && !label.is_none())) return py::none();
   py::array out = new_vector<T>(stream.n_outputs());
   static Progress silent;
-  const double wild = stream.n_wild();
   const StreamResult result = stream.run(u, y, 1, static_cast<T*>(out.mutable_data()), silent);
   if (result.fault != StreamFault::none) return py::none();
-  warn_if_wild(stream, wild);
   return out;
 }
 
@@ -67,19 +54,16 @@ template <class T>
 bool teach(Stream<T>& stream, py::handle label, Index age) {
   double scalar;
   const double* y = values_of(label, stream.n_outputs(), scalar);
-  const double wild = stream.n_wild();
-  if (!y || stream.teach(y, age) != StreamFault::none) return false;
-  warn_if_wild(stream, wild);
-  return true;
+  return y && stream.teach(y, age) == StreamFault::none;
 }
 
 /// Returns the rows done, and whether it was the learner that stopped at the next.
 template <class T>
 std::pair<Index, bool> run(Stream<T>& stream, ConstMatrixView<double> inputs,
-                           const py::object& labels, MatrixView<T> out, MatrixView<double> marks,
+                           const py::object& labels, MatrixView<T> out, MatrixView<double> scores,
                            Progress& progress) {
   const Index rows = inputs.rows();
-  require(marks.size() == 0 || marks.size() == 2 * rows, "a row has two marks");
+  require(scores.size() == 0 || scores.size() == 2 * rows, "a row has a score and an alarm");
   require(
       inputs.cols() == stream.n_inputs() && out.rows() == rows && out.cols() == stream.n_outputs(),
       "the inputs or the outputs have a wrong shape");
@@ -89,15 +73,19 @@ std::pair<Index, bool> run(Stream<T>& stream, ConstMatrixView<double> inputs,
     require(given.rows() == rows && given.cols() == out.cols(), "the labels have a wrong shape");
     y = given.data();
   }
-  const double wild = stream.n_wild();
   const StreamResult result = [&] {
     const py::gil_scoped_release released;
     return stream.run(inputs.data(), y, rows, out.data(), progress,
-                      marks.size() ? marks.data() : nullptr);
+                      scores.size() ? scores.data() : nullptr);
   }();
-  warn_if_wild(stream, wild);
   return {result.fault == StreamFault::none ? rows : result.row,
           result.fault == StreamFault::learner};
+}
+
+template <class T>
+Index skip(Stream<T>& stream, ConstMatrixView<double> inputs) {
+  require(inputs.cols() == stream.n_inputs(), "the inputs have a wrong shape");
+  return stream.skip(inputs.data(), inputs.rows() - 1);
 }
 
 template <class T>
@@ -106,31 +94,53 @@ void bind(py::module_& m, const char* name) {
       .def("step", &step<T>)
       .def("teach", &teach<T>)
       .def("run", &run<T>)
+      .def("skip", &skip<T>, ReleaseGil())
       .def("reload", &Stream<T>::reload);
-  m.def("engine", [](const Dynamics<T>& dynamics, OnlineLearner& learner, const LayoutTuple& layout,
-                     const std::string& activation, bool feedback, Index delay, const Watch* watch,
-                     VectorView<T> state, VectorView<double> fed_back, MatrixView<double> history,
-                     VectorView<Index> clock, VectorView<double> watched) {
-    return std::make_unique<Stream<T>>(
-        dynamics, learner,
-        StreamSettings{to_layout(dynamics, layout), activation_named(activation), feedback, delay,
-                       watch},
-        StreamState<T>{state, fed_back, history, clock, watched});
-  });
+  m.def("engine",
+        [](const Dynamics<T>& dynamics, OnlineLearner& learner, const LayoutTuple& layout,
+           const std::string& activation, bool feedback, Index delay, const Watch& watch,
+           const Settling* settling, VectorView<T> state, VectorView<double> fed_back,
+           MatrixView<double> history, VectorView<Index> clock, VectorView<double> watched) {
+          return std::make_unique<Stream<T>>(
+              dynamics, learner,
+              StreamSettings{to_layout(dynamics, layout), activation_named(activation), feedback,
+                             delay, &watch, settling},
+              StreamState<T>{state, fed_back, history, clock, watched});
+        });
+}
+
+Watch new_watch(Index n_inputs, Index n_outputs, const std::string& guard, bool standardize,
+                bool bridge, double alarm_rate, double threshold, std::vector<Index> predicted,
+                std::vector<double> ranges, std::vector<double> units, double largest,
+                bool dormant) {
+  const Guard level = guard == "strict"  ? Guard::strict
+                      : guard == "gross" ? Guard::gross
+                                         : Guard::none;
+  return Watch({n_inputs, n_outputs, level, standardize, bridge, alarm_rate, threshold,
+                std::move(predicted), std::move(ranges), std::move(units), largest, dormant});
+}
+
+double* state_of(const Watch& watch, VectorView<double> state) {
+  require(state.size() == watch.size(), "the state does not match the watch");
+  return state.data();
 }
 
 const Topic topic("stream", [](py::module_& m) {
   py::class_<Watch>(m, "Watch", py::module_local())
-      .def(py::init([](Index n_inputs, Index n_outputs, bool standardize, bool bridge, bool guard,
-                       double alarm_rate, double threshold, std::vector<Index> predicted,
-                       std::vector<double> ranges) {
-        return Watch({n_inputs, n_outputs, standardize, bridge, guard, alarm_rate, threshold,
-                      std::move(predicted), std::move(ranges)});
-      }))
-      .def("size", &Watch::size)
-      .def("units", [](const Watch& watch, VectorView<double> state, MatrixView<double> out) {
-        require(state.size() == watch.size() && out.rows() == 2, "the watch has a wrong shape");
-        watch.units(state.data(), out);
+      .def(py::init(&new_watch), "n_inputs"_a, "n_outputs"_a, "guard"_a = "gross",
+           "standardize"_a = false, "bridge"_a = false, "alarm_rate"_a = 0.0,
+           "first_threshold"_a = 0.0, "predicted"_a = py::list(), "ranges"_a = py::list(),
+           "units"_a = py::list(), "largest"_a = WatchSettings().largest, "dormant"_a = false)
+      .def("start",
+           [](const Watch& watch) {
+             py::array_t<double> state(watch.size());
+             watch.start(state.mutable_data());
+             return state;
+           })
+      .def("units", [](const Watch& watch, VectorView<double> state,
+                       MatrixView<double> out) { watch.units(state_of(watch, state), out); })
+      .def("survey", [](const Watch& watch, VectorView<double> state, MatrixView<double> rows) {
+        return watch.survey(state_of(watch, state), rows);
       });
   bind<double>(m, "Engine");
   bind<float>(m, "Engine32");

@@ -3,6 +3,7 @@
 #include "echolift/models/readouts/rls.hpp"
 #include "echolift/models/temporal/field.hpp"
 #include "echolift/models/temporal/fleet.hpp"
+#include "echolift/models/temporal/stream.hpp"
 
 using namespace echolift;
 
@@ -14,7 +15,8 @@ int main() {
   const Vector<double> bias = Vector<double>::Random(kUnits), intercept = Vector<double>::Zero(1);
   const Reservoir<double> reservoir(const_view(w), const_view(w_in), const_view(bias), {});
   const LinearReadout<double> readout{{kUnits}, const_view(coef), const_view(intercept)};
-  const Watch watch({1, 1, true, true, true, 0.1, 1.6, {0}});
+  const Watch watch({1, 1, Guard::strict, true, true, 0.1, 1.6, {0}});
+  const StreamSettings settings{{kUnits}, Activation::identity, false, 0, &watch};
   Progress progress;
 
   // The last stream of a fleet, with gaps and a glitch, does what it would alone.
@@ -30,17 +32,17 @@ int main() {
     return Matrix<double>::Zero(rows, columns);
   };
   Matrix<double> states = zeros(ceil_div(kStreams, lanes), kUnits * lanes), none(kStreams, 0);
-  Matrix<double> history = zeros(kStreams, kUnits), watches = zeros(kStreams, watch.size());
-  Matrix<Index> clocks = Matrix<Index>::Zero(kStreams, 2);
-  Fleet<double> fleet(reservoir, readout, learners, &watch, false, 0,
+  Matrix<double> history = zeros(kStreams, kUnits + 1), watches = zeros(kStreams, watch.size());
+  Matrix<Index> clocks = Matrix<Index>::Zero(kStreams, kClockSize);
+  Fleet<double> fleet(reservoir, readout, learners, settings,
                       {view(states), view(none), view(history), view(clocks), view(watches)});
-  Matrix<double> own = zeros(3, watch.size()), kept = zeros(2, kUnits);
-  Index clock[2] = {};
-  Stream<double> alone(reservoir, *owned.back(), {{kUnits}, Activation::identity, false, 0, &watch},
+  Matrix<double> own = zeros(3, watch.size()), kept = zeros(2, kUnits + 1);
+  Index clock[kClockSize] = {};
+  Stream<double> alone(reservoir, *owned.back(), settings,
                        {{row_of(own, 0), kUnits},
                         {row_of(own, 1), 1},
                         view(kept),
-                        {clock, 2},
+                        {clock, kClockSize},
                         {row_of(own, 2), watch.size()}});
   for (Index t = 0; t < kTicks; ++t) {
     double out[kStreams], expected;

@@ -33,11 +33,17 @@ Matrix<double> learn(Index step, Index delay, bool feedback) {
   const FeatureLayout layout{kUnits, false, 1};
   RlsStorage storage(layout.width(), 1, 1);
   Rls learner({1, 0.9, true}, storage.state());
-  Matrix<double> history = Matrix<double>::Zero(delay + 33, layout.width()), out(kRows, 1);
+  Matrix<double> history = Matrix<double>::Zero(delay + 33, layout.width() + 1), out(kRows, 1);
   double state[kUnits] = {}, fed_back = 0;
-  Index clock[2] = {};
-  Stream<double> stream(reservoir, learner, {layout, Activation::identity, feedback, delay},
-                        {{state, kUnits}, {&fed_back, 1}, view(history), {clock, 2}});
+  Index clock[kClockSize] = {};
+  const Watch watch({1, 1});
+  Vector<double> watched = Vector<double>::Zero(watch.size());
+  Stream<double> stream(reservoir, learner, {layout, Activation::identity, feedback, delay, &watch},
+                        {{state, kUnits},
+                         {&fed_back, 1},
+                         view(history),
+                         {clock, kClockSize},
+                         {watched.data(), watch.size()}});
 
   Progress silent;
   const long before = allocations;

@@ -1,6 +1,7 @@
 from collections.abc import Callable, Sequence
 
 from echolift._core.dynamics import Dynamics
+from echolift._core.stream import Watch
 from echolift._utils.typing import Array, Report
 
 def nvar(n_inputs: int, n_lags: int, stride: int, degrees: Sequence[int], /) -> Dynamics: ...
@@ -28,6 +29,9 @@ def bpdc_learn(
     weights: Array,
     state: Array,
     errors: Array,
+    watch: Watch | None,
+    watched: Array,
+    age: int,
     inputs: Array,
     targets: Array,
     restarts: Array,

@@ -1,4 +1,4 @@
-from echolift._core.dynamics import Dynamics
+from echolift._core.dynamics import Dynamics, Settling
 from echolift._core.online import Learner
 from echolift._core.stream import Watch
 from echolift._engine.passes import Projection
@@ -20,9 +20,10 @@ def engine(
     dynamics: Dynamics,
     projection: Projection,
     learners: list[Learner],
-    watch: Watch | None,
     feedback: bool,
     delay: int,
+    watch: Watch,
+    settling: Settling | None,
     states: Array,
     fed_back: Array,
     history: Array,

@@ -1,4 +1,4 @@
-from echolift._core.dynamics import Dynamics
+from echolift._core.dynamics import Dynamics, Settling
 from echolift._core.online import Learner
 from echolift._engine.passes import Layout
 from echolift._utils.typing import Array, Report
@@ -8,24 +8,28 @@ class Watch:
         self,
         n_inputs: int,
         n_outputs: int,
-        standardize: bool,
-        bridge: bool,
-        guard: bool,
-        alarm_rate: float,
-        first_threshold: float,
-        predicted: list[int],
-        ranges: list[float],
-        /,
+        guard: str = ...,
+        standardize: bool = ...,
+        bridge: bool = ...,
+        alarm_rate: float = ...,
+        first_threshold: float = ...,
+        predicted: list[int] = ...,
+        ranges: list[float] = ...,
+        units: list[float] = ...,
+        largest: float = ...,
+        dormant: bool = ...,
     ) -> None: ...
-    def size(self) -> int: ...
+    def start(self) -> Array: ...
+    def survey(self, state: Array, rows: Array, /) -> int: ...
     def units(self, state: Array, out: Array, /) -> None: ...
 
 class Engine:
     def step(self, inputs: object, label: object, /) -> Array | None: ...
     def teach(self, label: object, age: int, /) -> bool: ...
     def run(
-        self, inputs: Array, labels: Array | None, out: Array, marks: Array, report: Report, /
+        self, inputs: Array, labels: Array | None, out: Array, scores: Array, report: Report, /
     ) -> tuple[int, bool]: ...
+    def skip(self, inputs: Array, /) -> int: ...
     def reload(self) -> None: ...
 
 def engine(
@@ -35,7 +39,8 @@ def engine(
     activation: str,
     feedback: bool,
     delay: int,
-    watch: Watch | None,
+    watch: Watch,
+    settling: Settling | None,
     state: Array,
     fed_back: Array,
     history: Array,

@@ -8,6 +8,7 @@
 #include "echolift/core/activation.hpp"
 #include "echolift/core/progress.hpp"
 #include "echolift/models/temporal/dynamics.hpp"
+#include "echolift/models/temporal/watch.hpp"
 
 namespace echolift {
 
@@ -43,6 +44,9 @@ class BpdcNetwork final : public Dynamics<double> {
   struct Memory {
     MatrixView<double> weights;  // in place of the network's own output weights
     VectorView<double> state, errors;
+    const Watch* watch;  // null takes every row as it is
+    VectorView<double> watched;
+    Index age;  // the rows that came before these
   };
 
   /// Learns from the rows in order, and writes each one's output from before its target was seen.
@@ -51,7 +55,7 @@ class BpdcNetwork final : public Dynamics<double> {
   Index learn(const BpdcRule& rule, Memory memory, ConstMatrixView<double> inputs,
               ConstMatrixView<double> targets, ConstVectorView<Index> restarts,
               MatrixView<double> outputs, Progress& progress) const {
-    auto& [weights, state, errors] = memory;
+    auto& [weights, state, errors, watch, watched, age] = memory;
     const Index rows = inputs.rows(), n_hidden = hidden_->n_features, m = n_features;
     require(weights.rows() == m && weights.cols() == weights_.cols() &&
                 state.size() == state_size && errors.size() == m,
@@ -59,10 +63,13 @@ class BpdcNetwork final : public Dynamics<double> {
     require(inputs.cols() == n_inputs && targets.rows() == rows && targets.cols() == m &&
                 outputs.rows() == rows && outputs.cols() == m,
             "the rows do not match the network");
+    require(!watch || (watch->suits(n_inputs, m) && watch->size() == watched.size() &&
+                       watched.size() > Watch::kCounters && !watch->monitors()),
+            "the watch does not match the network");
     [[maybe_unused]] const simd::FlushSubnormals flush;
     State network(*this, {weights.data(), m, weights.cols()});
     network.load(0, state.data());
-    Vector<double> carried(m), gamma(m);
+    Vector<double> carried(m), gamma(m), seen(n_inputs), target(m);
     const Index between_reports = Progress::interval(work);
     for (Index row = 0, restart = 0; row < rows; ++row) {
       if (restart < restarts.size() && restarts[restart] == row) {
@@ -70,7 +77,20 @@ class BpdcNetwork final : public Dynamics<double> {
         errors.setZero();
         ++restart;
       }
-      const ConstVectorView<double> output(network.step(row_of(inputs, row)), m);
+      seen = inputs.row(row), target = targets.row(row);
+      double weight = 1;
+      if (watch) {
+        if (!watch->allows(seen.data())) return row;
+        const double before = watched[Watch::kRestarts];
+        weight = std::min(watch->read(watched.data(), row_of(inputs, row), seen.data()), 1.0);
+        weight *= watch->weigh(watched.data(), target.data(), nullptr, true);
+        if (watched[Watch::kRestarts] > before && age + row < kFirstRows) {
+          // A glitch among the first rows was learnt, and little else has been.
+          weights.setZero(), errors.setZero();
+          network.load(0, nullptr);
+        }
+      }
+      const ConstVectorView<double> output(network.step(seen.data()), m);
       outputs.row(row) = output;
       Vector<double>& z = network.z;
       if (!rule.learns_inputs) z.segment(state_size, n_inputs).setZero();
@@ -84,10 +104,11 @@ class BpdcNetwork final : public Dynamics<double> {
         gamma[i] = (1 - dt_) * errors[i] + dt_ * weights.row(i).segment(n_hidden, m).dot(carried);
       }
       for (Index i = 0; i < m; ++i) {
-        const bool known = !std::isnan(targets(row, i));
-        errors[i] = known ? output[i] - targets(row, i) : 0;
+        const bool known = weight > 0 && !std::isnan(target[i]);
+        errors[i] = known ? output[i] - target[i] : 0;
         if (!known) continue;
-        weights.row(i) += rule.rate / dt_ * (gamma[i] - errors[i]) / (norm + rule.epsilon) * z;
+        weights.row(i) +=
+            weight * rule.rate / dt_ * (gamma[i] - errors[i]) / (norm + rule.epsilon) * z;
       }
       if ((row + 1) % between_reports == 0) progress.advance(between_reports);
     }
@@ -97,6 +118,7 @@ class BpdcNetwork final : public Dynamics<double> {
 
  private:
   static constexpr double kLargest = 1e100;
+  static constexpr Index kFirstRows = 1000;
 
   class State final : public Cursor<double> {
    public:

@@ -1,19 +1,21 @@
 // Many live streams on one set of weights, which take each step together in the SIMD lanes.
 #pragma once
 
+#include <memory>
+
 #include "echolift/core/threads.hpp"
-#include "echolift/models/temporal/stream.hpp"
+#include "echolift/models/temporal/live_step.hpp"
 
 namespace echolift {
 
-/// One row per stream, except for `states`, which has one per block of lanes, as [value][lane].
+/// The `LiveArrays` with one row per stream. `states` has one per block of lanes, as [value][lane].
 template <class T>
 struct FleetState {
   MatrixView<T> states;
   MatrixView<double> fed_back;  // without columns, unless there is feedback
-  MatrixView<double> history;   // the features of the last delay + 1 steps, if the streams learn
-  MatrixView<Index> clocks;     // the steps taken, and the first step that may be taught
-  MatrixView<double> watches;   // without columns, if there is no watch
+  MatrixView<double> history;   // of the last delay + 1 steps, if the streams learn
+  MatrixView<Index> clocks;
+  MatrixView<double> watches;
 };
 
 /// The dynamics, the readout's weights, the learners and the arrays must outlive it.
@@ -26,42 +28,44 @@ class Fleet {
 
   /// With `learners`, each stream has its own in place of the weights of `readout`.
   Fleet(const Dynamics<T>& dynamics, LinearReadout<T> readout, std::vector<OnlineLearner*> learners,
-        const Watch* watch, bool feedback, Index delay, FleetState<T> state)
+        const StreamSettings& settings, FleetState<T> state)
       : dynamics_(dynamics),
         readout_(std::move(readout)),
         learners_(std::move(learners)),
-        watch_(watch),
-        delay_(delay),
+        settings_(settings),
         s_(state),
         lanes_(lanes_of(dynamics)),
-        n_fed_(feedback ? n_outputs() : 0) {
+        n_inputs_(LiveStep<T>(dynamics, settings, n_outputs()).n_inputs()) {
     const Index n = n_streams(), width = readout_.layout.width();
     const auto suits = [&](const OnlineLearner* learner) {
       return learner && learner->n_features() == width && learner->n_targets() == n_outputs();
     };
-    require((learners_.empty() || size_of(learners_) == n) && delay >= 0 &&
-                std::all_of(learners_.begin(), learners_.end(), suits) &&
-                n_inputs() >= readout_.layout.n_direct &&
-                (!watch || watch->suits(n_inputs(), n_outputs())),
+    require((learners_.empty() || size_of(learners_) == n) && settings.layout.width() == width &&
+                std::all_of(learners_.begin(), learners_.end(), suits),
             "the readouts do not match the fleet");
     require(s_.states.rows() == ceil_div(n, lanes_) &&
                 s_.states.cols() == dynamics.state_size * lanes_ && s_.fed_back.rows() == n &&
-                s_.fed_back.cols() == n_fed_ && s_.history.rows() == n &&
-                (learners_.empty() || s_.history.cols() == (delay + 1) * width) &&
-                s_.clocks.cols() == 2 && (s_.clocks.array() >= 0).all() && s_.watches.rows() == n &&
-                s_.watches.cols() == (watch ? watch->size() : 0),
+                s_.fed_back.cols() == dynamics.n_inputs - n_inputs_ && s_.history.rows() == n &&
+                (learners_.empty() || s_.history.cols() == (settings.delay + 1) * (width + 1)) &&
+                s_.clocks.cols() == kClockSize && (s_.clocks.leftCols(2).array() >= 0).all() &&
+                s_.watches.rows() == n && s_.watches.cols() == settings.watch->size(),
             "the state of the fleet has a wrong shape");
   }
 
   Index n_streams() const { return s_.clocks.rows(); }
-  Index n_inputs() const { return dynamics_.n_inputs - n_fed_; }
+  Index n_inputs() const { return n_inputs_; }
   Index n_outputs() const { return readout_.n_outputs(); }
 
   /// Steps the streams that are `active`, or all if that is null. `labels` may be null. A stream
-  /// that is idle, or whose reading or output is bad, stays as it was and gives NaN. One whose
-  /// label is refused only learns nothing. Returns how many have a fault.
+  /// that is idle or overflows stays as it was, and gives NaN. So that it keeps time, one whose
+  /// reading is refused steps on what stands in for that; it gives NaN too. One whose label is
+  /// refused only learns nothing. Returns how many have a fault, or -1 if nothing was done because
+  /// the watch `wakes`.
   Index tick(const double* inputs, const double* labels, const bool* active, T* out,
              std::int8_t* faults) {
+    for (Index i = 0; i < n_streams(); ++i) {
+      if (settings_.watch->wakes(inputs + i * n_inputs_) && (!active || active[i])) return -1;
+    }
     const Index blocks = s_.states.rows();
     const Index work = dynamics_.work + (labels && !learners_.empty() ? learners_[0]->work() : 0);
     const bool alone = dynamics_.one_thread || readout_.host;
@@ -81,52 +85,58 @@ class Fleet {
    public:
     explicit Worker(Fleet& fleet)
         : f_(fleet),
+          step_(f_.dynamics_, f_.settings_, f_.n_outputs()),
           cursor_(f_.dynamics_.cursor(f_.lanes_ > 1)),
           inputs_(f_.dynamics_.n_inputs * f_.lanes_),
           outputs_(f_.n_outputs() * f_.lanes_),
           after_(f_.s_.states.cols()),
           spare_(f_.dynamics_.state_size),
           features_(f_.lanes_, f_.readout_.layout.width()),
-          watches_(f_.lanes_, f_.s_.watches.cols()),
           wide_(features_.cols()),
-          seen_(f_.n_inputs()),
-          values_(3, f_.n_outputs()) {}
+          own_(f_.n_outputs()),
+          targets_(f_.n_outputs()) {}
 
     void run(Index block, const double* inputs, const double* labels, const bool* active, T* out,
              std::int8_t* faults) {
+      FleetState<T>& s = f_.s_;
       const int lanes = f_.lanes_;
       const Index first = block * lanes, m = f_.n_outputs();
       const int count = int(std::min<Index>(lanes, f_.n_streams() - first));
+      const bool learns = !f_.learners_.empty();
       bool moves[simd::kLine<T>] = {};
+      double weights[simd::kLine<T>];
+      T* rows[simd::kLine<T>] = {};  // of the lanes whose features are needed
       for (int lane = 0; lane < count; ++lane) {
         const Index i = first + lane;
-        const bool asked = !active || active[i];
-        moves[lane] = asked && read(i, lane, inputs + i * f_.n_inputs());
-        faults[i] = std::int8_t(asked && !moves[lane] ? StreamFault::input : StreamFault::none);
+        const double* raw = inputs + i * f_.n_inputs_;
+        moves[lane] = !active || active[i];
+        const bool refused = moves[lane] && !f_.settings_.watch->allows(raw);
+        faults[i] = std::int8_t(refused ? StreamFault::input : StreamFault::none);
+        if (!moves[lane]) continue;
+        weights[lane] = step_.read(row_of(s.watches, i), row_of(s.fed_back, i), raw,
+                                   inputs_.data() + lane, lanes);
+        if (learns || step_.settles(row_of(s.clocks, i))) rows[lane] = row_of(features_, lane);
       }
-      std::fill_n(out + first * m, count * m, std::numeric_limits<T>::quiet_NaN());
+      std::fill_n(out + first * m, count * m, kMissing);
       if (std::count(moves, moves + lanes, true) == 0) return;
       for (int lane = 0; lane < lanes; ++lane) {
         for (Index j = lane; !moves[lane] && j < size_of(inputs_); j += lanes) inputs_[j] = 0;
       }
 
-      T* states = row_of(f_.s_.states, block);
+      T* states = row_of(s.states, block);
       const VectorView<T> spare(spare_.data(), spare_.size());
       cursor_->load_lanes(states, spare);
       const T* features = cursor_->step(inputs_.data());
-      if (f_.learners_.empty()) {
-        f_.readout_.apply(lanes, features, inputs_.data(), outputs_.data());
-      } else {
-        T* rows[simd::kLine<T>] = {};
-        for (int lane = 0; lane < count; ++lane) rows[lane] = row_of(features_, lane);
-        f_.readout_.layout.write_rows(LaneStep<T>{lanes, features, inputs_.data(), {}, {}, {}},
-                                      rows);
-      }
+      if (!learns) f_.readout_.apply(lanes, features, inputs_.data(), outputs_.data());
+      f_.readout_.layout.write_rows(LaneStep<T>{lanes, features, inputs_.data(), {}, {}, {}}, rows);
       for (int lane = 0; lane < count; ++lane) {
         const Index i = first + lane;
         if (!moves[lane]) continue;
-        const StreamFault fault = finish(i, lane, labels ? labels + i * m : nullptr, out + i * m);
-        faults[i] = std::int8_t(fault);
+        if (rows[lane]) wide_ = features_.row(lane).template cast<double>();
+        const StreamFault fault =
+            finish(i, lane, weights[lane], labels ? labels + i * m : nullptr, out + i * m);
+        if (faults[i]) std::fill_n(out + i * m, m, kMissing);
+        if (fault != StreamFault::none) faults[i] = std::int8_t(fault);
         moves[lane] = fault != StreamFault::overflow;
       }
 
@@ -140,96 +150,58 @@ class Fleet {
     }
 
    private:
-    bool read(Index i, int lane, const double* raw) {
-      const Index d = f_.n_inputs();
-      if (f_.watch_) {
-        if (!f_.watch_->takes(raw)) return false;
-        watches_.row(lane) = f_.s_.watches.row(i);
-        f_.watch_->read(row_of(watches_, lane), raw, seen_.data());
-        raw = seen_.data();
-      }
-      for (Index j = 0; j < d; ++j) {
-        if (!fits<T>(raw[j])) return false;
-        inputs_[j * f_.lanes_ + lane] = T(raw[j]);
-      }
-      for (Index k = 0; k < f_.n_fed_; ++k) {
-        inputs_[(d + k) * f_.lanes_ + lane] = T(f_.s_.fed_back(i, k));
-      }
-      return true;
-    }
+    static constexpr T kMissing = std::numeric_limits<T>::quiet_NaN();
 
-    StreamFault finish(Index i, int lane, const double* label, T* out) {
-      const Index m = f_.n_outputs();
-      double *own = row_of(values_, 0), *shown = row_of(values_, 1);
-      double* watch = row_of(watches_, lane);
-      if (f_.learners_.empty()) {
-        for (Index k = 0; k < m; ++k) own[k] = outputs_[k * f_.lanes_ + lane];
-      } else {
-        wide_ = features_.row(lane).template cast<double>();
+    StreamFault finish(Index i, int lane, double weight, const double* label, T* out) {
+      FleetState<T>& s = f_.s_;
+      const Index m = f_.n_outputs(), delay = f_.settings_.delay;
+      OnlineLearner* learner = f_.learners_.empty() ? nullptr : f_.learners_[i];
+      LiveArrays live{f_.settings_.feedback ? row_of(s.fed_back, i) : nullptr,
+                      {row_of(s.history, i), delay + 1, wide_.size() + 1},
+                      row_of(s.clocks, i),
+                      row_of(s.watches, i),
+                      learner};
+      if (learner) {
         if (!OnlineLearner::moderate(wide_)) return StreamFault::overflow;
-        f_.learners_[i]->predict(wide_.data(), own);
-        activate(f_.readout_.activation, own, m);
+        learner->predict(wide_.data(), own_.data());
+        activate(f_.readout_.activation, own_.data(), m);
+      } else {
+        for (Index k = 0; k < m; ++k) own_[k] = outputs_[k * f_.lanes_ + lane];
       }
-      for (Index k = 0; k < m; ++k) shown[k] = own[k];
-      if (f_.watch_) f_.watch_->publish(watch, shown);
-      if (!std::all_of(shown, shown + m, fits<T>)) return StreamFault::overflow;
-      for (Index k = 0; k < m; ++k) out[k] = T(shown[k]);
-      for (Index k = 0; k < f_.n_fed_; ++k) f_.s_.fed_back(i, k) = own[k];
-      const Index step = f_.s_.clocks(i, 0)++;
-      if (!f_.learners_.empty()) std::copy_n(wide_.data(), wide_.size(), features_at(i, step));
-      const StreamFault fault =
-          label ? teach(i, step - f_.delay_, label, watch) : StreamFault::none;
-      if (f_.watch_) f_.s_.watches.row(i) = watches_.row(lane);
-      return fault;
-    }
+      if (!step_.give(live, wide_.data(), own_.data(), out)) return StreamFault::overflow;
+      const Index step = live.clock[kStepsTaken]++;
+      if (learner) {
+        std::copy_n(wide_.data(), wide_.size(), live.step(step));
+        live.weight(step) = weight;
+      }
+      if (!label || (!learner && delay > 0)) return StreamFault::none;
 
-    StreamFault teach(Index i, Index step, const double* given, double* watch) {
-      const Index m = f_.n_outputs();
-      const bool learns = !f_.learners_.empty();
-      if (step < 0 || (!learns && f_.delay_ > 0)) return StreamFault::none;
-      double *guess = row_of(values_, 0), *label = row_of(values_, 1), *target = row_of(values_, 2);
-      std::copy_n(given, m, label);
-      if (f_.delay_ > 0 && f_.watch_ && f_.watch_->acts()) {
-        f_.learners_[i]->predict(features_at(i, step), guess);
-        activate(f_.readout_.activation, guess, m);
+      OnlineSample sample;
+      if (!step_.take_label(live, step - delay, label, learner, own_.data(), targets_.data(),
+                            sample)) {
+        return StreamFault::label;
       }
-      OnlineSample sample{nullptr, nullptr, nullptr, target, 1};
-      if (f_.watch_ && (sample.weight = f_.watch_->weigh(watch, label, guess, f_.delay_)) == 0) {
-        return StreamFault::none;
-      }
-      const Lesson lesson = to_targets<T>(f_.readout_.activation, f_.n_fed_, label, m, target);
-      if (lesson == Lesson::refused) return StreamFault::label;
-      for (Index k = 0; f_.delay_ == 0 && k < f_.n_fed_; ++k) {
-        if (!std::isnan(label[k])) f_.s_.fed_back(i, k) = label[k];
-      }
-      if (!learns || lesson == Lesson::unknown || step < f_.s_.clocks(i, 1))
-        return StreamFault::none;
-      sample.features = features_at(i, step);
-      return f_.learners_[i]->learn(&sample, 1) ? StreamFault::none : StreamFault::learner;
-    }
-
-    double* features_at(Index i, Index step) {
-      return row_of(f_.s_.history, i) + step % (f_.delay_ + 1) * wide_.size();
+      if (delay == 0) step_.feed_label(live.fed_back);
+      const bool refused = sample.weight > 0 && learner->learn(&sample, 1) == 0;
+      return refused ? StreamFault::learner : StreamFault::none;
     }
 
     Fleet& f_;
+    LiveStep<T> step_;
     std::unique_ptr<Cursor<T>> cursor_;
     Buffer<T> inputs_, outputs_, after_;
     Vector<T> spare_;
     Matrix<T> features_;
-    Matrix<double> watches_;
-    Vector<double> wide_, seen_;
-    Matrix<double> values_;
+    Vector<double> wide_, own_, targets_;
   };
 
   const Dynamics<T>& dynamics_;
   LinearReadout<T> readout_;
   std::vector<OnlineLearner*> learners_;
-  const Watch* watch_;
-  Index delay_;
+  StreamSettings settings_;
   FleetState<T> s_;
   int lanes_;
-  Index n_fed_;
+  Index n_inputs_;
   std::vector<std::unique_ptr<Worker>> workers_;
 };
 

@@ -1,5 +1,5 @@
-// What stands between raw readings and a network: standardising, bridging gaps, keeping wild
-// values out, and scoring the prediction error. Streams and fleets share it.
+// What stands between raw readings and a network: keeping glitches out, bridging gaps,
+// standardising, and scoring the prediction error. Streams, fleets and BPDC share it.
 #pragma once
 
 #include <algorithm>
@@ -7,279 +7,434 @@
 #include <vector>
 
 #include "echolift/core/types.hpp"
+#include "echolift/kernels/value_range.hpp"
 
 namespace echolift {
 
+enum class Guard { none, gross, strict };
+
 struct WatchSettings {
   Index n_inputs = 0, n_outputs = 0;
-  bool standardize = false, bridge = false, guard = false;
+  Guard guard = Guard::gross;
+  bool standardize = false, bridge = false;
   double alarm_rate = 0;  // 0 scores nothing
   double first_threshold = 0;
   std::vector<Index> predicted = {};  // the input whose next value each output is, if they are
   std::vector<double> ranges = {};    // of training: low and high per input, then per output
+  std::vector<double> units = {};     // the model's own: offset and scale per input
+  double largest = 1e100;             // that the network can take
+  /// A dormant watch keeps only what would stand in for a missing reading, which are the last
+  /// values of any state. Until `wakes`, all that another would keep beside them is as at the
+  /// start.
+  bool dormant = false;
 };
 
-/// It has no state of its own. Each stream keeps `size()` values, which start as zeros.
+/// It has no state of its own. Each stream keeps `size()` values, which `start` sets.
 class Watch {
+  using Range = kernels::ValueRange;
+
  public:
-  /// The first values of a state, which its owner may read. kWild counts unguarded wild values.
-  enum Mark {
+  /// The first values of a state, which its owner may read.
+  enum Counter {
     kScore,
     kAlarm,
     kThreshold,
-    kWild,
-    kSteps,
+    kGlitches,
+    kRestarts,  // the columns whose first values proved to hold a glitch
     kScored,
     kAlarms,
-    kReplacedAt,
-    kDoubt,
-    kMarks
+    kRecentAlarms,
+    kUnsettled,  // the steps until the network's state has forgotten a replaced reading
+    kDistrust,
+    kCounters
   };
 
-  explicit Watch(WatchSettings settings) : s_(std::move(settings)) {
-    const auto is_input = [&](Index j) { return j >= 0 && j < s_.n_inputs; };
-    require((s_.predicted.empty() || size_of(s_.predicted) == s_.n_outputs) &&
+  explicit Watch(WatchSettings settings)
+      : s_(std::move(settings)),
+        d_(s_.n_inputs),
+        m_(s_.n_outputs),
+        strict_(s_.guard == Guard::strict),
+        monitors_(strict_ || s_.standardize || s_.alarm_rate > 0),
+        limits_(strict_ ? kStrict : (s_.guard == Guard::gross ? kLenient : kNoLimits)) {
+    const auto is_input = [&](Index j) { return j >= 0 && j < d_; };
+    require((s_.predicted.empty() || size_of(s_.predicted) == m_) &&
                 std::all_of(s_.predicted.begin(), s_.predicted.end(), is_input) &&
-                (s_.ranges.empty() || size_of(s_.ranges) == 2 * (s_.n_inputs + s_.n_outputs)),
+                (s_.ranges.empty() || size_of(s_.ranges) == 2 * (d_ + m_)) &&
+                (s_.units.empty() || size_of(s_.units) == 2 * d_) && !(s_.dormant && monitors_),
             "the watch does not match the model");
-    predictor_.assign(s_.n_inputs, -1);
+    predictor_.assign(d_, -1);
     for (Index k = 0; k < size_of(s_.predicted); ++k) predictor_[s_.predicted[k]] = k;
+    for (Index j = 0; size_of(s_.units) < 2 * d_; ++j) s_.units.push_back(double(j % 2));
+    inputs_at_ = s_.dormant ? 0 : kCounters + (d_ + m_) * kSize<Range>;
+    outputs_at_ = inputs_at_ + (monitors_ ? d_ * kSize<Input> : 0);
+    stand_ins_at_ = outputs_at_ + (monitors_ ? m_ * kSize<Output> : 0);
   }
 
-  Index size() const { return kMarks + (s_.n_inputs * kInputSize + s_.n_outputs * kOutputSize); }
-  bool suits(Index n_inputs, Index n_outputs) const {
-    return n_inputs == s_.n_inputs && n_outputs == s_.n_outputs;
-  }
-  /// If not, it only counts wild values, and changes nothing.
-  bool acts() const { return s_.standardize || s_.bridge || s_.guard || s_.alarm_rate > 0; }
+  Index size() const { return stand_ins_at_ + d_; }
+  bool suits(Index n_inputs, Index n_outputs) const { return n_inputs == d_ && n_outputs == m_; }
+  /// Whether it needs every prediction before the next reading, and for every label.
+  bool monitors() const { return monitors_; }
 
-  /// Whether `read` can take these readings.
-  bool takes(const double* raw) const {
-    const auto fits = [&](double x) {
-      return std::abs(x) <= kLargest || s_.guard || (s_.bridge && !std::isfinite(x));
-    };
-    return std::all_of(raw, raw + s_.n_inputs, fits);
+  void start(double* state) const {
+    std::fill_n(state, size(), 0.0);
+    for (Index j = 0; j < d_; ++j) {
+      if (known(j)) state[stand_ins_at_ + j] = (known(j)[0] + known(j)[1]) / 2;
+    }
   }
 
-  /// Writes what the network should see of one row of readings.
-  void read(double* state, const double* raw, double* seen) const {
-    const bool expects = acts() && !s_.predicted.empty() && state[kSteps] > 0;
-    if (acts()) state[kScore] = state[kAlarm] = 0;
-    if (expects)
-      score(state, [&](Index k) { return raw[s_.predicted[k]] - output(state, k).latest; });
-    const bool new_epoch = Index(++state[kSteps]) % kEpoch == 0;
-    for (Index k = 0; new_epoch && k < s_.n_outputs; ++k) output(state, k).envelope.age();
-    for (Index j = 0; j < s_.n_inputs; ++j) {
-      Input& in = input(state, j);
-      if (new_epoch) in.envelope.age();
-      const Output* guess = expects && predictor_[j] >= 0 ? &output(state, predictor_[j]) : nullptr;
-      const double x = raw[j];
-      bool good = std::abs(x) <= kLargest;
-      // Within the range, only a lone surprise is doubted. A second is a real jump, or a model that
-      // has lost track.
-      const double surprise = good && s_.guard && guess ? surprise_of(in, *guess, x, known(j)) : 0;
-      good = good && (surprise <= 1 || in.unsettled > 0);
-      good = good && admits(state, in.envelope, x, known(j));
-      in.unsettled = !good || surprise > 0.25 ? kSettling : std::max(in.unsettled - 1, 0.0);
-      if (!good) state[kReplacedAt] = state[kSteps];
-      if (good) {
-        const double step = x - in.mean;
-        in.mean += step / ++in.count;
-        in.squares += step * (x - in.mean);
-        in.latest = x;
-      } else if (guess && in.count > 0) {
-        // A long gap is a free run, which must not leave the range of the signal.
-        const auto [low, high] = in.envelope.bounds(known(j));
-        in.latest = std::clamp(guess->latest, low, high);
+  /// Whether the options allow these readings. `read` bridges any that they do not.
+  bool allows(const double* raw) const {
+    return std::all_of(raw, raw + d_, [&](double x) {
+      return usable(x) || strict_ || (s_.bridge && !std::isfinite(x));
+    });
+  }
+
+  /// Whether a dormant watch must give way to another before it reads these.
+  bool wakes(const double* raw) const {
+    for (Index j = 0; s_.dormant && s_.guard != Guard::none && j < d_; ++j) {
+      if (!known(j) || (!Range::is_near(raw[j], known(j), limits_.unrecorded) && usable(raw[j]))) {
+        return true;
       }
-      seen[j] = s_.standardize ? (in.latest - in.mean) / in.deviation() : in.latest;
     }
+    return false;
   }
 
-  /// Writes the offset of each input above its divisor.
-  void units(double* state, MatrixView<double> out) const {
-    require(out.cols() == s_.n_inputs, "a column is needed per input");
-    for (Index j = 0; j < s_.n_inputs; ++j) {
-      out(0, j) = s_.standardize ? input(state, j).mean : 0;
-      out(1, j) = s_.standardize ? input(state, j).deviation() : 1;
+  /// Whether `read` will leave these readings as they are, if the watch is not one that `monitors`.
+  bool passes(double* state, const double* raw) const {
+    for (Index j = 0; j < d_; ++j) {
+      if (!usable(raw[j])) return false;
+      if (!s_.dormant && range(state, j).distance(raw[j], known(j)) > limits_.gross) return false;
     }
+    return true;
   }
 
-  /// Puts the network's outputs into the readings' units.
+  /// Writes what the network should see of one row of readings, `stride` values apart. Returns the
+  /// weight that the step should be learnt with.
+  template <class T>
+  double read(double* state, const double* raw, T* seen, Index stride = 1) const {
+    bool sound = true;
+    const bool expects = monitors_ && !s_.predicted.empty() && output(state, 0).published;
+    for (Index j = 0; j < d_; ++j) {
+      const double x = monitors_ ? raw[j] - input(state, j).shift : raw[j];
+      const Range::Verdict verdict = !usable(x)   ? Range::kGross
+                                     : monitors_  ? follow(state, j, x, expects)
+                                     : s_.dormant ? Range::kUsual
+                                                  : judge(state, j, x);
+      double& stand_in = state[stand_ins_at_ + j];
+      double value = x;
+      if (verdict == Range::kGross) {
+        // A long gap is a free run, which must not leave the range of the signal.
+        value = predictor_[j] >= 0 ? within_range(state, j, stand_in) : stand_in;
+      } else if (verdict != Range::kSuspect) {
+        stand_in = x;
+      }
+      sound &= verdict == Range::kUsual;
+      if (monitors_) input(state, j).set_aside = is_outlier(verdict);
+      seen[j * stride] = T(s_.standardize ? to_network(state, j, value) : value);
+    }
+    if (monitors_) state[kScore] = state[kAlarm] = 0;
+    if (expects) {
+      score(state, [&](Index k) {
+        const Input& in = input(state, s_.predicted[k]);
+        return std::pair{raw[s_.predicted[k]] - in.shift - output(state, k).latest, in.set_aside};
+      });
+      for (const Index j : s_.predicted) accept_step(state, j);
+    }
+    return s_.dormant ? 1 : trust(state, sound);
+  }
+
+  /// Puts the network's outputs into the readings' units, and keeps them for the next reading.
   void publish(double* state, double* outputs) const {
-    for (Index k = 0; k < s_.n_outputs; ++k) {
-      output(state, k).latest = outputs[k] = to_raw(state, k, outputs[k]);
+    for (Index k = 0; k < size_of(s_.predicted); ++k) {
+      const Index j = s_.predicted[k];
+      if (s_.standardize) outputs[k] = to_readings(state, j, outputs[k]);
+      if (usable(outputs[k])) state[stand_ins_at_ + j] = outputs[k];
+      if (!monitors_) continue;
+      output(state, k).latest = outputs[k], output(state, k).published = 1;
+      outputs[k] += input(state, j).shift;
     }
   }
 
   /// Puts a label into the network's units, and returns the weight that it should be learnt with.
-  /// `guess` is the network's output for it, which is needed only if the watch `acts`. It
-  /// belongs to the step `age` before the latest.
-  double weigh(double* state, double* label, const double* guess, Index age) const {
-    const Index m = s_.n_outputs;
-    if (!acts()) {
-      for (Index k = 0; k < m; ++k) {
-        if (std::isfinite(label[k]))
-          admits(state, output(state, k).envelope, label[k], known(-1 - k));
-      }
-      return 1;
-    }
-    const auto miss = [&](Index k) { return label[k] - to_raw(state, k, guess[k]); };
+  /// `guess` is the network's output for it, which is needed only if the watch `monitors`.
+  double weigh(double* state, double* label, const double* guess, bool learns) const {
+    if (s_.dormant) return 1;
+    const bool predicts = monitors_ && !s_.predicted.empty();
+    const auto error = [&](Index k) {
+      const bool scaled = predicts && s_.standardize;
+      return label[k] - (scaled ? to_readings(state, s_.predicted[k], guess[k]) : guess[k]);
+    };
     double weight = 1;
-    for (Index k = 0; k < m; ++k) {
-      Output& out = output(state, k);
+    for (Index k = 0; k < m_; ++k) {
       if (std::isnan(label[k])) continue;
-      const bool usable = std::abs(label[k]) <= kLargest;
-      if (usable ? !admits(state, out.envelope, label[k], known(-1 - k)) : s_.guard) weight = 0;
-      if (!s_.guard || !usable || out.count < kWarmUp || out.miss == 0) continue;
-      // An error that is small beside the range may be a rare but real state, which must be learnt.
-      const auto [low, high] = out.envelope.bounds(known(-1 - k));
-      const double limit = std::max(kLargestLesson * out.miss, (high - low) / 20);
-      const double excess = std::abs(miss(k)) / (limit * (1 + out.leniency));
-      widen(out.leniency, excess > 1);
-      if (excess > 1) weight = std::min(weight, std::pow(excess, -4));
+      if (predicts) {
+        Input& in = input(state, s_.predicted[k]);
+        label[k] -= in.shift;
+        if (learns) in.trial_count = 0;  // A readout that learns follows a step by itself.
+      }
+      const bool fits = std::abs(label[k]) <= kLargest;
+      const bool outlier = fits ? is_outlier(judge(state, d_ + k, label[k])) : strict_;
+      if (outlier) weight = 0;
+      if (monitors_) output(state, k).set_aside = outlier;
+      if (strict_ && fits) weight = std::min(weight, robust_weight(state, k, error(k)));
     }
-    if (s_.predicted.empty()) score(state, miss);
-    for (Index k = 0; s_.standardize && k < size_of(s_.predicted); ++k) {
-      const Input& in = input(state, s_.predicted[k]);
-      label[k] = (label[k] - in.mean) / in.deviation();
+    if (monitors_ && !predicts) {
+      score(state, [&](Index k) { return std::pair{error(k), output(state, k).set_aside}; });
     }
-    return weight < 1e-3 ? 0 : weight * trust(state, age);
+    for (Index k = 0; predicts && s_.standardize && k < m_; ++k) {
+      label[k] = to_network(state, s_.predicted[k], label[k]);
+      // Among the first readings, a glitch shows only against the training targets.
+      const double* trained = s_.ranges.empty() ? nullptr : s_.ranges.data() + 2 * (d_ + k);
+      if (trained && s_.guard != Guard::none && !std::isnan(label[k]) &&
+          !Range::is_near(label[k], trained, kLenient.gross)) {
+        weight = 0;
+      }
+    }
+    return weight < kLeastWeight ? 0 : weight;
+  }
+
+  /// Writes an offset above a factor for each input: reading = offset + factor * what is seen.
+  void units(double* state, MatrixView<double> out) const {
+    require(out.rows() == 2 && out.cols() == d_, "two rows are needed, with a column per input");
+    for (Index j = 0; j < d_; ++j) {
+      out(0, j) = monitors_ ? input(state, j).shift : 0;
+      if (s_.standardize) out(0, j) += to_readings(state, j, 0);
+      out(1, j) = s_.standardize ? deviation(state, j) / s_.units[2 * j + 1] : 1;
+    }
+  }
+
+  /// Judges past rows of inputs and labels in hindsight, and makes their glitches NaN. A state from
+  /// `start` then knows the columns' ranges. Returns the number of glitches.
+  Index survey(double* state, MatrixView<double> rows) const {
+    require(!s_.dormant && rows.cols() == d_ + m_, "a column is needed per input and output");
+    Index count = 0;
+    for (Index j = 0; j < rows.cols(); ++j) {
+      Range& found = range(state, j);
+      for (const double x : rows.col(j)) {
+        if (usable(x)) found.take(x, known(j), limits_);
+      }
+      found.forget_outliers();
+      const auto [low, high] = found.bounds(known(j));
+      if (j < d_) state[stand_ins_at_ + j] = (low + high) / 2;
+      for (double& x : rows.col(j)) {
+        const bool glitch = usable(x) && found.distance(x, known(j)) > limits_.suspect;
+        if (glitch || !usable(x)) x = NAN;
+        count += glitch;
+      }
+    }
+    return count;
   }
 
  private:
-  static constexpr double kLargest = 1e100;
-  static constexpr double kWarmUp = 30;  // values before a range or a typical error is trusted
-  static constexpr Index kEpoch = 5000;  // A range covers the last one or two of these.
-  // How far outside its range a value is wild, in spans of that range: to keep out, and to warn of.
-  static constexpr double kGuardedSpans = 1, kWarnedSpans = 20;
-  // In mean absolute errors: where a label starts to count for less, and a reading is a spike.
-  static constexpr double kLargestLesson = 10, kSpike = 50;
-  static constexpr double kSettling = 2;  // calm steps before another spike is believed
+  static constexpr double kLargest = 1e100, kLeastWeight = 1e-3;
+  static constexpr kernels::RangeLimits kLenient{1, 5, 20, true}, kStrict{0, 1, 1, false},
+      kNoLimits{0, INFINITY, INFINITY, false};
+  static constexpr double kWarmUp = 30;  // errors before their mean is trusted
+  // In mean absolute errors: where a label starts to count for less, a reading may be a step to a
+  // new level, and a reading is a spike.
+  static constexpr double kLargeError = 10, kJump = 8, kSpike = 50;
+  static constexpr double kTrialSteps = 200;  // over which a new level is measured
 
-  struct Envelope {
-    double count, low, high, old_low, old_high, leniency;
-
-    std::pair<double, double> bounds(const double* known) const {
-      const double least = std::min(low, old_low), most = std::max(high, old_high);
-      if (!known) return {least, most};
-      if (count == 0) return {known[0], known[1]};
-      return {std::min(least, known[0]), std::max(most, known[1])};
-    }
-    void include(double x) {
-      if (count++ == 0) low = high = old_low = old_high = x;
-      low = std::min(low, x), high = std::max(high, x);
-    }
-    void age() {
-      old_low = low, old_high = high;
-      low = high = (low + high) / 2;
-    }
+  struct Moments {
+    double count, mean, squares;
   };
   struct Input {
-    Envelope envelope;
-    double count, mean, squares, latest, unsettled;
-
-    /// A column that has not varied gives zeros, and no value is over ten units from the mean.
-    double deviation() const {
-      const double found = std::sqrt(squares / std::max(count, 1.0));
-      const double least = (envelope.high - envelope.low) / 10;
-      return found > 1e-14 * std::abs(mean) && found > 0 ? std::max(found, least) : 1;
-    }
+    Moments moments;
+    double shift;  // what lasting steps have added to the readings
+    double set_aside, after_surprise;
+    // Since a jump: the readings, and all that was known before it.
+    double trial_count, trial_mean, earlier_error;
+    Moments earlier_moments;
+    Range earlier_range;
   };
   struct Output {
-    Envelope envelope;
-    double count, miss, leniency, latest;  // `miss` is the running mean absolute error
+    double count, error;  // the running mean absolute error
+    double leniency, latest, published, set_aside;
   };
-  static constexpr Index kInputSize = sizeof(Input) / 8, kOutputSize = sizeof(Output) / 8;
+  template <class Part>
+  static constexpr Index kSize = sizeof(Part) / sizeof(double);
 
+  /// The columns of ranges are the inputs, and then the outputs.
+  Range& range(double* state, Index column) const {
+    return reinterpret_cast<Range*>(state + kCounters)[column];
+  }
   Input& input(double* state, Index j) const {
-    return *reinterpret_cast<Input*>(state + kMarks + j * kInputSize);
+    return reinterpret_cast<Input*>(state + inputs_at_)[j];
   }
   Output& output(double* state, Index k) const {
-    return *reinterpret_cast<Output*>(state + kMarks + s_.n_inputs * kInputSize + k * kOutputSize);
+    return reinterpret_cast<Output*>(state + outputs_at_)[k];
   }
-  /// The training range of an input, or of the output -1 - column.
+  /// A column's training range, unless its readings are in other units.
   const double* known(Index column) const {
-    if (s_.ranges.empty()) return nullptr;
-    return s_.ranges.data() + 2 * (column >= 0 ? column : s_.n_inputs - 1 - column);
+    const bool rescaled = s_.standardize && (column < d_ || !s_.predicted.empty());
+    return s_.ranges.empty() || rescaled ? nullptr : s_.ranges.data() + 2 * column;
   }
-  double to_raw(double* state, Index k, double value) const {
-    if (!s_.standardize || s_.predicted.empty()) return value;
-    const Input& in = input(state, s_.predicted[k]);
-    return in.mean + in.deviation() * value;
-  }
-
-  /// Each refusal loosens a limit by a tenth, and each acceptance tightens it by a hundredth. So
-  /// values stay refused while under a tenth are wild, and a lasting change soon gets through.
-  static void widen(double& leniency, bool refused) {
-    leniency = std::clamp((1 + leniency) * (refused ? 1.1 : 0.99) - 1, 0.0, kLargest);
+  bool usable(double x) const { return std::abs(x) <= s_.largest; }
+  static bool is_outlier(Range::Verdict verdict) {
+    return verdict == Range::kSuspect || verdict == Range::kGross;
   }
 
-  /// A state is slightly wrong for some steps after a replaced reading, and lessons from it would
-  /// blur a precise readout. The others count for more, so that the total weight stays.
-  static double trust(double* state, Index age) {
-    constexpr double kStepsToForget = 16;
-    if (state[kReplacedAt] == 0) return 1;
-    const double since = state[kSteps] - double(age) - state[kReplacedAt];
-    if (since < 0) return 1;  // Earlier gaps are not on record.
-    const double own = std::pow(std::min((since + 1) / kStepsToForget, 1.0), 6);
-    state[kDoubt] += (1 - own - state[kDoubt]) / 100;
-    return std::min(own / (1 - state[kDoubt]), 4.0);
+  double within_range(double* state, Index j, double x) const {
+    const Range none{};
+    const Range& found = s_.dormant ? none : range(state, j);
+    const auto [low, high] = found.bounds(known(j));
+    return found.count > 0 || known(j) ? std::clamp(x, low, high) : x;
   }
 
-  bool admits(double* state, Envelope& envelope, double x, const double* known) const {
-    const auto [low, high] = envelope.bounds(known);
-    const double beyond = std::max(low - x, x - high), span = high - low;
-    const bool trusted = (known || envelope.count >= kWarmUp) && span > 0;
-    if (s_.guard) {
-      const bool wild = trusted && beyond > kGuardedSpans * span * (1 + envelope.leniency);
-      widen(envelope.leniency, wild);
-      if (wild) return false;
-      if (beyond > span) envelope.leniency = 0;  // The range now holds the new level.
-    } else if (trusted && beyond > kWarnedSpans * span) {
-      ++state[kWild];
+  /// A column that has not varied gives zeros, and no value is over ten units from the mean.
+  double deviation(double* state, Index j) const {
+    const auto [count, mean, squares] = input(state, j).moments;
+    const auto [low, high] = range(state, j).bounds(nullptr);
+    const double found = std::sqrt(squares / std::max(count, 1.0));
+    return found > 1e-14 * std::abs(mean) && found > 0 ? std::max(found, (high - low) / 10) : 1;
+  }
+  double to_network(double* state, Index j, double x) const {
+    const double z = (x - input(state, j).moments.mean) / deviation(state, j);
+    return s_.units[2 * j] + s_.units[2 * j + 1] * z;
+  }
+  double to_readings(double* state, Index j, double value) const {
+    const double z = (value - s_.units[2 * j]) / s_.units[2 * j + 1];
+    return input(state, j).moments.mean + deviation(state, j) * z;
+  }
+
+  Range::Verdict judge(double* state, Index column, double x) const {
+    const Range::Verdict verdict = range(state, column).take(x, known(column), limits_);
+    if (verdict == Range::kUsual || s_.guard == Guard::none) return Range::kUsual;
+    if (verdict != Range::kUsualAtLast) {
+      ++state[kGlitches];
+    } else if (known(column)) {
+      return Range::kUsual;
+    } else {
+      ++state[kRestarts];
     }
-    envelope.include(x);
-    return true;
+    return verdict;
   }
 
-  /// A reading's error, over that of the smallest spike.
-  static double surprise_of(const Input& in, const Output& guess, double x, const double* known) {
-    const auto [low, high] = in.envelope.bounds(known);
-    const double limit = std::max(kSpike * guess.miss, (high - low) / 10);
-    return guess.count >= kWarmUp && limit > 0 ? std::abs(x - guess.latest) / limit : 0;
+  /// Judges a reading against its prediction too, and adds it to the moments.
+  Range::Verdict follow(double* state, Index j, double x, bool expects) const {
+    constexpr double kCalmSteps = 2;
+    Input& in = input(state, j);
+    double surprise = 0;  // the error, over that of the smallest spike
+    if (expects && predictor_[j] >= 0 && output(state, predictor_[j]).count >= kWarmUp) {
+      const Output& guess = output(state, predictor_[j]);
+      const auto [low, high] = range(state, j).bounds(known(j));
+      const double error = std::abs(x - guess.latest), width = high - low;
+      const double spike = std::max(kSpike * guess.error, width / 10);
+      if (strict_ && spike > 0) surprise = error / spike;
+      if (error > std::max(kJump * guess.error, width / 4)) begin_trial(state, j, guess.error);
+    }
+    // Within the range, only a lone surprise is doubted. A second is a real jump, or a model that
+    // has lost track.
+    const bool lone = surprise > 1 && in.after_surprise == 0;
+    const Range::Verdict verdict = lone ? Range::kGross : judge(state, j, x);
+    state[kGlitches] += lone;
+    const bool calm = !is_outlier(verdict) && surprise <= 0.25;
+    in.after_surprise = calm ? std::max(in.after_surprise - 1, 0.0) : kCalmSteps;
+    if (is_outlier(verdict)) return verdict;
+
+    if (verdict == Range::kUsualAtLast) {
+      // The moments start again from the range that is left.
+      const auto [low, high] = range(state, j).bounds(nullptr);
+      in.moments = {2, (low + high) / 2, (high - low) * (high - low) / 4};
+      in.trial_count = 0;
+    }
+    const double step = x - in.moments.mean;
+    in.moments.mean += step / ++in.moments.count;
+    in.moments.squares += step * (x - in.moments.mean);
+    if (in.trial_count > 0) in.trial_mean += (x - in.trial_mean) / in.trial_count++;
+    return verdict;
   }
 
-  /// The score is the root mean square of the errors, each in its own standard deviations.
-  template <class Miss>
-  void score(double* state, Miss miss) const {
-    constexpr double kDeviationPerMiss = 1.2533, kMemory = 1000, kMostStep = 5;
+  bool is_new_level(const Input& in, Index j) const {
+    const auto [low, high] = in.earlier_range.bounds(known(j));
+    return in.trial_count > 1 && (in.trial_mean < low || in.trial_mean > high);
+  }
+
+  void begin_trial(double* state, Index j, double error) const {
+    Input& in = input(state, j);
+    if (is_new_level(in, j)) return;
+    if (in.trial_count == 0) {
+      in.earlier_error = error, in.earlier_moments = in.moments, in.earlier_range = range(state, j);
+    }
+    in.trial_count = 1;
+  }
+
+  /// Fixed weights cannot follow a signal out of its range. So a step that has lasted is taken out
+  /// of the readings, and the watch returns to what it knew before.
+  void accept_step(double* state, Index j) const {
+    Input& in = input(state, j);
+    if (in.trial_count <= kTrialSteps) return;
+    if (is_new_level(in, j)) {
+      in.shift += in.trial_mean - in.earlier_moments.mean;
+      in.moments = in.earlier_moments;
+      range(state, j) = in.earlier_range;
+      output(state, predictor_[j]).error = in.earlier_error;
+    }
+    in.trial_count = 0;
+  }
+
+  /// A state is slightly wrong for some steps after a glitch or a gap, and learning those would
+  /// blur a precise readout. The others count for more, so that the total weight stays.
+  static double trust(double* state, bool sound) {
+    constexpr double kSteps = 16, kMemory = 100, kMostWeight = 4, kNone = 1e-9;
+    double &left = state[kUnsettled], &distrust = state[kDistrust];
+    if (sound && left == 0 && distrust == 0) return 1;
+    left = sound ? std::max(left - 1, 0.0) : kSteps - 1;
+    const double own = std::pow(1 - left / kSteps, 6);
+    distrust += (1 - own - distrust) / kMemory;
+    if (distrust < kNone) distrust = 0;
+    const double weight = std::min(own / (1 - distrust), kMostWeight);
+    return weight < kLeastWeight ? 0 : weight;
+  }
+
+  /// A label with a large error counts for less. Each such label loosens the limit by a tenth and
+  /// each other tightens it by a hundredth, so a lasting change soon gets through.
+  double robust_weight(double* state, Index k, double error) const {
+    Output& out = output(state, k);
+    if (out.count < kWarmUp || out.error == 0) return 1;
+    // An error that is small beside the range may be a rare but real state, which must be learnt.
+    const auto [low, high] = range(state, d_ + k).bounds(known(d_ + k));
+    const double limit = std::max(kLargeError * out.error, (high - low) / 20);
+    const double excess = std::abs(error) / (limit * (1 + out.leniency));
+    out.leniency = std::clamp((1 + out.leniency) * (excess > 1 ? 1.1 : 0.99) - 1, 0.0, kLargest);
+    return excess > 1 ? std::pow(excess, -4) : 1;
+  }
+
+  /// The score is the root mean square of the errors, each in its own standard deviations. `find`
+  /// gives an output's error, and whether its value was set aside.
+  template <class Find>
+  void score(double* state, Find find) const {
+    constexpr double kDeviationPerError = 1.2533, kMemory = 1000, kMostStep = 5;
     double sum = 0, used = 0;
-    for (Index k = 0; k < s_.n_outputs; ++k) {
+    for (Index k = 0; k < m_; ++k) {
       Output& out = output(state, k);
-      const double raw = std::abs(miss(k)), error = std::min(raw, kLargest);
-      if (std::isnan(raw)) continue;
-      const double usual = std::max({out.miss, 1e-15 * std::abs(out.latest), 1 / kLargest});
-      const bool trusted = out.count >= kWarmUp;
-      if (trusted)
-        sum += std::pow(std::min(error / (kDeviationPerMiss * usual), kLargest), 2), ++used;
+      const auto [signed_error, set_aside] = find(k);
+      if (std::isnan(signed_error)) continue;
+      const double error = std::min(std::abs(signed_error), kLargest);
+      const double usual = std::max({out.error, 1e-15 * std::abs(out.latest), 1 / kLargest});
+      if (out.count >= kWarmUp) {
+        sum += std::pow(std::min(error / (kDeviationPerError * usual), kLargest), 2), ++used;
+      }
+      if (set_aside) continue;
       // The first errors, from a state at rest or a readout that knows nothing, fade quickly.
       const double share = std::max(8 / (8 + out.count++), 1 / kMemory);
-      const bool limited = out.count > 3 && out.miss > 0;
-      out.miss += share * ((limited ? std::min(error, kMostStep * usual) : error) - out.miss);
+      const bool limited = out.count > 3 && out.error > 0;
+      out.error += share * ((limited ? std::min(error, kMostStep * usual) : error) - out.error);
     }
-    if (used > 0 && s_.alarm_rate > 0) judge(state, std::sqrt(sum / used));
+    if (used > 0 && s_.alarm_rate > 0) raise_alarm(state, std::sqrt(sum / used));
   }
 
   /// The threshold rises with each alarm and sinks with each step, at rates that balance when the
-  /// share of alarms is the one asked for, whatever the law of the errors. A score far above it is
-  /// no false alarm, and must not hide the next fault.
-  void judge(double* state, double score) const {
-    constexpr double kFarAbove = 4;
-    double& threshold = state[kThreshold];
+  /// share of alarms is the one asked for, whatever the law of the errors. A score far above it, or
+  /// a long burst of alarms, is no false alarm and must not hide the next fault.
+  void raise_alarm(double* state, double score) const {
+    constexpr double kFarAbove = 4, kMemory = 200, kBurst = 10;
+    double &threshold = state[kThreshold], &recent = state[kRecentAlarms];
     if (state[kScored]++ == 0) threshold = s_.first_threshold;
     state[kScore] = score;
     state[kAlarm] = score > threshold;
+    recent += state[kAlarm] - recent / kMemory;
+    if (recent > kBurst + 4 * kMemory * s_.alarm_rate) return;
     const bool counts = score > threshold && score < kFarAbove * threshold;
     const double events = (state[kAlarms] += counts) + s_.alarm_rate * state[kScored];
     const double step = std::max(0.04, 0.25 / std::sqrt(1 + events));
@@ -287,6 +442,10 @@ class Watch {
   }
 
   WatchSettings s_;
+  Index d_, m_;
+  bool strict_, monitors_;
+  kernels::RangeLimits limits_;
+  Index inputs_at_, outputs_at_, stand_ins_at_;
   std::vector<Index> predictor_;  // the output that predicts each input, or -1
 };
 

@@ -1,12 +1,11 @@
 """Echo state networks: models of steps and of whole sequences, streams and BPDC."""
 
 from .bpdc import BPDC
-from .fleet import Fleet
 from .free_run import DivergenceWarning
 from .local import LocalESN
+from .monitoring import Fleet, Stream
 from .pooled import ESNClassifier, ESNFeatures, ESNSegmenter, ESNSequenceRegressor
 from .regressor import ESNRegressor
-from .stream import Stream
 
 __all__ = [
     "BPDC",

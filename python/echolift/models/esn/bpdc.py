@@ -9,8 +9,10 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from ..._core import dynamics as core
 from ..._core import expansions as compiled
+from ..._core.stream import Watch
 from ..._engine.passes import STARTS, Pass, choose_start, read_windows
 from ..._engine.sequences import Sequences, check_sequences, check_step_targets, score_steps
+from ..._utils.docstrings import documented_like
 from ..._utils.estimator import all_or_nothing
 from ..._utils.params import check_bool, check_choice, check_real
 from ..._utils.runtime import block_rows, progress_bar, require_memory
@@ -20,8 +22,10 @@ from ...expansions.outside import new_expansion
 from ...expansions.reservoir import Reservoir
 from ...expansions.reservoir.matrices import compile_reservoir
 from ..parts import Composite
+from .regressor import ESNRegressor
 
 
+@documented_like(ESNRegressor)
 class BPDC(MultiOutputMixin, RegressorMixin, Composite):
     """A recurrent network whose output units learn online, by the rule of Steil (2004).
 
@@ -51,10 +55,8 @@ class BPDC(MultiOutputMixin, RegressorMixin, Composite):
         Whether they have weights from the constant.
     initial_state : {"zero", "last"}, default="zero"
         Where `predict` starts by default.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds a reservoir that has no seed of its own.
-    verbose : bool, default=False
-        Whether to show a progress bar.
+    guard : bool, default=True
+        Whether to keep glitches out of learning, as a `Stream` does by default.
 
     Attributes
     ----------
@@ -90,6 +92,7 @@ class BPDC(MultiOutputMixin, RegressorMixin, Composite):
         "output_weights_": ("targets", "sources"),
         "state_": ("state",),
         "errors_": ("targets",),
+        "watch_": ("watch",),
     }
 
     def __init__(
@@ -102,6 +105,7 @@ class BPDC(MultiOutputMixin, RegressorMixin, Composite):
         include_input: bool = True,
         fit_intercept: bool = True,
         initial_state: str = "zero",
+        guard: bool = True,
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
@@ -112,59 +116,30 @@ class BPDC(MultiOutputMixin, RegressorMixin, Composite):
         self.include_input = include_input
         self.fit_intercept = fit_intercept
         self.initial_state = initial_state
+        self.guard = guard
         self.random_state = random_state
         self.verbose = verbose
 
+    @documented_like(ESNRegressor.fit)
     @all_or_nothing
     def fit(self, X: Any, y: Any) -> BPDC:
-        """Start from zero output weights, and make one pass over the rows.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array
-            One sequence or many. Rows are time.
-        y : array-like of shape (n_steps,) or (n_steps, n_targets), or one per sequence
-            The target at each step. A row with a NaN teaches nothing.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Start from zero output weights, and make one pass over the rows."""
         inputs, targets = self._start(X, y)
         if all(np.isnan(part).all() for part in targets.parts):
             raise ValueError("y is NaN in every row")
         self._learn(inputs, targets)
         return self
 
+    @documented_like(ESNRegressor.partial_fit)
     def partial_fit(self, X: Any, y: Any) -> BPDC:
-        """Learn more. A 2-D `X` goes on from the last row; many sequences each start from zero.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array
-            One sequence or many. Rows are time.
-        y : array-like of shape (n_steps,) or (n_steps, n_targets), or one per sequence
-            The target at each step. A row with a NaN teaches nothing.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Learn more. A 2-D `X` goes on from the last row; many sequences each start from zero."""
         self.learn(X, y)
         return self
 
+    @documented_like(ESNRegressor.fit)
     @all_or_nothing
     def learn(self, X: Any, y: Any) -> Any:
         """Like `partial_fit`, but return each row's output from before its target was seen.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array
-            One sequence or many. Rows are time.
-        y : array-like of shape (n_steps,) or (n_steps, n_targets), or one per sequence
-            The target at each step. A row with a NaN teaches nothing.
 
         Returns
         -------
@@ -182,43 +157,23 @@ class BPDC(MultiOutputMixin, RegressorMixin, Composite):
             )
         return self._learn(inputs, targets)
 
+    @documented_like(ESNRegressor.predict)
     def predict(self, X: Any, initial_state: Any = None) -> Any:
         """Return the outputs with the weights held fixed.
 
         Parameters
         ----------
-        X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array
-            One sequence or many. Rows are time.
         initial_state : {"zero", "last"} or array-like, default=None
             Where to start: at rest, at the end of training, or in a given state. None takes the
             constructor's choice.
-
-        Returns
-        -------
-        y : ndarray of shape (n_steps,) or (n_steps, n_targets), or one per sequence
-            The outputs, in the form of `X`.
         """
         self._require_fitted()
         inputs = check_sequences(self, X, reset=False)
         return inputs.like_input(self._shaped(self._predict(inputs, initial_state)))
 
+    @documented_like(ESNRegressor.score)
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return R-squared over all the steps that have a target.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array
-            One sequence or many. Rows are time.
-        y : array-like of shape (n_steps,) or (n_steps, n_targets), or one per sequence
-            The target at each step. A row with a NaN teaches nothing.
-        sample_weight : array-like of shape (n_steps,), default=None
-            The weight of each step. None weights all steps equally.
-
-        Returns
-        -------
-        score : float
-            At most 1; the mean over the targets.
-        """
+        """Return R-squared over all the steps that have a target."""
         self._require_fitted()
         inputs = check_sequences(self, X, reset=False)
         return score_steps(self, inputs, y, self._predict(inputs, None), sample_weight)
@@ -252,6 +207,7 @@ class BPDC(MultiOutputMixin, RegressorMixin, Composite):
         self.output_weights_: Array = np.zeros((m, width))
         self.state_: Array = np.zeros(n + m)
         self.errors_: Array = np.zeros(m)
+        self.watch_, self.n_samples_seen_ = Watch(inputs.n_columns, m).start(), 0
         self.flat_ = not targets.row_shape
         return inputs, targets
 
@@ -276,24 +232,26 @@ class BPDC(MultiOutputMixin, RegressorMixin, Composite):
 
     def _learn(self, inputs: Sequences, targets: Sequences) -> Any:
         rule, network = self._rule(), self._dynamics()
-        weights, state, errors = (
-            as_block(part).copy() for part in (self.output_weights_, self.state_, self.errors_)
-        )
+        learnt = self.output_weights_, self.state_, self.errors_, self.watch_
+        weights, state, errors, watched = (as_block(part).copy() for part in learnt)
+        watch = Watch(inputs.n_columns, len(errors)) if check_bool("guard", self.guard) else None
         out = np.empty((inputs.n_rows, len(errors)))
         with progress_bar(self.verbose, inputs.n_rows, "BPDC") as progress:
             for window, given in read_windows(inputs, block_rows(inputs.n_columns + len(errors))):
                 start, stop = window.rows.start, window.rows.stop
                 continues = int(window.step > 0 or inputs.form == "single")
+                memory = weights, state, errors, watch, watched, self.n_samples_seen_ + start
                 rows = given, targets.rows(start, stop)
                 rest = *rows, window.offsets[continues:-1], out[window.rows]
                 with progress.part(window.size) as report:
-                    done = compiled.bpdc_learn(network, rule, weights, state, errors, *rest, report)
+                    done = compiled.bpdc_learn(network, rule, *memory, *rest, report)
                 if done < window.size or not all(np.isfinite(a).all() for a in (weights, state)):
                     raise ValueError(
                         f"BPDC diverged at row {min(start + done, stop - 1)} with learning_rate="
                         f"{self.learning_rate!r}; lower the rate, or scale X and y to unit size"
                     )
         self.output_weights_, self.state_, self.errors_ = weights, state, errors
+        self.watch_, self.n_samples_seen_ = watched, self.n_samples_seen_ + inputs.n_rows
         return inputs.like_input(self._shaped(out))
 
     def _predict(self, inputs: Sequences, initial_state: Any) -> Array:

@@ -21,10 +21,9 @@ from ..._utils.params import check_int
 from ..._utils.typing import Seed
 from ..parts import with_default_parts
 from . import free_run
-from .fleet import Fleet
 from .free_validation import FreeRunFolds
+from .monitoring import Fleet, Stream
 from .network import EchoStateNetwork
-from .stream import Stream
 from .trainer import GivenRows, NetworkTrainer
 from .validation import RegressionFolds
 

@@ -7,9 +7,7 @@ from scipy import special
 
 from ..._utils.estimator import Saveable
 from ..._utils.typing import Array
-from ...models.esn.network import EchoStateNetwork
-from ...models.esn.trajectory import Trajectory
-from ...models.esn.watch import WatchOptions
+from ...models.esn.monitoring.watch import WatchOptions
 from .records import Record, State
 
 _MARK_ROWS = 16
@@ -60,10 +58,7 @@ def _trajectory(state: State) -> State:
 
 def _stream(state: State) -> State:
     """Streams had no watch."""
-    options, trajectory = WatchOptions(), state.get("_trajectory")
-    if isinstance(trajectory, Trajectory) and isinstance(state.get("_model"), EchoStateNetwork):
-        trajectory.watch = np.zeros(options.compile(state["_model"]).size())
-    return state | {"_options": options}
+    return state | {"_options": WatchOptions(guard=False)}
 
 
 def _calibration(state: State) -> State:

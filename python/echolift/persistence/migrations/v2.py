@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..._core.stream import Watch
 from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array
+from ...models.esn.monitoring.trajectory import Trajectory
 from ...models.forecasting import AutoForecaster
 from ...models.forecasting.alignment import Alignment
 from ...models.forecasting.finishing import ValueStats
@@ -21,7 +23,7 @@ from .records import LEARN_AGAIN, Record, State
 RETIRED = {
     *("Flagged", "Forms", "Framing", "Joined", "Labels", "Marks", "Seen"),
     *("Effects", "ErrorLaw", "Lift", "NetworkMember", "Prior", "SequenceMember", "Share"),
-    *("Terms", "WindowModel", "Encoder", "Lines", "Scaling", "SeriesGuard", "Stretch"),
+    *("Terms", "WindowModel", "Encoder", "Lines", "Scaling", "SeriesGuard", "Stretch", "Roster"),
 }
 _FRONT_END = {
     *("flagged_", "forms_", "framing_", "many_", "marks_", "seen_", "training_"),
@@ -55,6 +57,13 @@ def migrate(name: str, state: State) -> tuple[str, State]:
         return name, _column_scaler(state)
     if name == "LMS" and "_counters" in state:  # It measures its inputs' energy from now on.
         return name, state | {"_counters": np.pad(state["_counters"], (0, 3))}
+    if (
+        name == "BPDC" and "state_" in state
+    ):  # It is past its first rows, and meets its ranges anew.
+        watch = Watch(state["n_features_in_"], len(state["errors_"])).start()
+        return name, state | {"watch_": watch, "n_samples_seen_": 2**31}
+    if name in ("Stream", "Fleet"):
+        return name, _stream(state) if name == "Stream" else _fleet(state)
     if name == "AutoForecaster":
         return name, _auto_forecaster(state)
     if name == "ESNForecaster" and "seen_" in state:
@@ -73,6 +82,48 @@ def _regressor(state: State) -> State:
         "scaler_": ColumnScaler(state["n_features_in_"] + fed),
         "kept_": None,
     }
+
+
+def _stream(state: State) -> State:
+    if (old := state["_trajectory"]) is not None:
+        rows = Trajectory(*(values[None] for values in old.arrays()))
+        state = state | {"_trajectory": _trajectory(rows, state, dormant=False).taken(0)}
+    return state | {"_first_rows": None}
+
+
+def _fleet(state: State) -> State:
+    old, width = state["_roster"].state, state["_model"].readout_.n_features_in_
+    history = old["history"].reshape(len(old["ids"]), old["history"].shape[1] // width, width)
+    rows = Trajectory(old["states"], old["fed_back"], history, old["clocks"], old["watches"])
+    dormant = not old["watches"].shape[1]
+    return state | {"_trajectory": _trajectory(rows, state, dormant=dormant), "_ids": old["ids"]}
+
+
+def _trajectory(old: Trajectory, state: State, *, dormant: bool) -> Trajectory:
+    """Every kept step has its full weight, and none is left to settle."""
+    model, options = state["_model"], state["_options"]
+    watch = np.tile(options.compile(model, dormant=dormant).start(), (len(old.state), 1))
+    if options.monitors or options.bridge:
+        sizes = model.n_features_in_, len(model.position_.target)
+        for new, values in zip(watch, old.watch, strict=True):
+            new[:] = _watch(values, *sizes, options.predicted(model), monitors=options.monitors)
+    history = np.pad(old.history, [(0, 0), (0, 0), (0, 1)], constant_values=1)
+    return replace(old, history=history, clock=np.pad(old.clock, [(0, 0), (0, 1)]), watch=watch)
+
+
+def _watch(old: Array, d: int, m: int, predicted: list[int], *, monitors: bool) -> Array:
+    """Pack the numbers as the structs of cpp/echolift/models/temporal/watch.hpp have them."""
+    score, alarm, threshold, _, steps, scored, alarms, replaced_at, distrust = old[:9]
+    inputs, outputs = old[9 : 9 + 11 * d].reshape(d, 11), old[9 + 11 * d :].reshape(m, 10)
+    unsettled = max(15 + replaced_at - steps, 0) if replaced_at else 0
+    counters = [score, alarm, threshold, 0, 0, scored, alarms, 0, unsettled, distrust]
+    ranges = np.pad(np.vstack([inputs[:, :5], outputs[:, :5]]), [(0, 0), (0, 7)])
+    moments = np.c_[inputs[:, 6:9], np.zeros((d, 2)), inputs[:, 10], np.zeros((d, 18))]
+    errors = np.c_[outputs[:, 6:], np.full(m, steps > 0), np.zeros(m)]
+    stand_ins = inputs[:, 9].copy()
+    stand_ins[predicted] = outputs[: len(predicted), 9]
+    parts = [ranges, moments, errors] if monitors else [ranges]
+    return np.concatenate([counters, *map(np.ravel, parts), stand_ins])
 
 
 def notice_for(model: object, version: int) -> str | None:

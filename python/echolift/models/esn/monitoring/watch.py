@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import chdtri
 
-from ..._core import stream as core
-from ..._utils.estimator import Saveable
-from ..._utils.params import check_bool, check_real
-from ..._utils.typing import Array
-from ..._utils.validation import as_block, as_numeric, check_columns, require_finite
-from .network import EchoStateNetwork
+from ...._core import stream as core
+from ...._utils.estimator import Saveable
+from ...._utils.params import check_bool, check_choice, check_real
+from ...._utils.typing import Array
+from ...._utils.validation import as_block, as_numeric, check_columns
+from ..network import EchoStateNetwork
 
 # The first values of a stream's watch, as in cpp/echolift/models/temporal/watch.hpp.
-SCORE, ALARM, THRESHOLD, WILD = range(4)
-_LEAST_ROWS = 30  # of training, for its range to say what a wild value is
+SCORE, ALARM, THRESHOLD, GLITCHES = range(4)
+_LEAST_ROWS = 30  # of training, for its range to say what a glitch is
+_LARGEST = 1e100
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class WatchOptions(Saveable):
 
     standardize: bool = False
     bridge: bool = False
-    guard: bool = False
+    guard: bool | str = "auto"
     false_alarm_rate: float | None = None
     predicts_input: bool | None = None
 
@@ -34,21 +35,29 @@ class WatchOptions(Saveable):
         self._check_state()
 
     def _check_state(self) -> None:
-        for name in ("standardize", "bridge", "guard"):
-            check_bool(name, getattr(self, name))
+        check_bool("standardize", self.standardize)
+        check_bool("bridge", self.bridge)
+        if isinstance(self.guard, str):
+            check_choice("guard", self.guard, ["auto"])
+        else:
+            check_bool("guard", self.guard)
         if self.false_alarm_rate is not None:
             check_real("false_alarm_rate", self.false_alarm_rate, at_least=1e-12, at_most=0.5)
         if self.predicts_input is not None:
             check_bool("predicts_input", self.predicts_input)
 
     @property
-    def acts(self) -> bool:
-        """Whether any option is on."""
-        return replace(self, predicts_input=None) != WatchOptions()
+    def strict(self) -> bool:
+        return bool(self.guard) and self.guard != "auto"
 
     @property
     def takes_gaps(self) -> bool:
-        return self.bridge or self.guard
+        return self.bridge or self.strict
+
+    @property
+    def monitors(self) -> bool:
+        """Whether each reading is compared with its prediction."""
+        return self.standardize or self.strict or self.false_alarm_rate is not None
 
     def predicted(self, model: EchoStateNetwork) -> list[int]:
         """Return the input whose next value each output is, if that is what the outputs are."""
@@ -62,22 +71,26 @@ class WatchOptions(Saveable):
             return list(range(n_outputs)) if self.predicts_input else []
         return found.tolist() if self.predicts_input in (None, True) else []
 
-    def compile(self, model: EchoStateNetwork) -> core.Watch:
+    def compile(self, model: EchoStateNetwork, *, dormant: bool = False) -> core.Watch:
         n_outputs, rate, end = len(model.position_.target), self.false_alarm_rate, model.position_
         # Gaussian errors give the first threshold. It then follows the errors' own law.
         threshold = np.sqrt(chdtri(n_outputs, rate) / n_outputs) if rate else 0.0
         known = [found for found in (model.input_range_, model.target_range_) if found is not None]
         trusted = len(known) == 2 and (end.sequence or end.step >= _LEAST_ROWS)
-        ranges = np.hstack(known).T.ravel().tolist() if trusted and not self.standardize else []
-        switches = bool(self.standardize), bool(self.bridge), bool(self.guard)
+        units = np.column_stack([model.scaler_.mean, model.scaler_.scale])[: model.n_features_in_]
         return core.Watch(
             model.n_features_in_,
             n_outputs,
-            *switches,
+            "strict" if self.strict else "gross" if self.guard else "none",
+            bool(self.standardize),
+            bool(self.bridge),
             rate or 0.0,
             threshold,
             self.predicted(model),
-            ranges,
+            np.hstack(known).T.ravel().tolist() if trusted else [],
+            units.ravel().tolist(),
+            min(_LARGEST, float(np.finfo(model.state_.dtype).max)),
+            dormant,
         )
 
     def require_scores(self) -> None:
@@ -85,12 +98,8 @@ class WatchOptions(Saveable):
             raise AttributeError("anomaly scores need a false_alarm_rate; it is None")
 
 
-def read_rows(
-    model: EchoStateNetwork, X: Any, name: str, *, gaps: bool, reset: bool = False
-) -> Array:
-    """Return readings as a block, in which NaN and infinity are allowed if `gaps`."""
+def read_rows(model: EchoStateNetwork, X: Any, name: str, *, reset: bool = False) -> Array:
+    """Return readings as a block, which may hold NaN and infinity."""
     values = as_numeric(X, name, estimator=model)
     check_columns(model, X, values, reset=reset)
-    if not gaps:
-        require_finite(values, name)
     return as_block(values)

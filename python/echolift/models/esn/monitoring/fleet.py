@@ -3,62 +3,41 @@
 from __future__ import annotations
 
 import copy
-import threading
+import math
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from ..._core import fleet as core
-from ..._engine.passes import check_initial_state
-from ..._utils.docstrings import documented_like
-from ..._utils.estimator import Saveable
-from ..._utils.params import check_int
-from ..._utils.runtime import aligned_zeros, require_memory
-from ..._utils.typing import Array
-from ..._utils.validation import as_block, as_numeric, match_targets
-from ...base import Readout
-from ...base.readout import LiveReadout
-from .network import EchoStateNetwork
-from .stream import Stream, own_copy
-from .trajectory import Trajectory
-from .watch import ALARM, SCORE, THRESHOLD, WILD, WatchOptions, read_rows
+from ...._core import fleet as core
+from ...._utils.docstrings import documented_like
+from ...._utils.estimator import all_or_nothing
+from ...._utils.params import check_int
+from ...._utils.runtime import aligned_zeros, require_memory
+from ...._utils.typing import Array
+from ...._utils.validation import as_block, as_numeric, match_targets
+from ....base import Readout
+from ..network import EchoStateNetwork
+from .stream import Stream
+from .trajectory import LiveModel, Trajectory, compile_settling
+from .watch import ALARM, GLITCHES, SCORE, THRESHOLD, WatchOptions, read_rows
 
 _FAULTS = {
-    1: "had a reading that is missing or too large, and skipped the tick (see bridge=True)",
+    1: "had a reading that is missing or too large, and gave no output (see bridge=True)",
     2: "had a label that is infinite or out of range, and did not learn it",
     3: "overflowed, and skipped the tick",
     4: "had a label that the readout could not learn",
 }
 
 
-@dataclass
-class Roster(Saveable):
-    """One row per stream. cpp/echolift/models/temporal/fleet.hpp describes the arrays."""
-
-    ids: Array
-    states: Array
-    fed_back: Array
-    history: Array
-    clocks: Array
-    watches: Array
-
-    def taken(self, rows: Array) -> Roster:
-        return Roster(*(values[rows] for values in vars(self).values()))
-
-    def joined(self, other: Roster) -> Roster:
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Roster(*map(np.concatenate, pairs))
-
-
 @documented_like(Stream)
-class Fleet(Saveable):
+class Fleet(LiveModel):
     """Many streams on one set of weights, all stepped by one call. `ESNRegressor.fleet` makes one.
 
     Row i of every argument and result belongs to the stream `ids_[i]`. A stream whose reading is
-    missing or too large skips the tick, with a warning and a row of NaN. The others are unaffected.
+    missing or too large gives a warning and a row of NaN, but keeps time with the others.
 
     Parameters
     ----------
@@ -79,8 +58,8 @@ class Fleet(Saveable):
         The streams' numbers, which count up from 0 and are never used twice.
     states_ : ndarray of shape (n_streams, state_size)
         A copy of the reservoirs' states.
-    n_steps_ : ndarray of shape (n_streams,)
-        The steps that each stream has taken since it joined or was reset.
+    n_steps_, n_glitches_ : ndarray of shape (n_streams,)
+        Each stream's steps since it joined or was reset, and the values that its guard set aside.
     scores_, alarms_, thresholds_ : ndarray of shape (n_streams,)
         With a `false_alarm_rate`: each stream's latest anomaly score, whether it raised an alarm,
         and the threshold for its next.
@@ -98,6 +77,8 @@ class Fleet(Saveable):
     True
     """
 
+    _saved = (*LiveModel._saved, "_trajectory", "_ids", "_next_id", "_readouts", "_may_learn")
+
     def __init__(
         self,
         model: EchoStateNetwork,
@@ -108,29 +89,25 @@ class Fleet(Saveable):
         delay: int = 0,
         standardize: bool = False,
         bridge: bool = False,
-        guard: bool = False,
+        guard: bool | str = "auto",
         false_alarm_rate: float | None = None,
         predicts_input: bool | None = None,
     ) -> None:
-        if not isinstance(model, EchoStateNetwork):
-            raise TypeError(f"model must be an ESNRegressor; got a {type(model).__name__}")
+        options = WatchOptions(standardize, bridge, guard, false_alarm_rate, predicts_input)
+        super().__init__(model, initial_state, delay, options)
         model._require_trained()
-        self._model, self._delay = own_copy(model), check_int("delay", delay)
-        self._options = WatchOptions(standardize, bridge, guard, false_alarm_rate, predicts_input)
-        start = model.initial_state if initial_state is None else initial_state
-        self._initial_state = start if isinstance(start, str) else np.array(start)
         self._may_learn = _prepare_readout(self._model, readout)
         # With late labels, the features of earlier steps must be kept from the start.
         own = self._may_learn and not (isinstance(readout, str) and readout == "auto" and not delay)
         self._readouts: list[Readout] | None = [] if own else None
-        self._live: list[LiveReadout] = []
-        self._next_id, self._lock = 0, threading.RLock()
-        self._compile()
+        self._ids, self._next_id = np.arange(0), 0
+        self._compile(dormant=not (own or options.monitors or options.bridge))
         self._adopt(self._newcomers(0, None))
-        self.add(check_int("n_streams", n_streams), initial_state if np.ndim(start) == 2 else None)
+        each = np.ndim(self._initial_state) == 2
+        self.add(check_int("n_streams", n_streams), initial_state if each else None)
 
     def __len__(self) -> int:
-        return len(self._roster.ids)
+        return len(self._ids)
 
     @property
     def n_streams(self) -> int:
@@ -140,33 +117,39 @@ class Fleet(Saveable):
     @property
     def ids_(self) -> Array:
         """The streams' numbers, in the order of the rows."""
-        return self._roster.ids.copy()
+        return self._ids.copy()
 
     @property
     def states_(self) -> Array:
         """A copy of the reservoirs' states."""
         with self._lock:
-            return self._by_rows().states
+            return self._by_rows().state
 
     @property
     def n_steps_(self) -> Array:
         """The steps that each stream has taken since it joined or was reset."""
-        return self._roster.clocks[:, 0].copy()
+        return self._trajectory.clock[:, 0].copy()
+
+    @property
+    def n_glitches_(self) -> Array:
+        """The readings and labels that each stream's guard has set aside in those steps."""
+        watches = self._trajectory.watch
+        return np.zeros(len(self), int) if self._dormant else watches[:, GLITCHES].astype(int)
 
     @property
     def scores_(self) -> Array:
         """Each stream's latest anomaly score."""
-        return self._mark(SCORE)
+        return self._scored(SCORE)
 
     @property
     def alarms_(self) -> Array:
         """Whether each stream's latest score passed its threshold."""
-        return self._mark(ALARM) > 0
+        return self._scored(ALARM) > 0
 
     @property
     def thresholds_(self) -> Array:
         """The score above which each stream will raise an alarm, or 0 while it warms up."""
-        return self._mark(THRESHOLD)
+        return self._scored(THRESHOLD)
 
     def step(self, U: Any, active: Any = None) -> Array:
         """Take one step in every stream.
@@ -181,11 +164,12 @@ class Fleet(Saveable):
         Returns
         -------
         y : ndarray of shape (n_streams,) or (n_streams, n_targets)
-            The outputs, which are NaN for a stream that skipped the tick.
+            The outputs, which are NaN for a stream that is idle or has a fault.
         """
         with self._lock:
             return self._tick(U, None, active)
 
+    @documented_like(step)
     def learn(self, U: Any, y: Any, active: Any = None) -> Array:
         """Take one step and predict, and only then give each stream its label.
 
@@ -193,17 +177,8 @@ class Fleet(Saveable):
 
         Parameters
         ----------
-        U : array-like of shape (n_streams, n_inputs)
-            One row of readings per stream.
         y : array-like of shape (n_streams,) or (n_streams, n_targets)
             The labels of the step `delay` earlier. A label with a NaN teaches nothing.
-        active : array-like of bool with shape (n_streams,), default=None
-            The streams that take this tick.
-
-        Returns
-        -------
-        predictions : ndarray of shape (n_streams,) or (n_streams, n_targets)
-            The outputs, which are NaN for a stream that skipped the tick.
         """
         with self._lock:
             if not self._may_learn and (self._options.false_alarm_rate is None or self._delay):
@@ -221,7 +196,7 @@ class Fleet(Saveable):
         ----------
         count : int, default=1
             How many.
-        initial_state : {"zero", "last"} or array-like, default=None
+        initial_state : {"auto", "zero", "last"} or array-like, default=None
             Where they start, with one state for all or for each. None is the fleet's own choice.
 
         Returns
@@ -231,10 +206,14 @@ class Fleet(Saveable):
         """
         with self._lock:
             new = self._newcomers(check_int("count", count), initial_state)
+            if len(self):
+                pairs = zip(self._by_rows().arrays(), new.arrays(), strict=True)
+                new = Trajectory(*map(np.concatenate, pairs))
+            ids = self._next_id + np.arange(count)
             self._join_readouts(count)
-            self._adopt(self._by_rows().joined(new) if len(self) else new)
-            self._next_id += count
-            return new.ids
+            self._adopt(new)
+            self._ids, self._next_id = np.concatenate([self._ids, ids]), self._next_id + count
+            return ids
 
     def remove(self, ids: Any) -> None:
         """Let streams leave. The rows of the later ones move up.
@@ -250,7 +229,9 @@ class Fleet(Saveable):
                 self._readouts = [self._readouts[i] for i in kept.tolist()]
                 self._live = [self._live[i] for i in kept.tolist()]
             self._adopt(self._by_rows().taken(kept))
+            self._ids = self._ids[kept]
 
+    @documented_like(add)
     def reset(self, ids: Any = None, initial_state: Any = None) -> Fleet:
         """Start streams again, and forget their readings. Readouts keep what they have learnt.
 
@@ -258,8 +239,6 @@ class Fleet(Saveable):
         ----------
         ids : int, array-like of int, or a mask over the rows, default=None
             The streams. None is all of them.
-        initial_state : {"zero", "last"} or array-like, default=None
-            Where they start, with one state for all or for each. None is the fleet's own choice.
 
         Returns
         -------
@@ -268,12 +247,10 @@ class Fleet(Saveable):
         """
         with self._lock:
             rows = np.arange(len(self)) if ids is None else self._rows_of(ids)
-            new, roster = self._newcomers(len(rows), initial_state), self._roster
-            roster.states.reshape(len(roster.states), new.states.shape[1], self._lanes)[
-                rows // self._lanes, :, rows % self._lanes
-            ] = new.states
-            for name in ("fed_back", "history", "clocks", "watches"):
-                getattr(roster, name)[rows] = getattr(new, name)
+            states, *others = self._newcomers(len(rows), initial_state).arrays()
+            self._blocks[rows // self._lanes, :, rows % self._lanes] = states
+            for values, new in zip(self._trajectory.arrays()[1:], others, strict=True):
+                values[rows] = new
             return self
 
     def readout_of(self, stream: int) -> Readout:
@@ -295,54 +272,30 @@ class Fleet(Saveable):
                 return copy.deepcopy(self._model.readout_)
             return copy.deepcopy(self._published(row))
 
-    def copy(self) -> Fleet:
-        """Return an independent fleet that goes on from the same point.
-
-        Returns
-        -------
-        fleet : Fleet
-            The copy.
-        """
-        twin = object.__new__(type(self))
-        with self._lock:
-            twin.__setstate__(self.__getstate__())
-        return twin
-
-    __copy__ = copy
-
     def __repr__(self) -> str:
         return f"<Fleet of {len(self):,} streams of {self._model!r}>"
 
     def _tick(self, U: Any, labels: Array | None, active: Any) -> Array:
         model, n = self._model, len(self)
         if type(U) is not np.ndarray and len(getattr(U, "shape", ())) == 2:
-            U = read_rows(model, U, "U", gaps=True)
+            U = read_rows(model, U, "U")
         inputs = self._rows(U, "U", model.n_features_in_)
-        if active is not None and ((active := np.asarray(active)).shape, active.dtype) != (
-            (n,),
-            bool,
-        ):
-            raise ValueError(
-                f"active must be {n} booleans; got {active.dtype} values of shape {active.shape}"
-            )
+        if active is not None:
+            if ((active := np.asarray(active)).shape, active.dtype) != ((n,), bool):
+                found = f"{active.dtype} values of shape {active.shape}"
+                raise ValueError(f"active must be {n} booleans; got {found}")
+            active = np.ascontiguousarray(active)
         if labels is not None and self._may_learn and self._readouts is None:
-            self._split_readout()
+            self._grow(learns=True)
         out = np.empty((n, len(model.position_.target)), self._dynamics.dtype)
-        mask = None if active is None else np.ascontiguousarray(active)
-        if self._engine.tick(inputs, labels, mask, out, self._faults):
-            for fault, what in _FAULTS.items():
-                self._warn(self._faults == fault, what)
-        if labels is not None and self._may_learn and (wild := self._roster.watches[:, WILD]).any():
-            spoiled = wild > 0
-            wild[:] = 0
-            self._warn(spoiled, "learnt from a value far outside the usual range (see guard=True)")
+        while (n_faults := self._engine.tick(inputs, labels, active, out, self._faults)) < 0:
+            self._grow(learns=False)
+        for fault, what in _FAULTS.items() if n_faults else ():
+            if len(ids := self._ids[self._faults == fault]):
+                more = f" and {len(ids) - 5:,} more" if len(ids) > 5 else ""
+                which = "streams" if len(ids) > 1 else "stream"
+                warnings.warn(f"{which} {', '.join(map(str, ids[:5]))}{more} {what}", stacklevel=3)
         return out if model.readout_.target_shape else out[:, 0]
-
-    def _warn(self, which: Array, what: str) -> None:
-        if len(ids := self._roster.ids[which]):
-            more = f" and {len(ids) - 5:,} more" if len(ids) > 5 else ""
-            listed = ", ".join(map(str, ids[:5]))
-            warnings.warn(f"stream{'s' * (len(ids) > 1)} {listed}{more} {what}", stacklevel=4)
 
     def _rows(self, values: Any, name: str, width: int) -> Array:
         if type(values) is not np.ndarray or values.dtype != np.float64:
@@ -357,7 +310,7 @@ class Fleet(Saveable):
         return as_block(values).reshape(len(self), width)
 
     def _rows_of(self, ids: Any) -> Array:
-        ids, known = np.atleast_1d(ids), self._roster.ids
+        ids, known = np.atleast_1d(ids), self._ids
         if ids.dtype == bool and ids.shape == known.shape:
             return np.flatnonzero(ids)
         if ids.ndim > 1 or (ids.size and ids.dtype.kind not in "iu"):
@@ -368,44 +321,30 @@ class Fleet(Saveable):
             raise ValueError(f"the fleet has no stream {ids[absent][0]}")
         return np.searchsorted(known, ids)
 
-    def _mark(self, column: int) -> Array:
+    def _scored(self, column: int) -> Array:
         self._options.require_scores()
-        return self._roster.watches[:, column].copy()
+        return self._trajectory.watch[:, column].copy()
 
-    def _compile(self) -> None:
-        """Make what the engine points into, which must therefore be kept."""
-        self._dynamics = self._model._dynamics()
-        self._projection = self._model._projection(self._dynamics.dtype)
+    def _compile(self, *, dormant: bool) -> None:
+        """Make what the engine points into. A `dormant` guard needs almost no memory per stream."""
+        model, self._dormant = self._model, dormant
+        self._dynamics, self._settling = model._dynamics(), compile_settling(model)
+        self._projection = model._projection(self._dynamics.dtype)
         self._lanes = core.lanes(self._dynamics)
-        watched = self._options.acts or self._readouts is not None
-        self._watch = self._options.compile(self._model) if watched else None
+        self._watch = self._options.compile(model, dormant=dormant)
         self._live = [readout.go_live(batched=False) for readout in self._readouts or []]
 
-    def _newcomers(self, count: int, initial_state: Any) -> Roster:
-        model, own = self._model, self._readouts is not None
+    def _newcomers(self, count: int, initial_state: Any) -> Trajectory:
+        model, own, watch = self._model, self._readouts is not None, self._watch.start()
         start = self._initial_state if initial_state is None else initial_state
-        each = np.ndim(start) == 2 and len(start) > 1
-        if each and initial_state is None:  # The fleet began with one state per stream.
-            start, each = "zero", False
-        first = Trajectory.start(model, start[0] if each else start, 0)
-        widths = (
-            len(first.fed_back) * (model.feedback_weights_ is not None),
-            (self._delay + 1) * model.readout_.n_features_in_ * own,
-            0 if self._watch is None else self._watch.size(),
-        )
-        size = 3 * (first.state.nbytes + 8 * sum(widths)) + own * _size_of(model.readout_)
-        require_memory(count * size, f"a fleet of {count:,} streams", "use fewer, or fewer units")
-        states = check_initial_state(
-            start if each else first.state, count, len(first.state), first.state.dtype
-        )
-        return Roster(
-            self._next_id + np.arange(count),
-            np.asarray(states, first.state.dtype),
-            np.tile(first.fed_back[: widths[0]], (count, 1)),
-            np.zeros((count, widths[1])),
-            np.tile(first.clock, (count, 1)),
-            np.zeros((count, widths[2])),
-        )
+        if initial_state is None and np.ndim(start) == 2 and len(start) > 1:
+            start = "zero"  # The fleet began with one state per stream.
+        n_kept = self._delay + 1 if own else 0
+        values = len(model.state_) + n_kept * model.readout_.n_features_in_ + len(watch)
+        size = count * (24 * values + own * _size_of(model.readout_))
+        require_memory(size, f"a fleet of {count:,} streams", "use fewer, or fewer units")
+        new = Trajectory.start(model, start, count, n_kept, watch)
+        return new if model._feeds_back else replace(new, fed_back=new.fed_back[:, :0])
 
     def _join_readouts(self, count: int) -> None:
         if self._readouts is not None:
@@ -413,51 +352,36 @@ class Fleet(Saveable):
             self._live = self._live + [readout.go_live(batched=False) for readout in new]
             self._readouts = self._readouts + new
 
-    def _split_readout(self) -> None:
-        """Give each stream its own copy of the readout that they have shared so far."""
-        size = len(self) * _size_of(self._model.readout_)
-        require_memory(
-            size, f"a readout for each of {len(self):,} streams", "use LMS, or fewer units"
-        )
-        roster, self._readouts = self._by_rows(), []
-        self._compile()
+    @all_or_nothing
+    def _grow(self, *, learns: bool) -> None:
+        """Give each stream a whole guard and, if it `learns`, a copy of the shared readout."""
+        old, self._readouts = self._by_rows(), [] if learns else None
+        self._compile(dormant=False)
+        new = self._newcomers(len(self), None)
+        new.watch[:, -old.watch.shape[1] :] = old.watch
         self._join_readouts(len(self))
-        roster.history = np.zeros((len(self), self._model.readout_.n_features_in_))
-        if not self._options.acts and self._watch is not None:
-            roster.watches = np.zeros((len(self), self._watch.size()))
-        self._adopt(roster)
+        self._adopt(replace(old, history=new.history, watch=new.watch))
 
-    def _by_rows(self) -> Roster:
-        """Return the roster with one state per row, as it is saved on any CPU."""
-        blocks, size = self._roster.states, self._dynamics.state_size
-        states = blocks.reshape(len(blocks), size, self._lanes).swapaxes(1, 2).copy()
-        return replace(
-            self._roster, states=states.reshape(len(blocks) * self._lanes, size)[: len(self)]
-        )
+    def _by_rows(self) -> Trajectory:
+        """Return the arrays with one state per row, as they are saved on any CPU."""
+        states = self._blocks.swapaxes(1, 2).copy().reshape(-1, self._dynamics.state_size)
+        return replace(self._trajectory, state=states[: len(self)])
 
-    def _adopt(self, roster: Roster) -> None:
+    def _adopt(self, rows: Trajectory) -> None:
         """Start an engine on copies of these rows, with the states in blocks of lanes."""
-        (n, size), lanes = roster.states.shape, self._lanes
+        (n, size), lanes = rows.state.shape, self._lanes
         count = -(-n // lanes)
-        blocks = aligned_zeros(count * size * lanes, dtype=roster.states.dtype).reshape(
-            count, size, lanes
-        )
-        blocks[np.arange(n) // lanes, :, np.arange(n) % lanes] = roster.states
-        arrays = (
-            np.array(values, order="C")
-            for values in vars(replace(roster, states=blocks[:0])).values()
-        )
-        roster = replace(Roster(*arrays), states=blocks.reshape(count, size * lanes))
+        flat = aligned_zeros(count, size * lanes, dtype=rows.state.dtype)
+        blocks = flat.reshape(count, size, lanes)
+        blocks[np.arange(n) // lanes, :, np.arange(n) % lanes] = rows.state
+        own = replace(rows, state=rows.state[:0]).taken(...)
+        history = own.history.reshape(n, math.prod(own.history.shape[1:]))
+        parts = self._dynamics, self._projection, [live.learner for live in self._live]
+        rules = self._model._feeds_back, self._delay, self._watch, self._settling
         self._engine = core.engine(
-            self._dynamics,
-            self._projection,
-            [live.learner for live in self._live],
-            self._watch,
-            self._model.feedback_weights_ is not None,
-            self._delay,
-            *list(vars(roster).values())[1:],
+            *parts, *rules, flat, own.fed_back, history, own.clock, own.watch
         )
-        self._roster, self._faults = roster, np.zeros(n, np.int8)
+        self._trajectory, self._blocks, self._faults = own, blocks, np.zeros(n, np.int8)
 
     def _published(self, row: int) -> Readout:
         assert self._readouts is not None
@@ -467,40 +391,20 @@ class Fleet(Saveable):
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            state = {name: getattr(self, name) for name in _SAVED} | {"_roster": self._by_rows()}
+            state = super().__getstate__() | {"_trajectory": self._by_rows()}
             if self._readouts is not None:
                 state["_readouts"] = [self._published(row) for row in range(len(self))]
             return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if missing := set(_SAVED) - set(state):
-            raise ValueError(f"the attribute {min(missing)} is missing")
-        vars(self).update({name: state[name] for name in _SAVED})
-        self._lock, roster = threading.RLock(), self._roster
-        kinds = (self._model, EchoStateNetwork), (roster, Roster), (self._options, WatchOptions)
-        if not all(isinstance(*pair) for pair in kinds):
-            raise ValueError("a fleet needs an ESNRegressor, a roster and its options")
+        super().__setstate__(state)
+        if not isinstance(rows := self._trajectory, Trajectory) or np.ndim(self._ids) != 1:
+            raise ValueError("a fleet needs the ids and the arrays of its streams")
         if self._readouts is not None:
             self._readouts = [copy.copy(readout) for readout in self._readouts]
-        self._compile()
-        for name, like in vars(self._newcomers(0, None)).items():
-            found = np.asarray(getattr(roster, name))
-            shape = (len(roster.ids), *like.shape[1:])
-            if (found.shape, found.dtype) != (shape, like.dtype) or not np.isfinite(found).all():
-                raise ValueError(f"{name} must be finite {like.dtype} values of shape {shape}")
-        self._adopt(roster)
-
-
-_SAVED = (
-    "_model",
-    "_roster",
-    "_readouts",
-    "_may_learn",
-    "_options",
-    "_initial_state",
-    "_delay",
-    "_next_id",
-)
+        self._compile(dormant=np.shape(rows.watch)[1:] == (self._model.n_features_in_,))
+        rows.require_like(self._newcomers(len(self), None))
+        self._adopt(rows)
 
 
 def _size_of(readout: Readout) -> int:

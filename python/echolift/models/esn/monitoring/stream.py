@@ -3,28 +3,34 @@
 from __future__ import annotations
 
 import copy
-import threading
 import warnings
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from ..._engine.sequences import Sequences, check_sequences, check_step_targets
-from ..._utils.estimator import Saveable, all_or_nothing
-from ..._utils.params import check_int
-from ..._utils.typing import Array
-from ..._utils.validation import as_block, as_numeric, check_named_row, require_finite
-from ...base import Readout
-from .free_run import ClosedLoop, Starts, report_divergence
-from .network import EchoStateNetwork
-from .trainer import NetworkTrainer, predicted_columns
-from .training import before_activation
-from .trajectory import Runner, Trajectory
-from .watch import ALARM, SCORE, THRESHOLD, WatchOptions, read_rows
+from ...._engine.sequences import Sequences, check_sequences, check_step_targets
+from ...._utils.estimator import all_or_nothing
+from ...._utils.params import check_int
+from ...._utils.runtime import require_memory
+from ...._utils.scaling import ColumnScaler
+from ...._utils.typing import Array
+from ...._utils.validation import as_block, as_numeric, check_named_row, require_finite
+from ....base import Readout
+from ..free_run import ClosedLoop, Starts, report_divergence
+from ..network import EchoStateNetwork
+from ..trainer import NetworkTrainer, predicted_columns
+from ..training import before_activation
+from ..units import FIRST_ROWS, same_units
+from .runner import Runner
+from .trajectory import LiveModel, Trajectory, own_copy
+from .watch import ALARM, GLITCHES, SCORE, THRESHOLD, WatchOptions, read_rows
+
+_FIRST_REVIEW = 32  # rows; the next reviews come each time that their number doubles
 
 
-class Stream(Saveable):
+class Stream(LiveModel):
     """An echo state network running on a live signal. `ESNRegressor.stream` makes one.
 
     It has its own state and its own copy of the model, so neither affects the other. A call that
@@ -34,20 +40,21 @@ class Stream(Saveable):
     ----------
     model : ESNRegressor
         If it is not fitted, the first call must be `learn`, which starts from zero weights.
-    initial_state : {"zero", "last"} or array-like, default=None
+    initial_state : {"auto", "zero", "last"} or array-like, default=None
         Where to start, as in `ESNRegressor.predict`.
     delay : int, default=0
         How many steps late the labels arrive.
     standardize : bool, default=False
-        Whether to standardise each input by its own mean and deviation so far. The model must have
-        been trained on standardised data. Outputs that predict inputs, and their labels, are then
-        in the readings' units.
+        Whether to standardise each input by its own mean and deviation so far. The readings may
+        then be in other units than the training data. Outputs that predict inputs, and their
+        labels, are in the readings' units.
     bridge : bool, default=False
         Whether a missing (NaN) input is replaced by the model's prediction of it, or else by its
         last value. Otherwise it is refused.
-    guard : bool, default=False
-        Whether to treat a wild reading as missing, and to learn little or nothing from a wild
-        label. A change that lasts is let through after some steps. It implies `bridge`.
+    guard : "auto" or bool, default="auto"
+        "auto" learns nothing from a value far outside its column's range, and replaces a gross
+        one. True does so for smaller glitches too, and implies `bridge`. Both let a change through
+        once it has lasted. False takes every value as it is.
     false_alarm_rate : float in (0, 0.5] or None, default=None
         The share of normal steps that should raise an alarm. None scores nothing.
     predicts_input : bool or None, default=None
@@ -62,6 +69,8 @@ class Stream(Saveable):
         A copy of the readout, with all that the stream has taught it.
     n_steps_ : int
         The steps taken since the start, or since `reset`.
+    n_glitches_ : int
+        The readings and labels that the guard has set aside in those steps.
     scores_, alarms_ : ndarray of shape (n_rows,)
         With a `false_alarm_rate`: the anomaly score of each row of the latest call, and whether it
         raised an alarm. A score is the prediction error in its own standard deviations.
@@ -78,6 +87,8 @@ class Stream(Saveable):
     True
     """
 
+    _saved = (*LiveModel._saved, "_trajectory", "_first_rows")
+
     def __init__(
         self,
         model: EchoStateNetwork,
@@ -86,20 +97,17 @@ class Stream(Saveable):
         delay: int = 0,
         standardize: bool = False,
         bridge: bool = False,
-        guard: bool = False,
+        guard: bool | str = "auto",
         false_alarm_rate: float | None = None,
         predicts_input: bool | None = None,
     ) -> None:
-        if not isinstance(model, EchoStateNetwork):
-            raise TypeError(f"model must be an ESNRegressor; got a {type(model).__name__}")
-        self._delay = check_int("delay", delay)
-        self._options = WatchOptions(standardize, bridge, guard, false_alarm_rate, predicts_input)
-        start = model.initial_state if initial_state is None else initial_state
-        self._initial_state = start if isinstance(start, str) else np.array(start)
-        self._model = own_copy(model)
+        options = WatchOptions(standardize, bridge, guard, false_alarm_rate, predicts_input)
+        super().__init__(model, initial_state, delay, options)
         self._trajectory: Trajectory | None = None
         self._runner: Runner | None = None
-        self._lock = threading.RLock()
+        # If the model was not fitted: each step's inputs and label, up to the next review.
+        self._first_rows: Array | None = None
+        self._scores: Array | None = None  # and alarms, if the latest call took several steps
         if model.__sklearn_is_fitted__():
             n_targets = len(model.position_.target)
             self._begin(() if n_targets == 1 else (n_targets,))
@@ -107,14 +115,14 @@ class Stream(Saveable):
             self._require_learner(model.readout)
 
     @property
-    def delay(self) -> int:
-        """How many steps late the labels arrive."""
-        return self._delay
-
-    @property
     def n_steps_(self) -> int:
         """The steps taken since the start, or since `reset`."""
         return 0 if self._trajectory is None else int(self._trajectory.clock[0])
+
+    @property
+    def n_glitches_(self) -> int:
+        """The readings and labels that the guard has set aside in those steps."""
+        return 0 if self._trajectory is None else int(self._trajectory.watch[GLITCHES])
 
     @property
     def state_(self) -> Array:
@@ -132,12 +140,12 @@ class Stream(Saveable):
     @property
     def scores_(self) -> Array:
         """The anomaly score of each row of the latest call."""
-        return self._marks()[:, SCORE].copy()
+        return self._latest_scores()[:, SCORE].copy()
 
     @property
     def alarms_(self) -> Array:
         """Whether each row of the latest call raised an alarm."""
-        return self._marks()[:, ALARM] > 0
+        return self._latest_scores()[:, ALARM] > 0
 
     @property
     def threshold_(self) -> float:
@@ -145,11 +153,10 @@ class Stream(Saveable):
         self._options.require_scores()
         return float(self._started().watch[THRESHOLD])
 
-    def _marks(self) -> Array:
+    def _latest_scores(self) -> Array:
         self._options.require_scores()
         with self._lock:
-            marks = self._running().marks
-            return self._started().watch[None] if marks is None else marks
+            return self._started().watch[None] if self._scores is None else self._scores
 
     def step(self, u: Any) -> Any:
         """Take one step.
@@ -166,14 +173,15 @@ class Stream(Saveable):
         """
         with self._lock:
             runner = self._runner or self._running()
-            out, runner.marks = runner.step(u, None), None
+            out = runner.step(u, None)
             if out is None:
                 row = self._check_row(u, "u", self._model.n_features_in_)
                 out = runner.step(row, None)
                 if out is None:
                     if not self._options.takes_gaps:
                         require_finite(row, "u", dtype=self._started().state.dtype)
-                    return runner.run(Sequences([row]), None)[0]
+                    return self._advance(Sequences([row]), None)[0]
+            self._scores = None
             return out[0] if runner.flat else out
 
     def run(self, X: Any) -> Array:
@@ -190,7 +198,8 @@ class Stream(Saveable):
             The outputs.
         """
         with self._lock:
-            return self._running().run(self._check_inputs(X), None)
+            self._running()
+            return self._advance(self._check_inputs(X), None)
 
     def learn(self, X: Any, y: Any) -> Array:
         """For each row, take a step, predict, and only then learn its label.
@@ -214,12 +223,11 @@ class Stream(Saveable):
             if self._trajectory is None:
                 return self._learn_first(X, y)
             model, runner = self._model, self._runner or self._running()
-            if self._options.false_alarm_rate is None:
-                self._require_learner(model.readout_)
-            if _is_one_plain_row(X, y) and not hasattr(model, "feature_names_in_"):
-                out, runner.marks = runner.step(X, np.asarray(y)), None
-                if out is not None:
-                    return out if runner.flat else out[None]
+            self._require_learner(model.readout_)
+            plain = _is_one_plain_row(X, y) and not hasattr(model, "feature_names_in_")
+            if plain and (out := runner.step(X, np.asarray(y))) is not None:
+                self._scores = None
+                return out if runner.flat else out[None]
             inputs = self._check_inputs(X)
             labels = check_step_targets(model, self._usable(y), inputs)
             if labels.n_columns != (n_targets := len(self._trajectory.fed_back)):
@@ -227,7 +235,7 @@ class Stream(Saveable):
                     f"y has {labels.n_columns} columns, but the model was fitted with {n_targets}"
                 )
             self._check_labels(labels.parts[0])
-            return runner.run(inputs, labels)
+            return self._advance(inputs, labels)
 
     def generate(self, n_steps: int, *, inputs: Any = None) -> Array:
         """Run freely from the latest step, and leave the stream as it is.
@@ -250,10 +258,8 @@ class Stream(Saveable):
         with self._lock:
             runner, trajectory, model = self._running(), self._started(), self._model
             runner.publish()
-            loop, units = (
-                ClosedLoop(model, has_inputs=inputs is not None),
-                np.empty((2, model.n_features_in_)),
-            )
+            loop = ClosedLoop(model, has_inputs=inputs is not None)
+            units = np.empty((2, model.n_features_in_))
             runner.watch.units(trajectory.watch, units)
             (offset, scale), (known,) = units, loop.read_inputs(inputs, n_steps, 1)
             starts = Starts(trajectory.state[None], trajectory.fed_back[None])
@@ -275,20 +281,21 @@ class Stream(Saveable):
         """
         with self._lock:
             runner = self._runner or self._running()
-            if self._options.false_alarm_rate is None:
-                self._require_learner(self._model.readout_)
+            self._require_learner(self._model.readout_)
             age = check_int("age", age)
             if age > self._delay or age >= self.n_steps_:
                 raise ValueError(
                     f"age must be at most delay={self._delay}, and below the {self.n_steps_} "
                     f"steps taken; got age={age}"
                 )
-            runner.marks = None
-            if not runner.engine.teach(y, age):
+            if self._first_rows is not None or not runner.engine.teach(y, age):
                 label = self._check_row(y, "y", len(self._started().fed_back))
-                self._check_labels(label)
                 if not runner.engine.teach(label, age):
+                    self._check_labels(label)
                     raise runner.refusal(0, label)
+                if self._first_rows is not None:
+                    self._first_rows[self.n_steps_ - 1 - age, -label.size :] = label[0]
+            self._scores = None
 
     def reset(self, initial_state: Any = None) -> Stream:
         """Go back to the state that the stream began in, or to `initial_state`.
@@ -298,7 +305,7 @@ class Stream(Saveable):
 
         Parameters
         ----------
-        initial_state : {"zero", "last"} or array-like, default=None
+        initial_state : {"auto", "zero", "last"} or array-like, default=None
             Where to start again. None is where the stream began.
 
         Returns
@@ -309,44 +316,25 @@ class Stream(Saveable):
         with self._lock:
             if self._trajectory is None and initial_state is None:
                 return self
-            runner = self._running()
-            start = self._initial_state if initial_state is None else initial_state
-            fresh = Trajectory.start(self._model, start, self._delay, self._options)
+            runner, fresh = self._running(), self._fresh_trajectory(initial_state)
             for values, new in zip(self._started().arrays(), fresh.arrays(), strict=True):
                 values[...] = new
             runner.engine.reload()
-            runner.marks = None
+            runner.step, self._first_rows, self._scores = runner.engine.step, None, None
             return self
-
-    def copy(self) -> Stream:
-        """Return an independent stream that goes on from the same point.
-
-        Returns
-        -------
-        stream : Stream
-            The copy, with its own state and readout.
-        """
-        with self._lock:
-            state = self.__getstate__()
-            state["_model"] = own_copy(self._model)
-            state["_trajectory"] = copy.deepcopy(self._trajectory)
-        twin = object.__new__(type(self))
-        twin.__setstate__(state)
-        return twin
-
-    __copy__ = copy
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
             if self._runner is not None:
                 self._runner.publish()
-            return {name: getattr(self, name) for name in _SAVED}
+            return super().__getstate__()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if missing := set(_SAVED) - set(state):
-            raise ValueError(f"the attribute {min(missing)} is missing")
-        vars(self).update({name: state[name] for name in _SAVED})
-        self._runner, self._lock = None, threading.RLock()
+        super().__setstate__(state)
+        self._scores = None
+        if not isinstance(self._trajectory, Trajectory | None):
+            raise ValueError("the trajectory of a stream must be arrays of finite numbers")
+        self._detach()
 
     def __repr__(self) -> str:
         return f"<Stream of {self._model!r}, delay={self._delay}, at step {self.n_steps_}>"
@@ -357,36 +345,111 @@ class Stream(Saveable):
         if readout.learns_online and not readout.__sklearn_is_fitted__():
             readout.begin(NetworkTrainer(model).n_features, target_shape)
         model._require_trained()
-        self._trajectory = Trajectory.start(model, self._initial_state, self._delay, self._options)
+        self._trajectory, self._runner = self._fresh_trajectory(None), None
         self._running()
+
+    def _fresh_trajectory(self, initial_state: Any) -> Trajectory:
+        model, delay = self._model, self._delay
+        n_kept = delay + 1 + model.readout_.batch_rows
+        size = 16 * n_kept * model.readout_.n_features_in_
+        require_memory(size, f"delay={delay:,}", "use a shorter delay")
+        start = self._initial_state if initial_state is None else initial_state
+        watch = self._options.compile(model).start()
+        return Trajectory.start(model, start, 1, n_kept, watch).taken(0)
+
+    def _detach(self) -> None:
+        """Go on with copies of all that changes, which may be shared or read-only."""
+        self._model, self._runner = copy.copy(self._model), None
+        if self._trajectory is not None:
+            self._trajectory = self._trajectory.taken(...)
+        if self._first_rows is not None:
+            self._first_rows = np.array(self._first_rows, float)
 
     @all_or_nothing
     def _learn_first(self, X: Any, y: Any) -> Array:
         model = self._model = own_copy(self._model)
-        rows, labels = X, self._usable(y)
-        if (
-            self._options.acts
-        ):  # Raw readings, with their gaps, are not what the reservoir will see.
-            rows = np.nan_to_num(
-                read_rows(model, X, "X", gaps=True, reset=True), posinf=0, neginf=0
-            )
+        rows = X
+        if self._options.takes_gaps:
+            rows = np.nan_to_num(read_rows(model, X, "X", reset=True), posinf=0, neginf=0)
         with warnings.catch_warnings():
             if self._options.standardize:
                 warnings.filterwarnings("ignore", "the input saturates")
-            inputs, targets = NetworkTrainer(model).start(rows, labels)
-        if self._options.acts:
-            inputs = Sequences([read_rows(model, X, "X", gaps=True, reset=True)])
-            model.predicted_columns_ = predicted_columns(
-                inputs, check_step_targets(model, labels, inputs)
-            )
-        model.input_range_ = model.target_range_ = None  # These rows may hold a glitch.
+            targets = NetworkTrainer(model).start(rows, self._usable(y))[1]
+        if self._options.takes_gaps:
+            read_rows(model, X, "X", reset=True)  # for the columns' names
+        # The units and the ranges come from the past alone, since these rows may hold a glitch.
+        model.input_range_ = model.target_range_ = None
+        if self._finds_units() or self._options.standardize:
+            model.scaler_ = ColumnScaler(len(model.scaler_.mean))
+            model.position_ = model._rest()
+        width = model.n_features_in_ + targets.n_columns
+        self._first_rows = np.full((_FIRST_REVIEW, width), np.nan)
         self._begin(targets.row_shape)
         return self.learn(X, y)
 
+    def _finds_units(self) -> bool:
+        return not (self._options.standardize or self._model.reservoir_.traits().learns_from_data)
+
+    @all_or_nothing
+    def _advance(self, inputs: Sequences, labels: Sequences | None) -> Array:
+        """Take the steps of checked rows. The first ones are kept, and stop at each review."""
+        n_rows, d, start = inputs.n_rows, inputs.n_columns, 0
+        out = np.empty((n_rows, len(self._started().fed_back)), self._started().state.dtype)
+        scores = np.empty((n_rows if self._options.monitors else 0, 2))
+        if self._first_rows is not None and self.n_steps_ + n_rows >= len(self._first_rows):
+            self._running().publish()
+            self._detach()
+        while start < n_rows:
+            kept, step = self._first_rows, self.n_steps_
+            stop = n_rows if kept is None else min(start + len(kept) - step, n_rows)
+            self._running().run(inputs, labels, range(start, stop), out, scores)
+            if kept is not None:
+                steps = np.arange(step, self.n_steps_)
+                kept[steps, :d] = inputs.rows(start, stop)
+                if labels is not None:
+                    y = labels.rows(start, stop)
+                    taught = (steps >= self._delay) & ~np.isnan(y).all(axis=1)
+                    kept[steps[taught] - self._delay, d:] = y[taught]
+                if self.n_steps_ == len(kept):
+                    self._review(kept, _later_rows(inputs, labels, stop, kept))
+            start = stop
+        self._scores = scores
+        return out[:, 0] if self._running().flat else out
+
+    def _review(self, kept: Array, later: Array) -> None:
+        """Learn the first rows again if, in hindsight, they had other units or held a glitch."""
+        model, watch, d = self._model, self._running().watch, self._model.n_features_in_
+        surveyed, usual = watch.start(), np.vstack([kept, later])
+        again = spoiled = watch.survey(surveyed, usual[: len(kept)]) > 0
+        watch.survey(surveyed.copy(), usual[len(kept) :])
+        X, y = Sequences([usual[:, :d]]), Sequences([usual[:, d:]])
+        if model.predicted_columns_ is None and not self._delay:
+            model.predicted_columns_ = predicted_columns(X, y)
+            again |= model.predicted_columns_ is not None
+        if self._finds_units():
+            units = NetworkTrainer(model).units(X, y if model._feeds_back else None)
+            again |= not same_units(units, model.scaler_)
+            model.scaler_ = units
+        more = np.full(kept.shape, np.nan)
+        self._first_rows = np.vstack([kept, more]) if len(kept) < FIRST_ROWS else None
+        self._running().publish()
+        self._runner = None
+        if again:
+            shape = model.readout_.target_shape
+            model.readout_, model.position_ = clone(model.readout_), model._rest()
+            self._begin(shape)
+            if spoiled:
+                self._started().watch[:] = surveyed
+                self._running().engine.reload()
+            arrived = np.vstack([more[: self._delay], kept])[: len(kept)]
+            rows = Sequences([kept[:, :d]]), Sequences([arrived[:, d:]]), range(len(kept))
+            out = np.empty((len(kept), y.n_columns), model.state_.dtype)
+            self._running().run(*rows, out, np.empty((0, 2)))
+
     def _usable(self, y: Any) -> Any:
-        """Under a guard, an infinite label is a missing one."""
+        """Under the strict guard, an infinite label is a missing one."""
         if (
-            self._options.guard
+            self._options.strict
             and type(y) in (np.ndarray, list)
             and np.asarray(y).dtype.kind == "f"
         ):
@@ -402,11 +465,15 @@ class Stream(Saveable):
 
     def _running(self) -> Runner:
         if self._runner is None:
-            self._runner = Runner(self._model, self._started(), self._delay, self._options)
+            trajectory, watch = self._started(), self._options.compile(self._model)
+            self._runner = Runner(self._model, trajectory, self._delay, watch)
+            if self._first_rows is not None:  # Each row must go through `_advance`, to be kept.
+                self._runner.step = lambda u, y: None
         return self._runner
 
     def _require_learner(self, readout: object) -> None:
-        if not getattr(readout, "learns_online", False):
+        scored = self._trajectory is not None and self._options.false_alarm_rate is not None
+        if not scored and not getattr(readout, "learns_online", False):
             error = ValueError if self._trajectory else NotFittedError
             raise error(
                 "a stream learns only with an RLS or LMS readout, as others would solve the whole "
@@ -422,51 +489,36 @@ class Stream(Saveable):
 
     def _check_inputs(self, X: Any) -> Sequences:
         if self._options.takes_gaps:
-            return Sequences([read_rows(self._model, X, "X", gaps=True)])
+            return Sequences([read_rows(self._model, X, "X")])
         inputs = check_sequences(self._model, X, reset=False, dtype=self._started().state.dtype)
         if inputs.form != "single":
             raise ValueError("a stream follows one sequence, so X must be 2-D; use one for each")
         return inputs
 
     def _check_labels(self, labels: Array) -> None:
-        fed = self._model.feedback_weights_ is not None
-        dtype = self._started().state.dtype if fed else None
+        dtype = self._started().state.dtype if self._model._feeds_back else None
         require_finite(labels, "y", allow_nan=True, dtype=dtype)
         if (activation := self._model.output_activation_) != "identity":
             before_activation(np.reshape(labels, (len(labels), -1)), activation)
 
     def _check_state(self) -> None:
-        check_int("delay", self._delay)
-        model, trajectory = self._model, self._trajectory
-        if not isinstance(model, EchoStateNetwork) or not isinstance(self._options, WatchOptions):
-            raise ValueError("the model of a stream must be an ESNRegressor")
-        if trajectory is None:
+        if self._trajectory is None:
             return
-        if not isinstance(trajectory, Trajectory) or not all(
-            isinstance(values, np.ndarray) and np.isfinite(values).all()
-            for values in trajectory.arrays()
-        ):
-            raise ValueError("the trajectory of a stream must be arrays of finite numbers")
-        model._require_trained()
-        expected = Trajectory.start(model, self._initial_state, self._delay, self._options)
-        for name, values in vars(expected).items():
-            found = getattr(trajectory, name)
-            if (found.shape, found.dtype) != (values.shape, values.dtype):
-                raise ValueError(
-                    f"{name} is {found.dtype} of shape {found.shape}, but the model needs "
-                    f"{values.dtype} of shape {values.shape}"
-                )
+        self._model._require_trained()
+        self._trajectory.require_like(self._fresh_trajectory(None))
+        kept, width = self._first_rows, self._model.n_features_in_ + len(self._trajectory.fed_back)
+        if kept is not None and (kept.shape[1:] != (width,) or len(kept) <= self.n_steps_):
+            raise ValueError(f"_first_rows has the wrong shape {kept.shape}")
         self._running()
 
 
-_SAVED = ("_model", "_trajectory", "_initial_state", "_delay", "_options")
-
-
-def own_copy(model: EchoStateNetwork) -> EchoStateNetwork:
-    """Copy a model, sharing the statistics of a Ridge, which are large and never change."""
-    readout = getattr(model, "readout_", None)
-    shared = {} if getattr(readout, "learns_online", False) else {id(readout): copy.copy(readout)}
-    return copy.deepcopy(model, shared)
+def _later_rows(inputs: Sequences, labels: Sequences | None, start: int, kept: Array) -> Array:
+    """For the last review, sample the rest of a call: as in `fit`, it may show an idle start."""
+    n_later = inputs.n_rows - start
+    if len(kept) < FIRST_ROWS or labels is None or not n_later:
+        return kept[:0]
+    rows = slice(start, None, 1 + n_later // (8 * FIRST_ROWS))
+    return np.column_stack([inputs.parts[0][rows], labels.parts[0][rows]])
 
 
 def _is_one_plain_row(X: Any, y: Any) -> bool:
