@@ -56,6 +56,7 @@ nav:
       - classification.md
   - Simulate:
       - simulation.md
+      - identification.md
       - esn.md
       - choosing-a-reservoir.md
       - expansions.md

@@ -12,6 +12,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from sklearn.base import is_regressor
 
 import echolift as el
 from echolift.cli import main
@@ -116,7 +117,8 @@ def fitted(case):
 
 def predictions(case):
     model, X = fitted(case)
-    methods = (getattr(model, name, None) for name in ("decision_function", "transform", "predict"))
+    names = ["predict"] if is_regressor(model) else ["decision_function", "transform", "predict"]
+    methods = (getattr(model, name, None) for name in names)
     return np.ravel(next(filter(None, methods))(X))[-6:].tolist()
 
 

@@ -37,7 +37,7 @@ def thinned(count: int, most: int) -> Array:
     return edges[:-1] + (np.random.default_rng(0).random(most) * np.diff(edges)).astype(np.intp)
 
 
-class Form(NamedTuple):
+class ModelForm(NamedTuple):
     """A family of models that a search explores by itself."""
 
     space: dict[str, Any]
@@ -75,9 +75,9 @@ class Folds(ABC):
         """Return what a default search tries beside the reservoir's settings."""
         return {}
 
-    def forms(self, model: Any, space: dict[str, Any]) -> list[Form]:
+    def forms(self, model: Any, space: dict[str, Any]) -> list[ModelForm]:
         """Return what a default search explores, the model's own form and usual space first."""
-        return [Form(space, [], {})]
+        return [ModelForm(space, [], {})]
 
     def doubt(self, model: Any, error: float) -> str | None:
         """Return what is wrong with the refit of a trial, if the next best should be tried."""

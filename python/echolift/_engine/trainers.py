@@ -56,6 +56,9 @@ class SequenceTrainer(Trainer, Protocol):
     def start(self, X: Any, y: Any, *, whole: bool = True) -> tuple[Sequences, Sequences]:
         """Check the data and set up an untrained model. They are only a part unless `whole`."""
 
+    def survey(self, inputs: Sequences, targets: Sequences) -> None:
+        """Take the units and the ranges from all the data, of which it reads a bounded part."""
+
     def require_lengths(self, lengths: Array, *, many: bool) -> None:
         """Refuse sequences that are too short to learn from."""
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .._engine.sequences import Sequences
 from .._engine.trainers import RowTrainer, SequenceTrainer
 from .._utils.extras import import_extra
 from .._utils.validation import require_finite
@@ -124,6 +125,8 @@ def _fit_sequences(model: Any, trainer: SequenceTrainer, X: Any, y: Any, compute
     pieces.record_columns(model)
     trainer.require_lengths(np.array(pieces.lengths), many=pieces.many)
     trainer.readout.check_size(sum(pieces.lengths), trainer.n_features)
+    whole = (pieces.X, pieces.y) if pieces.many else ([pieces.X], [pieces.y])
+    trainer.survey(*(Sequences(list(parts)) for parts in whole))
     shared = _shared(model)
     # A row's number among those that teach decides the block of time that it is held out with.
     counts = [_delayed(tasks.count_rows)(shared, *part) for part in pieces.parts[:-1]]

@@ -139,11 +139,10 @@ def _recurrent(model: ESNRegressor) -> Recurrent:
         raise ValueError(f"{name} cannot be exported; the model's reservoir must be a Reservoir")
     if callable(reservoir.activation):
         raise ValueError("a Reservoir whose activation is a Python function cannot be exported")
-    inputs, start, n = reservoir.input_weights_, model._start(None, 1), len(reservoir.bias_)
+    inputs, n = reservoir.input_weights_, len(reservoir.bias_)
     if model.feedback_weights_ is not None:
         inputs = np.hstack([inputs, model.feedback_weights_])
-    state = np.zeros_like(model.state_) if start.states is None else start.states[0]
-    fed = start.outputs if model._feeds_back else np.empty(0)
+    state, fed, settling = model.__echolift_start__()
     return Recurrent(
         model.scaler_.mean,
         model.scaler_.scale,
@@ -156,7 +155,7 @@ def _recurrent(model: ESNRegressor) -> Recurrent:
         model.squared_,
         model.n_direct_ > 0,
         {"x": state[-n:], "past": state[: -n - 1], "fed": fed},
-        start.settling,
+        settling,
     )
 
 

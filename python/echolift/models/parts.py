@@ -1,7 +1,5 @@
 """Models that are made of parts, and the parts that they have by default."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeVar
 
 from .._utils.estimator import Estimator
@@ -9,17 +7,6 @@ from ..expansions.reservoir import Reservoir
 from ..readouts.ridge import Ridge
 
 Model = TypeVar("Model", bound="Composite")
-
-
-def with_default_parts(
-    model: Any, params: dict[str, Any], reservoir: Callable[[], Any] = Reservoir
-) -> dict[str, Any]:
-    """Return `params`, with a default part added wherever they reach into one that is None."""
-    for name, default in (("reservoir", reservoir), ("readout", Ridge)):
-        nested = any(key.startswith(f"{name}__") for key in params)
-        if nested and params.get(name, getattr(model, name, False)) is None:
-            params = {**params, name: default()}
-    return params
 
 
 class Composite(Estimator):
@@ -38,8 +25,11 @@ class Composite(Estimator):
         self : object
             The estimator.
         """
-        default = partial(self._default_reservoir, params)
-        return super().set_params(**with_default_parts(self, params, default))
+        for name in ("reservoir", "readout"):
+            nested = any(key.startswith(f"{name}__") for key in params)
+            if nested and params.get(name, getattr(self, name, False)) is None:
+                params[name] = Ridge() if name == "readout" else self._default_reservoir(params)
+        return super().set_params(**params)
 
     def _default_reservoir(self, params: dict[str, Any]) -> Any:
         """Return the reservoir that `set_params` starts from, when it is given `params`."""

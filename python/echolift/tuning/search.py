@@ -15,7 +15,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from .._engine.contracts import ContractError
-from .._engine.folds import Folds, Form
+from .._engine.folds import Folds, ModelForm
 from .._utils.extras import import_extra
 from .._utils.params import check_bool, check_choice, check_int, check_real, draw_seed, make_rng
 from .._utils.runtime import progress_bar
@@ -138,7 +138,7 @@ def tune(
     if space is None:
         forms = folds.forms(base, default_space(base.get_params()) | folds.choices(estimator))
     elif isinstance(space, Mapping):
-        forms = [Form(dict(space), [], {})]
+        forms = [ModelForm(dict(space), [], {})]
     else:
         raise ValueError(f"space must be a dict from parameters to ranges; got space={space!r}")
     space = forms[0].space

@@ -53,8 +53,8 @@ class BPDC(MultiOutputMixin, RegressorMixin, Composite):
         Whether the outputs have weights from u.
     fit_intercept : bool, default=True
         Whether they have weights from the constant.
-    initial_state : {"zero", "last"}, default="zero"
-        Where `predict` starts by default.
+    initial_state : {"auto", "zero", "last"}, default="auto"
+        Where `predict` starts by default. "auto" and "last" go on from the end of training.
     guard : bool, default=True
         Whether to keep glitches out of learning, as a `Stream` does by default.
 
@@ -104,7 +104,7 @@ class BPDC(MultiOutputMixin, RegressorMixin, Composite):
         feedback_scaling: float = 0.0,
         include_input: bool = True,
         fit_intercept: bool = True,
-        initial_state: str = "zero",
+        initial_state: str = "auto",
         guard: bool = True,
         random_state: Seed = None,
         verbose: bool = False,
@@ -163,7 +163,7 @@ class BPDC(MultiOutputMixin, RegressorMixin, Composite):
 
         Parameters
         ----------
-        initial_state : {"zero", "last"} or array-like, default=None
+        initial_state : {"auto", "zero", "last"} or array-like, default=None
             Where to start: at rest, at the end of training, or in a given state. None takes the
             constructor's choice.
         """

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..._engine.folds import Form
+from ..._engine.folds import ModelForm
 
 # The range of each setting, and then its value in the first few trials.
 _FEEDBACK = {
@@ -22,7 +22,7 @@ _LAGS = {
 PLAIN = {"feedback_scaling": 0.0, "lags": 0}
 
 
-def closed_forms(params: dict[str, Any], washout: int) -> list[Form]:
+def closed_forms(params: dict[str, Any], washout: int) -> list[ModelForm]:
     """Return the forms that a model of these deep parameters can take."""
     if params.get("reservoir__input_weights") is not None:
         return []
@@ -32,5 +32,5 @@ def closed_forms(params: dict[str, Any], washout: int) -> list[Form]:
         own = {name: entry for name, entry in table.items() if name in params}
         guesses = [{name: values[i] for name, (_, values) in own.items()} for i in range(4)]
         space = {name: bounds for name, (bounds, _) in own.items()}
-        forms.append(Form(space, guesses, PLAIN | fixed))
+        forms.append(ModelForm(space, guesses, PLAIN | fixed))
     return forms

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from ..._engine.folds import Folds, Form, thinned
+from ..._engine.folds import Folds, ModelForm, thinned
 from ..._engine.sequences import Sequences, check_sequences, check_step_targets
 from ..._utils.attractors import Cloud, deviations, step_errors
 from ..._utils.params import check_int
@@ -87,7 +87,7 @@ class FreeRunFolds(Folds):
         pinned = usual_defaults(model, Sequences([self.rows]), searched)
         return pinned | ({"reservoir__topology": "bundled"} if model.reservoir is None else {})
 
-    def forms(self, model: EchoStateNetwork, space: dict[str, Any]) -> list[Form]:
+    def forms(self, model: EchoStateNetwork, space: dict[str, Any]) -> list[ModelForm]:
         """A flow that is seen whole needs almost no memory, and a noisy or partial view some."""
         size = float(self.rows.std(axis=0).mean()) or 1.0
         units = NetworkTrainer(model).units(Sequences([self.rows]))
@@ -109,7 +109,7 @@ class FreeRunFolds(Folds):
         names = {name: name.rpartition("__")[2] for name in [*space, "input_noise"]}
         found = {name: ranges[setting] for name, setting in names.items() if setting in ranges}
         guesses = [{name: float(own[1][i]) for name, own in found.items()} for i in range(5)]
-        return [Form(space | {name: own[0] for name, own in found.items()}, guesses, {})]
+        return [ModelForm(space | {name: own[0] for name, own in found.items()}, guesses, {})]
 
     def errors(self, model: EchoStateNetwork, alphas: Array | None) -> dict[str, Array]:
         trainer = NetworkTrainer(model)

@@ -11,13 +11,13 @@ from ..._core import dynamics as core
 from ..._core import expansions as compiled
 from ..._engine.passes import Layout, Loop, Pass, Projection, Settling, choose_start
 from ..._engine.sequences import Sequences
-from ..._utils.estimator import Estimator
 from ..._utils.runtime import progress_bar
 from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_block
 from ...base import Expansion, Readout
 from ...expansions.nvar import NVAR
+from ..parts import Composite
 from .training import OUTPUT_ACTIVATIONS, Position, hold_last
 from .units import are_given
 
@@ -31,10 +31,10 @@ class Start(NamedTuple):
     states: Array | None  # one per sequence, or None for rest
     outputs: Array  # the first to be fed back
     warm: bool  # whether that is the end of training
-    settling: Settling | None = None
+    watched: int  # the steps for which the outputs are held in range, if the start proves wrong
 
 
-class EchoStateNetwork(Estimator):
+class EchoStateNetwork(Composite):
     """What `ESNRegressor`, its trainer and its streams all work on."""
 
     reservoir: Any
@@ -126,39 +126,45 @@ class EchoStateNetwork(Estimator):
 
     def _start(self, choice: Any, n_sequences: int) -> Start:
         """Resolve an `initial_state`, of which None is the constructor's."""
-        choice, settling = self.initial_state if choice is None else choice, None
+        choice, watched = self.initial_state if choice is None else choice, 0
         if isinstance(choice, str) and choice == "auto":
             # A model that has learnt many sequences has learnt to start as they do.
-            choice, settling = "zero" if self.position_.sequence else "last", self._settling()
+            choice, watched = "zero" if self.position_.sequence else "last", self._watched()
         states, warm = choose_start(choice, self.state_, n_sequences)
-        return Start(states, (self.position_ if warm else self._rest()).target, warm, settling)
+        return Start(states, (self.position_ if warm else self._rest()).target, warm, watched)
 
-    def _settling(self) -> Settling | None:
+    def _watched(self) -> int:
         if self.target_range_ is None or not self.readout_.__sklearn_is_fitted__():
-            return None
-        low, high = as_block(self.target_range_)
+            return 0
         recurrence = self.reservoir_.recurrence()
         steps = min(_SETTLING_STEPS / (recurrence.leak if recurrence else 1), _MOST_SETTLING_STEPS)
+        return max(int(steps), self._washout)
+
+    def _settling(self) -> Settling | None:
+        if not (steps := self._watched()):
+            return None
+        low, high = as_block(self.target_range_)
         weights, intercept, tolerance = np.empty((len(low), 0)), low, (high - low) / 10
         if cautious := self.readout_.cautious_weights():
             weights, intercept, tolerance = cautious[0], cautious[1], 4 * cautious[2]
-        limits = max(int(steps), self._washout), low, high, tolerance
+        limits = steps, low, high, tolerance
         return Settling(*limits, as_block(weights), intercept, self.output_activation_)
 
     def _outputs(self, inputs: Sequences, start: Start, dynamics: core.Dynamics) -> Array:
         out = np.empty((inputs.n_rows, len(start.outputs)), dynamics.dtype)
-        projection, settling = self._projection(dynamics.dtype), start.settling
+        projection, known = self._projection(dynamics.dtype), self.target_range_
+        settling = self._settling() if start.watched and self._feeds_back else None
         with progress_bar(self.verbose, inputs.n_rows, "predict") as progress:
             Pass(dynamics, start.states, progress).all_outputs(
-                inputs, projection, out, start.outputs, None, settling if self._feeds_back else None
+                inputs, projection, out, start.outputs, None, settling
             )
-        if settling and not self._feeds_back:
+        if start.watched and known is not None and not settling:
             # Settling goes step by step, so it waits for a start that may need it.
-            first = out[rows := inputs.first_rows(settling.steps)]
-            if ((first < settling.low) | (first > settling.high)).any():
-                heads = Sequences([part[: settling.steps] for part in inputs.parts])
+            first = out[rows := inputs.first_rows(start.watched)]
+            if ((first < known[0]) | (first > known[1])).any():
+                heads = Sequences([part[: start.watched] for part in inputs.parts])
                 Pass(dynamics, start.states).all_outputs(
-                    heads, projection, first, settling=settling
+                    heads, projection, first, settling=self._settling()
                 )
                 out[rows] = first
         return out
@@ -171,9 +177,9 @@ class EchoStateNetwork(Estimator):
             joined = np.hstack([inputs.rows(0, inputs.n_rows), fed])
             rows = Sequences(np.split(joined, inputs.offsets[1:-1]))
         features = Pass(dynamics, start.states).all_features(rows, self._layout())
-        if start.settling and self.readout_.is_linear:
+        if start.watched and self.readout_.is_linear:
             # Where an output was held in range, the features move just enough to give it.
-            first = inputs.first_rows(start.settling.steps)
+            first = inputs.first_rows(start.watched)
             weights, intercept = self.readout_.linear_weights()
             with np.errstate(all="ignore"):
                 wanted = OUTPUT_ACTIVATIONS[self.output_activation_][0](outputs[first])
@@ -203,6 +209,13 @@ class EchoStateNetwork(Estimator):
             and (readout.n_targets, readout.n_features_in_) != expected
         ):
             raise ValueError(f"the readout's weights do not have the shape {expected}")
+
+    def __echolift_start__(self) -> tuple[Array, Array, Settling | None]:
+        """Return how `predict` begins: its state, any outputs fed back, and what holds it in range."""
+        start = self._start(None, 1)
+        state = np.zeros_like(self.state_) if start.states is None else start.states[0]
+        fed = start.outputs if self._feeds_back else np.empty(0)
+        return state, fed, self._settling() if start.watched else None
 
     def __echolift_loop__(self, *, driven: bool) -> Loop:
         self._require_trained()

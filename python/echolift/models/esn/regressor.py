@@ -19,7 +19,6 @@ from ..._utils.docstrings import documented_like
 from ..._utils.estimator import all_or_nothing
 from ..._utils.params import check_int
 from ..._utils.typing import Seed
-from ..parts import with_default_parts
 from . import free_run
 from .free_validation import FreeRunFolds
 from .monitoring import Fleet, Stream
@@ -125,21 +124,6 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         self.initial_state = initial_state
         self.random_state = random_state
         self.verbose = verbose
-
-    def set_params(self, **params: Any) -> ESNRegressor:
-        """Set parameters; `reservoir__leak_rate` and the like also work on the default parts.
-
-        Parameters
-        ----------
-        **params : dict
-            The new values, by name. A part's parameter is named like `reservoir__n_units`.
-
-        Returns
-        -------
-        self : object
-            The estimator.
-        """
-        return super().set_params(**with_default_parts(self, params))
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> ESNRegressor:

@@ -181,7 +181,7 @@ class NetworkTrainer:
         for part in again:
             self.learn(*part, whole=whole)
         if self.readout.__sklearn_is_fitted__():
-            model.readout_ = with_steady_alpha(model)
+            self.finish(model.position_)
 
     def _first_units(self, batches: list[GivenRows]) -> ColumnScaler:
         inputs, targets = (
@@ -189,6 +189,11 @@ class NetworkTrainer:
             for i in (0, 1)
         )
         return self.units(inputs, targets if self.model._feeds_back else None)
+
+    def survey(self, inputs: Sequences, targets: Sequences) -> None:
+        self.model.scaler_ = self.units(inputs, targets if self.model._feeds_back else None)
+        self.model.position_ = self.model._rest()
+        self.note_ranges(inputs, targets)
 
     def note_ranges(self, inputs: Sequences, targets: Sequences) -> None:
         """Widen the ranges against which free runs and live readings are judged."""
@@ -267,10 +272,11 @@ class NetworkTrainer:
             if blocks.n_rows:
                 model.readout_ = readout = copy.copy(model.readout_)
                 readout.fit_blocks(blocks, resume=readout.__sklearn_is_fitted__())
-            self.finish(training.reach_end())
+            model.position_ = training.reach_end()
 
     def finish(self, end: Position) -> None:
         self.model.position_ = end
+        self.model.readout_ = with_steady_alpha(self.model)
 
 
 def predicted_columns(inputs: Sequences, targets: Sequences) -> Array | None:

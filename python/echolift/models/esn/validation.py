@@ -15,7 +15,7 @@ from sklearn.base import clone
 
 from ..._engine.blocks import Block, Blocks
 from ..._engine.contracts import ContractError
-from ..._engine.folds import Folds, Form, fold_edges
+from ..._engine.folds import Folds, ModelForm, fold_edges
 from ..._engine.sequences import Sequences, check_sequences, check_step_targets
 from ..._utils.runtime import block_rows, row_slices
 from ..._utils.typing import Array
@@ -57,9 +57,9 @@ class RegressionFolds(Folds):
     def defaults(self, model: EchoStateNetwork, searched: Collection[str] = ()) -> dict[str, Any]:
         return usual_defaults(model, self.inputs, searched)
 
-    def forms(self, model: EchoStateNetwork, space: dict[str, Any]) -> list[Form]:
+    def forms(self, model: EchoStateNetwork, space: dict[str, Any]) -> list[ModelForm]:
         """Outputs are worth feeding back unless the model does so already, or X holds them."""
-        params, own = model.get_params(), Form(space, [], {})
+        params, own = model.get_params(), ModelForm(space, [], {})
         plain = (
             all(params[name] == PLAIN[name] for name in PLAIN) and model.feedback_weights is None
         )
@@ -161,7 +161,7 @@ class RegressionFolds(Folds):
             trainer.note_ranges(*piece)
             training = trainer.following(*piece)
             path = path.extended(training.blocks())
-            trainer.finish(training.reach_end())
+            trainer.model.position_ = training.reach_end()
             readouts = each_readout(trainer.readout, path, alphas)
             variants = [copy.copy(trainer.model) for _ in alphas]
             for variant, readout in zip(variants, readouts, strict=True):
@@ -225,6 +225,7 @@ def each_readout(untrained: Any, path: RidgePath, alphas: Array) -> list[Any]:
     readouts = [copy.copy(untrained) for _ in alphas]
     for i, readout in enumerate(readouts):
         readout.set_weights(weights[:, i].T, intercepts[i], intercepts[i].shape)
+        readout.statistics_ = path.statistics
     return readouts
 
 

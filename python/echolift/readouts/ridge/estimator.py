@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -24,6 +25,8 @@ MAX_FEATURES = 250_000
 # "auto" takes QR where it costs little, and where the normal equations would lose alpha.
 _QR_FEATURES = 32
 _QR_ALPHA = 1e-9
+# Solved when first needed. The statistics of a fit never change.
+_CAUTIOUS: WeakKeyDictionary[Statistics, tuple[Array, Array, Array]] = WeakKeyDictionary()
 
 
 class Ridge(Readout):
@@ -198,9 +201,11 @@ class Ridge(Readout):
         """Return the fit for an alpha of 1e-3 times the centred features' sum of squares."""
         if self.statistics_ is None:
             return None
-        m = self.n_targets
-        found = np.empty((m, self.n_features_in_)), np.empty(m), np.empty(m)
-        self.statistics_.compiled().solve_cautiously(*found)
+        if (found := _CAUTIOUS.get(self.statistics_)) is None:
+            m = self.n_targets
+            found = np.empty((m, self.n_features_in_)), np.empty(m), np.empty(m)
+            self.statistics_.compiled().solve_cautiously(*found)
+            _CAUTIOUS[self.statistics_] = found
         return found
 
     @for_models

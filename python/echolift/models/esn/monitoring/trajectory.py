@@ -42,7 +42,7 @@ class Trajectory(Saveable):
             washout = 0
         elif choice == "last":
             washout = max(washout - model.position_.step, 0)
-        clock = [0, min(washout, 2**61), start.settling.steps if start.settling else 0]
+        clock = [0, min(washout, 2**61), start.watched]
         states = np.zeros((count, len(model.state_)), model.state_.dtype)
         if start.states is not None:
             states[:] = start.states
