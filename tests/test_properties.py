@@ -117,7 +117,7 @@ def test_an_output_activation_inverts(seed, activation):
     model = el.ESNRegressor(
         el.Reservoir(30), el.Ridge(0.0), output_activation=activation, random_state=0
     )
-    assert_allclose(model.fit(X, y).predict(X), y, atol=1e-7)
+    assert_allclose(model.fit(X, y).predict(X, "zero"), y, atol=1e-7)
 
 
 times = st.builds(

@@ -14,6 +14,10 @@ SNAPSHOT = json.loads(released.SNAPSHOT.read_text(encoding="utf-8"))
 # Defaults that were a number, and are now chosen from the data.
 AUTOMATIC = {("ELMClassifier", "n_units"), ("ELMRegressor", "n_units")}
 AUTOMATIC |= {("backtest", "stride")}  # still 1 in every call that 0.1.0 took
+AUTOMATIC |= {("ESNRegressor", "initial_state"), ("BPDC", "initial_state")}
+AUTOMATIC |= {("Reservoir", "input_scaling")}  # None draws the same weights
+# Its first row, whose lag is padding, no longer teaches.
+MENDED = {"ESNRegressor, NVAR"}
 
 
 def incompatibilities(old, new):
@@ -89,6 +93,6 @@ def test_a_seeded_reservoir_keeps_its_matrices(case):
     assert_allclose(released.matrices(topology, int(n_units)), SNAPSHOT["matrices"][case], 1e-7)
 
 
-@pytest.mark.parametrize("case", SNAPSHOT["predictions"])
+@pytest.mark.parametrize("case", sorted(set(SNAPSHOT["predictions"]) - MENDED))
 def test_a_seeded_model_keeps_its_predictions(case):
     assert_allclose(released.predictions(case), SNAPSHOT["predictions"][case], 1e-7, 1e-8)

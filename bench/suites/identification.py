@@ -39,11 +39,21 @@ def record(name: str) -> None:
     seconds = (time.perf_counter() - begun) / SEEDS
     untuned = [ESNRegressor(random_state=seed).fit(u, y) for seed in range(SEEDS)]
     for part, test in tests.items():
-        outputs = [model.predict(test[:, :1]) for model in tuned + untuned] + [0 * test[:, 1] + y.mean()]
+        outputs = [model.predict(test[:, :1]) for model in tuned + untuned] + [
+            0 * test[:, 1] + y.mean()
+        ]
         errors = np.sqrt(np.mean((outputs - test[:, 1])[:, skipped:] ** 2, axis=1)) / size
         own, plain = errors[:SEEDS], errors[SEEDS:-1]
         forms = ", ".join(sorted(set(map(form, tuned))))
-        row(f"{name} {part}, {unit}", np.median(own), own.max(), forms, seconds, plain.max(), errors[-1])
+        row(
+            f"{name} {part}, {unit}",
+            np.median(own),
+            own.max(),
+            forms,
+            seconds,
+            plain.max(),
+            errors[-1],
+        )
 
 
 def free_runs() -> None:

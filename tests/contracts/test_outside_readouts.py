@@ -45,7 +45,8 @@ like_ridge = pytest.mark.parametrize("readout", LIKE_RIDGE, ids=lambda r: type(r
 
 
 def esn(readout, **options):
-    return el.ESNRegressor(el.Reservoir(20), readout, washout=20, random_state=0, **options)
+    options = {"washout": 20, "initial_state": "zero", "random_state": 0} | options
+    return el.ESNRegressor(el.Reservoir(20), readout, **options)
 
 
 @like_ridge

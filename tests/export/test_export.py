@@ -31,6 +31,7 @@ MODELS = [
     el.ESNRegressor(
         el.Reservoir(20, spectral_radius=0, activation="sigmoid"), el.RLS(), include_input=False
     ),
+    el.ESNRegressor(el.Reservoir(12), lags=3, square_states=True, **RIDGE),
     el.ELMRegressor(20, activation="relu", include_input=True, **RIDGE),
     el.ELMClassifier(20, **RIDGE),
     el.RBFRegressor(15, **RIDGE),
@@ -92,6 +93,31 @@ def test_onnx_equals_predict(model, dtype, tolerance, tmp_path):
     for u, y in zip(rows, expected, strict=True):
         found, state = session.run(["y", "next_state"], {"u": np.array([-u, u]), "state": state})
         assert_allclose(found[1], y, atol=tolerance)
+
+
+@pytest.mark.parametrize("form", [{}, {"feedback_scaling": 0.1}, {"lags": 2}])
+def test_an_export_scales_and_holds_a_wrong_start_in_range(form, tmp_path):
+    runtime, series = pytest.importorskip("onnxruntime"), 900 + 40 * el.datasets.mackey_glass(1510)
+    model = el.ESNRegressor(el.Reservoir(50), el.Ridge(1e-8), washout=100, random_state=0, **form)
+    rows, found = series[300:420], np.empty((120, 1))
+    expected = model.fit(series[:-10], series[10:]).predict(rows)
+    assert "feedback_scaling" in form or np.ptp(model.predict(rows, "last")) > 2 * np.ptp(series)
+    assert series.min() <= expected[:10].min() and expected[:10].max() <= series.max()
+    to_c(model, tmp_path / "pump.c")
+    library, state = compiled(tmp_path / "pump.c"), np.full(1000, np.nan)
+    library.pump_init(state.ctypes)
+    for u, y in zip(rows, found, strict=True):
+        library.pump_step(state.ctypes, u.ctypes, y.ctypes)
+    assert_allclose(found, expected, atol=1e-5)
+    to_onnx(model, path := str(tmp_path / "pump.onnx"))
+    session = runtime.InferenceSession(path)
+    notes = session.get_modelmeta().custom_metadata_map
+    state, left = (
+        np.array([json.loads(notes[f"initial_{n}"])], float) for n in ("state", "settling")
+    )
+    for u, y in zip(rows, expected, strict=True):
+        found, state, left = session.run(None, {"u": u[None], "state": state, "settling": left})
+        assert_allclose(found[0], y, atol=1e-5)
 
 
 @pytest.mark.parametrize("stem", ["2 */ int x; é", "int", "$p", "_"])

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import is_regressor
 
 import echolift as el
 from echolift._utils.estimator import Estimator
@@ -105,7 +106,8 @@ def outputs(model):
         return model.predict_proba(X[:9])
     if isinstance(model, el.Hopfield):
         return model.energy(np.where(X[:9] > 0, 1, -1))
-    name = next(n for n in ("decision_function", "transform", "predict") if hasattr(model, n))
+    names = ["predict"] if is_regressor(model) else ["decision_function", "transform", "predict"]
+    name = next(n for n in names if hasattr(model, n))
     results = [getattr(model, name)(X[:9])]
     if hasattr(model, "partial_fit"):
         model.partial_fit(X[:9], LABELS[:9] if hasattr(model, "classes_") else Y[:9])

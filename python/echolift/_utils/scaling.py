@@ -130,10 +130,10 @@ class ColumnScaler(Saveable):
         table[_DEVIATION], table[_MEAN] = np.hypot(self.deviation, self.mean), 0
         return self._from_table(table)
 
-    def sparing(self, columns: Array) -> ColumnScaler:
-        """Return a scaler that leaves the columns of this mask as they are."""
+    def with_units(self, columns: Array, mean: Any = 0, deviation: Any = 1) -> ColumnScaler:
+        """Return a scaler with other units for the columns of this mask; by default, their own."""
         table = self.table.copy()
-        table[_DEVIATION, columns], table[_MEAN, columns] = 1, 0
+        table[_DEVIATION, columns], table[_MEAN, columns] = deviation, mean
         return self._from_table(table)
 
     def _with_rows(self, X: Any, weights: Array | None, limits: Array) -> Array:

@@ -83,7 +83,8 @@ _SETTLING = """
       const ${p}_real v = %s;
       const ${p}_real other = %s;
       const int differs = fabs$f(y[k] - other) > ${p}_tolerance[k];
-      if (s->settling > 0 && differs && (y[k] < low || y[k] > high)) s->settling = -s->settling;
+      const int doubted = differs || (s->settling == %d && 20 * fabs$f(y[k] - other) > high - low);
+      if (s->settling > 0 && doubted && (y[k] < low || y[k] > high)) s->settling = -s->settling;
       if (pass && s->settling < 0) y[k] = fmin$f(fmax$f(differs ? other : y[k], low), high);
     }
   }
@@ -232,7 +233,10 @@ def _recurrent(layer: Recurrent, model: Description) -> dict[str, Any]:
             product = f"${{p}}_dot(${{p}}_cautious + k * {width}L, s->features, {width}L)"
             linear = "${p}_level[k] + " + product
             cautious = _ACTIVATIONS[model.output_activation]
-        members, ending = members + "  long settling;\n", _SETTLING % (linear, cautious)
+        members, ending = (
+            members + "  long settling;\n",
+            _SETTLING % (linear, cautious, settling.steps),
+        )
         init.append(f"  s->settling = {settling.steps};")
     if row > model.n_inputs:
         members += "  ${p}_real fed[${P}_N_OUTPUTS];\n"

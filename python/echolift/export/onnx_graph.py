@@ -23,7 +23,8 @@ def to_onnx(model: Any, path: str | os.PathLike[str], *, dtype: Any = None) -> N
 
     The graph maps raw rows `u` of shape (batch, n_inputs) to `y` of shape (batch, n_outputs). For
     an `ESNRegressor` it takes one step in each row, with a further input `state` and output
-    `next_state`. The first state is the metadata's `initial_state`, or zeros if there is none. A
+    `next_state`. The first state is the metadata's `initial_state`, or zeros if there is none. The
+    optional input `settling` goes round in the same way, and keeps the first outputs in range. A
     classifier gives a score per class as `y`, and the position of the best in `classes_` as
     `label`.
 
@@ -42,12 +43,14 @@ def to_onnx(model: Any, path: str | os.PathLike[str], *, dtype: Any = None) -> N
     notes = {role: json.dumps(names) for role, names in parts.names.items()}
     if isinstance(layer, Recurrent):
         _step(graph, parts, layer)
-        start = np.concatenate(
-            [*layer.start.values(), [layer.settling.steps] if layer.settling else []]
-        )
-        width = "state" if layer.settling else len(start)
-        inputs.append(graph.port("state", width))
-        outputs.append(graph.port("next_state", width))
+        start = np.concatenate(list(layer.start.values()))
+        inputs.append(graph.port("state", len(start)))
+        outputs.append(graph.port("next_state", len(start)))
+        if layer.settling:
+            inputs.append(graph.port("settling", 1, rows=None))
+            outputs.append(graph.port("next_settling", 1))
+            graph.constant([[0.0]], "settling")  # A default makes the input optional.
+            notes["initial_settling"] = json.dumps([layer.settling.steps])
         if start.any():
             notes["initial_state"] = json.dumps(start.tolist())
     else:
@@ -79,13 +82,13 @@ class _Graph:
         self.constants: list[Any] = []
 
     def __call__(self, operator: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
-        names = [item if isinstance(item, str) else self._constant(item) for item in inputs]
+        names = [item if isinstance(item, str) else self.constant(item) for item in inputs]
         name = name or f"{operator}_{len(self.nodes)}"
         self.nodes.append(self._onnx.helper.make_node(operator, names, [name], **attributes))
         return name
 
-    def _constant(self, values: Any) -> str:
-        values, name = np.asarray(values), f"constant_{len(self.constants)}"
+    def constant(self, values: Any, name: str = "") -> str:
+        values, name = np.asarray(values), name or f"constant_{len(self.constants)}"
         values = (
             values.astype(np.int64) if values.dtype.kind in "iu" else self._model.numbers(values)
         )
@@ -101,16 +104,15 @@ class _Graph:
     def columns(self, rows: str, start: int, stop: int) -> str:
         return self("Slice", rows, [start], [stop], [1])
 
-    def port(self, name: str, width: int | str) -> Any:
+    def port(self, name: str, width: int, rows: str | None = "batch") -> Any:
         kind = self._onnx.helper.np_dtype_to_tensor_dtype(self._model.dtype)
-        return self._onnx.helper.make_tensor_value_info(name, kind, ["batch", width])
+        return self._onnx.helper.make_tensor_value_info(name, kind, [rows, width])
 
 
 def _step(graph: _Graph, model: Description, layer: Recurrent) -> None:
-    """Make `y` and `next_state`. A state that lacks its last number, the count, has settled."""
-    edges = np.cumsum([0, *map(len, layer.start.values()), 1])
-    padded = graph("Pad", "state", [0, 0, 0, 1])
-    x, past, fed, left = (graph.columns(padded, *span) for span in pairwise(edges))
+    """Make `y` and what the next step takes."""
+    edges = np.cumsum([0, *map(len, layer.start.values())])
+    x, past, fed = (graph.columns("state", *span) for span in pairwise(edges))
     row = graph("Concat", "u", fed, axis=1)
     z = graph("Concat", graph("Div", graph("Sub", row, layer.offset), layer.scale), past, axis=1)
     x = _recurrent(graph, layer, x, z)
@@ -122,11 +124,11 @@ def _step(graph: _Graph, model: Description, layer: Recurrent) -> None:
         _ACTIVATIONS[model.output_activation], graph.affine(features, model.coef, model.intercept)
     )
     if layer.settling:
-        y, left = _settled(graph, layer.settling, features, y, left)
+        y, left = _settled(graph, layer.settling, features, y, "settling")
+        graph("Identity", left, name="next_settling")
     graph("Identity", y, name="y")
     kept = [graph.columns(v, 0, len(layer.start[name])) for v, name in [(z, "past"), (y, "fed")]]
-    width = graph("Shape", "state", start=1)
-    graph("Slice", graph("Concat", x, *kept, left, axis=1), [0], width, [1], name="next_state")
+    graph("Concat", x, *kept, axis=1, name="next_state")
 
 
 def _settled(graph: _Graph, rule: Settling, features: str, y: str, left: str) -> tuple[str, str]:
@@ -140,8 +142,12 @@ def _settled(graph: _Graph, rule: Settling, features: str, y: str, left: str) ->
         other = graph(
             _ACTIVATIONS[rule.activation], graph.affine(features, rule.weights, rule.intercept)
         )
-    differs = graph("Greater", graph("Abs", graph("Sub", y, other)), rule.tolerance)
-    outside = graph("Where", differs, graph("Abs", graph("Sub", y, clipped(y))), 0.0)
+    gap = graph("Abs", graph("Sub", y, other))
+    differs, first = graph("Greater", gap, rule.tolerance), graph("Greater", left, rule.steps - 0.5)
+    doubted = graph(
+        "Or", differs, graph("And", first, graph("Greater", gap, (rule.high - rule.low) / 20))
+    )
+    outside = graph("Where", doubted, graph("Abs", graph("Sub", y, clipped(y))), 0.0)
     wrong = graph("Greater", graph("ReduceMax", outside, axes=[1]), 0.0)
     left = graph("Where", wrong, graph("Neg", graph("Abs", left)), left)
     y = graph("Where", graph("Less", left, 0.0), clipped(graph("Where", differs, other, y)), y)

@@ -37,7 +37,7 @@ def explanation(parts: Any, *, series: Any = None, ax: Any = None) -> Any:
         table = table.set_index(keys, append=any(name is not None for name in table.index.names))
     ax = axes(ax, (9, 4))
     if table.index.nlevels > 1:
-        ids = table.index.droplevel([table.index.nlevels - 1])
+        ids = table.droplevel(-1).index
         key = choose_series(ids.unique(), None if series is None else [series])[0]
         table = table[ids.isin([key])].droplevel(list(range(ids.nlevels)))
         ax.set_title(

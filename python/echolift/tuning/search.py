@@ -90,7 +90,7 @@ def tune(
         From names that `set_params` takes to `(low, high)`, `(low, high, "log")`, a list of choices
         or an Optuna distribution. None searches a reservoir's radius, leak and two scalings, or
         the number and shape of the units of an RBF or ELM model. For an `ESNRegressor` it also
-        tries feedback and lags.
+        tries feedback and lags, given six trials or more.
     alphas : sequence of float, default=None
         Every trial tries them all, if the readout is a `Ridge`. None is the readout's own list, or
         else two per decade from 1e-9 to 1e4; for free runs, 16 from 1e-20 to 10.
@@ -146,7 +146,7 @@ def tune(
         base.set_params(readout=Ridge())
     # These two list their own trials, and take no others.
     listed = isinstance(sampler, optuna.samplers.GridSampler | optuna.samplers.BruteForceSampler)
-    forms = forms[: 1 if listed else n_trials]
+    forms = forms[:1] if listed or n_trials < 2 * len(forms) else forms
     spaces = [Space(form.space, base, optuna) for form in forms]
     grid = _alphas_for(base, alphas, space, folds)
     n_trials = n_trials if space else 1
@@ -170,10 +170,12 @@ def tune(
 
         # After each round, the form with the largest error drops out.
         running = list(range(len(forms)))
-        while running and not (records and time.monotonic() >= deadline):
+        while running:
             count = max((n_trials - len(records)) // len(running) ** 2, 1)
             for i in running[: n_trials - len(records)]:
-                studies[i].optimize(partial(run, i), count)
+                if not records or time.monotonic() < deadline:
+                    studies[i].optimize(partial(run, i), count)
+            running = [i for i in running if studies[i].trials]
             running = sorted(running, key=lambda i: studies[i].best_value)[:-1]
 
     ranked = sorted(records, key=lambda record: record[1]["error"])

@@ -17,13 +17,18 @@ _OVERRIDDEN_BY = {
 }
 
 
+def _own_value(params: Mapping[str, Any], name: str) -> Any:
+    owner, _, setting = name.rpartition("__")
+    if setting == "input_scaling" and params[name] is None:
+        return getattr(params.get(owner), "usual_input_scaling", None)
+    return params[name]
+
+
 def default_space(params: Mapping[str, Any]) -> dict[str, Any]:
     """Return ranges for those of a model's deep parameters that matter most in a reservoir."""
     space: dict[str, Any] = {}
-    for name, value in params.items():
-        owner, _, setting = name.rpartition("__")
-        if setting == "input_scaling" and value is None:
-            value = getattr(params[owner], "usual_input_scaling", None)
+    for name in params:
+        (owner, _, setting), value = name.rpartition("__"), _own_value(params, name)
         overridden = params.get(f"{owner}__{_OVERRIDDEN_BY.get(setting)}") is not None
         if not owner.startswith("reservoir") or overridden or not isinstance(value, numbers.Real):
             continue
@@ -64,7 +69,7 @@ class Space:
                 )
             owner, _, setting = name.rpartition("__")
             counts = _takes_integers(params[owner] if owner else model, setting, params[name], spec)
-            self._add(name, spec, params[name], counts)
+            self._add(name, spec, _own_value(params, name), counts)
 
     def _add(self, name: str, spec: Any, own: Any, counts: bool) -> None:
         if isinstance(spec, self._kinds.CategoricalDistribution):

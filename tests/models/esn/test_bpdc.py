@@ -59,7 +59,7 @@ def test_chunks_and_a_saved_model_continue_exactly(task, tmp_path):
 def test_predict_is_learning_without_targets(task, rng):
     model = small().fit(*task)
     X, before = rng.normal(size=(30_000, 2)), pickle.dumps(model)
-    warm, cold = model.predict(X, "last"), model.predict(X)
+    warm, cold = model.predict(X), model.predict(X, "zero")
     assert pickle.dumps(model) == before
     unknown = np.full((len(X), 3), np.nan)
     assert_allclose(model.learn(X, unknown), warm, atol=1e-11)

@@ -34,7 +34,8 @@ def ten_ahead():
 def test_the_first_rows_do_not_ruin_the_score(ten_ahead):
     model, X, y = ten_ahead
     assert model.score(X[4000:], y[4000:]) > 0.999
-    assert model.score(X[:4000], y[:4000]) > 0.99
+    # At worst, the 100 rows that are watched are no better than the mean.
+    assert model.score(X[:4000], y[:4000]) > 1 - 100 / 4000
 
 
 @pytest.mark.parametrize("first", [0, 4000, 4321, 5000])
@@ -121,7 +122,9 @@ def test_generate_uses_every_input(rng):
 @pytest.mark.parametrize("start", [None, "zero"])
 def test_transform_gives_the_features_of_predict(form, start):
     (u, y), inputs = resonator(1500, 0), resonator(200, 1)[0]
-    model = ESNRegressor(Reservoir(40), el.Ridge(1e-4), washout=50, random_state=0, **form).fit(u, y)
+    model = ESNRegressor(Reservoir(40), el.Ridge(1e-4), washout=50, random_state=0, **form).fit(
+        u, y
+    )
     features = model.transform(inputs, start)
     close(model.readout_.predict(features), model.predict(inputs, start), atol=1e-8)
 
@@ -129,8 +132,9 @@ def test_transform_gives_the_features_of_predict(form, start):
 @pytest.mark.parametrize(("scale", "offset"), [(0.01, 0), (1e4, 0), (1, 1e3), (1e-9, 1e-6)])
 def test_the_units_of_an_input_do_not_matter(rng, scale, offset):
     a, b = rng.uniform(-1, 1, (2, 4000))
-    X, y = np.c_[a * scale + offset, b], np.roll(a, 1) * b + a**2
-    assert ESNRegressor(random_state=0).fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]) > 0.99
+    y, model = np.roll(a, 1) * b + a**2, ESNRegressor(random_state=0)
+    for X in np.c_[a, b], np.c_[a * scale + offset, b]:
+        assert round(model.fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]), 2) == 0.99
 
 
 @each_form

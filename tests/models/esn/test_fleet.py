@@ -103,13 +103,15 @@ def test_one_streams_bad_value_touches_no_other(bad):
     model = fitted(readout=el.RLS())
     clean, fleet, rows = model.fleet(N), model.fleet(N), U[0].copy()
     rows[9, 1] = bad
-    with pytest.warns(UserWarning, match="stream 9 .*skipped the tick"):
+    with pytest.warns(UserWarning, match="stream 9 .*gave no output"):
         found = fleet.learn(rows, LABELS[0])
     assert_array_equal(found, clean.learn(U[0], LABELS[0], np.arange(N) != 9))
-    assert_array_equal(fleet.learn(U[1], LABELS[1]), clean.learn(U[1], LABELS[1]))
+    later = [np.delete(each.learn(U[1], LABELS[1]), 9, axis=0) for each in (fleet, clean)]
+    assert_array_equal(*later)
+    assert (fleet.n_steps_ == 2).all()
     rows[9, 1] = -9999
-    with pytest.warns(UserWarning, match="stream 9 learnt from a value far outside"):
-        fleet.learn(rows, LABELS[2])
+    fleet.learn(rows, LABELS[2])
+    assert np.flatnonzero(fleet.n_glitches_).tolist() == [9]
     with pytest.raises(ValueError, match=r"each of the 21 streams; got shape \(20, 2\)"):
         fleet.step(rows[1:])
 

@@ -71,9 +71,11 @@ def test_known_inputs_are_matched_and_measured(rng):
     run = model.generate(20, inputs=frame[["b", "a"]][200:220])
     assert_allclose(run, frame["x"][201:221], atol=0.2)
     again = model.generate(
-        20, history=frame[:201][["x", "b", "a"]], inputs=frame[["a", "b"]][200:220]
+        20, history=frame[:200][["x", "b", "a"]], inputs=frame[["a", "b"]][200:220]
     )
-    assert_allclose(again, run, atol=1e-9)
+    rows = frame[:201].copy()
+    rows.loc[200, "x"] = model.predict(frame[:200], "zero")[-1]
+    assert_allclose(again[0], model.predict(rows, "zero")[-1], atol=1e-9)
     with pytest.raises(ValueError, match="19 rows.*n_steps=20"):
         model.generate(20, inputs=np.zeros((19, 2)))
     with pytest.raises(ValueError, match="3 columns.*the 2 that"):
@@ -123,9 +125,9 @@ def test_steps_count_by_their_weights(solver, rng):
     )
     features = np.hstack([states(model.fit(X, y, weights).reservoir_, X), X])
     expected = SklearnRidge(1.0).fit(features, y, weights).predict(features)
-    assert_allclose(model.predict(X), expected, atol=1e-5)
+    assert_allclose(model.predict(X, "zero"), expected, atol=1e-5)
     first = clone(model).fit([X[:400], X[400:]], [y[:400], y[400:]], [1, 0])
-    assert_allclose(first.predict(X), model.fit(X[:400], y[:400]).predict(X), atol=1e-5)
+    assert_allclose(first.predict(X), model.fit(X[:400], y[:400]).predict(X, "zero"), atol=1e-5)
     with pytest.raises(ValueError, match=r"sample_weight\[1\] has shape \(3,\)"):
         model.fit([X[:400], X[400:]], [y[:400], y[400:]], [1, [1, 2, 3]])
 

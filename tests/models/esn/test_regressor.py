@@ -59,7 +59,7 @@ def test_matches_numpy(rng, options, steps):
     assert_allclose(model.state_, x[-1], atol=1e-12)
 
     cold, warm = closed_loop(model, 0 * x[0], 0 * y[0], X), closed_loop(model, x[-1], y[-1], X)
-    assert_allclose(model.predict(X), cold, atol=1e-9)
+    assert_allclose(model.predict(X, "zero"), cold, atol=1e-9)
     assert_allclose(model.predict(X, "last"), warm, atol=1e-9)
     assert_allclose(model.predict([X] * 11, "last")[7], warm, atol=1e-9)
     assert_allclose(model.generate(20), closed_loop(model, x[-1], y[-1], [None] * 20), atol=1e-8)
@@ -162,7 +162,7 @@ def test_mistakes_are_named(rng):
     with pytest.raises(MemoryError, match="8,000 GB"):
         ESNRegressor(Reservoir(1_000_000)).fit(X, y)
     with pytest.warns(UserWarning, match="saturates"):
-        esn().fit(X + 100, y)
+        esn(standardize=False).fit(X + 100, y)
 
 
 def test_every_kind_of_array_gives_the_same_model(rng, tmp_path):

@@ -58,7 +58,7 @@ def test_learns_as_the_reference_does(data, options, delay):
     model = network(**options).fit(X, y)
     y[[3, 100, 101]], y[200, 1] = np.nan, np.nan
     expected, readout = reference.stream(model, X, y, delay)
-    stream = model.stream(delay=delay)
+    stream = model.stream("zero", delay=delay)
     cuts = [1, 2, 130, 131, 134]
     found = np.concatenate(list(map(stream.learn, np.split(X, cuts), np.split(y, cuts))))
     tolerance = 1e-4 if "dtype" in options else 1e-9
@@ -214,7 +214,7 @@ def test_a_damaged_file_is_refused(data, tmp_path, name, damage):
     ],
 )
 def test_a_bad_sample_changes_nothing(data, rows, options, where, value, message):
-    stream = network(**options).stream()
+    stream = network(**options).stream(guard="readout" not in options and "auto")
     stream.learn(*data)
     twin = stream.copy()
     bad = {"X": data[0][:rows].copy(), "y": data[1][:rows].copy()}

@@ -23,13 +23,13 @@ def rmse(a, b):
 
 @pytest.mark.parametrize("by_row", [False, True])
 @pytest.mark.parametrize("in_label", [False, True])
-def test_without_a_guard_a_glitch_is_warned_of(by_row, in_label):
+def test_a_glitch_is_set_aside_by_default(by_row, in_label):
     X, y, stream = SERIES[:300].copy(), SERIES[1:301].copy(), esn().stream()
     (y if in_label else X)[200] = -9999
-    with pytest.warns(UserWarning, match="guard=True") as caught:
-        for rows in np.split(np.arange(300), 300 if by_row else 1):
-            stream.learn(X[rows], y[rows])
-    assert len(caught) == 1
+    for rows in np.split(np.arange(300), 300 if by_row else 1):
+        stream.learn(X[rows], y[rows])
+    assert stream.n_glitches_ == 1
+    assert rmse(stream.run(SERIES[300:400]), SERIES[301:401]) < 0.02
 
 
 @pytest.mark.parametrize("series", [SERIES, NOISY])

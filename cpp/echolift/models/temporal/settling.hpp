@@ -32,7 +32,8 @@ struct Settling {
   void apply(Index& left, const Feature* features, T* out) const {
     for (Index k = 0; left > 0 && k < low.size(); ++k) {
       const bool inside = out[k] >= low[k] && out[k] <= high[k];
-      if (!inside && differs(k, out[k], cautious(k, features, out[k]))) left = -left;
+      const double allowed = left == steps ? first_tolerance(k) : tolerance[k];
+      if (!inside && std::abs(out[k] - cautious(k, features, out[k])) > allowed) left = -left;
     }
     for (Index k = 0; left < 0 && k < low.size(); ++k) {
       const double other = cautious(k, features, out[k]);
@@ -43,6 +44,8 @@ struct Settling {
 
  private:
   double clipped(Index k, double value) const { return std::min(std::max(value, low[k]), high[k]); }
+  /// A wrong start shows first, and a vague cautious output cannot vouch for that.
+  double first_tolerance(Index k) const { return std::min(tolerance[k], (high[k] - low[k]) / 20); }
   bool differs(Index k, double a, double b) const { return std::abs(a - b) > tolerance[k]; }
 
   template <class Feature>

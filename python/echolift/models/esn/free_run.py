@@ -52,6 +52,10 @@ class ClosedLoop:
             range(len(self.known)),
         )
 
+    def fed_with(self, outputs: Array) -> Array:
+        """Return the inputs of the dynamics that these outputs make, if none is known."""
+        return outputs[:, -1 - self._route]
+
     def after(self, histories: list[Array]) -> Starts:
         """Return where each series ends. Its last row holds the first values to feed back."""
         rows = [history[:-1] for history in histories]

@@ -114,6 +114,8 @@ class FreeRunFolds(Folds):
     def errors(self, model: EchoStateNetwork, alphas: Array | None) -> dict[str, Array]:
         trainer = NetworkTrainer(model)
         inputs, targets = trainer.start(*self.training, draws=self._draws, names=self.names)
+        if not model.reservoir_.traits().learns_from_data:
+            trainer.take_units(Sequences([self.rows]), Sequences([self.values]))
         trainer.require_lengths(np.diff(inputs.offsets), many=len(inputs) > 1)
         readouts = self._readouts(trainer, inputs, targets, alphas)
         loop, starts = self._starts(model)

@@ -66,6 +66,7 @@ class EchoStateNetwork(Composite):
     input_range_: Array | None
     target_range_: Array | None
     predicted_columns_: Array | None  # the input whose next value each target is
+    latest_rows_: Array | None  # of X, if the readout is checked by free runs
     kept_: list[Any] | None  # the first batches, for as long as they may change `scaler_`
 
     _shapes = {
@@ -77,6 +78,7 @@ class EchoStateNetwork(Composite):
         "input_range_": (2, "inputs"),
         "target_range_": (2, "targets"),
         "predicted_columns_": ("targets",),
+        "latest_rows_": ("latest", "inputs"),
     }
 
     @property
@@ -136,6 +138,8 @@ class EchoStateNetwork(Composite):
     def _watched(self) -> int:
         if self.target_range_ is None or not self.readout_.__sklearn_is_fitted__():
             return 0
+        if self.position_.sequence:  # The readout has learnt all that follows the washout.
+            return self._washout
         recurrence = self.reservoir_.recurrence()
         steps = min(_SETTLING_STEPS / (recurrence.leak if recurrence else 1), _MOST_SETTLING_STEPS)
         return max(int(steps), self._washout)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils import TransformerTags
 
 from ..._engine.folds import Folds, refuse_forecast_options
 from ..._engine.sequences import (
@@ -205,6 +206,17 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         inputs = self._checked(X)
         return inputs.like_input(self._features(inputs, self._start(initial_state, len(inputs))))
 
+    @documented_like(fit)
+    def fit_transform(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """Fit, and then transform the same rows.
+
+        Returns
+        -------
+        features : ndarray of shape (n_steps, n_features), or one per sequence
+            As from `transform`.
+        """
+        return self.fit(X, y, sample_weight).transform(X)
+
     def _checked(self, X: Any) -> Sequences:
         self._require_trained()
         return check_sequences(self, X, reset=False, dtype=self.state_.dtype)
@@ -300,4 +312,5 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
+        tags.transformer_tags = TransformerTags()
         return tags

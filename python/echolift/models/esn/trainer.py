@@ -22,7 +22,7 @@ from ...expansions.reservoir.matrices import check_given
 from ...readouts.outside import new_readout
 from .iterative import TrainingPasses
 from .network import EchoStateNetwork
-from .steadiness import with_steady_alpha
+from .steadiness import latest_rows, steadied
 from .training import OUTPUT_ACTIVATIONS, Position, Training
 from .units import FIRST_ROWS, are_given, same_units, units_for
 
@@ -124,7 +124,7 @@ class NetworkTrainer:
         if rest.dtype == np.float32:
             check_sequences(model, X, reset=False, dtype=rest.dtype)
             _require_single_precision(model.scaler_)
-        model.input_range_ = model.target_range_ = None
+        model.input_range_ = model.target_range_ = model.latest_rows_ = None
         model.predicted_columns_ = predicted_columns(inputs, targets)
         if whole:
             self.note_ranges(inputs, targets)
@@ -190,9 +190,13 @@ class NetworkTrainer:
         )
         return self.units(inputs, targets if self.model._feeds_back else None)
 
-    def survey(self, inputs: Sequences, targets: Sequences) -> None:
+    def take_units(self, inputs: Sequences, targets: Sequences) -> None:
+        """Give a model that was set up on a part of the data the units of the whole."""
         self.model.scaler_ = self.units(inputs, targets if self.model._feeds_back else None)
         self.model.position_ = self.model._rest()
+
+    def survey(self, inputs: Sequences, targets: Sequences) -> None:
+        self.take_units(inputs, targets)
         self.note_ranges(inputs, targets)
 
     def note_ranges(self, inputs: Sequences, targets: Sequences) -> None:
@@ -200,6 +204,7 @@ class NetworkTrainer:
         model = self.model
         model.input_range_ = _widened(model.input_range_, inputs)
         model.target_range_ = _widened(model.target_range_, targets)
+        model.latest_rows_ = latest_rows(model, inputs)
 
     def _input_noise(self, n_fed: int) -> Array | None:
         given, n = self.model.input_noise, self.model.n_features_in_
@@ -276,7 +281,7 @@ class NetworkTrainer:
 
     def finish(self, end: Position) -> None:
         self.model.position_ = end
-        self.model.readout_ = with_steady_alpha(self.model)
+        self.model.readout_ = steadied(self.model)
 
 
 def predicted_columns(inputs: Sequences, targets: Sequences) -> Array | None:

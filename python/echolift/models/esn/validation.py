@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -21,7 +21,7 @@ from ..._utils.runtime import block_rows, row_slices
 from ..._utils.typing import Array
 from ...expansions.reservoir import Reservoir
 from ...readouts.ridge import RidgePath
-from .forms import PLAIN, closed_forms
+from .forms import PLAIN, closed_forms, plain_form
 from .network import EchoStateNetwork
 from .trainer import NetworkTrainer, predicted_columns
 from .units import are_given
@@ -67,7 +67,7 @@ class RegressionFolds(Folds):
             return [own]
         shortest = np.diff(self.pieces[0][0].offsets).min()
         others = closed_forms(params, int(min(_SKIPPED_ROWS, shortest // 10)))
-        return [own._replace(fixed=PLAIN) if others else own, *others]
+        return [plain_form(space) if others else own, *others]
 
     def refit(self, model: Any) -> Any:
         return model.fit(*self.data)
@@ -81,6 +81,8 @@ class RegressionFolds(Folds):
         inputs, targets = self.pieces[0]
         trainer = NetworkTrainer(model)
         trainer.start(_as_given(inputs), _as_given(targets), draws=self._draws, names=self.names)
+        if not model.reservoir_.traits().learns_from_data:
+            trainer.take_units(self.inputs, self.targets)  # as the last fit will
         trainer.readout.check_size(self.inputs.n_rows, trainer.n_features, targets.n_columns)
         if self.single and inputs.n_rows <= model.washout:
             raise ValueError(
@@ -88,19 +90,32 @@ class RegressionFolds(Folds):
                 "first fold; lower it or n_folds"
             )
         if alphas is None:
-            errors = self._by_predicting(self._each_fit(trainer))
+            errors = self._by_predicting(list(self._each_fit(trainer)))
         else:
             path = trainer.readout.new_path(trainer.n_features, targets.n_columns, alphas)
             # One hold on BLAS is cheaper than a dozen within the trial. QR needs its threads.
             with nullcontext() if path.precise else path.threads():
                 # With feedback or noise, prediction does not see the states that training does.
                 if not model._feeds_back and not model.reservoir_.traits().noisy:
-                    errors = self._in_one_pass(trainer, path, alphas)
+                    errors, path = self._in_one_pass(trainer, path, alphas)
                 else:
-                    errors = self._by_predicting(self._each_alpha(trainer, path, alphas))
+                    fits, path = self._each_alpha(trainer, path, alphas)
+                    errors = self._by_predicting(fits)
         if not (count := sum(n_values for _, n_values in errors)):
             raise ValueError("no row of any fold has a target")
-        return {"error": np.sum([squares for squares, _ in errors], axis=0) / count}
+        found = np.sum([squares for squares, _ in errors], axis=0) / count
+        if alphas is not None and self.single and model.output_activation_ == "identity":
+            found = path.with_doubt_of_large_weights(alphas, found, self._steps)
+        return {"error": found}
+
+    @cached_property
+    def _steps(self) -> float:
+        """Half the mean square of the targets' changes, in the first fold."""
+        targets = self.pieces[0][1]
+        changes = np.diff(
+            targets.rows(0, min(targets.n_rows, block_rows(targets.n_columns))), axis=0
+        )
+        return float(np.nansum(changes**2) / max(2 * np.isfinite(changes).sum(), 1))
 
     def _cut(self, start: int, stop: int) -> tuple[Sequences, Sequences]:
         """Return some rows of a single sequence, or some of many sequences."""
@@ -112,7 +127,9 @@ class RegressionFolds(Folds):
         )
         return inputs, targets
 
-    def _in_one_pass(self, trainer: NetworkTrainer, path: RidgePath, alphas: Array) -> list[Errors]:
+    def _in_one_pass(
+        self, trainer: NetworkTrainer, path: RidgePath, alphas: Array
+    ) -> tuple[list[Errors], RidgePath]:
         """Score each block with the weights from the folds before it, and then learn from it."""
         activation = _ACTIVATIONS[trainer.model.output_activation_]
         errors: list[Errors] = []
@@ -139,7 +156,7 @@ class RegressionFolds(Folds):
             else:
                 deque(blocks.read(), maxlen=0)
             start = training.reach_end() if self.single else None
-        return errors
+        return errors, path
 
     def _each_fit(self, trainer: NetworkTrainer) -> Iterator[list[EchoStateNetwork]]:
         """Yield the model as it stands before each fold."""
@@ -151,12 +168,13 @@ class RegressionFolds(Folds):
                 model.readout_, model.position_, piece = untrained, rest, self._cut(0, stop)
             trainer.learn(*piece, whole=not untrained.can_resume)
             model._require_trained()
-            yield [model]
+            yield [copy.copy(model)]
 
     def _each_alpha(
         self, trainer: NetworkTrainer, path: RidgePath, alphas: Array
-    ) -> Iterator[list[EchoStateNetwork]]:
-        """Yield one model per alpha before each fold."""
+    ) -> tuple[list[list[EchoStateNetwork]], RidgePath]:
+        """Return one model per alpha before each fold, and the path of the last ones."""
+        fits = []
         for piece in self.pieces[:-1]:
             trainer.note_ranges(*piece)
             training = trainer.following(*piece)
@@ -166,11 +184,11 @@ class RegressionFolds(Folds):
             variants = [copy.copy(trainer.model) for _ in alphas]
             for variant, readout in zip(variants, readouts, strict=True):
                 variant.readout_ = readout
-            yield variants
+            fits.append(variants)
+        return fits, path
 
-    def _by_predicting(self, stages: Iterator[list[EchoStateNetwork]]) -> list[Errors]:
+    def _by_predicting(self, fits: list[list[EchoStateNetwork]]) -> list[Errors]:
         """Predict each fold, as a user would, with models that have learnt those before it."""
-        fits = list(stages)
         last, tried = fits[-1], np.arange(len(fits[-1]))
         if self.single and self.pieces[-1][0].n_rows > 2 * _SCREENING_ROWS:
             head = self._cut(self.edges[-2], self.edges[-2] + _SCREENING_ROWS)

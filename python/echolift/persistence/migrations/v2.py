@@ -81,6 +81,7 @@ def _regressor(state: State) -> State:
         "lags_": 0,
         "scaler_": ColumnScaler(state["n_features_in_"] + fed),
         "kept_": None,
+        "latest_rows_": None,
     }
 
 
@@ -92,7 +93,7 @@ def _stream(state: State) -> State:
 
 
 def _fleet(state: State) -> State:
-    old, width = state["_roster"].state, state["_model"].readout_.n_features_in_
+    old, width = state.pop("_roster").state, state["_model"].readout_.n_features_in_
     history = old["history"].reshape(len(old["ids"]), old["history"].shape[1] // width, width)
     rows = Trajectory(old["states"], old["fed_back"], history, old["clocks"], old["watches"])
     dormant = not old["watches"].shape[1]

@@ -1,5 +1,6 @@
 """Ridge regression on streamed blocks."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -185,9 +186,23 @@ class Ridge(Readout):
         """Take the weights of another alpha, or one per target. The parameter stays as it is."""
         path = self._kept("settle")
         with path.threads():
-            weights, intercepts = path.solve(alpha, spectral=True)
+            weights, intercepts = path.solve(alpha, spectral=bool(np.ndim(alpha)))
         self.set_weights(weights.T, intercepts, self.target_shape)
         self.alpha_ = np.array(alpha, float) if np.ndim(alpha) else float(alpha)
+
+    @for_models
+    def ignoring(self, changes: Array) -> "Ridge":
+        """Return a copy with the weights that it would have, were such changes in every row."""
+        path = replace(self._kept("ignoring"), folds=None)
+        centred, count = path.centred, 2 * len(changes)
+        X = centred.feature_means + np.vstack([changes, -changes])
+        y = np.tile(centred.target_means, (count, 1))
+        path = path.extended(Blocks.of(X, y, np.full(count, path.statistics.weight / count)))
+        with path.threads():
+            weights, intercepts = path.solve(self.shared_alpha())
+        other = copy.copy(self)
+        other.set_weights(weights.T, intercepts, self.target_shape)
+        return other
 
     @for_models
     def shared_alpha(self) -> float:
@@ -203,7 +218,7 @@ class Ridge(Readout):
             return None
         if (found := _CAUTIOUS.get(self.statistics_)) is None:
             m = self.n_targets
-            found = np.empty((m, self.n_features_in_)), np.empty(m), np.empty(m)
+            found = np.empty((m, self.statistics_.n_features)), np.empty(m), np.empty(m)
             self.statistics_.compiled().solve_cautiously(*found)
             _CAUTIOUS[self.statistics_] = found
         return found

@@ -254,6 +254,22 @@ class RidgePath:
         steps = folds.steps * shares * weight / (2 * sum(part.n_rows for part in folds.parts))
         return core.scores_in_time(errors, single, gains * (shares * self.size / n), steps)
 
+    def with_doubt_of_large_weights(self, alphas: Array, errors: Array, steps: float) -> Array:
+        """Raise mean squared errors on later rows, as a choice of alpha on blocks of time would.
+
+        `steps` is half the mean square of the targets' changes from row to row.
+        """
+        shares, weight = self.centred.shares, self.statistics.weight
+        if not shares.all() or errors.min() <= steps:
+            return errors
+        variance = np.mean(1 / shares) / weight
+        weights = self.solve_each(alphas)[0]
+        gains = np.square(weights).mean(axis=(0, 2))[:, None] * self.size / (weight * variance)
+        found = errors[:, None] / variance
+        return (
+            variance * core.scores_in_time(found, found, gains, np.array([steps / variance]))[:, 0]
+        )
+
     def leave_one_out(self, blocks: Blocks, alphas: Array) -> AlphaChoice:
         """Pick among the alphas by their exact errors, in one more pass over this path's rows.
 
