@@ -124,7 +124,8 @@ class ReservoirBank(Expansion):
         """
         length = check_real("length", length, at_least=1)
         dilation = min(max(round(length / 8), 1), _MOST_DILATION)
-        return cls(n_units, max_dilation=dilation, leak_rate=max(0.01, 1 / length))
+        leak, scale = max(0.01, 1 / length), cls.usual_input_scaling
+        return cls(n_units, max_dilation=dilation, leak_rate=leak, input_scaling=scale)
 
     def count_features(self, n_inputs: int) -> int:
         return check_int("n_units", self.n_units, at_least=1)

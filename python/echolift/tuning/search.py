@@ -153,7 +153,7 @@ def tune(
 
     records: list[tuple[dict[str, Any], dict[str, Any]]] = []
     with _quiet(optuna), progress_bar(verbose, n_trials, "tune", "trial") as progress:
-        studies = []
+        studies, least = [], [np.inf] * len(forms)
         for i, form in enumerate(forms):
             own = sampler or optuna.samplers.TPESampler(seed=search_seed + i)
             studies.append(optuna.create_study(sampler=own))
@@ -166,7 +166,8 @@ def tune(
             if time.monotonic() >= deadline:
                 studies[i].stop()
             # Infinity, unlike a failed state, teaches the sampler to stay away.
-            return records[-1][1]["error"]
+            least[i] = min(least[i], error := records[-1][1]["error"])
+            return error
 
         # After each round, the form with the largest error drops out.
         running = list(range(len(forms)))
@@ -175,8 +176,7 @@ def tune(
             for i in running[: n_trials - len(records)]:
                 if not records or time.monotonic() < deadline:
                     studies[i].optimize(partial(run, i), count)
-            running = [i for i in running if studies[i].trials]
-            running = sorted(running, key=lambda i: studies[i].best_value)[:-1]
+            running = sorted(running, key=lambda i: least[i])[:-1]
 
     ranked = sorted(records, key=lambda record: record[1]["error"])
     if cause := ranked[0][1]["failure"]:

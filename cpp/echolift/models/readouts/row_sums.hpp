@@ -141,7 +141,7 @@ inline constexpr double kCautiousShare = 1e-3;
 inline void solve_cautiously(const RowSums& rows, MatrixView<double> coef,
                              VectorView<double> intercepts, VectorView<double> residuals) {
   constexpr Index kMostSteps = 200;
-  constexpr double kTolerance = 1e-9;
+  constexpr double kTolerance = 1e-22;  // of the objective, so the weights have half the digits
   const Index n = rows.n_features(), m = rows.n_targets();
   require(coef.rows() == m && coef.cols() == n && intercepts.size() == m && residuals.size() == m,
           "the outputs have a wrong size");

@@ -5,14 +5,15 @@ from typing import Any
 from ..._engine.folds import ModelForm
 
 # The range of each setting, and then its value in the first few trials.
-_FEEDBACK = {
+_Table = dict[str, tuple[tuple[Any, ...], list[float]]]
+_FEEDBACK: _Table = {
     "reservoir__spectral_radius": ((0.1, 1.2), [0.6, 0.9, 0.4, 0.8]),
     "reservoir__leak_rate": ((0.05, 1.0), [1.0, 0.5, 0.8, 0.15]),
     "reservoir__input_scaling": ((0.002, 1.0, "log"), [0.03, 0.1, 0.01, 0.3]),
     "reservoir__bias_scaling": ((0.0, 1.5), [0.7, 0.7, 1.0, 0.5]),
     "feedback_scaling": ((0.01, 1.5, "log"), [0.1, 0.1, 0.1, 0.03]),
 }
-_LAGS = {
+_LAGS: _Table = {
     "reservoir__spectral_radius": ((0.01, 1.0, "log"), [0.1, 0.5, 0.1, 0.8]),
     "reservoir__leak_rate": ((0.1, 1.0), [1.0, 1.0, 1.0, 0.5]),
     "reservoir__input_scaling": ((0.005, 1.0, "log"), [0.05, 0.2, 0.3, 0.05]),

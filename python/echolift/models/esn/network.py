@@ -215,7 +215,7 @@ class EchoStateNetwork(Composite):
             raise ValueError(f"the readout's weights do not have the shape {expected}")
 
     def __echolift_start__(self) -> tuple[Array, Array, Settling | None]:
-        """Return how `predict` begins: its state, any outputs fed back, and what holds it in range."""
+        """Return how `predict` begins: its state, any fed outputs, and their limits."""
         start = self._start(None, 1)
         state = np.zeros_like(self.state_) if start.states is None else start.states[0]
         fed = start.outputs if self._feeds_back else np.empty(0)

@@ -72,10 +72,10 @@ def _with_alphas(readout: Ridge) -> Iterator[Ridge]:
 class _TrialRuns:
     def __init__(self, model: EchoStateNetwork) -> None:
         assert model.target_range_ is not None
+        self._low, self._high = model.target_range_
         self._model = model = copy.copy(model)
         model.verbose = False
         self._loop = ClosedLoop(model, has_inputs=False)
-        self._low, self._high = model.target_range_
         self._span: Array = self._high - self._low
         self._rng = np.random.default_rng(0)
         nudges = self._rng.uniform(-_NUDGE, _NUDGE, (_RUNS, len(self._span)))

@@ -26,6 +26,8 @@ from .steadiness import latest_rows, steadied
 from .training import OUTPUT_ACTIVATIONS, Position, Training
 from .units import FIRST_ROWS, are_given, same_units, units_for
 
+_RANGE_VALUES = 2**17
+
 
 class GivenRows(NamedTuple):
     """The checked rows of one call."""
@@ -185,8 +187,8 @@ class NetworkTrainer:
 
     def _first_units(self, batches: list[GivenRows]) -> ColumnScaler:
         inputs, targets = (
-            Sequences([np.vstack([b[i].rows(0, min(b[i].n_rows, FIRST_ROWS)) for b in batches])])
-            for i in (0, 1)
+            Sequences([np.vstack([data[:FIRST_ROWS] for data in column])])
+            for column in ([b.inputs for b in batches], [b.targets for b in batches])
         )
         return self.units(inputs, targets if self.model._feeds_back else None)
 
@@ -305,7 +307,7 @@ def predicted_columns(inputs: Sequences, targets: Sequences) -> Array | None:
 
 def _widened(known: Array | None, data: Sequences) -> Array | None:
     """The two ends of a long series stand for all of it."""
-    n, most = data.n_rows, block_rows(32 * data.n_columns)
+    n, most = data.n_rows, max(_RANGE_VALUES // data.n_columns, 1)
     spans = [(0, n)] if n <= 2 * most else [(0, most), (n - most, n)]
     rows = np.vstack([data.rows(*span) for span in spans] + ([] if known is None else [known]))
     columns = np.ascontiguousarray(rows.T)

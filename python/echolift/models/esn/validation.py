@@ -252,7 +252,7 @@ def _squared_error(
 ) -> tuple[float, int]:
     """Return the sum over the rows that have a target, and its number of terms."""
     values = targets.rows(0, targets.n_rows)
-    used = ~np.isnan(values).any(axis=1)
+    used: Any = ~np.isnan(values).any(axis=1)
     used[inputs.first_rows(skipped)] = False
     # A fold follows its training rows, wherever the model was told to start.
     start = "last" if inputs.form == "single" and model.initial_state == "zero" else None

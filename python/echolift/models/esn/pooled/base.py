@@ -60,11 +60,7 @@ class Pooled(Composite):
     def _default_reservoir(self, params: dict[str, Any]) -> Expansion:
         pooling = params.get("pooling", self.pooling)
         banked = isinstance(pooling, str) and pooling in POOLINGS and counts_shares(pooling)
-        return (
-            ReservoirBank(input_scaling=ReservoirBank.usual_input_scaling)
-            if banked
-            else Reservoir()
-        )
+        return ReservoirBank() if banked else Reservoir()
 
     def _standardizes(self) -> bool:
         spikes = self.reservoir is not None and as_expansion(self.reservoir).traits().takes_spikes
