@@ -78,6 +78,7 @@ class Fleet(LiveModel):
     """
 
     _saved = (*LiveModel._saved, "_trajectory", "_ids", "_next_id", "_readouts", "_may_learn")
+    _live: list[Any]  # each readout's arrays, and the compiled learner that points into them
 
     def __init__(
         self,
@@ -332,7 +333,7 @@ class Fleet(LiveModel):
         self._projection = model._projection(self._dynamics.dtype)
         self._lanes = core.lanes(self._dynamics)
         self._watch = self._options.compile(model, dormant=dormant)
-        self._live: list[Any] = [readout.go_live(batched=False) for readout in self._readouts or []]
+        self._live = [readout.go_live(batched=False) for readout in self._readouts or []]
 
     def _newcomers(self, count: int, initial_state: Any) -> Trajectory:
         model, own, watch = self._model, self._readouts is not None, self._watch.start()
@@ -376,11 +377,10 @@ class Fleet(LiveModel):
         blocks[np.arange(n) // lanes, :, np.arange(n) % lanes] = rows.state
         own = replace(rows, state=rows.state[:0]).taken(...)
         history = own.history.reshape(n, math.prod(own.history.shape[1:]))
-        learners: list[Any] = [live.learner for live in self._live]
-        parts = self._dynamics, self._projection, learners
+        learners, arrays = [live.learner for live in self._live], (history, own.clock, own.watch)
         rules = self._model._feeds_back, self._delay, self._watch, self._settling
         self._engine = core.engine(
-            *parts, *rules, flat, own.fed_back, history, own.clock, own.watch
+            self._dynamics, self._projection, learners, *rules, flat, own.fed_back, *arrays
         )
         self._trajectory, self._blocks, self._faults = own, blocks, np.zeros(n, np.int8)
 
