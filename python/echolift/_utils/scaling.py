@@ -124,6 +124,14 @@ class ColumnScaler(Saveable):
             return np.where(wild, 0.0, weights)
         return weights
 
+    def require_single_precision(self) -> None:
+        """Refuse float32 for a column that varies too little beside its offset."""
+        if (lost := (np.abs(self.mean) > 1e5 * self.scale) & (self.scale == self.deviation)).any():
+            raise ValueError(
+                f"float32 cannot resolve column {lost.argmax()}, whose offset dwarfs its "
+                "variation; subtract the offset, or use dtype='float64'"
+            )
+
     def uncentred(self) -> ColumnScaler:
         """Return a scaler that keeps signs: it only divides, by the root mean square."""
         table = self.table.copy()

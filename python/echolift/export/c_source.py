@@ -82,10 +82,15 @@ _SETTLING = """
       const ${p}_real low = ${p}_low[k], high = ${p}_high[k];
       const ${p}_real v = %s;
       const ${p}_real other = %s;
-      const int differs = fabs$f(y[k] - other) > ${p}_tolerance[k];
-      const int doubted = differs || (s->settling == %d && 20 * fabs$f(y[k] - other) > high - low);
-      if (s->settling > 0 && doubted && (y[k] < low || y[k] > high)) s->settling = -s->settling;
-      if (pass && s->settling < 0) y[k] = fmin$f(fmax$f(differs ? other : y[k], low), high);
+      const ${p}_real gap = fabs$f(y[k] - other), tolerance = ${p}_tolerance[k];
+      const ${p}_real gross = fmax$f(tolerance, (high - low) / 4);
+      const long left = s->settling < 0 ? -s->settling : s->settling, steps = %d;
+      const int early = 3 * left > 2 * steps, differs = gap > (early ? tolerance : gross);
+      const int doubted = early && gap > (left == steps ? (high - low) / 20 : gross);
+      if (doubted && (y[k] < low || y[k] > high)) s->settling = -left;
+      if (pass && s->settling < 0 && (early || differs)) {
+        y[k] = fmin$f(fmax$f(differs ? other : y[k], low), high);
+      }
     }
   }
   s->settling -= (s->settling > 0) - (s->settling < 0);"""

@@ -114,6 +114,8 @@ def describe(model: Any, dtype: Any) -> Description:
         "classes": classes,
     }
     coef, intercept = readout.linear_weights()
+    if dtype == np.float32:
+        model.scaler_.require_single_precision()
     _warn_of_rounding(model, coef, dtype)
     return Description(
         kind,

@@ -23,7 +23,7 @@ def to_onnx(model: Any, path: str | os.PathLike[str], *, dtype: Any = None) -> N
 
     The graph maps raw rows `u` of shape (batch, n_inputs) to `y` of shape (batch, n_outputs). For
     an `ESNRegressor` it takes one step in each row, with a further input `state` and output
-    `next_state`. The first state is the metadata's `initial_state`, or zeros if there is none. The
+    `next_state`. The first state is the metadata's `initial_state`. With the default start, an
     optional input `settling` goes round in the same way, and keeps the first outputs in range. A
     classifier gives a score per class as `y`, and the position of the best in `classes_` as
     `label`.
@@ -51,8 +51,7 @@ def to_onnx(model: Any, path: str | os.PathLike[str], *, dtype: Any = None) -> N
             outputs.append(graph.port("next_settling", 1))
             graph.constant([[0.0]], "settling")  # A default makes the input optional.
             notes["initial_settling"] = json.dumps([layer.settling.steps])
-        if start.any():
-            notes["initial_state"] = json.dumps(start.tolist())
+        notes["initial_state"] = json.dumps(start.tolist())
     else:
         z = graph("Div", graph("Sub", "u", layer.offset), layer.scale)
         features = (
@@ -143,14 +142,17 @@ def _settled(graph: _Graph, rule: Settling, features: str, y: str, left: str) ->
             _ACTIVATIONS[rule.activation], graph.affine(features, rule.weights, rule.intercept)
         )
     gap = graph("Abs", graph("Sub", y, other))
-    differs, first = graph("Greater", gap, rule.tolerance), graph("Greater", left, rule.steps - 0.5)
-    doubted = graph(
-        "Or", differs, graph("And", first, graph("Greater", gap, (rule.high - rule.low) / 20))
-    )
+    span = rule.high - rule.low
+    gross = np.maximum(rule.tolerance, span / 4)
+    early = graph("Greater", graph("Abs", left), 2 * rule.steps // 3 + 0.5)
+    allowed = graph("Where", graph("Greater", left, rule.steps - 0.5), span / 20, gross)
+    doubted = graph("And", early, graph("Greater", gap, allowed))
     outside = graph("Where", doubted, graph("Abs", graph("Sub", y, clipped(y))), 0.0)
     wrong = graph("Greater", graph("ReduceMax", outside, axes=[1]), 0.0)
     left = graph("Where", wrong, graph("Neg", graph("Abs", left)), left)
-    y = graph("Where", graph("Less", left, 0.0), clipped(graph("Where", differs, other, y)), y)
+    differs = graph("Greater", gap, graph("Where", early, rule.tolerance, gross))
+    held = graph("And", graph("Less", left, 0.0), graph("Or", early, differs))
+    y = graph("Where", held, clipped(graph("Where", differs, other, y)), y)
     return y, graph("Sub", left, graph("Sign", left))
 
 

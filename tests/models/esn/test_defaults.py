@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose as close
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import echolift as el
 from echolift import ESNRegressor, Reservoir, datasets
@@ -235,3 +237,70 @@ def test_a_lasting_change_is_still_learnt(rng):
     y = np.where(np.arange(4000) < 2000, 1, 500) * u[:, 0]
     model = ESNRegressor(Reservoir(20), el.RLS(forgetting=0.99), random_state=0)
     assert rms((model.stream().learn(u, y) - y)[-500:]) < 0.01 * rms(y[-500:])
+
+
+@seeds
+def test_a_sound_extrapolation_is_left_alone(seed):
+    t, u = np.arange(1200), np.random.default_rng(seed).uniform(-1, 1, (1200, 1))
+    rising = (0.01 * t + np.sin(t / 5))[:, None]
+    u[1001:] *= 1.5
+    for X, y in (rising, np.roll(rising, -1)), (u, 2 * u + np.roll(u, 1)):
+        model = ESNRegressor(Reservoir(100), random_state=seed).fit(X[:1000], y[:1000])
+        close(model.predict(X[1000:]), model.predict(X[1000:], "last"), rtol=0)
+
+
+@seeds
+@pytest.mark.parametrize("form", [{"feedback_scaling": 0.1}, {"lags": 4}])
+def test_an_untuned_closed_loop_does_not_run_away(form, seed):
+    series = datasets.mackey_glass(3000)
+    X, y = series[:-10], series[10:, 0]
+    model = ESNRegressor(Reservoir(150), washout=100, random_state=seed, **form)
+    assert model.fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.99
+
+
+def test_a_simulation_that_diverges_is_reported():
+    u, y = resonator(500, 0)
+    model = ESNRegressor(Reservoir(20), el.Ridge(1e-3), lags=2, random_state=0).fit(u, y)
+    model.readout_.coef_[[1, 3]] *= 1.2
+    with pytest.warns(el.DivergenceWarning, match="diverged at step"):
+        model.predict(u, "last")
+
+
+@pytest.mark.parametrize("size", [0.11, 0.18, 0.25])
+def test_an_input_is_not_left_much_smaller_than_another(rng, size):
+    a, b = rng.uniform(-1, 1, (2, 4000))
+    X, y = np.c_[size * a, b], np.roll(a, 1) * b + a**2
+    model = ESNRegressor(random_state=0).fit(X[:3000], y[:3000])
+    assert round(model.score(X[3000:], y[3000:]), 2) == 0.99
+
+
+def test_a_search_standardises_the_outputs_that_it_feeds_back():
+    (u, y), model = resonator(2000, 0), ESNRegressor(Reservoir(40), washout=50, lags=2)
+    errors = [
+        el.tune(model, u, k * y, n_trials=4, random_state=0).best_error / k**2 for k in (1e-3, 1e6)
+    ]
+    close(*errors, rtol=1e-2)
+    assert errors[0] < y.var() / 20
+
+
+@each_form
+def test_partial_fit_wakes_an_idle_column_and_warns_of_a_wrong_unit(form):
+    (u, y), model = resonator(2000, 0), ESNRegressor(Reservoir(30), random_state=0, **form)
+    model.partial_fit(np.zeros((2200, 1)), np.zeros(2200)).partial_fit(5000 * u, y)
+    assert 5000 < model.scaler_.scale[0] < 25_000
+    with pytest.warns(UserWarning, match="column 0 of X now dwarfs"):
+        model.partial_fit(1e6 * u, y)
+
+
+def test_a_pipeline_may_ask_for_frames():
+    u, y = resonator(200, 0)
+    pipeline = make_pipeline(StandardScaler(), ESNRegressor(Reservoir(5)))
+    features = pipeline.set_output(transform="pandas").fit(u, y).transform(u)
+    assert list(features.columns) == [f"esnregressor{i}" for i in range(6)]
+
+
+def test_float32_is_refused_for_a_column_with_a_large_offset(tmp_path):
+    u, y = resonator(200, 0)
+    for model in ESNRegressor(Reservoir(5)), el.ELMRegressor(5):
+        with pytest.raises(ValueError, match="float32 cannot resolve column 0"):
+            el.export.to_c(model.fit(u + 1.7e9, y), tmp_path / "pump.c", dtype="float32")

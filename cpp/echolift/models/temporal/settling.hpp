@@ -10,9 +10,11 @@
 namespace echolift {
 
 /// A readout with a small alpha magnifies any state that training did not reach. A cautious one,
-/// with a large alpha, does not. So an output that leaves the targets' range and is far from the
-/// cautious one shows that the start was wrong. From then until the steps are over, the cautious
-/// output stands in wherever the two differ, and all are clipped to the range.
+/// with a large alpha, does not. A wrong start shows at once, and grossly, which tells it from a
+/// sound extrapolation. So it takes an early output that is out of the targets' range and far from
+/// the cautious one. The other early outputs then give way to the cautious ones wherever they
+/// differ by over `tolerance`, and are clipped to the range. Later ones give way only if grossly
+/// off.
 struct Settling {
   Index steps;
   Vector<double> low, high, tolerance;
@@ -30,23 +32,23 @@ struct Settling {
   /// the steps to go: it begins at `steps`, and is negative once the start has proved wrong.
   template <class Feature, class T>
   void apply(Index& left, const Feature* features, T* out) const {
-    for (Index k = 0; left > 0 && k < low.size(); ++k) {
+    const bool early = 3 * std::abs(left) > 2 * steps;
+    for (Index k = 0; early && left > 0 && k < low.size(); ++k) {
       const bool inside = out[k] >= low[k] && out[k] <= high[k];
-      const double allowed = left == steps ? first_tolerance(k) : tolerance[k];
+      const double allowed = left == steps ? (high[k] - low[k]) / 20 : gross(k);
       if (!inside && std::abs(out[k] - cautious(k, features, out[k])) > allowed) left = -left;
     }
     for (Index k = 0; left < 0 && k < low.size(); ++k) {
       const double other = cautious(k, features, out[k]);
-      out[k] = T(clipped(k, differs(k, out[k], other) ? other : out[k]));
+      const bool differs = std::abs(out[k] - other) > (early ? tolerance[k] : gross(k));
+      if (early || differs) out[k] = T(clipped(k, differs ? other : out[k]));
     }
     left -= (left > 0) - (left < 0);
   }
 
  private:
   double clipped(Index k, double value) const { return std::min(std::max(value, low[k]), high[k]); }
-  /// A wrong start shows first, and a vague cautious output cannot vouch for that.
-  double first_tolerance(Index k) const { return std::min(tolerance[k], (high[k] - low[k]) / 20); }
-  bool differs(Index k, double a, double b) const { return std::abs(a - b) > tolerance[k]; }
+  double gross(Index k) const { return std::max(tolerance[k], (high[k] - low[k]) / 4); }
 
   template <class Feature>
   double cautious(Index k, const Feature* features, double output) const {

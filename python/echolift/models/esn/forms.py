@@ -36,7 +36,7 @@ def closed_forms(params: dict[str, Any], washout: int) -> list[ModelForm]:
     """Return the forms that a model of these deep parameters can take."""
     if params.get("reservoir__input_weights") is not None:
         return []
-    fixed = {"standardize": True, "washout": max(params["washout"], washout)}
+    fixed = {"standardize": bool(params["standardize"]), "washout": max(params["washout"], washout)}
     forms = []
     for table in (_LAGS, _FEEDBACK):
         own = {name: entry for name, entry in table.items() if name in params}

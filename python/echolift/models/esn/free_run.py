@@ -23,7 +23,7 @@ from .network import EchoStateNetwork
 
 _FAR = 10  # spans of the training targets
 _STILL, _FROZEN_STEPS = 1e-4, 50  # A frozen run moves by this share of a span in its last steps.
-_ADVICE = "Raise input_noise or alpha, or use tune(objective='free_run')"
+_ADVICE = "Raise input_noise or alpha, or use tune, with objective='free_run' for generate"
 
 
 class DivergenceWarning(RuntimeWarning, UserWarning):
@@ -51,10 +51,6 @@ class ClosedLoop:
             outputs[: len(self.fed)],
             range(len(self.known)),
         )
-
-    def fed_with(self, outputs: Array) -> Array:
-        """Return the inputs of the dynamics that these outputs make, if none is known."""
-        return outputs[:, -1 - self._route]
 
     def after(self, histories: list[Array]) -> Starts:
         """Return where each series ends. Its last row holds the first values to feed back."""

@@ -84,7 +84,7 @@ class FreeRunFolds(Folds):
         return (runs[:, -self.stretch :].std(axis=1) / self.units).mean(axis=1)
 
     def defaults(self, model: EchoStateNetwork, searched: Collection[str] = ()) -> dict[str, Any]:
-        pinned = usual_defaults(model, Sequences([self.rows]), searched)
+        pinned = usual_defaults(model, Sequences([self.rows]), Sequences([self.values]), searched)
         return pinned | ({"reservoir__topology": "bundled"} if model.reservoir is None else {})
 
     def forms(self, model: EchoStateNetwork, space: dict[str, Any]) -> list[ModelForm]:

@@ -66,7 +66,7 @@ class EchoStateNetwork(Composite):
     input_range_: Array | None
     target_range_: Array | None
     predicted_columns_: Array | None  # the input whose next value each target is
-    latest_rows_: Array | None  # of X, if the readout is checked by free runs
+    latest_rows_: Array | None  # of X and y, if the readout is checked by closed runs
     kept_: list[Any] | None  # the first batches, for as long as they may change `scaler_`
 
     _shapes = {
@@ -78,7 +78,7 @@ class EchoStateNetwork(Composite):
         "input_range_": (2, "inputs"),
         "target_range_": (2, "targets"),
         "predicted_columns_": ("targets",),
-        "latest_rows_": ("latest", "inputs"),
+        "latest_rows_": ("latest", "columns"),
     }
 
     @property
@@ -201,6 +201,8 @@ class EchoStateNetwork(Composite):
         n, n_targets = self.n_features_in_, len(self.position_.target)
         if state.shape != (dynamics.state_size,) or state.dtype != dynamics.dtype:
             raise ValueError(f"the state, of shape {state.shape}, does not suit the reservoir")
+        if self.latest_rows_ is not None and self.latest_rows_.shape[1] != n + n_targets:
+            raise ValueError("latest_rows_ must have the columns of X and of y")
         if not dynamics.n_inputs == len(self.scaler_.mean) == n + n_targets * self._feeds_back:
             raise ValueError(f"the reservoir does not take n_features_in_={n} inputs")
         if (fed := self.predicted_columns_) is not None and not (

@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.utils import TransformerTags
+from sklearn.base import MultiOutputMixin, RegressorMixin, TransformerMixin
 
 from ..._engine.folds import Folds, refuse_forecast_options
 from ..._engine.sequences import (
@@ -19,7 +18,7 @@ from ..._engine.sequences import (
 from ..._utils.docstrings import documented_like
 from ..._utils.estimator import all_or_nothing
 from ..._utils.params import check_int
-from ..._utils.typing import Seed
+from ..._utils.typing import Array, Seed
 from . import free_run
 from .free_validation import FreeRunFolds
 from .monitoring import Fleet, Stream
@@ -28,7 +27,7 @@ from .trainer import GivenRows, NetworkTrainer
 from .validation import RegressionFolds
 
 
-class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
+class ESNRegressor(MultiOutputMixin, RegressorMixin, TransformerMixin, EchoStateNetwork):
     """A reservoir and a linear readout: `y(t) = f_out(W_out [x(t); u(t)] + c)`.
 
     Rows are time. A list of 2-D arrays, or a 3-D array, is many independent sequences. Columns may
@@ -60,8 +59,8 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         `input_scaling` or input weights are given.
     input_noise : float or array-like of shape (n_inputs,), default=0.0
         The standard deviation of Gaussian noise that training adds to the inputs, and not to the
-        targets. It teaches a free run to return to its attractor; 1e-6 to 1e-2 is usual. A single
-        number also applies to targets that are fed back.
+        targets. It teaches a free run to return to its attractor; 1e-6 to 1e-2 of a column's
+        deviation is usual. A single number also applies to targets that are fed back.
     output_activation : {"identity", "tanh", "sigmoid"}, default="identity"
         The function f_out.
     initial_state : {"auto", "zero", "last"}, default="auto"
@@ -192,7 +191,11 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
             The outputs, in the form of `X`.
         """
         inputs = self._checked(X)
-        return inputs.like_input(self._predict(inputs, initial_state))
+        outputs = self._predict(inputs, initial_state)
+        if self._feeds_back and self.target_range_ is not None:
+            runs, known = outputs.reshape(1, len(outputs), -1), self.target_range_
+            free_run.report_divergence(runs, known, known, stacklevel=3)
+        return inputs.like_input(outputs)
 
     @documented_like(predict)
     def transform(self, X: Any, initial_state: Any = None) -> Any:
@@ -206,16 +209,21 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
         inputs = self._checked(X)
         return inputs.like_input(self._features(inputs, self._start(initial_state, len(inputs))))
 
-    @documented_like(fit)
-    def fit_transform(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
-        """Fit, and then transform the same rows.
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return a name for each column of `transform`.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Ignored, since the features are numbered.
 
         Returns
         -------
-        features : ndarray of shape (n_steps, n_features), or one per sequence
-            As from `transform`.
+        names : ndarray of str
+            "esnregressor0", "esnregressor1" and so on.
         """
-        return self.fit(X, y, sample_weight).transform(X)
+        self._require_trained()
+        return np.array([f"esnregressor{i}" for i in range(self.readout_.n_features_in_)], object)
 
     def _checked(self, X: Any) -> Sequences:
         self._require_trained()
@@ -312,5 +320,4 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, EchoStateNetwork):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
-        tags.transformer_tags = TransformerTags()
         return tags

@@ -24,7 +24,7 @@ from .iterative import TrainingPasses
 from .network import EchoStateNetwork
 from .steadiness import latest_rows, steadied
 from .training import OUTPUT_ACTIVATIONS, Position, Training
-from .units import FIRST_ROWS, are_given, same_units, units_for
+from .units import FIRST_ROWS, are_given, followed, same_units, units_for
 
 _RANGE_VALUES = 2**17
 
@@ -100,8 +100,8 @@ class NetworkTrainer:
         model.lags_ = lags = check_int("lags", model.lags)
         direct = check_bool("include_input", model.include_input) and not lags
         model.n_direct_ = inputs.n_columns * direct
-        fed = lags or _has_feedback(model)
-        if lags and (_has_feedback(model) or reservoir.traits().learns_from_data):
+        fed = lags or has_feedback(model)
+        if lags and (has_feedback(model) or reservoir.traits().learns_from_data):
             raise ValueError(
                 f"lags={lags} feeds the outputs back by itself, and goes neither with "
                 "feedback_scaling or feedback_weights nor with a reservoir that learns from data"
@@ -125,7 +125,7 @@ class NetworkTrainer:
         model.position_, model.kept_ = model._rest(), None
         if rest.dtype == np.float32:
             check_sequences(model, X, reset=False, dtype=rest.dtype)
-            _require_single_precision(model.scaler_)
+            model.scaler_.require_single_precision()
         model.input_range_ = model.target_range_ = model.latest_rows_ = None
         model.predicted_columns_ = predicted_columns(inputs, targets)
         if whole:
@@ -178,8 +178,8 @@ class NetworkTrainer:
                 model.position_, again = model._rest(), [*earlier, batch]
             short = sum(part.inputs.n_rows for part in [*earlier, batch]) < FIRST_ROWS
             model.kept_ = [*kept, batch.copied()] if short else None
-        elif not first and not model._feeds_back:
-            model.scaler_ = model.scaler_.woken(inputs.rows(0, inputs.n_rows))
+        elif self._standardizes():
+            model.scaler_ = followed(model.scaler_, [inputs, targets][: 1 + model._feeds_back])
         for part in again:
             self.learn(*part, whole=whole)
         if self.readout.__sklearn_is_fitted__():
@@ -187,8 +187,8 @@ class NetworkTrainer:
 
     def _first_units(self, batches: list[GivenRows]) -> ColumnScaler:
         inputs, targets = (
-            Sequences([np.vstack([data[:FIRST_ROWS] for data in column])])
-            for column in ([b.inputs for b in batches], [b.targets for b in batches])
+            _joined([b.inputs for b in batches]),
+            _joined([b.targets for b in batches]),
         )
         return self.units(inputs, targets if self.model._feeds_back else None)
 
@@ -206,7 +206,7 @@ class NetworkTrainer:
         model = self.model
         model.input_range_ = _widened(model.input_range_, inputs)
         model.target_range_ = _widened(model.target_range_, targets)
-        model.latest_rows_ = latest_rows(model, inputs)
+        model.latest_rows_ = latest_rows(model, inputs, targets)
 
     def _input_noise(self, n_fed: int) -> Array | None:
         given, n = self.model.input_noise, self.model.n_features_in_
@@ -286,6 +286,13 @@ class NetworkTrainer:
         self.model.readout_ = steadied(self.model)
 
 
+def _joined(batches: list[Sequences]) -> Sequences:
+    """Return the first rows of some calls, as the sequences that they were."""
+    if all(data.form == "single" for data in batches):
+        return Sequences([np.vstack([data[:FIRST_ROWS] for data in batches])])
+    return Sequences([part for data in batches for part in data.parts], "list")
+
+
 def predicted_columns(inputs: Sequences, targets: Sequences) -> Array | None:
     """Return the column of X whose next value each target is, if the first rows show that."""
     n = min(int(inputs.offsets[1]), 32)
@@ -315,14 +322,14 @@ def _widened(known: Array | None, data: Sequences) -> Array | None:
     return None if np.isnan(found).any() else found
 
 
-def _has_feedback(model: EchoStateNetwork) -> bool:
+def has_feedback(model: EchoStateNetwork) -> bool:
     scaling = check_real("feedback_scaling", model.feedback_scaling, at_least=0)
     return bool(scaling) or model.feedback_weights is not None
 
 
 def _feedback_weights(model: EchoStateNetwork, n_targets: int) -> Array | None:
     reservoir, given, scaling = model.reservoir_, model.feedback_weights, model.feedback_scaling
-    if not _has_feedback(model):
+    if not has_feedback(model):
         return None
     if not reservoir.feedback_units():
         name = type(getattr(reservoir, "estimator", reservoir)).__name__
@@ -335,14 +342,6 @@ def _feedback_weights(model: EchoStateNetwork, n_targets: int) -> Array | None:
         message = f"feedback_weights is used as given, so feedback_scaling={scaling} has no effect"
         warnings.warn(message, stacklevel=5)
     return check_given(given, "feedback_weights", shape, np.float64)
-
-
-def _require_single_precision(units: ColumnScaler) -> None:
-    if (lost := np.abs(units.mean) > 1e5 * units.scale).any() and units.deviation[lost].any():
-        raise ValueError(
-            f"float32 cannot resolve column {(lost & (units.deviation > 0)).argmax()}, whose "
-            "offset dwarfs its variation; subtract the offset, or use dtype='float64'"
-        )
 
 
 def _warn_of_saturation(reservoir: Expansion, inputs: Sequences, extremes: Array | None) -> None:

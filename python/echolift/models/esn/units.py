@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._engine.folds import thinned
 from ..._engine.sequences import Sequences
-from ..._utils.runtime import block_rows
+from ..._utils.runtime import block_rows, warn
 from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array
 
@@ -12,6 +12,7 @@ FIRST_ROWS = 2048
 # A column of about unit size is left as it is, so that the textbook equation holds for it.
 # That includes rare spikes, whose span is large though their deviation is not.
 _LEAST_DEVIATION, _LEAST_SPAN, _MOST_DEVIATION, _MOST_MEAN = 0.1, 1.0, 2.0, 1.5
+_SPIKY = 8  # deviations in the span
 _MISLEADING = 10  # times the deviation of the first rows
 _SAMPLED_SEQUENCES, _PARAMETER_SPAN = 16, 0.5
 
@@ -21,13 +22,17 @@ def counted_rows(n_rows: int) -> int:
     return min(1 << (n_rows.bit_length() - 1), FIRST_ROWS)
 
 
-def _units(found: ColumnScaler, as_given: Array) -> ColumnScaler:
+def _units(found: ColumnScaler, as_given: Array, n_inputs: int) -> ColumnScaler:
     """Standardise the columns that are neither marked `as_given` nor of about unit size."""
     spans = found.extremes[1] - found.extremes[0]
-    large = (found.deviation >= _LEAST_DEVIATION) | (spans >= _LEAST_SPAN)
-    moderate = large & (found.deviation <= _MOST_DEVIATION)
+    sizes, spiky = found.deviation, spans >= np.maximum(_LEAST_SPAN, _SPIKY * found.deviation)
     constant = (spans == 0) & (found.mean != 0)  # Zeros wait for `woken` to give them a unit.
-    return found.with_units(as_given | ((moderate | constant) & (np.abs(found.mean) <= _MOST_MEAN)))
+    moderate = (spiky | (sizes >= _LEAST_DEVIATION)) & (sizes <= _MOST_DEVIATION)
+    spared = (moderate | constant) & (np.abs(found.mean) <= _MOST_MEAN)
+    # Nor may an input be much smaller than the reservoir finds another.
+    largest = np.where(spared | (spans == 0), np.minimum(sizes, 1), 1)[:n_inputs].max()
+    spared[:n_inputs] &= (spiky | constant | (sizes >= largest / 2))[:n_inputs]
+    return found.with_units(as_given | spared)
 
 
 def units_for(data: list[Sequences], as_given: Array) -> ColumnScaler:
@@ -51,17 +56,37 @@ def _of_first_rows(data: list[Sequences], as_given: Array) -> ColumnScaler:
     n = data[0].n_rows
     first = np.hstack([part.rows(0, counted_rows(n)) for part in data])
     empty = ColumnScaler(first.shape[1])
-    units = _units(empty.updated(first), as_given)
+    units = _units(empty.updated(first), as_given, data[0].n_columns)
     if n <= FIRST_ROWS or as_given.all():
         return units
-    size = min(n // 16, block_rows(16 * first.shape[1]), FIRST_ROWS // 4)
-    starts = np.linspace(0, n - size, 16).astype(int)
-    rows = np.hstack([np.vstack([part.rows(i, i + size) for i in starts]) for part in data])
-    later = empty.updated(rows)
+    later = empty.updated(_sample(data))
     woke = (units.scale != units.deviation) & (later.scale == later.deviation)
-    reach = np.abs(later.mean - units.mean) + later.deviation
-    misled = (woke | (reach > _MISLEADING * units.scale)) & ~as_given
-    return _units(later, as_given) if misled.any() else units
+    misled = (woke | _dwarfs(later, units)) & ~as_given
+    return _units(later, as_given, data[0].n_columns) if misled.any() else units
+
+
+def followed(units: ColumnScaler, data: list[Sequences]) -> ColumnScaler:
+    """Return the units after more rows. They are fixed, but for columns that were constant."""
+    units = units.woken(rows := _sample(data))
+    if (far := _dwarfs(ColumnScaler(rows.shape[1]).updated(rows), units))[
+        : data[0].n_columns
+    ].any():
+        warn(
+            f"column {far.argmax()} of X now dwarfs its first rows, which set its unit, and may "
+            "saturate the reservoir; call fit on all the rows, or begin with rows that are typical"
+        )
+    return units
+
+
+def _dwarfs(later: ColumnScaler, units: ColumnScaler) -> Array:
+    return np.abs(later.mean - units.mean) + later.deviation > _MISLEADING * units.scale
+
+
+def _sample(data: list[Sequences]) -> Array:
+    """Return some stretches of the rows, evenly spread."""
+    n, size = data[0].n_rows, min(block_rows(16 * data[0].n_columns), FIRST_ROWS // 4)
+    starts, size = (np.linspace(0, n - size, 16).astype(int), size) if n > 16 * size else ([0], n)
+    return np.hstack([np.vstack([part.rows(i, i + size) for i in starts]) for part in data])
 
 
 def same_units(one: ColumnScaler, other: ColumnScaler) -> bool:

@@ -23,7 +23,7 @@ from ...expansions.reservoir import Reservoir
 from ...readouts.ridge import RidgePath
 from .forms import PLAIN, closed_forms, plain_form
 from .network import EchoStateNetwork
-from .trainer import NetworkTrainer, predicted_columns
+from .trainer import NetworkTrainer, has_feedback, predicted_columns
 from .units import are_given
 
 _ACTIVATIONS: dict[str, Any] = {"identity": np.asarray, "tanh": np.tanh, "sigmoid": expit}
@@ -55,7 +55,7 @@ class RegressionFolds(Folds):
         self._draws: dict[str, Any] = {}
 
     def defaults(self, model: EchoStateNetwork, searched: Collection[str] = ()) -> dict[str, Any]:
-        return usual_defaults(model, self.inputs, searched)
+        return usual_defaults(model, self.inputs, self.targets, searched)
 
     def forms(self, model: EchoStateNetwork, space: dict[str, Any]) -> list[ModelForm]:
         """Outputs are worth feeding back unless the model does so already, or X holds them."""
@@ -227,12 +227,15 @@ class RegressionFolds(Folds):
         return squares / max(count, 1)
 
 
-def usual_defaults(model: EchoStateNetwork, inputs: Sequences, searched: Collection[str]) -> Any:
+def usual_defaults(
+    model: EchoStateNetwork, inputs: Sequences, targets: Sequences, searched: Collection[str]
+) -> Any:
     pinned: dict[str, Any] = {}
     if model.reservoir is None:
         pinned["reservoir__n_units"] = Reservoir().n_units
     # A default search sets input_scaling, which must not end the standardising.
-    if not searched and not are_given(NetworkTrainer(model).units(inputs)):
+    fed = targets if model.lags or has_feedback(model) else None
+    if not searched and not are_given(NetworkTrainer(model).units(inputs, fed)):
         pinned["standardize"] = True
     return pinned
 
