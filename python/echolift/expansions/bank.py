@@ -97,14 +97,7 @@ class ReservoirBank(Expansion):
         dtype: Any = "float32",
         random_state: Seed = None,
     ) -> None:
-        self.n_units = n_units
-        self.max_dilation = max_dilation
-        self.leak_rate = leak_rate
-        self.spectral_radius = spectral_radius
-        self.input_scaling = input_scaling
-        self.bias_scaling = bias_scaling
-        self.dtype = dtype
-        self.random_state = random_state
+        self._keep_parameters(locals())
 
     @classmethod
     def for_length(cls, length: float, n_units: int = 1536) -> ReservoirBank:

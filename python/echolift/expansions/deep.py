@@ -72,12 +72,7 @@ class DeepReservoir(Expansion):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.reservoirs = reservoirs
-        self.mode = mode
-        self.input_to_all = input_to_all
-        self.features = features
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters.

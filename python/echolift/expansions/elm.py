@@ -62,11 +62,7 @@ class ELMFeatures(LayerFeatures):
         include_input: bool = False,
         random_state: Seed = None,
     ) -> None:
-        self.n_units = n_units
-        self.activation = activation
-        self.input_scaling = input_scaling
-        self.include_input = include_input
-        self.random_state = random_state
+        self._keep_parameters(locals())
 
     def draw(self) -> None:
         """Draw the weights for `n_features_in_` columns. Models call this in place of `fit`."""

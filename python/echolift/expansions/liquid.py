@@ -141,24 +141,7 @@ class LiquidStateMachine(Expansion):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.grid = grid
-        self.encoding = encoding
-        self.row_duration = row_duration
-        self.dt = dt
-        self.input_scaling = input_scaling
-        self.weight_scaling = weight_scaling
-        self.delay_scaling = delay_scaling
-        self.input_density = input_density
-        self.reach = reach
-        self.inhibitory_fraction = inhibitory_fraction
-        self.dynamic_synapses = dynamic_synapses
-        self.variability = variability
-        self.background_current = background_current
-        self.membrane_tau = membrane_tau
-        self.filter_tau = filter_tau
-        self.refractory = refractory
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     def spikes(self, X: Any, initial_state: Any = None) -> Spikes:
         """Return the spikes that one sequence causes, in order of time.

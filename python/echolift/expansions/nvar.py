@@ -66,11 +66,7 @@ class NVAR(Expansion):
         dtype: Any = "float64",
         verbose: bool = False,
     ) -> None:
-        self.n_lags = n_lags
-        self.degree = degree
-        self.stride = stride
-        self.dtype = dtype
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return names such as "x0[t] x1[t-1]^2", with which a readout's weights can be read.

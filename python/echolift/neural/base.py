@@ -66,11 +66,6 @@ class LayeredNetwork(Estimator, ABC):
     loss_curve_: list[float]
     validation_loss_curve_: list[float]
 
-    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
-        for name, value in arguments.items():
-            if name != "self":
-                setattr(self, name, value)
-
     @abstractmethod
     def _targets(self, y: Any, n_rows: int, *, resume: bool, classes: Any = None) -> Array:
         """Check `y` and return it as float64 columns, in its own units."""

@@ -59,10 +59,7 @@ class Hopfield(OneToOneFeatureMixin, TransformerMixin, Estimator):
         verbose: bool = False,
         random_state: Seed = None,
     ) -> None:
-        self.max_sweeps = max_sweeps
-        self.threshold = threshold
-        self.verbose = verbose
-        self.random_state = random_state
+        self._keep_parameters(locals())
 
     @documented_like(ROWS)
     def fit(self, X: Any, y: Any = None) -> "Hopfield":

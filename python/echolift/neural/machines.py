@@ -227,13 +227,7 @@ class Perceptron(Machine):
         verbose: bool = False,
         random_state: Seed = None,
     ) -> None:
-        self.learning_rate = learning_rate
-        self.max_iter = max_iter
-        self.fit_intercept = fit_intercept
-        self.shuffle = shuffle
-        self.standardize = standardize
-        self.verbose = verbose
-        self.random_state = random_state
+        self._keep_parameters(locals())
 
     def _design(self) -> tuple[str, tuple[int, ...]]:
         return "majority", ()
@@ -294,16 +288,7 @@ class CommitteeMachine(Machine):
         verbose: bool = False,
         random_state: Seed = None,
     ) -> None:
-        self.n_hidden = n_hidden
-        self.soft = soft
-        self.learning_rate = learning_rate
-        self.max_iter = max_iter
-        self.tol = tol
-        self.fit_intercept = fit_intercept
-        self.shuffle = shuffle
-        self.standardize = standardize
-        self.verbose = verbose
-        self.random_state = random_state
+        self._keep_parameters(locals())
 
     def _design(self) -> tuple[str, tuple[int, ...]]:
         n_hidden = check_int("n_hidden", self.n_hidden, at_least=1)
@@ -345,14 +330,7 @@ class ParityMachine(Machine):
         verbose: bool = False,
         random_state: Seed = None,
     ) -> None:
-        self.n_hidden = n_hidden
-        self.learning_rate = learning_rate
-        self.max_iter = max_iter
-        self.fit_intercept = fit_intercept
-        self.shuffle = shuffle
-        self.standardize = standardize
-        self.verbose = verbose
-        self.random_state = random_state
+        self._keep_parameters(locals())
 
     def _design(self) -> tuple[str, tuple[int, ...]]:
         return "parity", (check_int("n_hidden", self.n_hidden, at_least=1),)

@@ -144,16 +144,7 @@ class GrowingNeuralGas(GrowingQuantizer):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.max_units = max_units
-        self.insert_every = insert_every
-        self.winner_rate = winner_rate
-        self.neighbor_rate = neighbor_rate
-        self.max_age = max_age
-        self.utility_ratio = utility_ratio
-        self.error_decay = error_decay
-        self.n_steps = n_steps
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     def _rule(self, n_rows: int | None) -> Rule:
         return self._grow(n_rows, "gas", self.max_age, self.utility_ratio)
@@ -196,16 +187,7 @@ class GrowingCellStructures(GrowingQuantizer):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.max_units = max_units
-        self.dimension = dimension
-        self.insert_every = insert_every
-        self.winner_rate = winner_rate
-        self.neighbor_rate = neighbor_rate
-        self.utility_ratio = utility_ratio
-        self.error_decay = error_decay
-        self.n_steps = n_steps
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     def _first_units(self) -> int:
         return check_count("dimension", self.dimension) + 1
@@ -250,15 +232,7 @@ class DynamicCellStructures(GrowingQuantizer):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.max_units = max_units
-        self.insert_every = insert_every
-        self.winner_rate = winner_rate
-        self.neighbor_rate = neighbor_rate
-        self.max_age = max_age
-        self.error_decay = error_decay
-        self.n_steps = n_steps
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     def _rule(self, n_rows: int | None) -> Rule:
         max_age = 30 * self._limit(n_rows) if self.max_age is None else self.max_age

@@ -82,15 +82,7 @@ class LVQClassifier(PrototypeClassifier):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.prototypes_per_class = prototypes_per_class
-        self.rule = rule
-        self.learning_rate = learning_rate
-        self.window = window
-        self.steepness = steepness
-        self.n_steps = n_steps
-        self.standardize = standardize
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     @property
     def prototype_labels_(self) -> Array:

@@ -64,13 +64,7 @@ class NeuralGas(Quantizer):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.n_units = n_units
-        self.learning_rate = learning_rate
-        self.reach = reach
-        self.max_age = max_age
-        self.n_steps = n_steps
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     def _most_units(self) -> int:
         return check_count("n_units", self.n_units)

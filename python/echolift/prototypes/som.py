@@ -195,15 +195,7 @@ class SOM(MapLearner, Quantizer):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.shape = shape
-        self.topology = topology
-        self.algorithm = algorithm
-        self.learning_rate = learning_rate
-        self.radius = radius
-        self.init = init
-        self.n_steps = n_steps
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     def _adjacent(self, first: Array, second: Array) -> Array:
         # By the usual measure, units that touch at a corner of a rectangular grid are neighbours.
@@ -261,16 +253,7 @@ class SOMClassifier(MapLearner, PrototypeClassifier):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.shape = shape
-        self.topology = topology
-        self.algorithm = algorithm
-        self.learning_rate = learning_rate
-        self.radius = radius
-        self.init = init
-        self.n_steps = n_steps
-        self.standardize = standardize
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     @property
     def unit_proba_(self) -> Array:

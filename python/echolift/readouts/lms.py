@@ -69,12 +69,7 @@ class LMS(OnlineReadout):
         fit_intercept: bool = True,
         verbose: bool = False,
     ) -> None:
-        self.learning_rate = learning_rate
-        self.normalized = normalized
-        self.rate_offset = rate_offset
-        self.floor = floor
-        self.fit_intercept = fit_intercept
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     @documented_like(OnlineReadout.fit)
     @all_or_nothing

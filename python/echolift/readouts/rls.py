@@ -91,10 +91,7 @@ class RLS(OnlineReadout):
         fit_intercept: bool = True,
         verbose: bool = False,
     ) -> None:
-        self.alpha = alpha
-        self.forgetting = forgetting
-        self.fit_intercept = fit_intercept
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     @documented_like(Readout.partial_fit)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> "RLS":

@@ -119,12 +119,7 @@ class RBFFeatures(LayerFeatures):
         normalize: bool = False,
         random_state: Seed = None,
     ) -> None:
-        self.n_centers = n_centers
-        self.centers = centers
-        self.width = width
-        self.kernel = kernel
-        self.normalize = normalize
-        self.random_state = random_state
+        self._keep_parameters(locals())
 
     def _source(self) -> str:
         if isinstance(self.centers, str):

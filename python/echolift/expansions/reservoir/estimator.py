@@ -125,23 +125,7 @@ class Reservoir(Expansion):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.n_units = n_units
-        self.spectral_radius = spectral_radius
-        self.leak_rate = leak_rate
-        self.input_scaling = input_scaling
-        self.bias_scaling = bias_scaling
-        self.density = density
-        self.input_density = input_density
-        self.activation = activation
-        self.topology = topology
-        self.distribution = distribution
-        self.noise = noise
-        self.weights = weights
-        self.input_weights = input_weights
-        self.bias = bias
-        self.dtype = dtype
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     def count_features(self, n_inputs: int) -> int:
         if self.weights is not None and np.ndim(self.weights) == 2:

@@ -79,7 +79,7 @@ class ES2N(Reservoir):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.__dict__.update({k: v for k, v in locals().items() if k != "self"})
+        self._keep_parameters(locals())
 
     def _leak(self) -> float | Array:
         return check_real("proximity", self.proximity, above=0, at_most=1)
@@ -180,7 +180,7 @@ class IPReservoir(Reservoir):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.__dict__.update({k: v for k, v in locals().items() if k != "self"})
+        self._keep_parameters(locals())
 
     def _draw(
         self, n_inputs: int, rng: np.random.Generator, examples: Callable[[], Examples] | None

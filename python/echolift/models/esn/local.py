@@ -105,17 +105,7 @@ class LocalESN(Composite):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.reservoir = reservoir
-        self.readout = readout
-        self.n_groups = n_groups
-        self.overlap = overlap
-        self.periodic = periodic
-        self.shared = shared
-        self.washout = washout
-        self.input_noise = input_noise
-        self.square_states = square_states
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     @all_or_nothing
     def fit(self, field: Any, y: None = None) -> LocalESN:

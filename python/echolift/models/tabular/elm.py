@@ -29,14 +29,7 @@ class _ELM(LayerModel):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.n_units = n_units
-        self.activation = activation
-        self.input_scaling = input_scaling
-        self.include_input = include_input
-        self.readout = readout
-        self.standardize = standardize
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     def _most_units(self, n_rows: int) -> int:
         return check_int(

@@ -87,21 +87,7 @@ class GrowingRBF(GrowingLearner, Supervised):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.max_units = max_units
-        self.structure = structure
-        self.overlap = overlap
-        self.learning_rate = learning_rate
-        self.refit = refit
-        self.insert_every = insert_every
-        self.winner_rate = winner_rate
-        self.neighbor_rate = neighbor_rate
-        self.max_age = max_age
-        self.utility_ratio = utility_ratio
-        self.error_decay = error_decay
-        self.n_steps = n_steps
-        self.standardize = standardize
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     @property
     def widths_(self) -> Array:

@@ -42,16 +42,7 @@ class _RBF(LayerModel):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.n_centers = n_centers
-        self.centers = centers
-        self.width = width
-        self.kernel = kernel
-        self.normalize = normalize
-        self.refine_steps = refine_steps
-        self.readout = readout
-        self.standardize = standardize
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     @property
     def centers_(self) -> Array:

@@ -101,15 +101,7 @@ class ESNClassifier(ReadoutClassifier, PooledModel):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.reservoir = reservoir
-        self.readout = readout
-        self.pooling = pooling
-        self.n_estimators = n_estimators
-        self.standardize = standardize
-        self.layout = layout
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     @all_or_nothing
     @documented_like(ROWS_AND_LABELS)

@@ -63,12 +63,7 @@ class ESNFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Pooled):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.reservoir = reservoir
-        self.pooling = pooling
-        self.standardize = standardize
-        self.layout = layout
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     @all_or_nothing
     @documented_like(ROWS)

@@ -86,13 +86,7 @@ class ESNSegmenter(ClassifierMixin, Composite):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.reservoir = reservoir
-        self.readout = readout
-        self.window = window
-        self.lookahead = lookahead
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     @all_or_nothing
     @documented_like(ROWS)

@@ -117,15 +117,7 @@ class AutoForecaster(Forecaster):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.horizon = horizon
-        self.season = season
-        self.holidays = holidays
-        self.nonnegative = nonnegative
-        self.point = point
-        self.absent = absent
-        self.prior = prior
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     @property
     def seasons_(self) -> list[int]:

@@ -142,20 +142,7 @@ class ESNForecaster(Composite, Forecaster):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.reservoir = reservoir
-        self.readout = readout
-        self.horizon = horizon
-        self.strategy = strategy
-        self.lags = lags
-        self.trend = trend
-        self.log = log
-        self.channels = channels
-        self.season = season
-        self.nonnegative = nonnegative
-        self.holidays = holidays
-        self.absent = absent
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     @property
     def strategy_(self) -> str:
