@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._utils.docstrings import documented_like
 from .._utils.params import check_real
 from .._utils.typing import Array
 from ..models.forecasting.backtest import backtest
@@ -61,6 +62,7 @@ class StatsForecastModel:
         """
         return copy.copy(self)
 
+    @documented_like(Forecaster.fit)
     def fit(self, y: Array, X: Array | None = None) -> StatsForecastModel:
         """Learn one series.
 
@@ -70,10 +72,6 @@ class StatsForecastModel:
             The series.
         X : ndarray of shape (n_rows, n_inputs) or None, default=None
             Its inputs.
-
-        Returns
-        -------
-        self
         """
         return self._fit(y, X, None)
 
@@ -111,6 +109,7 @@ class StatsForecastModel:
         """
         return _in_sample(self._y, self.model_.fitted_values(), level)
 
+    @documented_like(fit)
     def forecast(
         self,
         y: Array,
@@ -124,8 +123,6 @@ class StatsForecastModel:
 
         Parameters
         ----------
-        y : ndarray of shape (n_rows,)
-            The series.
         h : int
             The number of rows to forecast.
         X, X_future : ndarray or None, default=None
@@ -143,6 +140,7 @@ class StatsForecastModel:
         own = self.new()._fit(y, X, h)
         return own.predict(h, X_future, level) | (own.predict_in_sample(level) if fitted else {})
 
+    @documented_like(forecast)
     def forward(
         self,
         y: Array,
@@ -156,22 +154,9 @@ class StatsForecastModel:
 
         Parameters
         ----------
-        y : ndarray of shape (n_rows,)
-            The series.
-        h : int
-            The number of rows to forecast.
-        X, X_future : ndarray or None, default=None
-            The inputs for the series and for those rows.
-        level : sequence of float or None, default=None
-            The coverage of each interval, in percent.
         fitted : bool, default=False
             Whether to add one-step forecasts of `y`. If it does not begin with the training
             rows, those of its first half are NaN.
-
-        Returns
-        -------
-        forecasts : dict of ndarray
-            As from `predict`.
         """
         X = self._inputs(X)
         exog = X if X is None or X_future is None else np.vstack([X, X_future])

@@ -21,7 +21,7 @@ from .._engine.contracts import ContractError, checked_result, name_of
 from .._engine.passes import Pass, check_initial_state
 from .._engine.sequences import Sequences, check_sequences, collect_parts
 from .._utils.columns import n_axes
-from .._utils.docstrings import for_models
+from .._utils.docstrings import documented_like, for_models
 from .._utils.estimator import Estimator, all_or_nothing
 from .._utils.params import draw_seed, make_rng
 from .._utils.runtime import progress_bar
@@ -167,13 +167,12 @@ class Expansion(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self.prepare(inputs.n_columns, examples)
         return self
 
+    @documented_like(fit)
     def transform(self, X: Any, initial_state: Any = None) -> Any:
         """Return the features at every step.
 
         Parameters
         ----------
-        X : array of shape (n_steps, n_inputs), a list of them, or a 3-D array
-            One sequence or many.
         initial_state : array of shape (state_size,) or (n_sequences, state_size), optional
             Where each sequence starts. The default is rest.
 

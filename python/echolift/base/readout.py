@@ -12,7 +12,7 @@ from .._engine.blocks import Blocks
 from .._engine.contracts import ContractError, checked_result, name_of
 from .._engine.passes import HostReadout, Layout, Projection
 from .._engine.trainers import PlainTrainer
-from .._utils.docstrings import for_models
+from .._utils.docstrings import documented_like, for_models
 from .._utils.estimator import Estimator, all_or_nothing
 from .._utils.regression import Regressor
 from .._utils.runtime import block_rows, row_slices
@@ -119,33 +119,15 @@ class Readout(Regressor, Estimator):
         return self
 
     @all_or_nothing
+    @documented_like(fit)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Readout:
-        """Learn from more rows.
-
-        Parameters
-        ----------
-        X : array of shape (n_samples, n_features)
-            The features.
-        y : array of shape (n_samples,) or (n_samples, n_targets)
-            The targets.
-        sample_weight : array of shape (n_samples,), optional
-            How much each row counts.
-
-        Returns
-        -------
-        self
-            The fitted readout.
-        """
+        """Learn from more rows."""
         self._fit_rows(X, y, sample_weight, resume=self.__sklearn_is_fitted__())
         return self
 
+    @documented_like(fit)
     def predict(self, X: Any) -> Array:
         """Return `X @ coef_.T + intercept_`.
-
-        Parameters
-        ----------
-        X : array of shape (n_samples, n_features)
-            The features.
 
         Returns
         -------

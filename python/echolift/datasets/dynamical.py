@@ -6,6 +6,7 @@ Without a `random_state`, a chaotic series is always the same one; a seed moves 
 import numpy as np
 
 from .._core import series as core
+from .._utils.docstrings import USUAL, documented_like
 from .._utils.params import check_choice, check_int, check_real, draw_seed, make_rng
 from .._utils.runtime import require_memory
 from .._utils.typing import Array, Seed
@@ -70,6 +71,7 @@ def mackey_glass(
     return out[discard:]
 
 
+@documented_like(mackey_glass)
 def henon(
     n_steps: int, *, a: float = 1.4, b: float = 0.3, discard: int = 100, random_state: Seed = None
 ) -> Array:
@@ -77,16 +79,12 @@ def henon(
 
     Parameters
     ----------
-    n_steps : int
-        The number of rows to return.
     a : float, default=1.4
         The strength of the fold.
     b : float, default=0.3
         The factor by which a step shrinks areas.
     discard : int, default=100
         The number of first rows to drop, while the orbit settles on its attractor.
-    random_state : int, Generator, RandomState or None, default=None
-        Moves the starting point. None always gives the same series.
 
     Returns
     -------
@@ -99,6 +97,7 @@ def henon(
     return _bounded(out[discard:], a=a, b=b)
 
 
+@documented_like(USUAL)
 def narma(n_steps: int, *, order: int = 10, random_state: Seed = None) -> tuple[Array, Array]:
     """Return the inputs and targets of the NARMA task, which needs memory and nonlinearity.
 
@@ -113,8 +112,6 @@ def narma(n_steps: int, *, order: int = 10, random_state: Seed = None) -> tuple[
         The number of rows to return.
     order : int, default=10
         The number of past steps that a target depends on directly.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds the random draws. An integer gives the same result at every call.
 
     Returns
     -------

@@ -7,9 +7,10 @@ import numpy as np
 from scipy import fft
 
 from .._core import series as core
+from .._utils.docstrings import documented_like
 from .._utils.params import check_int, check_real, make_rng
 from .._utils.typing import Array, Seed
-from .dynamical import _bounded, _rows, _start
+from .dynamical import _bounded, _rows, _start, mackey_glass
 
 __all__ = ["chen", "chua", "kuramoto_sivashinsky", "lorenz", "lorenz96", "roessler"]
 
@@ -29,6 +30,7 @@ def _orbit(
     return _bounded(out[discard:], **constants)
 
 
+@documented_like(mackey_glass)
 def lorenz(
     n_steps: int,
     *,
@@ -45,8 +47,6 @@ def lorenz(
 
     Parameters
     ----------
-    n_steps : int
-        The number of rows to return.
     dt : float, default=0.02
         The time between rows.
     sigma : float, default=10.0
@@ -55,10 +55,6 @@ def lorenz(
         The constant in dy/dt = x (rho - z) - y.
     beta : float, default=8 / 3
         The constant in dz/dt = x y - beta z.
-    discard : int, default=1000
-        The number of first rows to drop, while the orbit settles on its attractor.
-    random_state : int, Generator, RandomState or None, default=None
-        Moves the starting point. None always gives the same series.
 
     Returns
     -------
@@ -69,6 +65,7 @@ def lorenz(
     return _orbit("lorenz", n_steps, dt, discard, start, 0.005, sigma=sigma, rho=rho, beta=beta)
 
 
+@documented_like(lorenz)
 def roessler(
     n_steps: int,
     *,
@@ -85,8 +82,6 @@ def roessler(
 
     Parameters
     ----------
-    n_steps : int
-        The number of rows to return.
     dt : float, default=0.15
         The time between rows.
     a : float, default=0.2
@@ -95,20 +90,12 @@ def roessler(
         A constant of the equations.
     c : float, default=5.7
         A constant of the equations.
-    discard : int, default=1000
-        The number of first rows to drop, while the orbit settles on its attractor.
-    random_state : int, Generator, RandomState or None, default=None
-        Moves the starting point. None always gives the same series.
-
-    Returns
-    -------
-    series : ndarray of shape (n_steps, 3)
-        The columns are x, y and z.
     """
     start = _start([1.0] * 3, 0.5, random_state) * [1, -5, 0.1]
     return _orbit("roessler", n_steps, dt, discard, start, 0.03, a=a, b=b, c=c)
 
 
+@documented_like(lorenz)
 def chen(
     n_steps: int,
     *,
@@ -125,8 +112,6 @@ def chen(
 
     Parameters
     ----------
-    n_steps : int
-        The number of rows to return.
     dt : float, default=0.015
         The time between rows.
     a : float, default=35.0
@@ -135,20 +120,12 @@ def chen(
         A constant of the equations.
     c : float, default=28.0
         A constant of the equations.
-    discard : int, default=1000
-        The number of first rows to drop, while the orbit settles on its attractor.
-    random_state : int, Generator, RandomState or None, default=None
-        Moves the starting point. None always gives the same series.
-
-    Returns
-    -------
-    series : ndarray of shape (n_steps, 3)
-        The columns are x, y and z.
     """
     start = _start([-3.0, 2.0, 20.0], 2, random_state)
     return _orbit("chen", n_steps, dt, discard, start, 0.003, a=a, b=b, c=c)
 
 
+@documented_like(lorenz)
 def chua(
     n_steps: int,
     *,
@@ -166,8 +143,6 @@ def chua(
 
     Parameters
     ----------
-    n_steps : int
-        The number of rows to return.
     dt : float, default=0.04
         The time between rows.
     alpha : float, default=15.6
@@ -178,20 +153,12 @@ def chua(
         The slope of g between -1 and 1.
     m1 : float, default=-5 / 7
         The slope of g beyond that.
-    discard : int, default=1000
-        The number of first rows to drop, while the orbit settles on its attractor.
-    random_state : int, Generator, RandomState or None, default=None
-        Moves the starting point. None always gives the same series.
-
-    Returns
-    -------
-    series : ndarray of shape (n_steps, 3)
-        The columns are x, y and z.
     """
     start = _start([0.7, 0.0, 0.0], 0.05, random_state)
     return _orbit("chua", n_steps, dt, discard, start, 0.008, alpha=alpha, beta=beta, m0=m0, m1=m1)
 
 
+@documented_like(mackey_glass)
 def lorenz96(
     n_steps: int,
     *,
@@ -207,18 +174,12 @@ def lorenz96(
 
     Parameters
     ----------
-    n_steps : int
-        The number of rows to return.
     dt : float, default=0.03
         The time between rows.
     n_sites : int, default=10
         The number of sites, at least 4.
     forcing : float, default=8.0
         The constant drive.
-    discard : int, default=1000
-        The number of first rows to drop, while the orbit settles on its attractor.
-    random_state : int, Generator, RandomState or None, default=None
-        Moves the starting point. None always gives the same series.
 
     Returns
     -------
@@ -230,6 +191,7 @@ def lorenz96(
     return _orbit("lorenz96", n_steps, dt, discard, start, 0.006, forcing=forcing)
 
 
+@documented_like(lorenz96)
 def kuramoto_sivashinsky(
     n_steps: int,
     *,
@@ -248,23 +210,12 @@ def kuramoto_sivashinsky(
 
     Parameters
     ----------
-    n_steps : int
-        The number of rows to return.
     dt : float, default=0.25
         The time between rows.
     length : float, default=100.0
         The length of the ring. It is chaotic from about 22.
     n_sites : int, default=128
         The number of evenly spaced points. Take at least one per unit of length.
-    discard : int, default=1000
-        The number of first rows to drop, while the orbit settles on its attractor.
-    random_state : int, Generator, RandomState or None, default=None
-        Moves the starting point. None always gives the same series.
-
-    Returns
-    -------
-    series : ndarray of shape (n_steps, n_sites)
-        One column per site.
     """
     dt, length = check_real("dt", dt, above=0, at_most=1000), check_real("length", length, above=0)
     n = check_int("n_sites", n_sites, at_least=4)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._utils.docstrings import USUAL, documented_like
 from .._utils.params import check_int, check_real, make_rng
 from .._utils.runtime import require_memory
 from .._utils.typing import Array, Seed
@@ -19,6 +20,7 @@ def _jitter(X: Array, noise: float, random_state: Seed) -> Array:
     return X + make_rng(random_state).normal(0, check_real("noise", noise, at_least=0), X.shape)
 
 
+@documented_like(USUAL)
 def double_moon(
     n_samples: int = 1000,
     *,
@@ -42,8 +44,6 @@ def double_moon(
         The radius of the ring's centre line.
     width : float, default=6.0
         The ring's thickness.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds the random draws. An integer gives the same result at every call.
 
     Returns
     -------
@@ -63,6 +63,7 @@ def double_moon(
     return np.column_stack([across + radius * y, np.where(y, -up - distance, up)]), y
 
 
+@documented_like(double_moon)
 def two_spirals(
     n_samples: int = 194, *, noise: float = 0.0, random_state: Seed = None
 ) -> tuple[Array, Array]:
@@ -75,15 +76,6 @@ def two_spirals(
         points between them.
     noise : float, default=0.0
         The standard deviation of Gaussian noise on each coordinate.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds the random draws. An integer gives the same result at every call.
-
-    Returns
-    -------
-    X : ndarray of shape (n_samples, 2)
-        The points.
-    y : ndarray of shape (n_samples,)
-        Their labels, 0 or 1.
     """
     n = _check_size(n_samples)
     y = np.arange(n) % 2
@@ -92,6 +84,7 @@ def two_spirals(
     return _jitter(np.column_stack([r * np.sin(angle), r * np.cos(angle)]), noise, random_state), y
 
 
+@documented_like(two_spirals)
 def xor(
     n_samples: int = 4, *, noise: float = 0.0, random_state: Seed = None
 ) -> tuple[Array, Array]:
@@ -101,17 +94,6 @@ def xor(
     ----------
     n_samples : int, default=4
         The number of points, over both classes.
-    noise : float, default=0.0
-        The standard deviation of Gaussian noise on each coordinate.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds the random draws. An integer gives the same result at every call.
-
-    Returns
-    -------
-    X : ndarray of shape (n_samples, 2)
-        The points.
-    y : ndarray of shape (n_samples,)
-        Their labels, 0 or 1.
     """
     first, second = np.divmod(np.arange(_check_size(n_samples)) % 4, 2)
     return _jitter(np.column_stack([first, second]), noise, random_state), first ^ second

@@ -4,8 +4,6 @@ Times are in ms, potentials in mV and currents in nA; a membrane's resistance is
 are indexed by kind, excitatory and then inhibitory, and those of synapses by [source, target].
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._utils.runtime import require_memory

@@ -62,6 +62,8 @@ class DeepReservoir(Expansion):
     (1000, 50)
     """
 
+    reservoirs: list[Any]
+
     def __init__(
         self,
         reservoirs: list[Any],

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._core import hidden_layer
-from .._utils.docstrings import ROWS, documented_like
+from .._utils.docstrings import ROWS, USUAL, documented_like
 from .._utils.estimator import all_or_nothing
 from .._utils.params import check_bool, check_choice, check_int, check_real, make_rng
 from .._utils.runtime import require_memory
@@ -16,6 +16,7 @@ from .layer import LayerFeatures
 ACTIVATIONS = ("tanh", "sigmoid", "relu", "identity")
 
 
+@documented_like(USUAL)
 class ELMFeatures(LayerFeatures):
     """The hidden layer of an extreme learning machine: `f(W x + b)`, with random, fixed W and b.
 
@@ -31,8 +32,6 @@ class ELMFeatures(LayerFeatures):
         The standard deviation of `w . x` for standardised rows. Here "auto" is 1.
     include_input : bool, default=False
         Whether to append the inputs to the features, as direct links to the readout.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds the random draws. An integer gives the same result at every call.
 
     Attributes
     ----------

@@ -1,7 +1,5 @@
 """Scikit-learn's transformers as expansions, and the copies of expansions that models make."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

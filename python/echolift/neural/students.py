@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._core import neural
+from .._utils.docstrings import USUAL, documented_like
 from .._utils.params import check_int, check_real, make_rng
 from .._utils.runtime import progress_bar, require_memory, row_slices
 from .._utils.typing import Array, Seed
@@ -40,6 +41,7 @@ def generalisation_error(Q: Array, R: Array) -> Array:
     return np.maximum((students + R.shape[-1] * np.arcsin(0.5) - 2 * both) / np.pi, 0)
 
 
+@documented_like(USUAL)
 def student_teacher(
     n_students: int = 2,
     n_teachers: int | None = None,
@@ -74,10 +76,6 @@ def student_teacher(
         The length of the student's random first weight vectors.
     n_records : int, default=400
         The number of records after the initial one.
-    verbose : bool, default=False
-        Whether to show a progress bar.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds the random draws. An integer gives the same result at every call.
 
     Returns
     -------

@@ -4,6 +4,19 @@ from typing import Any
 
 from .._utils.extras import import_extra
 
+# For `documented_like`: what a plot on one pair of axes takes and returns.
+ON_AXES = """
+Parameters
+----------
+ax : matplotlib.axes.Axes, default=None
+    The axes to draw on. None makes a new figure.
+
+Returns
+-------
+ax : matplotlib.axes.Axes
+    The axes drawn on.
+"""
+
 
 def axes(ax: Any = None, size: tuple[float, float] = (7, 4)) -> Any:
     """Return `ax`, or the axes of a new figure."""

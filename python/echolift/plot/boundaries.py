@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from .._utils.columns import column_labels
+from .._utils.docstrings import documented_like
 from .._utils.extras import import_extra
 from .._utils.params import check_int
 from .._utils.runtime import require_memory
 from .._utils.typing import Array
 from .._utils.validation import as_block, as_numeric, require_finite
-from ._axes import axes, literal
+from ._axes import ON_AXES, axes, literal
 
 __all__ = ["decision_boundary"]
 
@@ -28,6 +29,7 @@ def _grid_line(values: Array, resolution: int) -> Array:
     return np.linspace(values.min() - margin, values.max() + margin, resolution)
 
 
+@documented_like(ON_AXES)
 def decision_boundary(
     model: Any,
     X: Any,
@@ -51,13 +53,6 @@ def decision_boundary(
         Whether to mark the model's `centers_` or `cluster_centers_`.
     resolution : int, default=300
         The number of grid points per axis at which the model predicts.
-    ax : matplotlib.axes.Axes, default=None
-        The axes to draw on. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib.axes.Axes
-        The axes drawn on.
     """
     rows = as_block(as_numeric(X, "X"))
     if rows.shape[1] != 2:

@@ -8,15 +8,17 @@ import numpy as np
 
 from .._utils.attractors import deviations, read_pair, valid_time
 from .._utils.columns import column_names
+from .._utils.docstrings import documented_like
 from .._utils.extras import import_extra
 from .._utils.params import check_int, check_real
-from ._axes import axes, literal
+from ._axes import ON_AXES, axes, literal
 
 __all__ = ["phase", "space_time"]
 
 _FAR = 1  # in spans of the truth: how much of a run that has left the attractor is shown
 
 
+@documented_like(ON_AXES)
 def phase(run: Any, truth: Any = None, *, columns: Any = None, lag: int = 1, ax: Any = None) -> Any:
     """Draw a run as a curve in the plane of two columns, over the true attractor in grey.
 
@@ -30,13 +32,6 @@ def phase(run: Any, truth: Any = None, *, columns: Any = None, lag: int = 1, ax:
         None is the first and the last. A column against itself is drawn against its own past.
     lag : int, default=1
         How many steps back that past is.
-    ax : matplotlib.axes.Axes, default=None
-        The axes to draw on. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib.axes.Axes
-        The axes drawn on.
     """
     own, true = read_pair(run, run if truth is None else truth, finite=truth is not None)
     given = column_names(run if truth is None else truth)

@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from .._utils.columns import as_pandas, column_labels, match_columns
+from .._utils.docstrings import documented_like
 from .._utils.extras import import_extra
 from .._utils.params import check_choice, check_int
 from ..models.forecasting.backtest import Backtest
 from ..models.forecasting.panel.coding import list_some
 from ..models.forecasting.panel.roles import Named
-from ._axes import axes, literal
+from ._axes import ON_AXES, axes, literal
 from .members import Members
 
 __all__ = ["backtest", "backtest_forecasts", "forecast", "series_grid", "states"]
@@ -113,6 +114,7 @@ def forecast(
     return panels[0] if len(panels) == 1 else panels
 
 
+@documented_like(forecast)
 def series_grid(
     history: Any,
     forecast: Any = None,
@@ -142,8 +144,6 @@ def series_grid(
         The upper bounds. Give both bounds or neither.
     actual : the same form, default=None
         What then happened.
-    level : float, default=None
-        The band's nominal coverage, such as 0.9, for the legend.
     series : sequence, default=None
         The ids to draw, or the places in a list. None is the first 12.
     n_history : int, default=None
@@ -197,6 +197,7 @@ def series_grid(
     return panels
 
 
+@documented_like(series_grid)
 def backtest_forecasts(
     result: Backtest,
     *,
@@ -218,11 +219,6 @@ def backtest_forecasts(
         The rows to show before the first forecast. None is two horizons, and at least 30.
     ax : array of matplotlib.axes.Axes, default=None
         The axes to draw on, one per series and column. None makes a new figure.
-
-    Returns
-    -------
-    ax : ndarray of matplotlib.axes.Axes
-        The axes drawn on.
     """
     _require_backtest(result)
     names, horizon = result.by_column.index, result.horizon
@@ -256,6 +252,7 @@ def backtest_forecasts(
     return panels
 
 
+@documented_like(ON_AXES)
 def backtest(result: Backtest, *, metric: str = "rmse", ax: Any = None) -> Any:
     """Draw a backtest's error at each step ahead, beside the naive baselines'.
 
@@ -265,13 +262,6 @@ def backtest(result: Backtest, *, metric: str = "rmse", ax: Any = None) -> Any:
         What `echolift.backtest` returned.
     metric : {"rmse", "mse", "mae", "mase"}, default="rmse"
         The error to draw. MASE weighs many series alike, whatever their sizes.
-    ax : matplotlib.axes.Axes, default=None
-        The axes to draw on. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib.axes.Axes
-        The axes drawn on.
     """
     _require_backtest(result)
     check_choice("metric", metric, ["rmse", "mse", "mae", "mase"])
@@ -293,6 +283,7 @@ def backtest(result: Backtest, *, metric: str = "rmse", ax: Any = None) -> Any:
     return ax
 
 
+@documented_like(ON_AXES)
 def states(states: Any, *, n_units: int = 8, kind: str = "lines", ax: Any = None) -> Any:
     """Draw a reservoir's states over time.
 
@@ -304,13 +295,6 @@ def states(states: Any, *, n_units: int = 8, kind: str = "lines", ax: Any = None
         The number of units to draw as lines.
     kind : {"lines", "image"}, default="lines"
         The first `n_units` as lines, or all units as an image.
-    ax : matplotlib.axes.Axes, default=None
-        The axes to draw on. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib.axes.Axes
-        The axes drawn on.
     """
     check_choice("kind", kind, ["lines", "image"])
     n_units = check_int("n_units", n_units, at_least=1)

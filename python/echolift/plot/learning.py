@@ -5,12 +5,14 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
+from .._utils.docstrings import documented_like
 from ..neural import LearningCurve
-from ._axes import axes
+from ._axes import ON_AXES, axes
 
 __all__ = ["loss_curve", "overlaps", "plateau"]
 
 
+@documented_like(ON_AXES)
 def loss_curve(model: Any, ax: Any = None) -> Any:
     """Draw a trained network's loss by epoch, and its validation loss if it stopped early.
 
@@ -18,13 +20,6 @@ def loss_curve(model: Any, ax: Any = None) -> Any:
     ----------
     model : estimator
         A fitted model with a `loss_curve_`, such as an `MLPClassifier`.
-    ax : matplotlib.axes.Axes, default=None
-        The axes to draw on. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib.axes.Axes
-        The axes drawn on.
     """
     check_is_fitted(model)
     ax = axes(ax)
@@ -39,6 +34,7 @@ def loss_curve(model: Any, ax: Any = None) -> Any:
     return ax
 
 
+@documented_like(ON_AXES)
 def plateau(curve: LearningCurve, ax: Any = None) -> Any:
     """Draw the generalisation error of `student_teacher`, with the plateau that theory predicts.
 
@@ -48,13 +44,6 @@ def plateau(curve: LearningCurve, ax: Any = None) -> Any:
     ----------
     curve : LearningCurve
         What `student_teacher` returned.
-    ax : matplotlib.axes.Axes, default=None
-        The axes to draw on. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib.axes.Axes
-        The axes drawn on.
     """
     ax = axes(ax)
     ax.plot(curve.time, curve.error, label="simulation")
@@ -69,21 +58,9 @@ def plateau(curve: LearningCurve, ax: Any = None) -> Any:
     return ax
 
 
+@documented_like(plateau)
 def overlaps(curve: LearningCurve, ax: Any = None) -> Any:
-    """Draw each student unit's overlaps with the teacher's units, which part as it specialises.
-
-    Parameters
-    ----------
-    curve : LearningCurve
-        What `student_teacher` returned.
-    ax : matplotlib.axes.Axes, default=None
-        The axes to draw on. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib.axes.Axes
-        The axes drawn on.
-    """
+    """Draw each student unit's overlaps with the teacher's units, which part as it specialises."""
     ax = axes(ax)
     for unit in range(curve.teacher_overlaps.shape[1]):
         lines = ax.plot(curve.time, curve.teacher_overlaps[:, unit], color=f"C{unit}")

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from .._utils.docstrings import documented_like
 from .._utils.extras import import_extra
 from .._utils.typing import Array
 from .._utils.validation import as_numeric, check_rows
 from ..prototypes.base import PrototypeLearner
 from ..prototypes.kmeans.seeding import sample_indices, take_rows
 from ..prototypes.som import MapLearner
-from ._axes import axes, literal
+from ._axes import ON_AXES, axes, literal
 
 __all__ = ["graph", "u_matrix"]
 
@@ -40,6 +41,7 @@ def _plane(model: PrototypeLearner, columns: Any) -> tuple[Array, list[str]]:
     return (np.arange(d)[:, None] == picks).astype(np.float64), [names[j] for j in picks]
 
 
+@documented_like(ON_AXES)
 def graph(model: Any, X: Any = None, y: Any = None, *, columns: Any = None, ax: Any = None) -> Any:
     """Draw a prototype learner's units and edges over the data.
 
@@ -54,13 +56,6 @@ def graph(model: Any, X: Any = None, y: Any = None, *, columns: Any = None, ax: 
     columns : pair of int or str, default=None
         The two columns to draw. With None, data of more than two is drawn on the principal plane of
         the units.
-    ax : matplotlib.axes.Axes, default=None
-        The axes to draw on. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib.axes.Axes
-        The axes drawn on.
     """
     if not isinstance(model, PrototypeLearner):
         raise ValueError(f"model must be a map, LVQ or a growing network; got {model!r}")
@@ -97,6 +92,7 @@ def graph(model: Any, X: Any = None, y: Any = None, *, columns: Any = None, ax: 
     return ax
 
 
+@documented_like(ON_AXES)
 def u_matrix(model: Any, *, ax: Any = None) -> Any:
     """Draw a map with each cell shaded by its mean distance to its neighbours.
 
@@ -106,13 +102,6 @@ def u_matrix(model: Any, *, ax: Any = None) -> Any:
     ----------
     model : SOM or SOMClassifier
         A fitted map.
-    ax : matplotlib.axes.Axes, default=None
-        The axes to draw on. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib.axes.Axes
-        The axes drawn on.
     """
     if not isinstance(model, MapLearner):
         raise ValueError(f"model must be a SOM or a SOMClassifier; got {model!r}")

@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from .._utils.docstrings import documented_like
 from .._utils.params import check_choice
 from .._utils.runtime import interruptible, require_memory
 from ..analysis import MemoryCapacity
 from ..analysis.subjects import dense, fitted
 from ..expansions.reservoir import Reservoir
 from ..expansions.reservoir.matrices import check_square
-from ._axes import axes, literal
+from ._axes import ON_AXES, axes, literal
 
 __all__ = ["eigenvalues", "forgetting_curve", "sweep"]
 
 
+@documented_like(ON_AXES)
 def forgetting_curve(capacity: MemoryCapacity, *, label: str | None = None, ax: Any = None) -> Any:
     """Draw a result of `memory_capacity` against the delay. Reuse `ax` to compare several.
 
@@ -26,13 +28,6 @@ def forgetting_curve(capacity: MemoryCapacity, *, label: str | None = None, ax: 
         What `memory_capacity` returned.
     label : str, default=None
         A name for the legend.
-    ax : matplotlib.axes.Axes, default=None
-        The axes to draw on. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib.axes.Axes
-        The axes drawn on.
     """
     if not isinstance(capacity, MemoryCapacity):
         raise ValueError(
@@ -46,6 +41,7 @@ def forgetting_curve(capacity: MemoryCapacity, *, label: str | None = None, ax: 
     return ax
 
 
+@documented_like(forgetting_curve)
 def eigenvalues(reservoir: Any, *, label: str | None = None, ax: Any = None) -> Any:
     """Draw the eigenvalues of a Reservoir's weights, or of a square matrix, and the unit circle.
 
@@ -53,15 +49,6 @@ def eigenvalues(reservoir: Any, *, label: str | None = None, ax: Any = None) -> 
     ----------
     reservoir : Reservoir, or dense or sparse matrix of shape (n_units, n_units)
         The reservoir, fitted or not, or its weights.
-    label : str, default=None
-        A name for the legend.
-    ax : matplotlib.axes.Axes, default=None
-        The axes to draw on. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib.axes.Axes
-        The axes drawn on.
     """
     if isinstance(reservoir, Reservoir):
         reservoir = fitted(reservoir, None).weights_
@@ -79,6 +66,7 @@ def eigenvalues(reservoir: Any, *, label: str | None = None, ax: Any = None) -> 
     return ax
 
 
+@documented_like(ON_AXES)
 def sweep(
     table: Any, x: str, y: str = "memory_capacity", *, by: str | None = None, ax: Any = None
 ) -> Any:
@@ -96,13 +84,6 @@ def sweep(
         The column along the vertical axis.
     by : str, default=None
         The column whose values get one line each. None draws one line.
-    ax : matplotlib.axes.Axes, default=None
-        The axes to draw on. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib.axes.Axes
-        The axes drawn on.
     """
     for name, column in {"x": x, "y": y, **({} if by is None else {"by": by})}.items():
         check_choice(name, column, list(table.columns))

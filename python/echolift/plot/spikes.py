@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from .._utils.docstrings import documented_like
 from ..expansions import LiquidStateMachine
-from ._axes import axes
+from ._axes import ON_AXES, axes
 
 __all__ = ["raster"]
 
 
+@documented_like(ON_AXES)
 def raster(liquid: Any, X: Any, *, ax: Any = None) -> Any:
     """Mark each spike that the sequence `X` causes, by time and neuron.
 
@@ -21,13 +23,6 @@ def raster(liquid: Any, X: Any, *, ax: Any = None) -> Any:
         A fitted liquid, or a model whose `reservoir_` is one.
     X : array-like of shape (n_steps, n_features)
         One input sequence.
-    ax : matplotlib.axes.Axes, default=None
-        The axes to draw on. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib.axes.Axes
-        The axes drawn on.
     """
     liquid = getattr(liquid, "reservoir_", liquid)
     if not isinstance(liquid, LiquidStateMachine):

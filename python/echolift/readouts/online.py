@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core import online
 from .._engine.blocks import Blocks, expanded_blocks
-from .._utils.docstrings import for_models
+from .._utils.docstrings import ROWS_AND_TARGETS, documented_like, for_models
 from .._utils.estimator import all_or_nothing
 from .._utils.params import check_bool
 from .._utils.runtime import aligned_zeros, progress_bar
@@ -47,6 +47,7 @@ class OnlineReadout(Readout):
         self._require_fitted()
         return int(self._counters[0])
 
+    @documented_like(ROWS_AND_TARGETS)
     def learn(self, X: Any, y: Any) -> Array:
         """Learn from the rows in order, and return each one's prediction from before its update.
 
@@ -56,8 +57,6 @@ class OnlineReadout(Readout):
         ----------
         X : array-like of shape (n_samples, n_features)
             The features.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The targets.
 
         Returns
         -------

@@ -1,7 +1,5 @@
 """Scikit-learn's regressors and classifiers as readouts, and the copies that models make."""
 
-from __future__ import annotations
-
 import copy
 import inspect
 from typing import Any

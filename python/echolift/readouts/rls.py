@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._core import online
-from .._utils.docstrings import documented_like, for_models
+from .._utils.docstrings import USUAL, documented_like, for_models
 from .._utils.params import check_bool, check_real
 from .._utils.runtime import aligned_zeros, require_memory
 from .._utils.typing import Array
@@ -33,6 +33,7 @@ def _layout(n_features: int, n_targets: int) -> dict[str, tuple[int, ...]]:
     }
 
 
+@documented_like(USUAL)
 class RLS(OnlineReadout):
     """Recursive least squares: ridge regression that is brought up to date after every row.
 
@@ -52,8 +53,6 @@ class RLS(OnlineReadout):
         forgetting) of them. With 1 the result is that of `Ridge(alpha)`.
     fit_intercept : bool, default=True
         Whether to learn an intercept, which is not penalised.
-    verbose : bool, default=False
-        Whether to show a progress bar.
 
     Attributes
     ----------

@@ -13,7 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ..._core import hidden_layer
 from ..._utils.classification import label_array, require_labels
-from ..._utils.docstrings import ROWS, documented_like, for_models
+from ..._utils.docstrings import ROWS, USUAL, documented_like, for_models
 from ..._utils.estimator import all_or_nothing
 from ..._utils.params import check_bool, check_choice, check_int, draw_seed, make_rng
 from ..._utils.runtime import Progress, block_rows, require_memory, row_slices
@@ -61,6 +61,7 @@ def check_n_centers(n_centers: int | None) -> int:
     return DEFAULT_UNITS if n_centers is None else check_int("n_centers", n_centers, at_least=1)
 
 
+@documented_like(USUAL)
 class RBFFeatures(LayerFeatures):
     """Radial basis functions of the distance r from each row to each centre.
 
@@ -84,8 +85,6 @@ class RBFFeatures(LayerFeatures):
         The function of the distance.
     normalize : bool, default=False
         Whether to divide each row's activations by their sum.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds the random draws. An integer gives the same result at every call.
 
     Attributes
     ----------

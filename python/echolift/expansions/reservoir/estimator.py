@@ -101,6 +101,7 @@ class Reservoir(Expansion):
         "n_features_in_": "inputs",
         "n_features_out_": "units",
     }
+    weights: Any
     _shares_weights = False
     usual_input_scaling = 0.3
 

@@ -105,7 +105,7 @@ class ES2N(Reservoir):
         return None
 
 
-@documented_like(Reservoir)
+@documented_like(Reservoir, extend=True)
 class IPReservoir(Reservoir):
     """A reservoir whose units tune their gains and offsets to its input, by intrinsic plasticity.
 
@@ -137,12 +137,6 @@ class IPReservoir(Reservoir):
     ----------
     gains_, offsets_ : ndarray of shape (n_units,)
         What the units have learnt.
-    weights_ : sparse array or ndarray of shape (n_units, n_units)
-        The recurrent weights W.
-    input_weights_ : ndarray of shape (n_units, n_inputs)
-        The input weights W_in.
-    bias_ : ndarray of shape (n_units,)
-        The biases b.
 
     Examples
     --------

@@ -11,6 +11,7 @@ from ..._core import fleet as core
 from ..._engine.passes import Pass
 from ..._engine.sequences import Sequences
 from ..._utils.columns import collect, match_columns
+from ..._utils.docstrings import ROWS, USUAL, documented_like
 from ..._utils.estimator import all_or_nothing
 from ..._utils.params import check_bool, check_int, draw_seed, make_rng
 from ..._utils.runtime import progress_bar, require_memory
@@ -23,6 +24,7 @@ from .free_run import report_divergence
 from .regressor import ESNRegressor
 
 
+@documented_like(USUAL)
 class LocalESN(Composite):
     """Predicts a field's next step with one small network per group of neighbouring sites.
 
@@ -56,8 +58,6 @@ class LocalESN(Composite):
         Whether the readouts see the squared states too.
     random_state : int, Generator, RandomState or None, default=None
         Seeds reservoirs that have no seed of their own.
-    verbose : bool, default=False
-        Whether to show a progress bar.
 
     Attributes
     ----------
@@ -108,6 +108,7 @@ class LocalESN(Composite):
         self._keep_parameters(locals())
 
     @all_or_nothing
+    @documented_like(ROWS)
     def fit(self, field: Any, y: None = None) -> LocalESN:
         """Learn to predict each step of the field from the one before.
 
@@ -115,13 +116,6 @@ class LocalESN(Composite):
         ----------
         field : array-like of shape (n_steps, *sites)
             Rows are time.
-        y : None, default=None
-            Ignored.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
         """
         rows = self._read(field, "field", reset=True)
         if len(rows) <= check_int("washout", self.washout) + 1:
@@ -151,13 +145,9 @@ class LocalESN(Composite):
         self.states_, self.last_ = self._states(rows[:-1]), rows[-1].copy()
         return self
 
+    @documented_like(fit)
     def predict(self, field: Any) -> Array:
         """Return the step after each step of the field, starting from rest.
-
-        Parameters
-        ----------
-        field : array-like of shape (n_steps, *sites)
-            Rows are time.
 
         Returns
         -------
@@ -171,13 +161,12 @@ class LocalESN(Composite):
             out[:, self.writes_[groups]] = model.predict(X[groups]).swapaxes(0, 1)
         return self._as_field(out)
 
+    @documented_like(ESNRegressor.generate)
     def generate(self, n_steps: int, *, history: Any = None) -> Array:
         """Run freely from the end of training, with each predicted step as the next input.
 
         Parameters
         ----------
-        n_steps : int
-            The number of steps to generate.
         history : array-like of shape (n_rows, *sites), default=None
             A field to continue, in place of the training data.
 

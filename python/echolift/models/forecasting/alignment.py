@@ -4,8 +4,6 @@ A model's rows keep its seasons in step: they follow the wall clock, and include
 calendar skips. Its inputs include the public holidays.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

@@ -207,6 +207,7 @@ class Forecaster(Estimator, ABC):
         named = Named(id_col, time_col, target_col)
         return self._fit(read_raw(y, exog, past, named, zero=self._absent() == "zero"))
 
+    @documented_like(fit)
     def update(
         self: Model, y: Any, exog: Any = None, *, past: Any = None, learn: bool | None = None
     ) -> Model:
@@ -226,10 +227,6 @@ class Forecaster(Estimator, ABC):
             Whether the model learns again, as `fit` would on all its rows. Where an
             `ESNForecaster` only gets later rows, its readout learns just those; None does that if
             it is an online readout.
-
-        Returns
-        -------
-        self
         """
         self._require_fitted()
         learn = learn if learn is None else check_bool("learn", learn)

@@ -3,8 +3,6 @@
 cpp/echolift/models/forecasting/season_search.hpp has the search, and season_evidence.hpp the test.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf

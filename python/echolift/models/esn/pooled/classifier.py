@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from ...._engine.blocks import expanded_blocks
 from ...._engine.folds import fold_splits
-from ...._utils.docstrings import ROWS_AND_LABELS, documented_like
+from ...._utils.docstrings import ROWS_AND_LABELS, USUAL, documented_like
 from ...._utils.estimator import all_or_nothing
 from ...._utils.params import check_real
 from ...._utils.typing import Array, Seed
@@ -25,6 +25,7 @@ from .teaching import Taught
 _FOLDS = 5
 
 
+@documented_like(USUAL)
 class ESNClassifier(ReadoutClassifier, PooledModel):
     """Gives each sequence one label, from a reservoir's pooled states and a linear readout.
 
@@ -54,8 +55,6 @@ class ESNClassifier(ReadoutClassifier, PooledModel):
         total weight.
     random_state : int, Generator, RandomState or None, default=None
         Seeds a reservoir that has no seed of its own.
-    verbose : bool, default=False
-        Whether to show a progress bar.
 
     Attributes
     ----------

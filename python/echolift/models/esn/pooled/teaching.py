@@ -1,7 +1,5 @@
 """Feeds a readout the pooled rows of a lesson, a block at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 

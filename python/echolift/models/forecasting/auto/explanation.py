@@ -1,7 +1,5 @@
 """A forecast as parts that add up to it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...._core import gate as core
 from ...._engine.folds import thinned
-from ...._utils.docstrings import documented_like
+from ...._utils.docstrings import USUAL, documented_like
 from ...._utils.params import check_bool, check_choice, draw_seed, make_rng
 from ...._utils.runtime import one_blas_thread, progress_bar, require_memory
 from ...._utils.scaling import ColumnScaler
@@ -43,6 +43,7 @@ def training_sample(n_series: int) -> Array:
     return thinned(n_series, _MOST_SERIES)
 
 
+@documented_like(USUAL)
 class AutoForecaster(Forecaster):
     """Forecasts one series or very many, of any length, with nothing to choose.
 
@@ -74,8 +75,6 @@ class AutoForecaster(Forecaster):
         False learns from the given rows alone, which suits only many or long series.
     random_state : int, generator or None, default=None
         Seeds the random units for inputs and for long series. None is 0, so that fits repeat.
-    verbose : bool, default=False
-        Whether to show a progress bar.
 
     Attributes
     ----------

@@ -1,7 +1,5 @@
 """Ridge regression on whitened rows, tested on held-out blocks of time."""
 
-from __future__ import annotations
-
 from functools import reduce
 from typing import NamedTuple
 
