@@ -11,8 +11,6 @@ from .._utils.params import check_choice, check_int, check_real, draw_seed, make
 from .._utils.runtime import require_memory
 from .._utils.typing import Array, Seed
 
-__all__ = ["henon", "mackey_glass", "narma"]
-
 
 def _rows(n_steps: int, discard: int, *columns: int) -> Array:
     total = check_int("n_steps", n_steps, at_least=1) + check_int("discard", discard)

@@ -12,8 +12,6 @@ from .._utils.params import check_int, check_real, make_rng
 from .._utils.typing import Array, Seed
 from .dynamical import _bounded, _rows, _start, mackey_glass
 
-__all__ = ["chen", "chua", "kuramoto_sivashinsky", "lorenz", "lorenz96", "roessler"]
-
 _FLOWS = ["lorenz", "roessler", "chen", "chua", "lorenz96"]  # in the order of kernels/series.hpp
 
 

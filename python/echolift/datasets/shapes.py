@@ -7,8 +7,6 @@ from .._utils.params import check_int, check_real, make_rng
 from .._utils.runtime import require_memory
 from .._utils.typing import Array, Seed
 
-__all__ = ["double_moon", "two_spirals", "xor"]
-
 
 def _check_size(n_samples: int) -> int:
     n = check_int("n_samples", n_samples, at_least=1)

@@ -8,8 +8,6 @@ from .._utils.params import check_int, check_real, make_rng
 from .._utils.runtime import require_memory
 from .._utils.typing import Array, Seed
 
-__all__ = ["jittered_spikes"]
-
 
 def jittered_spikes(
     n_samples: int = 200,

@@ -14,8 +14,6 @@ from .._utils.typing import Array
 from .._utils.validation import as_block, as_numeric, require_finite
 from ._axes import ON_AXES, axes, literal
 
-__all__ = ["decision_boundary"]
-
 
 def _centers_of(model: Any) -> Array | None:
     for name in ("centers_", "cluster_centers_"):

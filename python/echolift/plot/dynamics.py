@@ -13,8 +13,6 @@ from .._utils.extras import import_extra
 from .._utils.params import check_int, check_real
 from ._axes import ON_AXES, axes, literal
 
-__all__ = ["phase", "space_time"]
-
 _FAR = 1  # in spans of the truth: how much of a run that has left the attractor is shown
 
 

@@ -19,8 +19,6 @@ from ..models.forecasting.panel.roles import Named
 from ._axes import ON_AXES, axes, literal
 from .members import Members
 
-__all__ = ["backtest", "backtest_forecasts", "forecast", "series_grid", "states"]
-
 _MOST_PANELS, _MOST_IN_GRID = 16, 12
 
 

@@ -9,8 +9,6 @@ from .._utils.docstrings import documented_like
 from ..neural import LearningCurve
 from ._axes import ON_AXES, axes
 
-__all__ = ["loss_curve", "overlaps", "plateau"]
-
 
 @documented_like(ON_AXES)
 def loss_curve(model: Any, ax: Any = None) -> Any:

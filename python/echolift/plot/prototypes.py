@@ -15,8 +15,6 @@ from ..prototypes.kmeans.seeding import sample_indices, take_rows
 from ..prototypes.som import MapLearner
 from ._axes import ON_AXES, axes, literal
 
-__all__ = ["graph", "u_matrix"]
-
 _MOST_ROWS = 20_000
 
 

@@ -15,8 +15,6 @@ from ..expansions.reservoir import Reservoir
 from ..expansions.reservoir.matrices import check_square
 from ._axes import ON_AXES, axes, literal
 
-__all__ = ["eigenvalues", "forgetting_curve", "sweep"]
-
 
 @documented_like(ON_AXES)
 def forgetting_curve(capacity: MemoryCapacity, *, label: str | None = None, ax: Any = None) -> Any:

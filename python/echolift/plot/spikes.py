@@ -8,8 +8,6 @@ from .._utils.docstrings import documented_like
 from ..expansions import LiquidStateMachine
 from ._axes import ON_AXES, axes
 
-__all__ = ["raster"]
-
 
 @documented_like(ON_AXES)
 def raster(liquid: Any, X: Any, *, ax: Any = None) -> Any:
