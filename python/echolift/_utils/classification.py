@@ -55,12 +55,6 @@ def _as_labels(values: Any, name: str) -> Array:
     return labels
 
 
-def _as_classes(classes: Any) -> Array:
-    return np.unique(
-        require_labels(list(classes) if isinstance(classes, Set) else classes, "classes")
-    )
-
-
 def encode_labels(
     estimator: Any, y: Any, n_rows: int, *, classes: Any = None, resume: bool = False
 ) -> Array:
@@ -76,7 +70,8 @@ def encode_labels(
     if len(labels) != n_rows:
         raise ValueError(f"X has {n_rows} samples, but y has {len(labels)}")
     present, codes = np.unique(labels, return_inverse=True)
-    known = present if classes is None else _as_classes(classes)
+    classes = list(classes) if isinstance(classes, Set) else classes
+    known = present if classes is None else np.unique(require_labels(classes, "classes"))
     if resume:
         if classes is not None and not np.array_equal(known, estimator.classes_):
             raise ValueError(
@@ -94,13 +89,6 @@ def encode_labels(
     return np.array([position[label] for label in present.tolist()], dtype=np.intp)[codes]
 
 
-def one_hot(codes: Array, n_classes: int) -> Array:
-    """Return float64 targets with a 1 in the column of each row's class."""
-    targets = np.zeros((len(codes), n_classes))
-    targets[np.arange(len(codes)), codes] = 1
-    return targets
-
-
 class OneHot:
     """One-hot targets that are made a slice at a time. It can be the `y` of `expanded_blocks`."""
 
@@ -109,7 +97,10 @@ class OneHot:
         self.shape = (len(codes), n_classes)
 
     def __getitem__(self, rows: Any) -> Array:
-        return one_hot(self.codes[rows], self.shape[1])
+        codes = self.codes[rows]
+        targets = np.zeros((len(codes), self.shape[1]))
+        targets[np.arange(len(codes)), codes] = 1
+        return targets
 
 
 def fit_sharpness(scores: Array, codes: Array, weights: Array | None = None) -> float:

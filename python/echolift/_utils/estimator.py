@@ -7,6 +7,9 @@ from typing import Any, ClassVar, TypeVar, cast
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
+from .typing import Array
+from .validation import check_rows
+
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 # The only classes that `load` will build, by name.
@@ -71,6 +74,11 @@ class Estimator(Saveable, BaseEstimator):
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first")
+
+    def _checked_rows(self, X: Any) -> Array:
+        """Check that the model is fitted, and return `X` as rows with the columns that it knows."""
+        self._require_fitted()
+        return check_rows(self, X, reset=False)
 
 
 class Adapter:

@@ -213,6 +213,12 @@ def check_targets(
     return values
 
 
+def require_same_targets(found: int, fitted: int) -> None:
+    """Refuse more targets, or fewer, than a model has learnt."""
+    if found != fitted:
+        raise ValueError(f"y has {found} columns, but the model was fitted with {fitted}")
+
+
 def check_weights(sample_weight: Any, n_rows: int, *, resume: bool = False) -> Array | None:
     """Return one non-negative float64 weight a row, or None for equal weights."""
     if sample_weight is None:

@@ -156,9 +156,8 @@ def _starts(expansion: Expansion, dynamics: core.Dynamics, rng: np.random.Genera
         starts[:] = rng.uniform(-1, 1, starts.shape)
     else:
         # Not every array is a valid state of every expansion, but one that it reaches is.
-        starts = _advance(dynamics, starts, rng.uniform(-3, 3, (_STARTS, 100, dynamics.n_inputs)))[
-            1
-        ]
+        drive = rng.uniform(-3, 3, (_STARTS, 100, dynamics.n_inputs))
+        starts = _advance(dynamics, starts, drive)[1]
     starts[0] = 0
     return starts
 

@@ -14,7 +14,6 @@ from .._engine.sequences import Sequences, check_sequences
 from .._utils.params import check_int, check_real
 from .._utils.runtime import Progress, block_rows, progress_bar, require_memory, row_slices
 from .._utils.typing import Array, Seed
-from ..base import Expansion
 from .subjects import driven
 
 _FREE_STEPS = 100_000
@@ -81,7 +80,8 @@ def lyapunov_exponent(
         )
     else:
         expansion, inputs = driven(reservoir, X, random_state)
-        system = _open_loop(expansion)
+        dynamics = expansion.for_perturbations(open_loop=True).compile()
+        system = _System(dynamics, np.zeros(dynamics.state_size))
 
     size = len(system.start)
     if count > size:
@@ -100,11 +100,6 @@ def lyapunov_exponent(
             growth += orbits.follow(start + skip, length - skip)
     exponents = np.sort(growth)[::-1] / ((lengths - skips).sum() * dt)
     return float(exponents[0]) if k is None else exponents
-
-
-def _open_loop(expansion: Expansion) -> _System:
-    dynamics = expansion.for_perturbations(open_loop=True).compile()
-    return _System(dynamics, np.zeros(dynamics.state_size))
 
 
 def _trained(model: Any, X: Any, n_steps: int | None) -> tuple[_System, Sequences]:

@@ -137,10 +137,8 @@ def _of_recording(
             "recorded states and inputs go together; otherwise reservoir must be a Reservoir or "
             "the like, such as Reservoir(weights=W) for a matrix"
         )
-    values, given = (
-        as_numeric(recorded, "the states"),
-        as_numeric(inputs, "inputs", ensure_2d=False),
-    )
+    values = as_numeric(recorded, "the states")
+    given = as_numeric(inputs, "inputs", ensure_2d=False)
     require_finite(values, "the states")
     require_finite(given, "inputs")
     (n_steps, n), signal = values.shape, as_columns(given)

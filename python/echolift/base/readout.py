@@ -17,7 +17,14 @@ from .._utils.estimator import Estimator, all_or_nothing
 from .._utils.regression import Regressor
 from .._utils.runtime import block_rows, row_slices
 from .._utils.typing import Array
-from .._utils.validation import as_block, check_rows, check_targets, check_weights, require_finite
+from .._utils.validation import (
+    as_block,
+    check_rows,
+    check_targets,
+    check_weights,
+    require_finite,
+    require_same_targets,
+)
 
 Model = TypeVar("Model", bound="Readout")
 
@@ -134,8 +141,7 @@ class Readout(Regressor, Estimator):
         array of shape (n_samples,) or (n_samples, n_targets)
             The predictions, shaped like the `y` of the fit.
         """
-        self._require_fitted()
-        rows = check_rows(self, X, reset=False)
+        rows = self._checked_rows(X)
         out = np.empty((rows.shape[0], self.n_targets))
         with np.errstate(over="ignore", invalid="ignore"):
             for part in row_slices(len(out), block_rows(rows.shape[1])):
@@ -201,7 +207,7 @@ class Readout(Regressor, Estimator):
     def fit_blocks(self, blocks: Blocks, *, resume: bool = False) -> None:
         """Learn from a model's blocks, and check the result."""
         if resume:
-            self._require_targets(blocks.n_targets)
+            require_same_targets(blocks.n_targets, self.n_targets)
         self.learn_blocks(blocks, resume=resume)
         self._check_learnt(blocks)
         self.n_features_in_ = blocks.n_features
@@ -243,12 +249,6 @@ class Readout(Regressor, Estimator):
             out[:] = self.predict_block(features[None])[0]
 
         return LiveReadout([coef, intercept], online.fixed(coef, intercept, predict))
-
-    def _require_targets(self, count: int) -> None:
-        if count != self.n_targets:
-            raise ValueError(
-                f"y has {count} columns, but the model was fitted with {self.n_targets}"
-            )
 
     def _check_learnt(self, blocks: Blocks) -> None:
         source = name_of(self, "learn_blocks")

@@ -13,7 +13,7 @@ from .._engine.passes import check_initial_state, overflow_error
 from .._utils.params import check_bool, check_choice, check_int, check_real
 from .._utils.runtime import block_rows, progress_bar, require_memory, row_slices
 from .._utils.typing import Array, Seed
-from .._utils.validation import as_block, check_rows
+from .._utils.validation import as_block
 from ..base import Expansion
 from ..base.expansion import Traits
 from . import circuit
@@ -160,8 +160,7 @@ class LiquidStateMachine(Expansion):
         neurons : ndarray of shape (n_spikes,)
             The neuron that fired. The two arrays form a named tuple.
         """
-        self._require_fitted()
-        inputs = check_rows(self, X, reset=False)
+        inputs = self._checked_rows(X)
         dynamics = self.compile()
         initial = check_initial_state(initial_state, 1, dynamics.state_size, dynamics.dtype)
         state = np.zeros(dynamics.state_size) if initial is None else as_block(initial[0]).copy()

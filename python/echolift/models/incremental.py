@@ -13,7 +13,7 @@ from .._utils.regression import Regressor
 from .._utils.runtime import BLOCK_BYTES, warn
 from .._utils.scaling import ColumnScaler
 from .._utils.typing import Array
-from .._utils.validation import check_targets, check_weights
+from .._utils.validation import check_targets, check_weights, require_same_targets
 from .parts import Composite
 
 # A sorted stream is kept for at most this many warm-ups, and while it fits in one block. The model
@@ -105,8 +105,7 @@ class BatchLearner(Composite, ABC):
         X = self._joined(self.kept_[0] if self.kept_ else None, batch.X)
         y, weights = np.array(batch.y[:n]), np.ones(n) if batch.weights is None else batch.weights
         _, old_y, old_weights = self.kept_ or (None, y[:0], weights[:0])
-        if (found := y[0].size) != (fitted := math.prod(old_y.shape[1:])):
-            raise ValueError(f"y has {found} columns, but the model was fitted with {fitted}")
+        require_same_targets(y[0].size, math.prod(old_y.shape[1:]))
         y = np.concatenate([old_y, y.reshape(n, *old_y.shape[1:])])
         weights = np.concatenate([old_weights, weights])
 

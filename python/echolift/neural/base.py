@@ -259,7 +259,9 @@ class LayeredNetwork(Estimator, ABC):
         return self
 
     def _weights(self) -> Array:
-        return stack.join_weights(self.coefs_, self.intercepts_)
+        """Return the one vector that a network takes."""
+        pairs = zip(self.coefs_, self.intercepts_, strict=True)
+        return np.concatenate([np.ravel(part) for pair in pairs for part in pair], dtype=np.float64)
 
     def _outputs(self, X: Any, layers: Layers) -> Array:
         rows, _ = self._rows(X, reset=False)

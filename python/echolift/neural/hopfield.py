@@ -155,8 +155,7 @@ class Hopfield(OneToOneFeatureMixin, TransformerMixin, Estimator):
         energies : ndarray of shape (n_samples,)
             The energy of each row after thresholding. Recall never raises it.
         """
-        self._require_fitted()
-        states = self._signs(check_rows(self, X, reset=False))
+        states = self._signs(self._checked_rows(X))
         fields = interruptible(lambda: states @ self.weights_, flops=states.size * states.shape[1])
         return np.einsum("ij,ij->i", fields, states) / -2
 

@@ -142,8 +142,7 @@ class Machine(Classifier, Estimator, ABC):
         scores : ndarray of shape (n_samples, n_classes) or (n_samples,)
             The columns are in the order of `classes_`.
         """
-        self._require_fitted()
-        rows, weights = check_rows(self, X, reset=False), self._weights()
+        rows, weights = self._checked_rows(X), self._weights()
         scores = np.empty((len(weights), rows.shape[0]))
         for part in row_slices(rows.shape[0], block_rows(rows.shape[1])):
             with np.errstate(over="ignore"):

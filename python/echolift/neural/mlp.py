@@ -9,7 +9,7 @@ from .._utils.docstrings import PREDICTIONS, ROWS_AND_TARGETS, USUAL, documented
 from .._utils.regression import Regressor
 from .._utils.scaling import ColumnScaler
 from .._utils.typing import Array, Seed
-from .._utils.validation import as_columns, check_targets
+from .._utils.validation import as_columns, check_targets, require_same_targets
 from .base import LayeredClassifier, LayeredNetwork, only_for_descent, require_no_overflow
 from .stack import Layers, TrainingRows
 
@@ -173,10 +173,8 @@ class MLPRegressor(Regressor, LayeredNetwork):
         targets = as_columns(values)
         if not resume:
             self.target_shape_ = values.shape[1:]
-        elif targets.shape[1] != (width := len(self.intercepts_[-1])):
-            raise ValueError(
-                f"y has {targets.shape[1]} columns, but the model was fitted with {width}"
-            )
+        else:
+            require_same_targets(targets.shape[1], len(self.intercepts_[-1]))
         return targets
 
     def _output_layers(self, targets: Array) -> Layers:

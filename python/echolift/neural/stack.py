@@ -41,12 +41,6 @@ def initial_weights(network: Network, rng: np.random.Generator) -> Array:
     return np.concatenate([rng.uniform(-bound, bound, size) for bound, size in bounds])
 
 
-def join_weights(coefs: list[Array], intercepts: list[Array]) -> Array:
-    """Return the one vector that a network takes."""
-    parts = [np.ravel(part) for pair in zip(coefs, intercepts, strict=True) for part in pair]
-    return np.concatenate(parts, dtype=np.float64)
-
-
 def split_weights(network: Network, weights: Array) -> tuple[list[Array], list[Array]]:
     """Return each layer's (fan_in, fan_out) weights, and each layer's biases."""
     shapes = network.shapes()

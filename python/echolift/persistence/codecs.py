@@ -45,10 +45,6 @@ def _split_scalar(value: Any) -> dict[str, Any]:
     return {"dtype": value.dtype.str[1:], "value": value.item() if plain else np.asarray(value)}
 
 
-def _join_objects(shape: list[int], items: list[Any]) -> Array:
-    return np.fromiter(items, dtype=object, count=len(items)).reshape(shape)
-
-
 def is_sparse(value: Any) -> bool:
     return sparse.issparse(value)
 
@@ -132,7 +128,7 @@ CODECS = {
     "objects": Codec(
         lambda v: type(v) is np.ndarray and v.dtype.kind == "O",
         lambda v: {"shape": list(v.shape), "items": list(v.flat)},
-        _join_objects,
+        lambda shape, items: np.fromiter(items, dtype=object, count=len(items)).reshape(shape),
     ),
     "sparse": Codec(lambda v: is_sparse(v) and v.ndim == 2, _split_sparse, _join_sparse),
     "seed sequence": by_attributes(

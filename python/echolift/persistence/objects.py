@@ -38,13 +38,6 @@ def state_of(value: Saveable) -> dict[str, Any]:
     return state
 
 
-def _import_all_classes() -> None:
-    """A class is known from the time that it is imported, which the package leaves until needed."""
-    package = importlib.import_module("echolift")
-    for name in package.__all__:
-        getattr(package, name)
-
-
 def restore(name: str, state: dict[str, Any], version: int) -> Saveable | Record:
     """Build and check an object of the class called `name`, without calling its constructor.
 
@@ -59,7 +52,10 @@ def restore(name: str, state: dict[str, Any], version: int) -> Saveable | Record
                 state[key] = _restore_part(item, old + 1)
     learn_again = version < VERSION and state.pop(LEARN_AGAIN, False)
     if name not in SAVEABLE:
-        _import_all_classes()
+        # A class is known from the time that it is imported, which the package leaves until needed.
+        package = importlib.import_module("echolift")
+        for export in package.__all__:
+            getattr(package, export)
     if name not in SAVEABLE:
         raise ValueError(f"the class {name!r} is unknown to this release of echolift")
     cls = SAVEABLE[name]

@@ -15,13 +15,6 @@ from .._utils.validation import as_block, as_numeric, require_finite
 from ._axes import ON_AXES, axes, literal
 
 
-def _centers_of(model: Any) -> Array | None:
-    for name in ("centers_", "cluster_centers_"):
-        if hasattr(model, name):
-            return np.asarray(getattr(model, name))
-    return None
-
-
 def _grid_line(values: Array, resolution: int) -> Array:
     margin = 0.08 * np.ptp(values) or max(0.5, 0.01 * abs(values[0]))
     return np.linspace(values.min() - margin, values.max() + margin, resolution)
@@ -83,7 +76,9 @@ def decision_boundary(
         if (members := labels == label).any():
             dots = ax.scatter(*rows[members].T, s=9, color=colours[index], label=literal(label))
             marks += [dots] if len(classes) <= 10 else []
-    if centers and (points := _centers_of(model)) is not None:
+    found = [name for name in ("centers_", "cluster_centers_") if hasattr(model, name)]
+    if centers and found:
+        points = np.asarray(getattr(model, found[0]))
         marks.append(ax.scatter(*points.T, s=30, marker="x", color="k", lw=1, label="centres"))
     ax.set(xlim=extent[:2], ylim=extent[2:])
     if (columns := column_labels(X)) is not None:

@@ -30,7 +30,9 @@ def explanation(parts: Any, *, series: Any = None, ax: Any = None) -> Any:
     -------
     ax : matplotlib.axes.Axes
     """
-    table = parts if isinstance(parts, pd.DataFrame) else pd.DataFrame(_columns(parts))
+    table = parts
+    if not isinstance(parts, pd.DataFrame):
+        table = pd.DataFrame(nw.from_native(parts, eager_only=True).to_dict(as_series=False))
     if "level" not in table.columns:
         raise ValueError("parts must be what explain returns, but it has no column 'level'")
     if keys := list(table.columns[: list(table.columns).index("level")]):
@@ -40,11 +42,8 @@ def explanation(parts: Any, *, series: Any = None, ax: Any = None) -> Any:
         ids = table.droplevel(-1).index
         key = choose_series(ids.unique(), None if series is None else [series])[0]
         table = table[ids.isin([key])].droplevel(list(range(ids.nlevels)))
-        ax.set_title(
-            literal(", ".join(map(str, key)) if isinstance(key, tuple) else key),
-            loc="left",
-            fontsize="medium",
-        )
+        title = ", ".join(map(str, key)) if isinstance(key, tuple) else key
+        ax.set_title(literal(title), loc="left", fontsize="medium")
     times, level = as_times(table.index), table["level"].to_numpy()
     tops, bottoms = level.copy(), level.copy()
     visible = 1e-3 * table.drop(columns="level").abs().to_numpy().max()
@@ -65,8 +64,3 @@ def explanation(parts: Any, *, series: Any = None, ax: Any = None) -> Any:
     ax.use_sticky_edges = False
     finish_axes(ax, times)
     return ax
-
-
-def _columns(parts: Any) -> dict[str, Any]:
-    table = nw.from_native(parts, eager_only=True)
-    return {name: table[name].to_list() for name in table.columns}

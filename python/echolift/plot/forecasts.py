@@ -71,15 +71,9 @@ def forecast(
         raise ValueError("a band needs both lower and upper")
     indexed = hasattr(forecast, "iloc") and (history is None or hasattr(history, "iloc"))
     forecast = as_pandas(forecast, "forecast")
-    history, lower, upper, actual = (
-        _in_order_of(forecast, as_pandas(values, name), name)
-        for name, values in [
-            ("history", history),
-            ("lower", lower),
-            ("upper", upper),
-            ("actual", actual),
-        ]
-    )
+    given = {"history": history, "lower": lower, "upper": upper, "actual": actual}
+    given = {k: _in_order_of(forecast, as_pandas(v, k), k) for k, v in given.items()}
+    history = given.pop("history")
     future = pd.DataFrame(forecast)
     past = future.iloc[:0] if history is None else pd.DataFrame(history)
     if indexed:
@@ -89,7 +83,6 @@ def forecast(
         future.index = pd.RangeIndex(len(past), len(past) + len(future))
     shown = max(5 * len(future), 60) if n_history is None else check_int("n_history", n_history)
     past = past.iloc[max(len(past) - shown, 0) :]
-    given = {"lower": lower, "upper": upper, "actual": actual}
     others = {k: pd.DataFrame(v).to_numpy(float) for k, v in given.items() if v is not None}
     if past.shape[1] != future.shape[1] or any(v.shape != future.shape for v in others.values()):
         raise ValueError(
@@ -268,9 +261,8 @@ def backtest(result: Backtest, *, metric: str = "rmse", ax: Any = None) -> Any:
     if result.season > 1:
         curves["seasonal_"] = (f"last season ({result.season} rows)", "C1", ":")
     for prefix, (label, color, style) in curves.items():
-        errors = result.by_horizon[prefix + metric.removeprefix("r")] ** (
-            0.5 if metric == "rmse" else 1
-        )
+        power = 0.5 if metric == "rmse" else 1
+        errors = result.by_horizon[prefix + metric.removeprefix("r")] ** power
         marker = "o" if result.horizon <= 12 else None
         ax.plot(errors.index, errors, style, color=color, marker=marker, label=label)
     ax.set(xlabel="steps ahead", ylabel=metric.upper(), title=f"{len(result.origins):,} forecasts")

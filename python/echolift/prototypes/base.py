@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._core import prototypes as core
@@ -165,10 +167,6 @@ class PrototypeLearner(Estimator, ABC):
         self._present(X, y, row_slices(n, self._batch(X, y)), n, self._rule(None))
         return self
 
-    def _rows(self, X: Any) -> Array:
-        self._require_fitted()
-        return check_rows(self, X, reset=False)
-
     def _map_rows(self, X: Any, width: int, function: Callable[[Array], Array]) -> Array:
         """Return `function` of the scaled rows, which gives `width` numbers for each."""
         n = X.shape[0]
@@ -194,7 +192,8 @@ class GraphLearner(PrototypeLearner):
     @property
     def components_(self) -> Array:
         """The number of each unit's connected component in the graph."""
-        return self.network_.components()
+        k, (a, b, _) = len(self.network_.centers), self.network_.edges.T
+        return connected_components(coo_array((np.ones(len(a)), (a, b)), shape=(k, k)), False)[1]
 
 
 class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphLearner):
@@ -238,7 +237,7 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphLearner)
     @documented_like(fit_predict)
     def predict(self, X: Any) -> Array:
         """Return the index of the nearest unit to each row."""
-        return nearest_centers(self._rows(X), self.network_.centers)[0]
+        return nearest_centers(self._checked_rows(X), self.network_.centers)[0]
 
     @documented_like(ROWS)
     def transform(self, X: Any) -> Array:
@@ -249,11 +248,11 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphLearner)
         distances : ndarray of shape (n_samples, n_units)
             Euclidean distances.
         """
-        squared = squared_distances(self._rows(X), self.network_.centers)
+        squared = squared_distances(self._checked_rows(X), self.network_.centers)
         return np.sqrt(squared, out=squared)
 
     def _mean(self, X: Any, function: Callable[[Array], Array]) -> float:
-        rows = self._rows(X)
+        rows = self._checked_rows(X)
         parts = row_slices(rows.shape[0], batch_rows(rows))
         return float(
             sum(function(self._scaled(rows[part])).sum() for part in parts) / rows.shape[0]
@@ -339,7 +338,7 @@ class PrototypeClassifier(ScoreClassifier, Supervised):
         return OneHot(codes, len(self.classes_))
 
     def _scores(self, X: Any) -> Array:
-        return self._map_rows(self._rows(X), len(self.classes_), self._class_scores)
+        return self._map_rows(self._checked_rows(X), len(self.classes_), self._class_scores)
 
     def _calibrate(self, X: Any, codes: Array) -> None:
         count = min(len(codes), _SAMPLE_ROWS, block_rows(X.shape[1] + len(self.classes_)))

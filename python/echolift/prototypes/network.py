@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from .._core import prototypes as core
 from .._utils.estimator import Saveable
@@ -53,8 +51,3 @@ class UnitNetwork(Saveable):
             lengths[part] = np.linalg.norm(spans, axis=1)
         degrees = np.bincount(ends.ravel(), minlength=k)
         return np.bincount(ends.ravel(), lengths.repeat(2), k) / np.maximum(degrees, 1)
-
-    def components(self) -> Array:
-        """Return the number of each unit's connected component."""
-        k, (a, b, _) = len(self.centers), self.edges.T
-        return connected_components(coo_array((np.ones(len(a)), (a, b)), shape=(k, k)), False)[1]

@@ -13,7 +13,7 @@ from .._utils.estimator import all_or_nothing
 from .._utils.params import check_bool
 from .._utils.runtime import aligned_zeros, progress_bar
 from .._utils.typing import Array
-from .._utils.validation import as_block, check_rows, check_targets
+from .._utils.validation import as_block, check_rows, check_targets, require_same_targets
 from ..base import Readout
 from ..base.readout import LiveReadout
 
@@ -101,7 +101,7 @@ class OnlineReadout(Readout):
         targets = check_targets(self, y, rows.shape[0])
         blocks = expanded_blocks(rows, targets, None, rows.shape[1], as_block)
         if resume:
-            self._require_targets(blocks.n_targets)
+            require_same_targets(blocks.n_targets, self.n_targets)
         predictions = np.empty((blocks.n_rows, blocks.n_targets))
         self.learn_blocks(blocks, resume=resume, predictions=predictions)
         return predictions if self.coef_.ndim == 2 else predictions[:, 0]

@@ -157,9 +157,7 @@ class RLS(OnlineReadout):
     def check_size(self, n_rows: int, n_features: int, n_targets: int = 1) -> None:
         # One triangle, and the copy that lets a failed batch leave the model as it was.
         require_memory(
-            8 * n_features**2,
-            f"RLS on {n_features:,} features",
-            "use fewer features, or LMS",
+            8 * n_features**2, f"RLS on {n_features:,} features", "use fewer features, or LMS"
         )
 
     def _new_arrays(self, n_features: int, n_targets: int) -> list[Array]:

@@ -148,10 +148,8 @@ class RBFFeatures(LayerFeatures):
         if source == "all":
             require_memory(8 * n * (n + 3 * d), f"centers='all' on {n:,} rows", "use 'kmeans'")
         picks = sample_indices(n, weights, n if source == "all" else limit, rng)
-        rows, shares = (
-            scaler.apply(take_rows(X, picks)),
-            None if weights is None else weights[picks],
-        )
+        rows = scaler.apply(take_rows(X, picks))
+        shares = None if weights is None else weights[picks]
         points = distinct_points(rows, shares)
 
         self.counts_: Array | None = None

@@ -135,13 +135,9 @@ class Reservoir(Expansion):
 
     def _step_settings(self) -> tuple[str | Callable[[Array], Array], float | Array, float]:
         activation = self.activation
-        return (
-            activation
-            if callable(activation)
-            else check_choice("activation", activation, ACTIVATIONS),
-            self._leak(),
-            check_real("noise", self.noise, at_least=0),
-        )
+        if not callable(activation):
+            check_choice("activation", activation, ACTIVATIONS)
+        return activation, self._leak(), check_real("noise", self.noise, at_least=0)
 
     def _leak(self) -> float | Array:
         if not isinstance(self.leak_rate, list | tuple) and not np.ndim(self.leak_rate):

@@ -63,7 +63,8 @@ def radius_of(matrix: Weights) -> float:
     radius = float(np.exp((logs / sizes)[links == sizes]).max(initial=0))
 
     place = np.empty_like(labels)
-    place[np.argsort(labels, kind="stable")] = _counts_within(sizes)
+    starts = np.repeat(np.cumsum(sizes) - sizes, sizes)
+    place[np.argsort(labels, kind="stable")] = np.arange(sizes.sum()) - starts
     for size in np.unique(sizes[links > sizes]):
         chosen = (sizes == size) & (links > sizes)
         mine = chosen[parts]
@@ -91,10 +92,6 @@ def _balanced(matrix: Weights) -> Weights:
     if links.nnz != n - connected_components(links, directed=False)[0]:
         return matrix
     return sparse.csr_array(matrix.sign() * abs(matrix).sqrt() * abs(matrix.T).sqrt())
-
-
-def _counts_within(sizes: Array) -> Array:
-    return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
 
 
 def _dense_radius(matrices: Array) -> float:

@@ -283,10 +283,8 @@ def _groups(
     """
     reads = writes = np.zeros((1, 1), np.intp)
     kinds = np.zeros(1, np.intp)
-    counts, margins = (
-        _per_axis("n_groups", n_groups, len(shape), 1),
-        _per_axis("overlap", overlap, len(shape), 0),
-    )
+    counts = _per_axis("n_groups", n_groups, len(shape), 1)
+    margins = _per_axis("overlap", overlap, len(shape), 0)
     for size, count, margin in zip(shape, counts, margins, strict=True):
         if size % count:
             raise ValueError(f"the field's {size} sites do not divide into n_groups={count}")

@@ -21,12 +21,7 @@ from ..._utils.params import check_bool, check_int, draw_seed, make_rng
 from ..._utils.runtime import block_rows, one_blas_thread, progress_bar, row_slices
 from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array, Seed
-from ..._utils.validation import (
-    as_block,
-    as_columns,
-    check_rows,
-    check_targets,
-)
+from ..._utils.validation import as_block, as_columns, check_rows, check_targets
 from ...base import Readout
 from ...expansions.layer import DEFAULT_UNITS, LayerFeatures
 from ...prototypes.kmeans.seeding import sample_indices, take_rows
@@ -218,8 +213,7 @@ class LayerModel(BatchLearner):
         return out
 
     def _checked_outputs(self, X: Any) -> Array:
-        self._require_fitted()
-        return self._outputs(check_rows(self, X, reset=False))
+        return self._outputs(self._checked_rows(X))
 
     def _check_state(self) -> None:
         if (found := self.readout_.n_features_in_) != (made := self.features_.n_features_out_):

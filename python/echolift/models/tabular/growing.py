@@ -16,7 +16,7 @@ from ..._utils.regression import Regressor
 from ..._utils.runtime import block_rows
 from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array, Seed
-from ..._utils.validation import as_block, check_rows, check_targets
+from ..._utils.validation import as_block, check_rows, check_targets, require_same_targets
 from ...expansions.layer import expand
 from ...expansions.rbf import RBFFeatures
 from ...prototypes.base import PrototypeClassifier, Rule, Supervised
@@ -64,9 +64,7 @@ class GrowingRBF(GrowingLearner, Supervised):
 
     solved_widths_: Array | None
     solved_coef_: Array | None
-    base_: SolvedLayer | None = (
-        None  # what the units correct, once `partial_fit` has followed `fit`
-    )
+    base_: SolvedLayer | None = None  # what the units correct, once `partial_fit` follows `fit`
 
     def __init__(
         self,
@@ -251,10 +249,8 @@ class GrowingRBFRegressor(Regressor, GrowingRBF):
         targets = check_targets(self, y, rows.shape[0])
         if not resume:
             self.target_shape_ = tuple(targets.shape[1:])
-        elif (found := int(np.prod(targets.shape[1:]))) != self._n_outputs:
-            raise ValueError(
-                f"y has {found} columns, but the model was fitted with {self._n_outputs}"
-            )
+        else:
+            require_same_targets(int(np.prod(targets.shape[1:])), self._n_outputs)
         return self._partial_fit(rows, targets, resume=resume)
 
     @property
@@ -264,7 +260,7 @@ class GrowingRBFRegressor(Regressor, GrowingRBF):
     @documented_like(PREDICTIONS)
     def predict(self, X: Any) -> Array:
         """Return the output for each row."""
-        out = self._map_rows(self._rows(X), self._n_outputs, self._outputs)
+        out = self._map_rows(self._checked_rows(X), self._n_outputs, self._outputs)
         return out.reshape(len(out), *self.target_shape_)
 
     def _check_state(self) -> None:

@@ -15,7 +15,7 @@ from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_block, check_rows, check_weights
 from .distances import nearest_centers, squared_distances, working_dtype
 from .lloyd import Assignment, lloyd
-from .seeding import check_centers, draw_centers, sample_points
+from .seeding import check_centers, distinct_points, draw_centers, sample_indices, take_rows
 
 # Rows in another dtype or order are converted once if they fill at most this many blocks, and
 # otherwise at each step.
@@ -91,7 +91,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         if isinstance(self.init, str):
             method = check_choice("init", self.init, ("k-means++", "random"))
             rng = make_rng(self.random_state)
-            points = sample_points(rows, weights, max(2 * block_rows(max(d, 16)), 16 * k), rng)
+            limit = max(2 * block_rows(max(d, 16)), 16 * k)
+            picks = sample_indices(rows.shape[0], weights, limit, rng)
+            shares = None if weights is None else weights[picks]
+            points = distinct_points(take_rows(rows, picks), shares)
             return [draw_centers(points, k, method, rng) for _ in range(count)]
         others = "'k-means++', 'random'"
         return [check_centers("init", self.init, others, (k, d), working_dtype(rows))]
@@ -140,10 +143,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self.n_iter_ = self.n_iter_ + 1 if resume else 1
         return self
 
-    def _rows(self, X: Any) -> Array:
-        self._require_fitted()
-        return check_rows(self, X, reset=False)
-
     @documented_like(ROWS)
     def predict(self, X: Any) -> Array:
         """Return the index of the nearest centre to each row.
@@ -153,7 +152,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         labels : ndarray of shape (n_samples,)
             Row numbers of `cluster_centers_`.
         """
-        return nearest_centers(self._rows(X), self.cluster_centers_)[0]
+        return nearest_centers(self._checked_rows(X), self.cluster_centers_)[0]
 
     @documented_like(ROWS)
     def transform(self, X: Any) -> Array:
@@ -164,7 +163,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         distances : ndarray of shape (n_samples, n_clusters)
             Euclidean distances.
         """
-        rows = self._rows(X)
+        rows = self._checked_rows(X)
         squared = squared_distances(rows, self.cluster_centers_)
         return np.sqrt(squared, out=squared).astype(working_dtype(rows), copy=False)
 
@@ -177,6 +176,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         score : float
             At most 0; higher is better.
         """
-        squared = nearest_centers(self._rows(X), self.cluster_centers_)[1]
+        squared = nearest_centers(self._checked_rows(X), self.cluster_centers_)[1]
         weights = check_weights(sample_weight, len(squared))
         return -float((squared if weights is None else squared * weights).sum())

@@ -37,21 +37,13 @@ class Assignment:
         if whole:
             self.offsets, self.masses = np.zeros(self.centers.shape), np.zeros(len(self.centers))
         self.inertia, self.changed, self.whole = 0.0, 0, whole
+        own, others, gaps = moves
         for rows, block in row_blocks(self.X):
             weights = None if self.weights is None else self.weights[rows]
             bounds = self.labels[rows], self._upper[rows], self._lower[rows]
             sums = self.offsets, self.masses
             inertia, changed = core.assign(
-                whole,
-                block,
-                weights,
-                self.centers,
-                *bounds,
-                moves[0],
-                moves[1],
-                moves[2],
-                *sums,
-                None,
+                whole, block, weights, self.centers, *bounds, own, others, gaps, *sums, None
             )
             self.inertia += inertia
             self.changed += changed
@@ -132,10 +124,8 @@ def lloyd(
         with np.errstate(over="ignore", invalid="ignore"):
             if tol and state.whole:
                 variance = state.variance()
-            if (
-                n_iter == max_iter
-                or np.square(centers - state.centers).sum() <= tol * variance * full
-            ):
+            moved = np.square(centers - state.centers).sum()
+            if n_iter == max_iter or moved <= tol * variance * full:
                 break
         state.move_to(centers, whole=not full or state.changed > _FEW_CHANGES * X.shape[0])
         progress.advance(1)

@@ -75,12 +75,6 @@ def distinct_points(rows: Array, weights: Array | None) -> Points:
     )
 
 
-def sample_points(X: Any, weights: Array | None, limit: int, rng: np.random.Generator) -> Points:
-    """Return the distinct points among at most `limit` random rows."""
-    picks = sample_indices(X.shape[0], weights, limit, rng)
-    return distinct_points(take_rows(X, picks), None if weights is None else weights[picks])
-
-
 def draw_centers(points: Points, k: int, method: str, rng: np.random.Generator) -> Array:
     """Return `k` of the points, by "random" or "k-means++". Too few points are repeated."""
     n = len(points.rows)

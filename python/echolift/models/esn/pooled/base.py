@@ -82,7 +82,8 @@ class Pooled(Composite):
 
     def _first_reservoir(self, lesson: Lesson, pooling: str, bank_units: int) -> Expansion:
         """Return the unfitted reservoir, or the default one for this pooling."""
-        default: Expansion = choices.single_reservoir(self.n_channels_)
+        scale = float(0.3 / np.sqrt(self.n_channels_))  # the same drive for any number of channels
+        default: Expansion = Reservoir(input_scaling=scale, topology="bundled")
         if pooling not in choices.STATE_POOLINGS:
             length = float(np.median(lesson.pooler.lengths[lesson.order]))
             default = ReservoirBank.for_length(length, bank_units)

@@ -10,7 +10,6 @@ import numpy as np
 from ...._utils.typing import Array
 from ....base import Expansion
 from ....expansions.bank import ReservoirBank
-from ....expansions.reservoir import Reservoir
 from ....readouts.ridge import Ridge
 from .pooling import POOLINGS, Pooler, standardise
 
@@ -55,11 +54,6 @@ def bank_units(n_sequences: int | None, *, has_path: bool) -> int:
     if n_sequences is None:
         return 512
     return 1536 if n_sequences <= _MOST_FOR_WIDEST_BANK else 1024
-
-
-def single_reservoir(n_channels: int) -> Reservoir:
-    """Return a reservoir whose units are driven equally hard by any number of channels."""
-    return Reservoir(input_scaling=float(0.3 / np.sqrt(n_channels)), topology="bundled")
 
 
 def with_leak_rates(reservoir: Expansion, lengths: Array) -> list[Expansion]:

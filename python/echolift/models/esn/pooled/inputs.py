@@ -38,7 +38,7 @@ def read_sequences(model: Any, X: Any, *, reset: bool) -> Sequences:
     if reset and _is_nested_table(X):
         return _read_table(model, X, reset=True)
     if isinstance(X, list | tuple) and X and n_axes(X[0]) in (1, 2):
-        X = [_as_column(part) if n_axes(part) == 1 else part for part in X]
+        X = [np.asarray(part)[:, None] if n_axes(part) == 1 else part for part in X]
     elif isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1:
         # The usual advice, to make it a column, would classify every step as a sequence.
         raise ValueError(
@@ -116,10 +116,6 @@ def _is_nested_table(X: Any) -> bool:
         and all(isinstance(row, list) and len(row) == len(X[0]) for row in X)
         and n_axes(X[:1]) == 2
     )
-
-
-def _as_column(part: Any) -> Array:
-    return np.asarray(part)[:, None]
 
 
 def _read_table(model: Any, X: Any, *, reset: bool) -> Sequences:

@@ -197,10 +197,8 @@ class ESNSegmenter(ClassifierMixin, Composite):
         self._require_fitted()
         signals = self._read(X, reset=False)
         # Interpolation looks ahead too, so it is not used where the user has set a limit.
-        hop = max(
-            1,
-            self.window_ // _SCORED_PER_WINDOW if self.lookahead is None and self.lookahead_ else 1,
-        )
+        interpolates = self.lookahead is None and self.lookahead_
+        hop = max(self.window_ // _SCORED_PER_WINDOW, 1) if interpolates else 1
         lengths, rows = np.diff(signals.offsets), np.arange(signals.n_rows)
         scored = (rows - signals.offsets[:-1].repeat(lengths)) % hop == 0
         scored[signals.offsets[1:] - 1] = True

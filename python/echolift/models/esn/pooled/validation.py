@@ -49,7 +49,8 @@ class PooledFolds(Folds):
             candidates = model.set_params(pooling="combined")._candidates(lesson)[0]
             first, pooling = choices.choose(candidates, choices.STATE_POOLINGS, lesson)
         else:
-            first, pooling = _choose(model, lesson)
+            candidates, poolings = model._candidates(lesson)
+            first, pooling = choices.choose(candidates, poolings, lesson)
         if model.reservoir is not None:
             return {"pooling": pooling}
         pinned = ["leak_rate", "input_scaling", "topology"]
@@ -80,16 +81,13 @@ class PooledFolds(Folds):
 
     def errors(self, model: Any, alphas: Array | None) -> dict[str, Array]:
         lesson = self._lesson(model)
-        first, pooling = _choose(model, lesson)
+        candidates, poolings = model._candidates(lesson)
+        first, pooling = choices.choose(candidates, poolings, lesson)
         targets = as_columns(lesson.targets[self.order])
         shape = (len(targets), 1 if alphas is None else len(alphas), targets.shape[1])
-        require_memory(
-            8
-            * shape[0]
-            * (4 * pooled_width(pooling, first.n_features_out_) + 3 * np.prod(shape[1:])),
-            f"tuning on {shape[0]:,} sequences",
-            "tune on a sample of them",
-        )
+        width = pooled_width(pooling, first.n_features_out_)
+        size = 8 * shape[0] * (4 * width + 3 * np.prod(shape[1:]))
+        require_memory(size, f"tuning on {shape[0]:,} sequences", "tune on a sample of them")
         scores, weights = np.zeros(shape), lesson.weights_of(self.order)
         for member in model._members(first, lesson):
             taught, seen = self._features(member, pooling, lesson)
@@ -112,11 +110,6 @@ class PooledFolds(Folds):
         if not member.traits().noisy:
             return taught, taught
         return taught, standardise(pooler.pool(summary, self.order), scaling)
-
-
-def _choose(model: Any, lesson: Lesson) -> tuple[Expansion, str]:
-    candidates, poolings = model._candidates(lesson)
-    return choices.choose(candidates, poolings, lesson)
 
 
 def _scores(

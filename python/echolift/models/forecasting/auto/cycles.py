@@ -118,9 +118,7 @@ def _lags_by_date(days: Array, weekdays: str) -> Array:
 def _lags_by_month(days: Array, weekdays: str) -> Array:
     """Return the rows back to the same place in the month before."""
     month = days.astype("M8[M]")
-    earlier, left = (
-        np.busday_count(month, days, weekdays),
-        np.busday_count(days, month + 1, weekdays),
-    )
+    earlier = np.busday_count(month, days, weekdays)
+    left = np.busday_count(days, month + 1, weekdays)
     from_start = np.maximum(np.busday_count(month - 1, month, weekdays), earlier + _MONTH_END + 1)
     return np.where(left <= _MONTH_END, earlier + left, from_start)

@@ -27,13 +27,8 @@ def input_sources(panel: Panel, *, holidays: bool) -> list[Any]:
 def write_parts(ahead: Panel, point: Array, parts: Array, sources: list[Any]) -> Any:
     """Return the table for (series, step, column, part) values, and for what they leave."""
     names = ["level", "season", *dict.fromkeys(sources)]
-    columns = dict(
-        zip(
-            names,
-            np.moveaxis(np.where(np.isnan(point)[..., None], np.nan, parts), -1, 0),
-            strict=True,
-        )
-    )
+    known = np.where(np.isnan(point)[..., None], np.nan, parts)
+    columns = dict(zip(names, np.moveaxis(known, -1, 0), strict=True))
     columns.setdefault("holidays", 0 * point)
     columns["rest"] = point - parts.sum(axis=-1)
     labels, width = series_labels(ahead, constants=False), point.shape[2]

@@ -98,10 +98,7 @@ class AutoForecaster(Forecaster):
     array([10., 30., 20., 40.])
     """
 
-    _shapes = {
-        "effects_.terms.signals.usual": ("exog",),
-        "input_ranges_": (2, "exog"),
-    }
+    _shapes = {"effects_.terms.signals.usual": ("exog",), "input_ranges_": (2, "exog")}
 
     def __init__(
         self,
@@ -262,11 +259,8 @@ class AutoForecaster(Forecaster):
             outlook = self._outlook(panel, series, rows, steps, self.weights_, report)
         if self.network_ is not None:
             outlook = self.network_.blended(panel, series, rows, outlook)
-        point = (
-            outlook.median
-            if check_choice("point", self.point, _POINTS) == "median"
-            else outlook.centre
-        )
+        by_median = check_choice("point", self.point, _POINTS) == "median"
+        point = outlook.median if by_median else outlook.centre
         forecasts = self.calibration_.forecasts(outlook, point, self.horizon_)
         parts = partial(np.stack, [outlook.level, outlook.season], axis=-1)
         if shift is None or self.effects_ is None:

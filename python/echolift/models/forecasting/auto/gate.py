@@ -103,13 +103,8 @@ class Gate(Saveable):
         traits = np.zeros((shape[0] * shape[2], 3))
         weights = NO_WEIGHTS if weights is None else weights
         series, starts, steps = (as_block(part, np.intp) for part in requests[:3])
-        settings = (
-            floors_at_zero,
-            as_block(requests.extras),
-            requests.n_past,
-            as_block(weights),
-            horizon,
-        )
+        extras = as_block(requests.extras)
+        settings = floors_at_zero, extras, requests.n_past, as_block(weights), horizon
         self._compiled.forecast(
             table, (series, starts, steps), *settings, rows, features, traits, report
         )

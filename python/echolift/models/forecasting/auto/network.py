@@ -141,9 +141,8 @@ def _is_promising(panel: Panel, trial: Trial, errors: Array, seed: int) -> bool:
     features = np.hstack([reservoir.fit_transform(2 * inputs / np.sqrt(len(unit))), lags])
     # Each origin is judged at its nearest step.
     steps, lasts = trial.steps[chosen, 0], trial.rows[chosen] - first - 1
-    targets = sliding_window_view(np.pad(inputs, [(0, steps.max()), (0, 0)]), steps.max(), axis=0)[
-        1:
-    ]
+    extended = np.pad(inputs, [(0, steps.max()), (0, 0)])
+    targets = sliding_window_view(extended, steps.max(), axis=0)[1:]
     early = slice(20, max(cut - first - steps.max(), 22))
     rows = Blocks.of(features[early], targets[early].reshape(-1, targets[0].size))
     path = RidgePath.empty(features.shape[1], rows.n_targets).extended(rows)
