@@ -169,14 +169,15 @@ def tune(
             least[i] = min(least[i], error := records[-1][1]["error"])
             return error
 
-        # After each round, the form with the largest error drops out.
+        # After each round, the form with the largest error drops out. The first is the simplest,
+        # so another must halve its error to be preferred.
         running = list(range(len(forms)))
         while running:
             count = max((n_trials - len(records)) // len(running) ** 2, 1)
             for i in running[: n_trials - len(records)]:
                 if not records or time.monotonic() < deadline:
                     studies[i].optimize(partial(run, i), count)
-            running = sorted(running, key=lambda i: least[i])[:-1]
+            running = sorted(running, key=lambda i: least[i] * (2 if i else 1))[:-1]
 
     ranked = sorted(records, key=lambda record: record[1]["error"])
     if cause := ranked[0][1]["failure"]:

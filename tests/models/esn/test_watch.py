@@ -130,3 +130,18 @@ def test_a_watched_stream_is_the_same_in_pieces_and_after_saving(tmp_path):
     assert stream.scores_ == whole.scores_[-1:] and whole.alarms_[250]
     with pytest.raises(ValueError, match="false_alarm_rate=2"):
         model.stream(false_alarm_rate=2)
+
+
+@pytest.mark.parametrize("fault", ["stuck", "step"])
+def test_a_stream_is_not_blind_after_a_long_fault(fault, rng):
+    readings = (5 * np.sin(np.arange(12_000) * np.pi / 24) + rng.normal(0, 0.5, 12_000))[:, None]
+    model = esn(el.Ridge()).fit(readings[:1999], readings[1:2000])
+    live, spikes = readings[2000:].copy(), np.arange(3000, 10_000, 1000)
+    if fault == "stuck":
+        live[1000:1300] = -9999
+    else:
+        live[1000:] += 20
+    live[spikes] += 8
+    stream = model.stream(guard=True, false_alarm_rate=0.001)
+    stream.run(live)
+    assert stream.alarms_[1000] and stream.alarms_[spikes].all()

@@ -43,7 +43,6 @@ class Watch {
     kRestarts,  // the columns whose first values proved to hold a glitch
     kScored,
     kAlarms,
-    kRecentAlarms,
     kUnsettled,  // the steps until the network's state has forgotten a replaced reading
     kDistrust,
     kCounters
@@ -426,15 +425,16 @@ class Watch {
 
   /// The threshold rises with each alarm and sinks with each step, at rates that balance when the
   /// share of alarms is the one asked for, whatever the law of the errors. A score far above it, or
-  /// a long burst of alarms, is no false alarm and must not hide the next fault.
+  /// at a new level, is no false alarm, and must not hide the next fault.
   void raise_alarm(double* state, double score) const {
-    constexpr double kFarAbove = 4, kMemory = 200, kBurst = 10;
-    double &threshold = state[kThreshold], &recent = state[kRecentAlarms];
+    constexpr double kFarAbove = 4;
+    double& threshold = state[kThreshold];
     if (state[kScored]++ == 0) threshold = s_.first_threshold;
     state[kScore] = score;
     state[kAlarm] = score > threshold;
-    recent += state[kAlarm] - recent / kMemory;
-    if (recent > kBurst + 4 * kMemory * s_.alarm_rate) return;
+    for (const Index j : s_.predicted) {
+      if (is_new_level(input(state, j), j)) return;
+    }
     const bool counts = score > threshold && score < kFarAbove * threshold;
     const double events = (state[kAlarms] += counts) + s_.alarm_rate * state[kScored];
     const double step = std::max(0.04, 0.25 / std::sqrt(1 + events));

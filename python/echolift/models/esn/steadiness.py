@@ -84,18 +84,18 @@ def _best_in_simulation(model: EchoStateNetwork, readout: Ridge) -> Ridge:
 
     if error(readout) < _FINE_ERROR:
         return readout
-    responses = _responses(model, range(model.n_features_in_, rows.shape[1]))
+    changes = _responses(model, range(model.n_features_in_, rows.shape[1]))
     noises = np.r_[_NOISES[::2], 0.03, 0.1, 1]
-    return min([readout, *(readout.ignoring(responses * noise) for noise in noises)], key=error)
+    return min([readout, *(readout.ignoring(changes * noise) for noise in noises)], key=error)
 
 
 def _first_that_stays(model: EchoStateNetwork, readout: Ridge) -> Ridge:
     runs = _TrialRuns(model)
     if runs.stay(readout):
         return readout
-    responses = _responses(model, range(len(model.scaler_.mean)))
+    changes = _responses(model, range(len(model.scaler_.mean)))
     # The least penalty that passes may fail in a longer run, so the next one is taken.
-    for ladder in (readout.ignoring(responses * noise) for noise in _NOISES), _with_alphas(readout):
+    for ladder in (readout.ignoring(changes * noise) for noise in _NOISES), _with_alphas(readout):
         for (passed, _), (also, candidate) in pairwise((runs.stay(own), own) for own in ladder):
             if passed and also:
                 return candidate
@@ -127,14 +127,19 @@ def _forced(model: EchoStateNetwork) -> tuple[Array, Array]:
 
 def _responses(model: EchoStateNetwork, columns: range) -> Array:
     """Return the changes to the features per span of noise on these inputs of the dynamics."""
-    rows, dynamics = _forced(model)[0], model._dynamics()
-    sizes = _PROBE * np.ptp(rows, axis=0) * np.isin(range(rows.shape[1]), columns)
-    noise = sizes * np.random.default_rng(0).standard_normal(rows.shape)
+    rows = _forced(model)[0]
+    return responses(model, rows, np.ptp(rows, axis=0) * np.isin(range(rows.shape[1]), columns))
+
+
+def responses(model: EchoStateNetwork, rows: Array, sizes: Array, share: float = _PROBE) -> Array:
+    """Return the features' response to noise of these sizes, scaled up from a share of it."""
+    dynamics = model._dynamics()
+    noise = share * sizes * np.random.default_rng(0).standard_normal(rows.shape)
     clean, noisy = (
         Pass(dynamics).all_features(Sequences([own]), model._layout())
         for own in (rows, rows + noise)
     )
-    return (noisy - clean).astype(float) / _PROBE
+    return (noisy - clean).astype(float) / share
 
 
 class _TrialRuns:

@@ -23,6 +23,7 @@ from ...expansions.reservoir import Reservoir
 from ...readouts.ridge import RidgePath
 from .forms import PLAIN, closed_forms, plain_form
 from .network import EchoStateNetwork
+from .steadiness import responses
 from .trainer import NetworkTrainer, has_feedback, predicted_columns
 from .units import are_given
 
@@ -31,6 +32,10 @@ _SKIPPED_ROWS = 50  # in which a closed loop forgets its start
 _RESTARTS, _RESTART_ROWS = 8, 1000
 _WORSE = 4  # times the squared error, for a loop that has not recovered from another start
 _SCREENING_ROWS, _SCREENED_ALPHAS = 2000, 3
+_BRIEF_STEPS, _PROBED_ROWS = (
+    30,
+    12_000,
+)  # A larger error than this many steps of y is a lasting one.
 
 # A sum of squared errors for each alpha, and the number of values in each sum.
 Errors = tuple[Array, int]
@@ -106,7 +111,20 @@ class RegressionFolds(Folds):
         found = np.sum([squares for squares, _ in errors], axis=0) / count
         if alphas is not None and self.single and model.output_activation_ == "identity":
             found = path.with_doubt_of_large_weights(alphas, found, self._steps)
+            if not model._feeds_back and np.fmin.reduce(found) > _BRIEF_STEPS * self._steps:
+                found *= 1 + self._sensitivities(model, path.solve_each(alphas)[0])
         return {"error": found}
+
+    def _sensitivities(self, model: EchoStateNetwork, weights: Array) -> Array:
+        """Return, by alpha, the share of the targets' variance that white noise on X would add.
+
+        The noise has the inputs' own size. A slow system filters it out, but a network that has
+        learnt a repeating record by heart does not.
+        """
+        count = min(_PROBED_ROWS, block_rows(4 * len(weights)))
+        rows, variance = self.inputs[:count], np.nanvar(self.targets[:count], axis=0).mean()
+        changes = responses(model, rows, rows.std(axis=0), share=0.1)
+        return np.square(np.tensordot(changes, weights, 1)).mean(axis=(0, 2)) / (variance or 1)
 
     @cached_property
     def _steps(self) -> float:

@@ -117,7 +117,7 @@ def _watch(old: Array, d: int, m: int, predicted: list[int], *, monitors: bool) 
     score, alarm, threshold, _, steps, scored, alarms, replaced_at, distrust = old[:9]
     inputs, outputs = old[9 : 9 + 11 * d].reshape(d, 11), old[9 + 11 * d :].reshape(m, 10)
     unsettled = max(15 + replaced_at - steps, 0) if replaced_at else 0
-    counters = [score, alarm, threshold, 0, 0, scored, alarms, 0, unsettled, distrust]
+    counters = [score, alarm, threshold, 0, 0, scored, alarms, unsettled, distrust]
     ranges = np.pad(np.vstack([inputs[:, :5], outputs[:, :5]]), [(0, 0), (0, 7)])
     moments = np.c_[inputs[:, 6:9], np.zeros((d, 2)), inputs[:, 10], np.zeros((d, 18))]
     errors = np.c_[outputs[:, 6:], np.full(m, steps > 0), np.zeros(m)]
