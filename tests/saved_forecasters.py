@@ -31,7 +31,7 @@ def wave(n_rows, period, seed=0):
 
 
 def sales():
-    days, t = pd.date_range("2024-01-01", periods=90), np.arange(90)
+    days, t = pd.date_range("2024-01-01", periods=90, unit="us"), np.arange(90)
     parts = []
     for k, shop in enumerate(["007", "s2", "s10"]):
         promo, rain = np.array(["none", "tv", "flyer"])[(t * t + k) % 5 % 3], np.cos(t**1.3 + k)
@@ -49,8 +49,8 @@ def sales_rows(start, stop):
 
 
 def dict_rows(start, stop):
-    months = pd.date_range("2015-01", periods=80, freq="MS")
-    weeks = pd.date_range("2020-01-05", periods=80, freq="W")
+    months = pd.date_range("2015-01", periods=80, freq="MS", unit="us")
+    weeks = pd.date_range("2020-01-05", periods=80, freq="W", unit="us")
     own = {("a", 1): months, ("b", 2): weeks}
     return {
         key: pd.Series(wave(80, 12, key[1]), times, name=key[0])[start:stop]
@@ -72,7 +72,7 @@ def series_rows(times, period, spike):
 
 
 def hours(start):
-    return pd.date_range(start, periods=170, freq="h", tz="Europe/Berlin")
+    return pd.date_range(start, periods=170, freq="h", tz="Europe/Berlin", unit="us")
 
 
 def list_rows(start, stop):
@@ -84,7 +84,7 @@ CASES = {
     "dict": Case(dict_rows, [60, 63, 66]),
     "polars": Case(polars_rows, [60, 70, 73]),
     "holidays": Case(
-        series_rows(pd.date_range("2024-02-01", periods=120), 7, 40),
+        series_rows(pd.date_range("2024-02-01", periods=120, unit="us"), 7, 40),
         [80, 88, 95],
         {"holidays": "DE"},
     ),

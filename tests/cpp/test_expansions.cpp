@@ -66,9 +66,10 @@ void bpdc_learns_a_linear_map() {
   Vector<double> state = Vector<double>::Zero(11), errors = Vector<double>::Zero(2);
   const Vector<Index> restarts{{0, 700}};
   Progress silent;
-  CHECK(network.learn({0.5, 0.002, true, true},
-                      {view(weights), {state.data(), 11}, {errors.data(), 2}}, const_view(X),
-                      const_view(y), const_view(restarts), view(out), silent) == 2000);
+  CHECK(network.learn(
+            {0.5, 0.002, true, true},
+            {view(weights), {state.data(), 11}, {errors.data(), 2}, nullptr, {nullptr, 0}, 0},
+            const_view(X), const_view(y), const_view(restarts), view(out), silent) == 2000);
   CHECK((out - y).bottomRows(100).norm() < 0.1 * y.bottomRows(100).norm());
   runs_alike_however_it_is_cut(BpdcNetwork(reservoir(9, 5, Activation::identity),
                                            const_view(weights), Activation::tanh, 0.5));

@@ -169,7 +169,7 @@ def test_a_segmenter_bridges_gaps_without_looking_ahead(rng):
 def test_a_missing_label_is_refused(rng, model, missing):
     X, labels = rng.normal(size=(30, 2)), ["a", "b"] * 15
     model, spoilt = seeded(model).fit(X, labels), [*labels[:-1], missing]
-    for method in {"fit", "partial_fit", "score"} & set(dir(model)):
+    for method in [name for name in ("fit", "partial_fit", "score") if hasattr(model, name)]:
         with pytest.raises(ValueError, match="missing label.* row 29"):
             getattr(model, method)(X, spoilt)
 

@@ -312,7 +312,7 @@ def days_covered(index: Any, step: Step | None, reach: int, ends: bool) -> np.nd
     days, bounds = times.astype("M8[D]")[:, None], np.arange(-reach, reach + 2)
     if unit == "month":
         months = days.astype("M8[M]")
-        late = ends and (days - months >= 25).all()
+        late = ends and (days - months >= np.timedelta64(25, "D")).all()
         return (months + int(size) * bounds - late * (int(size) - 1)).astype("M8[D]")
     length = {"nanosecond": max(int(size) // _DAY, 1), "half month": 15}.get(unit, 1)
     late = ends and length % 7 == 0 and not np.is_busday(days, "Mon").all()

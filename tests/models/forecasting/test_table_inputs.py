@@ -320,7 +320,8 @@ def test_totals_go_by_the_labels_of_any_constant(exog, convert, tmp_path):
         assert result[by].dtype == column.dtype
         wanted = table[::20].groupby(by, dropna=False, observed=True)["y"].sum()
         found = (result if convert is pd.DataFrame else result.to_pandas()).sort_values("y")
-        assert list(map(str, found[by])) == list(map(str, wanted.index))
+        assert found[by].isna().tolist() == wanted.index.isna().tolist()
+        assert list(map(str, found[by].dropna())) == list(map(str, wanted.index.dropna()))
         np.testing.assert_allclose(found["y"], wanted, rtol=1e-3)
 
 

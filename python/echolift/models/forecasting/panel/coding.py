@@ -178,7 +178,7 @@ def list_some(items: Sequence[Any], most: int = 5) -> str:
 
 def _texts(column: Any) -> tuple[Array, list[str | None]]:
     """Return the place of each row among the distinct values, and those as text or None."""
-    places, values = pd.factorize(column)
+    places, values = pd.Series(column, dtype=column.dtype).factorize()
     # A missing value turns a column of integers into floats.
     texts: list[str | None] = [
         str(int(value) if isinstance(value, float) and value.is_integer() else value)

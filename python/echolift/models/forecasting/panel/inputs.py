@@ -137,7 +137,7 @@ def _is_constant(column: Any, others: Array) -> bool:
     if column.dtype.kind in "biuf":
         values = as_floats(column, None, "")
     elif pd.api.types.infer_dtype(pd.Series(column)) in _PLAIN_LABELS:
-        values = pd.factorize(column)[0]
+        values = pd.Series(column).factorize()[0]
     else:
         return False
     return np.array_equal(values, values[others], equal_nan=True)
