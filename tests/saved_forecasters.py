@@ -5,6 +5,7 @@ Commit 1b0cc6a wrote that folder by running this file. Never write it again.
 
 from pathlib import Path
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -72,7 +73,7 @@ def series_rows(times, period, spike):
 
 
 def hours(start):
-    return pd.date_range(start, periods=170, freq="h", tz="Europe/Berlin", unit="us")
+    return pd.date_range(start, periods=170, freq="h", tz=ZoneInfo("Europe/Berlin"), unit="us")
 
 
 def list_rows(start, stop):

@@ -65,7 +65,7 @@ struct Problem {
     const Index count = rows.size() * values.cols();
     const Index width = CorrectionFeatures(gate.hidden_size(), kHorizon, kExtras, 1).size();
     const Matrix<double> extras = Matrix<double>::Ones(rows.size(), kExtras);
-    const Matrix<double> weights = Matrix<double>::Constant(2, width, 0.01);
+    const Matrix<double> weights = Matrix<double>::Constant(2, width + 1, 0.01);
     Matrix<double> out = Matrix<double>::Zero(count * steps.cols(), kFields),
                    traits(count, kTraits);
     Matrix<float> features = Matrix<float>::Zero(out.rows(), width);
