@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from echolift import ESNForecaster, ESNRegressor, Reservoir, Ridge, backtest
+from echolift import ESNForecaster, Reservoir, Ridge, backtest
 from echolift.tables import read_series, regularize
 
 from ..measure import DATA, cost_of, in_fresh_process, row, table
@@ -124,48 +124,6 @@ def real_series():
         row(name, horizon, *errors, f"{result.coverage:.1%}", seconds)
 
 
-def simulate_arx(u, y, inputs, order):
-    """Fit a linear ARX model by least squares, and run it from the first training output."""
-    from scipy.signal import lfilter, lfiltic
-
-    rows = np.arange(order, len(y))[:, None] - np.arange(1, order + 1)
-    weights = np.linalg.lstsq(np.c_[y[rows], u[rows], np.ones(len(rows))], y[order:])[0]
-    a, b = np.r_[1, -weights[:order]], np.r_[0, weights[order:-1]]
-    offset = weights[-1] / a.sum()
-    start = lfiltic(b, a, np.full(order, y[0] - offset), np.full(order, inputs[0]))
-    return lfilter(b, a, inputs, zi=start)[0] + offset
-
-
-def simulate_esn(u, y, inputs, settings, seeds=5):
-    """Average a few networks. Each first settles at the first training input."""
-    leak, scaling, alpha = settings
-
-    def settled(values):
-        return ((np.r_[np.full(300, u[0]), values] - u.mean()) / u.std())[:, None]
-
-    runs = []
-    for seed in range(seeds):
-        reservoir = Reservoir(200, leak_rate=leak, input_scaling=scaling, random_state=seed)
-        model = ESNRegressor(reservoir, Ridge(alpha), washout=350)
-        model.fit(settled(u), np.r_[np.zeros(300), y])
-        runs.append(model.predict(settled(inputs))[300:])
-    return np.mean(runs, axis=0)
-
-
-def tanks():
-    data = pd.read_csv(DATA / "cascaded_tanks.csv")
-    u, y, inputs, truth = (data[name].to_numpy() for name in ("uEst", "yEst", "uVal", "yVal"))
-    grid = list(itertools.product([0.02, 0.05, 0.1], [0.3, 1.0], [1e-3, 1e-1, 10]))
-    table("Cascaded tanks, from the input alone", "Model", "RMSE", "Settings")
-    for name, simulate, options in (
-        ("ESNRegressor (leak, input scale, alpha)", simulate_esn, grid),
-        ("linear ARX (order)", simulate_arx, range(1, 21)),
-    ):
-        errors = [np.mean((simulate(u[:700], y[:700], u, o) - y)[700:] ** 2) for o in options]
-        best = options[np.argmin(errors)]
-        row(name, float(np.sqrt(np.mean((simulate(u, y, inputs, best) - truth) ** 2))), best)
-
-
 def fit_cost(n):
     y = np.sin(np.arange(n) * np.pi / 12) + np.random.default_rng(0).normal(0, 0.3, n)
     return cost_of(lambda: ESNForecaster(horizon=24, random_state=0).fit(y))
@@ -181,5 +139,4 @@ def run():
     if DATA.is_dir():
         ett()
         real_series()
-        tanks()
     long_series()
