@@ -43,3 +43,13 @@ def test_every_public_name_is_listed_and_found():
 
 def test_the_command_offers_the_forecasters_trends():
     assert arguments.TRENDS == design.TRENDS
+
+
+def test_importing_every_compiled_module_does_not_crash():
+    run(
+        "import contextlib, importlib, pkgutil\n"
+        "from echolift import _core\n"
+        "for module in pkgutil.iter_modules(_core.__path__, 'echolift._core.'):\n"
+        "    with contextlib.suppress(ImportError):\n"
+        "        importlib.import_module(module.name)\n"
+    )

@@ -18,6 +18,9 @@ available: list[str] = [
 ]
 if not available:
     raise ImportError("this build of echolift has no module for this CPU; install it again")
+# A tool that imports every module must get an ImportError for these, and no illegal instruction.
+for _other in {"x86-64-v4", "x86-64-v3"} - set(available):
+    sys.modules[_module_name(_other)] = None  # type: ignore[assignment]
 isa: str = os.environ.get("ECHOLIFT_ISA") or available[0]
 if isa not in available:
     raise ImportError(f"ECHOLIFT_ISA={isa!r} cannot run here; choose from {', '.join(available)}")
