@@ -17,7 +17,7 @@ from ..._utils.estimator import all_or_nothing
 from ..._utils.params import check_bool, check_choice, check_real
 from ..._utils.runtime import block_rows, progress_bar, require_memory
 from ..._utils.typing import Array, Seed
-from ..._utils.validation import as_block
+from ..._utils.validation import as_block, require_same_targets
 from ...expansions.outside import new_expansion
 from ...expansions.reservoir import Reservoir
 from ...expansions.reservoir.matrices import compile_reservoir
@@ -150,11 +150,7 @@ class BPDC(MultiOutputMixin, RegressorMixin, Composite):
             return self._learn(*self._start(X, y))
         inputs = check_sequences(self, X, reset=False)
         targets = check_step_targets(self, y, inputs)
-        if targets.n_columns != len(self.errors_):
-            raise ValueError(
-                f"y has {targets.n_columns} columns, but the model was fitted with "
-                f"{len(self.errors_)}"
-            )
+        require_same_targets(targets.n_columns, len(self.errors_))
         return self._learn(inputs, targets)
 
     @documented_like(ESNRegressor.predict)

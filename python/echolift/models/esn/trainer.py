@@ -14,6 +14,7 @@ from ..._utils.params import check_bool, check_choice, check_int, check_real
 from ..._utils.runtime import Progress, block_rows, progress_bar
 from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array
+from ..._utils.validation import require_same_targets
 from ...base import Expansion, Readout
 from ...base.expansion import Examples
 from ...expansions.outside import new_expansion
@@ -165,8 +166,7 @@ class NetworkTrainer:
         model, (inputs, targets, _) = self.model, batch
         first, again = not (model.position_.sequence or model.position_.step), [batch]
         if not first:
-            if (found := targets.n_columns) != (fitted := len(model.position_.target)):
-                raise ValueError(f"y has {found} columns, but the model was fitted with {fitted}")
+            require_same_targets(targets.n_columns, len(model.position_.target))
             self.note_ranges(inputs, targets)
         kept = [] if first else model.kept_
         if kept is not None and self._standardizes():

@@ -16,7 +16,13 @@ from ...._utils.params import check_int
 from ...._utils.runtime import require_memory
 from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array
-from ...._utils.validation import as_block, as_numeric, check_named_row, require_finite
+from ...._utils.validation import (
+    as_block,
+    as_numeric,
+    check_named_row,
+    require_finite,
+    require_same_targets,
+)
 from ....base import Readout
 from ..free_run import ClosedLoop, Starts, report_divergence
 from ..network import EchoStateNetwork
@@ -230,10 +236,7 @@ class Stream(LiveModel):
                 return out if runner.flat else out[None]
             inputs = self._check_inputs(X)
             labels = check_step_targets(model, self._usable(y), inputs)
-            if labels.n_columns != (n_targets := len(self._trajectory.fed_back)):
-                raise ValueError(
-                    f"y has {labels.n_columns} columns, but the model was fitted with {n_targets}"
-                )
+            require_same_targets(labels.n_columns, len(self._trajectory.fed_back))
             self._check_labels(labels.parts[0])
             return self._advance(inputs, labels)
 
