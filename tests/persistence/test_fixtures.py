@@ -128,10 +128,12 @@ def test_a_saved_model_opens_and_goes_on(path):
     with np.load(path.parent / "outputs.npz") as expected:
         # A class may have gained `partial_fit` since its file was written.
         found = outputs(el.load(path))[: len(expected[path.stem])]
-        # These now keep their solved weights in `partial_fit`, so only the first half must agree.
-        kept = len(found) // 2 if path.stem.startswith("GrowingRBF") else len(found)
-        np.testing.assert_allclose(found[:kept], expected[path.stem][:kept], atol=1e-5)
-        assert np.isfinite(found[kept:]).all()
+        wanted = expected[path.stem]
+    if path.stem.startswith("GrowingRBF"):
+        # These keep their solved weights in `partial_fit`, and so go on as a new model does.
+        fresh = next(model for model in examples() if type(model).__name__ == path.stem)
+        wanted = np.r_[wanted[: len(wanted) // 2], outputs(fresh)[len(wanted) // 2 :]]
+    np.testing.assert_allclose(found, wanted, atol=1e-5)
 
 
 def test_every_released_version_and_every_model_has_a_fixture():

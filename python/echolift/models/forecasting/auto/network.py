@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from sklearn.base import clone
 
 from ...._engine.blocks import Blocks
 from ...._utils.estimator import Saveable
@@ -25,6 +26,9 @@ _WORTH_A_SEARCH = 0.5
 _PROBE_ROWS, _PROBE_UNITS, _PROBE_LAGS, _PROBE_COLUMNS = 3000, 60, 6, 16
 _PROBE_ALPHAS = 10.0 ** np.arange(-7, 3)
 _USUAL_SHARE = 0.5
+_MOST_VALUES, _LEAST_ROWS = 20_000, 2000
+_LEAST_LAGS, _MOST_LAGS = 3, 192  # the most is over all columns
+_DESIGN = ("reservoir", "strategy", "trend", "channels")
 
 
 @dataclass(frozen=True)
@@ -49,18 +53,26 @@ class Network(Saveable):
             errors = truth - outlook.held(outlook.centre)
             if not _is_promising(panel, trial, errors, seed):
                 return None, outlook
-        forecaster = ESNForecaster(horizon=trial.horizon, nonnegative=False, random_state=seed)
+        # Long seasons and growth are the gate's work, and would be most of the search's cost.
+        lags = min(4 * trial.horizon, int(np.median(panel.lengths)) // 20, _MOST_LAGS)
+        forecaster = ESNForecaster(
+            horizon=trial.horizon,
+            lags=max(lags // panel.values.shape[1], _LEAST_LAGS),
+            log=False,
+            nonnegative=False,
+            random_state=seed,
+        )
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # The user has been told all that concerns them.
-                early = cls(forecaster._fit(panel.cut(trial.cuts[:, 0])), np.ones(1))
+                early = cls(forecaster._fit(_latest(panel.cut(trial.cuts[:, 0]))), np.ones(1))
                 own = early._forecast(panel, trial.series[held], trial.rows[held], trial.horizon)
                 moves = np.full_like(errors, np.nan)
                 moves[held] = np.take_along_axis(own, trial.steps[held, :, None] - 1, axis=1)
                 moves -= outlook.centre
                 if not (shares := _shares(trial, errors, moves, _units(panel)[trial.series])).any():
                     return None, outlook
-                network = cls(forecaster._fit(panel), shares)
+                network = cls(_settled(forecaster)._fit(_latest(panel)), shares)
         except ValueError:  # The rows have too many gaps for a network.
             return None, outlook
         return network, outlook.moved(
@@ -92,6 +104,19 @@ class Network(Saveable):
 
 def _bare(panel: Panel) -> Panel:
     return Panel.of(panel.values, panel.offsets, Form(False, None, None, "list"))
+
+
+def _latest(panel: Panel) -> Panel:
+    """Return the last rows of each series, which bounds the cost of a fit."""
+    most = max(_MOST_VALUES // (len(panel) * panel.values.shape[1]), _LEAST_ROWS)
+    return panel.pick(np.arange(len(panel)), starts=np.maximum(panel.lengths - most, 0))
+
+
+def _settled(fitted: ESNForecaster) -> ESNForecaster:
+    """Return a forecaster that keeps the design which was tested, and searches only its alpha."""
+    chosen = {name: getattr(fitted, f"{name}_") for name in _DESIGN}
+    settled: ESNForecaster = clone(fitted).set_params(**chosen)
+    return settled
 
 
 def _running(extreme: np.ufunc, panel: Panel, series: Array, rows: Array) -> Array:
