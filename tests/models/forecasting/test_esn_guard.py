@@ -8,7 +8,7 @@ from echolift import ESNForecaster, load, save
 from echolift._core.preparation import guard, measure_guards
 from echolift.datasets import henon, lorenz, mackey_glass
 from echolift.models.forecasting.esn.options import guard_season, list_options, seasons_of
-from echolift.models.forecasting.panel import read_panel
+from panels import read_panel
 
 close = np.testing.assert_allclose
 

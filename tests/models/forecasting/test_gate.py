@@ -13,8 +13,8 @@ from threadpoolctl import threadpool_limits
 from echolift._core import gate as core
 from echolift.models.forecasting.auto.cycles import Cycles
 from echolift.models.forecasting.auto.gate import NO_WEIGHTS, Gate, Requests, shipped_gate
-from echolift.models.forecasting.panel.reading import read_panel
 from echolift.models.forecasting.panel.roles import Named
+from panels import read_panel
 from reference import gate as reference
 from reference import gate_filters
 from reference.gate_facts import knot_facts, step_facts

@@ -8,7 +8,7 @@ from echolift._core import forecast as core
 from echolift._core import preparation
 from echolift._utils.scaling import ColumnScaler
 from echolift.models.forecasting.esn.design import Design
-from echolift.models.forecasting.panel import read_panel
+from panels import read_panel
 from reference import forecast as reference
 from reference.forecast import plausible_range
 

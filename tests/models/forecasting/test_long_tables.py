@@ -292,7 +292,7 @@ def test_a_shared_calendar_is_analysed_and_saved_once(make, monkeypatch, as_list
     calls, regularize = [], placing.regularize
     monkeypatch.setattr(placing, "regularize", lambda *args: calls.append(1) or regularize(*args))
     model = make().fit(list(y.values()) if as_list else pd.concat(y))
-    assert len(calls) == len(model.rows_.base.calendar.grids) == 1
+    assert len(calls) == len(model.rows_.joined.calendar.grids) == 1
     forecast = model.forecast(2)
     last = forecast[29] if as_list else forecast.loc[29]
     assert list(last.index) == list(DAYS[69:71])

@@ -9,12 +9,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from echolift import AutoForecaster, backtest, load, save
+from echolift.models.forecasting.alignment import Alignment
 from echolift.models.forecasting.base import Forecaster
 from echolift.models.forecasting.intervals import Forecasts
 from echolift.models.forecasting.outliers import Outliers
-from echolift.models.forecasting.panel import RowLog, read_panel
+from echolift.models.forecasting.panel import RowLog
 from echolift.tables import find_step, future_index
 from echolift.tables.timeaxis import evident_step
+from panels import read_panel
 
 pl = pytest.importorskip("polars")
 
@@ -138,7 +140,7 @@ def test_updates_in_any_pieces_add_up_to_the_whole(seed):
     pd.testing.assert_frame_equal(*(own.forecast(2, exog=future) for own in (model, whole)))
     assert_same_rows(model.rows_.joined, whole.rows_.joined)
     assert_same_rows(model._all_rows(), whole.learnt_)
-    assert_same_rows(model._training_rows(), model.learnt_)
+    assert_same_rows(Alignment(model._given_to_fit(), None).panel(), model.learnt_)
 
     taken = model.learnt_
     for series, new in model.taken_:

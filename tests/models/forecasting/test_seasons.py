@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from echolift._core import seasons as core
-from echolift.models.forecasting.panel import read_panel
 from echolift.models.forecasting.seasons import check_periods, find_cycle, find_seasons
+from panels import read_panel
 from reference import seasons as reference
 
 

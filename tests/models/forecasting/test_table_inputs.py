@@ -4,7 +4,7 @@ import pytest
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import echolift
-from echolift.models.forecasting.panel import read_panel
+from panels import read_panel
 
 pl = pytest.importorskip("polars")
 

@@ -123,8 +123,8 @@ class Forecaster(Estimator, ABC):
         """
 
     @abstractmethod
-    def _fitted(self) -> Array:
-        """Return (row, column) one-step forecasts of `_training_rows()`, or NaN for none."""
+    def _fitted(self, panel: Panel) -> Array:
+        """Return (row, column) one-step forecasts of the training rows, or NaN for none."""
 
     @abstractmethod
     def _outliers(self) -> Outliers:
@@ -133,10 +133,6 @@ class Forecaster(Estimator, ABC):
     def _all_rows(self) -> Panel:
         """Return the rows of `fit` and of every update, as a model takes them."""
         return Alignment(self.rows_.joined, self.holidays_).panel()
-
-    def _training_rows(self) -> Panel:
-        """Return the rows of `fit`, as a model takes them."""
-        return Alignment(self._given_to_fit(), self.holidays_).panel()
 
     @property
     def n_training_rows_(self) -> Array:
@@ -541,7 +537,8 @@ class Forecaster(Estimator, ABC):
     def _fitted_rows(self, panel: Panel) -> Array:
         starts = panel.offsets[:-1].repeat(panel.lengths)
         stats = ValueStats.between(panel.values, starts, np.arange(len(starts)))
-        fitted = self._fitted()[Alignment(panel, None).model_rows()]
+        alignment = Alignment(panel, self.holidays_)
+        fitted = self._fitted(alignment.panel())[alignment.model_rows()]
         fitted = np.where(stats.counts < self._least_values, stats.last + 0 * fitted, fitted)
         floor = ValueStats.of(panel).floor(self.nonnegative)
         return np.maximum(fitted, floor.repeat(panel.lengths, axis=0))

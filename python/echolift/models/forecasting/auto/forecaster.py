@@ -12,12 +12,13 @@ import numpy as np
 
 from ...._core import gate as core
 from ...._engine.folds import thinned
-from ...._utils.docstrings import USUAL, documented_like
+from ...._utils.docstrings import documented_like
 from ...._utils.params import check_bool, check_choice, draw_seed, make_rng
 from ...._utils.runtime import one_blas_thread, progress_bar, require_memory
 from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array, Report, Seed
 from ..base import Forecaster
+from ..esn import ESNForecaster
 from ..extrapolation import input_ranges, warn_of_far_inputs, warn_of_wild_inputs
 from ..intervals import Forecasts
 from ..outliers import Outliers
@@ -43,7 +44,7 @@ def training_sample(n_series: int) -> Array:
     return thinned(n_series, _MOST_SERIES)
 
 
-@documented_like(USUAL)
+@documented_like(ESNForecaster)
 class AutoForecaster(Forecaster):
     """Forecasts one series or very many, of any length, with nothing to choose.
 
@@ -60,17 +61,9 @@ class AutoForecaster(Forecaster):
     season : int, sequence of int or "auto", default="auto"
         The rows per cycle of each season, or 1 for none. "auto" takes those of the calendar and
         any that the values show.
-    holidays : str or None, default=None
-        A country such as "DE", or a part of one such as "US-CA", whose public holidays become
-        inputs. It needs dates, and the `holidays` extra.
-    nonnegative : bool or "auto", default="auto"
-        Whether forecasts and bounds stay at or above 0. "auto" keeps them so while the data are.
     point : {"auto", "median", "mean"}, default="auto"
         What `forecast` gives. Means add up over series and steps. "auto" is the median, or the mean
         for intermittent demand, whose median is mostly zero.
-    absent : {"auto", "missing", "zero"}, default="auto"
-        What a time with no row stands for: an unknown value, or no sale. "auto" is "missing", but
-        refuses a table that looks like a log of sales.
     prior : bool, default=True
         False learns from the given rows alone, which suits only many or long series.
     random_state : int, generator or None, default=None
@@ -230,7 +223,7 @@ class AutoForecaster(Forecaster):
         panel = self._all_rows() if panel is None else panel
         lengths, everyone = panel.lengths, np.arange(len(panel))
         if self.effects_ is not None:
-            names = self.rows_.base.form.input_names("exog")
+            names = self.rows_.joined.form.input_names("exog")
             warn_of_far_inputs(future_exog, self.input_ranges_, names)
             future = future_exog.reshape(-1, future_exog.shape[2])
             panel = panel.appended(everyone.repeat(horizon), exog=future)
@@ -242,8 +235,7 @@ class AutoForecaster(Forecaster):
         firsts = rows[series.searchsorted(np.arange(len(panel)))]
         return self._forecasts(panel, series, rows, firsts, horizon)
 
-    def _fitted(self) -> Array:
-        panel = self._training_rows()
+    def _fitted(self, panel: Panel) -> Array:
         return self._forecasts(panel, *panel.row_places(), panel.lengths, 1).point[:, 0]
 
     def _forecasts(
@@ -282,7 +274,7 @@ class AutoForecaster(Forecaster):
         )
 
     def _sources(self) -> list[Any]:
-        return input_sources(self.rows_.base, holidays=self.holidays_ is not None)
+        return input_sources(self.rows_.joined, holidays=self.holidays_ is not None)
 
     def _of_means(self) -> AutoForecaster:
         return copy.copy(self).set_params(point="mean", verbose=False)

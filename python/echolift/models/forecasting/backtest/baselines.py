@@ -70,7 +70,7 @@ def best_season(past: Panel, horizon: int, periods: list[int] | None) -> int:
         periods = [period for period in found if 2 * period <= past.lengths.max()]
         periods = periods or [find_cycle(past.values, past.offsets) or 1]
     if len(periods) < 2:
-        return periods[0]
+        return periods[0] if periods else 1
     sample = past.pick(thinned(len(past), _MOST_COLUMNS))
     starts, stops = sample.offsets[:-1], sample.offsets[1:]
     values = sample.values[:, :_MOST_COLUMNS]

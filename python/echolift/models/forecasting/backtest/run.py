@@ -25,6 +25,7 @@ from ..panel.encoding import is_numbered, names_of, warn_of_changes
 from ..panel.reading import read_history, read_raw
 from ..panel.roles import Named, first_part, names_in
 from ..panel.sheets import as_ids, spelt
+from ..seasons import check_periods
 from .baselines import best_season
 from .results import Backtest
 from .windows import Windows
@@ -122,7 +123,7 @@ def backtest(
     if isinstance(refit, str) and refit != "each":
         raise ValueError(f"refit must be True, False, 'each' or None; got {refit=}")
     refit = refit if refit is None or refit == "each" else check_bool("refit", refit)
-    periods = _periods(forecaster.season if season is None else season)
+    periods = check_periods(forecaster.season if season is None else season)
 
     named, zero = Named(id_col, time_col, target_col), forecaster._absent() == "zero"
     if refit is False:
@@ -253,9 +254,3 @@ def _ids(panel: Panel, y: Any) -> pd.Index[Any] | None:
     if len(columns) > 1:
         return pd.MultiIndex.from_tuples(panel.keys.tolist(), names=columns)
     return panel.keys.infer_objects().rename(columns[0] if columns else "series")
-
-
-def _periods(season: Any) -> list[int] | None:
-    if season is None or (isinstance(season, str) and season == "auto"):
-        return None
-    return [check_int("season", n, at_least=1) for n in np.asarray(season, object).ravel()]

@@ -71,10 +71,10 @@ class ESNForecaster(Composite, Forecaster):
     season : int or "auto", default="auto"
         The rows in a cycle; 1 for none. It guides the lags, fills gaps and helps to find outliers.
     nonnegative : bool or "auto", default="auto"
-        Whether forecasts and bounds stay at or above 0. "auto" keeps them there for as long as
-        the data do.
+        Whether forecasts and bounds stay at or above 0. "auto" keeps them so while the data are.
     holidays : str or None, default=None
         A country, such as "DE", or a region, such as "US-CA", whose public holidays become inputs.
+        It needs dates, and the `holidays` extra.
     absent : {"auto", "missing", "zero"}, default="auto"
         What a time with no row stands for: an unknown value, or no sale. "auto" is "missing", but
         refuses a table that looks like a log of sales.
@@ -218,7 +218,7 @@ class ESNForecaster(Composite, Forecaster):
         return Weights.of(self.readout_, self.reservoir_.n_features_out_, self.gain_)
 
     def _network_at_ends(self) -> TrackNetwork:
-        future = self.intake_.future(self.rows_.base)
+        future = self.intake_.future(self.rows_.joined)
         return self.intake_.take(self.reservoir_, self.state_, future).network
 
     def _is_unstable(self, fitted: Fitted) -> bool:
@@ -239,7 +239,8 @@ class ESNForecaster(Composite, Forecaster):
     def _take(self, new_rows: NewRows, learn: bool | None) -> bool:
         state, lengths = self.state_, np.zeros_like(self.state_.n_seen)
         lengths[new_rows.series] = new_rows.panel.lengths
-        panel = replace(new_rows.panel, offsets=offsets_of(lengths), static=self.rows_.base.static)
+        static = self.rows_.joined.static
+        panel = replace(new_rows.panel, offsets=offsets_of(lengths), static=static)
         core.apply_scaling(panel, state.n_seen, state.columns)  # which refuses absurd values
         network = (taken := self.intake_.take(self.reservoir_, state, panel)).network
         self.state_, self.set_aside_ = taken.after(), taken.outliers(self.set_aside_)
@@ -264,7 +265,7 @@ class ESNForecaster(Composite, Forecaster):
         n_measured = np.where(sources[series] < 0, wanted, old.n_measured[sources[series]])
         if not n_measured.all():
             raise ValueError(
-                f"{self.rows_.base.called('y', series[n_measured.argmin()])} cannot be corrected, "
+                f"{self.rows_.raw.called('y', series[n_measured.argmin()])} cannot be corrected, "
                 "as the model comes from an old file that lacks some of its rows; fit it again"
             )
         start = replace(self.intake_.measured(panel.cut(n_measured)), n_measured=n_measured)
@@ -301,18 +302,17 @@ class ESNForecaster(Composite, Forecaster):
         return self._roll(state, panel, series, rows, horizon, own)
 
     def _predict(self, panel: Panel | None, future_exog: Array, horizon: int) -> Forecasts:
-        state, base = self.state_, self.rows_.base
+        state, fitted = self.state_, self.rows_.joined
         if panel is not None:
             state = self._start_of(panel, panel.lengths, "history")
             state = self.intake_.take(self.reservoir_, state, panel).after()
         ranges = self.intake_.inputs.ranges[:, : future_exog.shape[2]]
-        warn_of_far_inputs(future_exog, ranges, base.form.input_names("exog"))
-        future = self.intake_.future(base if panel is None else panel, future_exog)
+        warn_of_far_inputs(future_exog, ranges, fitted.form.input_names("exog"))
+        future = self.intake_.future(fitted if panel is None else panel, future_exog)
         everyone = np.arange(len(future))
         return self._roll(state, future, everyone, state.n_seen, horizon, own=panel is None)
 
-    def _fitted(self) -> Array:
-        panel = self._training_rows()
+    def _fitted(self, panel: Panel) -> Array:
         state = self.intake_.rewound(self.state_, np.arange(len(panel)), panel.lengths)
         series, rows = panel.row_places()
         fitted, late = np.full(panel.values.shape, np.nan), rows >= self.intake_.design.first_origin

@@ -4,16 +4,5 @@ from .calendar import Calendar, Grid
 from .core import Panel, offsets_of, ranges
 from .form import Form
 from .log import NewRows, RowLog
-from .reading import read_panel
 
-__all__ = [
-    "Calendar",
-    "Form",
-    "Grid",
-    "NewRows",
-    "Panel",
-    "RowLog",
-    "offsets_of",
-    "ranges",
-    "read_panel",
-]
+__all__ = ["Calendar", "Form", "Grid", "NewRows", "Panel", "RowLog", "offsets_of", "ranges"]

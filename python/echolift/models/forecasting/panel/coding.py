@@ -71,9 +71,9 @@ class Coding(Saveable):
                 shares = np.array([counts[text] for text in ranked[:MOST_CATEGORIES]]) / len(places)
                 coding.categories[i], coding.shares[i] = ranked, shares
                 if blank:
-                    _warn(f"input {name!r} has no values, so the model goes without it")
+                    warn(f"input {name!r} has no values, so the model goes without it")
                 if len(ranked) > MOST_CATEGORIES:
-                    _warn(
+                    warn(
                         f"column {name!r} of {role} has {len(ranked):,} categories; the "
                         f"{MOST_CATEGORIES} commonest are told apart, and the others count as one"
                     )
@@ -115,7 +115,7 @@ class Coding(Saveable):
             if None in texts and None not in ranks:
                 table[texts.index(None)] = np.nan
             if role and (unseen := [text for text in texts if text and text not in ranks]):
-                _warn(
+                warn(
                     f"column {name!r} of {role} has categories that fit did not see: "
                     f"{list_some(unseen)}; each counts as the average of those that it saw"
                 )
@@ -128,10 +128,6 @@ class Coding(Saveable):
             shape = None if categories is None else (len(categories[:MOST_CATEGORIES]),)
             if getattr(shares, "shape", None) != shape:
                 raise ValueError("the categories of an input and their shares differ in number")
-
-
-def _warn(message: str) -> None:
-    warn(message)
 
 
 def _is_flag(values: Array) -> bool:

@@ -95,11 +95,6 @@ class RowLog(Saveable):
         """All the rows, as the model sees them."""
         return encoded(filled(self.raw, zero=self.zero), self.codings, warn=False)
 
-    @property
-    def base(self) -> Panel:
-        """The same, for their form, ids and constants."""
-        return self.joined
-
     def n_fitted(self) -> Array:
         """Count the rows of each series that `fit` had. A series that came later counts whole."""
         counts = self.settled()._counts[0]

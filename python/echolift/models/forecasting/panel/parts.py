@@ -141,8 +141,6 @@ def _convert(data: Any, name: str, expected: Any) -> tuple[Array, Any]:
         if data.ndim > 1 or data.dtype.kind not in "biuf":
             frames.require_numbers(data, name, _ONLY_NUMBERS)
         data = data.to_numpy(dtype=np.float64, na_value=np.nan)
-    elif np.ma.isMaskedArray(data):
-        data = np.ma.filled(data.astype(np.float64), np.nan)
     data = as_numeric(frames.unwrap_numbers(data, name, _ONLY_NUMBERS), name, ensure_2d=False)
     return np.asarray(data, np.float64), names
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from ...._utils.typing import Array
-from .absent import filled, require_known_inputs, to_common_end
+from .absent import require_known_inputs, to_common_end
 from .calendar import ROWS_THAT_SHOW_A_STEP, Calendar
 from .coding import list_some
 from .core import UNSTATED, Panel, Placed, laid_out
-from .encoding import encoded, is_numbered, learn_codings, names_of, raw_columns, warn_of_changes
+from .encoding import encoded, is_numbered, names_of, raw_columns, warn_of_changes
 from .inputs import neither, with_absent_inputs, with_inputs, with_known_inputs, with_new_inputs
 from .log import RowLog
 from .placing import Placer
@@ -20,12 +20,6 @@ from .sides import Side, wrong_width
 from .source import Source
 
 UNNAMED = Named()
-
-
-def read_panel(y: Any, exog: Any = None, past: Any = None, named: Named = UNNAMED) -> Panel:
-    """Read one series or many, in any form that `fit` takes, as a model would take them."""
-    raw = filled(read_raw(y, exog, past, named), zero=False)
-    return encoded(raw, learn_codings(raw))
 
 
 def read_raw(
