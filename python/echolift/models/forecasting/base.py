@@ -1,11 +1,9 @@
-"""The front end that the forecasters share: reading, checking and the form of results."""
+"""The methods that users call on a forecaster: their arguments, and the form of their results."""
 
 from __future__ import annotations
 
 import threading
-from abc import ABC, abstractmethod
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -13,32 +11,20 @@ import numpy as np
 import pandas as pd
 
 from ..._utils.docstrings import documented_like
-from ..._utils.estimator import Estimator, all_or_nothing
-from ..._utils.params import check_bool, check_choice, check_int, check_real, make_rng
-from ..._utils.runtime import require_memory
+from ..._utils.params import check_bool, check_int, check_real, make_rng
 from ..._utils.typing import Array, Seed
 from ...tables import Step
 from .alignment import Alignment
-from .finishing import ValueStats, warn_of_ended
-from .holidays import Holidays
-from .intervals import Forecasts
-from .outliers import Outliers
-from .panel import NewRows, Panel, RowLog
-from .panel.absent import ABSENT, refuse_sales_log, require_known_inputs
-from .panel.reading import read_future, read_history, read_raw
+from .model import PanelModel
+from .panel.reading import read_raw
 from .panel.roles import Named
 from .panel.updating import with_update
 from .panel.writing import write, write_forecasts
-from .paths import Dependence
 from .totals import Totals
 
 Model = TypeVar("Model", bound="Forecaster")
 # A lock within a model would keep it from being pickled, copied and saved.
 _LOCKS: WeakKeyDictionary[Forecaster, Any] = WeakKeyDictionary()
-
-
-class TooShortError(ValueError):
-    """A series with fewer rows than the settings need."""
 
 
 class SeriesLabels(NamedTuple):
@@ -50,89 +36,8 @@ class SeriesLabels(NamedTuple):
     step: Step | None
 
 
-class Forecaster(Estimator, ABC):
-    """The public methods of every forecaster.
-
-    A subclass has the parameters `horizon`, `season` and `nonnegative`, and may have `holidays`
-    and `absent`. Its abstract methods work on the rows of `Alignment`, where public holidays are
-    the last `exog` columns. They must replace attributes, never change their contents.
-
-    Every series reaches them in its own place, even one that is all NaN or has a single row. They
-    need only not fail on those: the forecast of a column with no values is replaced by NaN, and
-    that of one with fewer than `_least_values` is moved to its last value, keeping its spread.
-    The floor at zero is also applied here.
-    """
-
-    horizon: int | None
-    season: Any
-    nonnegative: bool | str
-    holidays: str | None = None
-    absent: str = "auto"
-    horizon_: int
-
-    # These are set before `_learn` is called, and `rows_` has the new rows before `_take` is.
-    rows_: RowLog
-    n_features_in_: int
-    holidays_: Holidays | None
-    rows_lost_: str | None  # why `rows_` lacks the values of the training rows, if it does
-
-    _least_values = 4
-    _keeps_states = False  # of each series, which `_take` and `_restart` then keep up to date
-    _shapes = {
-        "n_features_in_": "columns",
-        "rows_.joined.values": ("rows", "columns"),
-        "rows_.joined.past": ("rows", "past"),
-        "rows_.joined.static": ("series", "constants"),
-    }
-
-    @abstractmethod
-    def _learn(self, panel: Panel, horizon: int | None) -> None:
-        """Fit, and set `horizon_`. `horizon` is checked, and is None if nobody has named one."""
-
-    def _take(self, new_rows: NewRows, learn: bool | None) -> bool:
-        """Take the rows that follow some series, and tell whether they were learnt.
-
-        A series may have no rows here, if it was given only an hour that the clocks repeat.
-        """
-        return False
-
-    def _restart(self, kept: Array) -> None:
-        """Take an update that did more than that. `rows_` has it, and may have new series.
-
-        `kept[k]` is the earlier place of series `k`, or -1 if it has any new or changed row.
-        Series stay sorted by id, so a new one may come between others: `rows_.sources` has the
-        earlier place of each, changed or not, and -1 for a new one.
-        """
-
-    @abstractmethod
-    def _predict(self, panel: Panel | None, future_exog: Array, horizon: int) -> Forecasts:
-        """Forecast from the end of each series, or of each fitted one if `panel` is None.
-
-        `future_exog` is (series, horizon, input).
-        """
-
-    @abstractmethod
-    def _from_origins(
-        self, panel: Panel, series: Array, rows: Array, horizon: int, own: bool
-    ) -> Forecasts:
-        """Forecast from these rows of these series, seeing only the rows before each.
-
-        The origins are distinct, and sorted by series and row. Every series has some, and has
-        `horizon` rows from each on. `own` tells that the model was fitted on these series, up to
-        their first origins.
-        """
-
-    @abstractmethod
-    def _fitted(self, panel: Panel) -> Array:
-        """Return (row, column) one-step forecasts of the training rows, or NaN for none."""
-
-    @abstractmethod
-    def _outliers(self) -> Outliers:
-        """Return the outliers among `_all_rows()`."""
-
-    def _all_rows(self) -> Panel:
-        """Return the rows of `fit` and of every update, as a model takes them."""
-        return Alignment(self.rows_.joined, self.holidays_).panel()
+class Forecaster(PanelModel):
+    """The public methods of every forecaster. `PanelModel` tells what a subclass must add."""
 
     @property
     def n_training_rows_(self) -> Array:
@@ -389,14 +294,6 @@ class Forecaster(Estimator, ABC):
         dependence = model._dependence(history, None, None, horizon) if levels else None
         return totals.table(forecasts, ahead, levels, dependence)
 
-    def _of_means(self) -> Forecaster:
-        """Return this model with the mean as its point forecast."""
-        return self
-
-    def _dependence(self, history: Any, exog: Any, past: Any, horizon: int) -> Dependence:
-        panel = self._log_of(history, exog, past, horizon).joined
-        return Dependence.of(partial(self._of_means()._backtest, own=False), panel, horizon)
-
     def fitted_values(self) -> Any:
         """Forecast each training row from the rows before it.
 
@@ -420,128 +317,6 @@ class Forecaster(Estimator, ABC):
         """
         panel = self._given_to_fit()
         return write(panel, panel.values - self._fitted_rows(panel))
-
-    def _absent(self) -> str:
-        return check_choice("absent", self.absent, ABSENT)
-
-    def _snapshot(self: Model) -> Model:
-        """Return a copy that an update in another thread does not change."""
-        model = object.__new__(type(self))
-        model.__dict__.update(self.__dict__)
-        return model
-
-    @all_or_nothing
-    def _fit(self: Model, raw: Panel, horizon: int | None = None, *, asks: bool = True) -> Model:
-        """Fit for the model's own horizon if it has one, and otherwise for `horizon`."""
-        if self.horizon is not None:
-            horizon = check_int("horizon", self.horizon, at_least=1)
-        if self._absent() == "auto" and asks:
-            refuse_sales_log(raw)
-        self.holidays_, self.rows_lost_ = Holidays.of(self.holidays), None
-        self.rows_, self.n_features_in_ = RowLog(raw, self.absent == "zero"), raw.values.shape[1]
-        stats = ValueStats.of(self.rows_.joined)
-        stats.floor(self.nonnegative)
-        stats.require_some(raw, "y")
-        self._learn(self._all_rows(), horizon)
-        stats.warn_of_few(raw, self._least_values, "y")
-        return self
-
-    def __echolift_learn_again__(self) -> None:
-        """Learn from all the rows that the model holds, as `fit` would."""
-        horizon = None if self.horizon is None else check_int("horizon", self.horizon, at_least=1)
-        self._learn(self._all_rows(), horizon)
-        self.rows_ = self.rows_.learnt()
-
-    def _update(self, log: RowLog, learn: bool | None) -> None:
-        before, self.rows_ = self.rows_, log
-        if learn and log.zero:
-            require_known_inputs(log.raw)
-        again = bool(learn) and not self.rows_lost_
-        if self._keeps_states:
-            self.rows_ = log = log.settled()
-            kept, new = log.changes_since(before)
-            if new is None:
-                if not again:
-                    self._restart(kept)
-            elif not len(new.series):
-                again = again and bool((log.n_learnt() < log.raw.lengths).any())
-            elif not (again := again and log.has_news()):
-                aligned = Alignment(new.panel, self.holidays_, following=True).panel()
-                if self._take(NewRows(new.series, aligned), learn):
-                    self.rows_ = log.learnt()
-        if again:
-            self._fit(log.raw, asks=False)
-
-    def _log_of(self, history: Any, exog: Any, past: Any, horizon: int) -> RowLog:
-        """Return the rows to continue: those of a history, or else the model's own."""
-        log = self.rows_
-        if history is None:
-            if past is not None:
-                raise ValueError("past goes with history; give new rows and their past to update")
-            return log
-        return log.of_others(read_history(history, exog, past, log, horizon, "history"))
-
-    def _forecast(
-        self, horizon: int, history: Any, exog: Any, past: Any, count: int = 0, reach: Any = None
-    ) -> tuple[Forecasts, Panel]:
-        """Return forecasts and the rows that they are for, given room for `count` versions.
-
-        Totals give the `reach` of each series, and have their own way with those that ended.
-        """
-        self._require_fitted()
-        horizon, own = check_int("horizon", horizon, at_least=1), history is None
-        model = self._snapshot()
-        log = model._log_of(history, exog, past, horizon)
-        panel, stats = log.joined, ValueStats.of(log.joined)
-        stats.require_some(panel, "history")
-        n_inputs = panel.exog.shape[1] + panel.past.shape[1] + panel.static.shape[1]
-        require_memory(
-            horizon * stats.last.size * (200 * (1 + n_inputs) + 64 * count),
-            f"horizon={horizon:,}" + (f" with {count:,} quantiles or paths" if count > 1 else ""),
-            "forecast fewer steps" + (", quantiles or paths" if count > 1 else ""),
-        )
-        ahead = read_future(exog, log, horizon, horizon if reach is None else reach, own=own)
-        future, steps = Alignment(ahead, model.holidays_, following=True).future(horizon)
-        given = None if own else Alignment(panel, model.holidays_).panel()
-        forecasts = model._predict(given, future, future.shape[1])
-        if steps is not None:
-            forecasts = forecasts.gathered(np.arange(len(steps)), steps)
-        if not own:
-            stats.warn_of_few(panel, self._least_values, "history")
-        if reach is None:
-            warn_of_ended(panel)
-        return model._finished(forecasts, stats, own=own), ahead
-
-    def _backtest(
-        self, panel: Panel, series: Array, rows: Array, horizon: int, *, own: bool
-    ) -> Forecasts:
-        """Like `_from_origins`, in the user's rows and with the forecasts that users get."""
-        starts, predict = panel.offsets[series], partial(self._from_origins, own=own)
-        forecasts = Alignment(panel, self.holidays_).from_origins(predict, series, rows, horizon)
-        stats = ValueStats.between(panel.values, starts, starts + rows)
-        return self._finished(forecasts, stats, own=own)
-
-    def _finished(self, forecasts: Forecasts, stats: ValueStats, *, own: bool) -> Forecasts:
-        if not own and not self.many_:
-            # A model of one series takes other rows for that series, so its own signs count too.
-            learnt = self.rows_.raw.values[: self.rows_.n_learnt()[0]]
-            stats = stats._replace(negative=stats.negative | (learnt < 0).any(axis=0))
-        return stats.finished(forecasts, self.nonnegative, self._least_values)
-
-    def _given_to_fit(self) -> Panel:
-        self._require_fitted()
-        if self.rows_lost_:
-            raise ValueError(f"{self.rows_lost_}; fit it again to get fitted values and residuals")
-        return self.rows_.joined.cut(self.n_training_rows_)
-
-    def _fitted_rows(self, panel: Panel) -> Array:
-        starts = panel.offsets[:-1].repeat(panel.lengths)
-        stats = ValueStats.between(panel.values, starts, np.arange(len(starts)))
-        alignment = Alignment(panel, self.holidays_)
-        fitted = self._fitted(alignment.panel())[alignment.model_rows()]
-        fitted = np.where(stats.counts < self._least_values, stats.last + 0 * fitted, fitted)
-        floor = ValueStats.of(panel).floor(self.nonnegative)
-        return np.maximum(fitted, floor.repeat(panel.lengths, axis=0))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

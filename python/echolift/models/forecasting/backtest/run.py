@@ -15,9 +15,10 @@ from ...._utils.columns import column_labels
 from ...._utils.params import check_bool, check_int, check_real
 from ...._utils.runtime import require_memory, warn
 from ...._utils.typing import Array
-from ..base import Forecaster, TooShortError, as_levels
+from ..base import Forecaster, as_levels
 from ..finishing import ValueStats
 from ..intervals import Forecasts
+from ..model import TooShortError
 from ..panel import Panel, RowLog
 from ..panel.absent import filled
 from ..panel.coding import list_some

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...._utils.params import check_real
 from ...._utils.typing import Array
-from ..base import TooShortError
+from ..model import TooShortError
 from ..panel import Panel, ranges
 
 

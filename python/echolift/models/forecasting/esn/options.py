@@ -11,8 +11,8 @@ from ....base import Expansion
 from ....expansions.outside import new_expansion
 from ....expansions.reservoir import Reservoir
 from ....readouts.outside import new_readout
-from ..base import TooShortError
 from ..holdout import N_FOLDS
+from ..model import TooShortError
 from ..panel import Panel
 from ..seasons import Seasons, find_cycle, find_seasons
 from .design import TRENDS, Design
