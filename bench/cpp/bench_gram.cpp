@@ -1,8 +1,7 @@
 // The Gram matrix of a block of features, beside the most multiply-adds a second that the CPU does.
 #include <benchmark/benchmark.h>
 
-#include "echolift/core/blas_eigen.hpp"
-#include "echolift/models/readouts/gram.hpp"
+#include "echolift/models/readouts/cholesky.hpp"
 
 using namespace echolift;
 
@@ -14,10 +13,21 @@ void gram(benchmark::State& state) {
   Matrix<double> sum = Matrix<double>::Zero(width, width);
   Progress progress;
   for (auto _ : state) {
-    add_gram(eigen_blas(), rows, view(sum), progress);
+    add_gram(rows, view(sum), progress);
     benchmark::ClobberMemory();
   }
   state.SetItemsProcessed(state.iterations() * n * width * (width + 1) / 2);
+}
+
+void cholesky(benchmark::State& state) {
+  const Index n = state.range(0);
+  const Matrix<double> a = Matrix<double>::Ones(n, n) + Matrix<double>::Identity(n, n);
+  Progress progress;
+  for (auto _ : state) {
+    Matrix<double> work = a;
+    benchmark::DoNotOptimize(factor_in_place(view(work), progress));
+  }
+  state.SetItemsProcessed(state.iterations() * n * n * n / 6);
 }
 
 /// Independent sums in registers, enough of them to hide the instruction's latency.
@@ -42,4 +52,5 @@ void multiply_adds_alone(benchmark::State& state) {
 }
 
 BENCHMARK(gram)->Arg(100)->Arg(1000)->Arg(2000)->Unit(benchmark::kMillisecond)->UseRealTime();
+BENCHMARK(cholesky)->Arg(100)->Arg(1000)->Arg(4000)->Unit(benchmark::kMillisecond)->UseRealTime();
 BENCHMARK(multiply_adds_alone)->Unit(benchmark::kMillisecond)->UseRealTime();

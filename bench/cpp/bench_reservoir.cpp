@@ -1,6 +1,7 @@
 // Reservoir steps with ten links a unit: in SIMD lanes, as one trajectory, and over a whole series.
 #include <benchmark/benchmark.h>
 
+#include "echolift/models/analysis/krylov.hpp"
 #include "echolift/models/expansions/reservoir.hpp"
 #include "echolift/models/temporal/pooling.hpp"
 
@@ -9,16 +10,16 @@ namespace {
 using namespace echolift;
 
 template <class T>
-Reservoir<T> make_reservoir(Index units, bool bundled = false) {
+Reservoir<T> make_reservoir(Index units, bool bundled = false, bool linear = false) {
   const Vector<Index> starts = Vector<Index>::LinSpaced(units + 1, 0, 10 * units);
   const Vector<Index> columns = Vector<Index>::NullaryExpr(10 * units, [&](Index i) {
     const Index within = bundled ? i / 10 % 16 : 0;
     return (Index(mix(0, i - 10 * within) % units) + within) % units;
   });
-  const Vector<T> values = Vector<T>::Random(10 * units) * T(0.48), bias = Vector<T>::Random(units);
-  const Matrix<T> input_weights = Matrix<T>::Random(units, 1);
+  const Vector<T> values = Vector<T>::Random(10 * units) * T(0.48), bias = Vector<T>::Random(units) * T(!linear);
+  const Matrix<T> input_weights = Matrix<T>::Random(units, !linear);
   return {SparseRows<T>{const_view(starts), const_view(columns), const_view(values)},
-          const_view(input_weights), const_view(bias), ReservoirSettings<T>()};
+          const_view(input_weights), const_view(bias), {linear ? Activation::identity : Activation::tanh}};
 }
 
 template <class T, bool Wide, bool Bundled = false>
@@ -45,6 +46,12 @@ void predict(benchmark::State& state) {
              sink, progress);
   }
   state.SetItemsProcessed(state.iterations() * steps);
+}
+
+void spectral_radius(benchmark::State& state) {
+  const auto map = make_reservoir<double>(state.range(0), false, true);
+  Progress progress;
+  for (auto _ : state) benchmark::DoNotOptimize(RadiusSearch(map, progress).run(1e11));
 }
 
 /// One member of a bank, counted against its thresholds over many sequences.
@@ -86,6 +93,7 @@ BENCHMARK(step<double, false>)
     ->UseRealTime();
 BENCHMARK(step<double, true, true>)->Arg(1000);
 BENCHMARK(step<double, false, true>)->Arg(100)->Arg(1000);
+BENCHMARK(spectral_radius)->Arg(100)->Arg(1000);
 BENCHMARK(pool_shares)->UseRealTime();
 BENCHMARK(step<float, true>)->Arg(1000);
 BENCHMARK(step<float, false>)->Arg(1000);

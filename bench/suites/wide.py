@@ -30,7 +30,7 @@ def excess(units: int, steps: int) -> None:
     for solver in "cg", "cholesky":
         model = Echolift(Design(units), X, y, solver).model
         objectives.append(
-            np.sum((model.predict(X) - y) ** 2) + ALPHA * np.sum(model.readout_.coef_**2)
+            np.sum((model.predict(X, "zero") - y) ** 2) + ALPHA * np.sum(model.readout_.coef_**2)
         )
     work = f"{units} units, {steps:,} steps: relative excess of the objective"
     row(work, objectives[0] / objectives[1] - 1)
@@ -38,7 +38,8 @@ def excess(units: int, steps: int) -> None:
 
 def run() -> None:
     table("Wide reservoirs and long series", "Work", "Result")
-    against_syrk(1000, 200_000)
-    against_syrk(4000, 1_000_000)
+    against_syrk(1100, 200_000)
+    against_syrk(1100, 1_000_000)
+    against_syrk(4000, 400_000)
     excess(1000, 200_000)
     long_fit(100, 100_000_000)

@@ -5,6 +5,7 @@
 #include "echolift/models/expansions/reservoir.hpp"
 #include "echolift/models/temporal/drive.hpp"
 #include "echolift/models/temporal/gram_product.hpp"
+#include "echolift/models/temporal/teaching.hpp"
 
 namespace echolift::bindings::dynamics {
 
@@ -56,6 +57,38 @@ void adapt(const Dynamics<double>& dynamics, std::tuple<double, double, double> 
   network->adapt({rate, mean, deviation}, units, to_batch(rows), progress);
 }
 
+/// Returns the radius and its `Radius::change`.
+std::pair<double, double> large_radius(const WeightsTuple<double>& weights, Index n, double budget,
+                                       Progress& progress) {
+  const auto& [starts, columns, values] = weights;
+  require(values.size() > 0, "a link is needed");
+  const double unit = values.cwiseAbs().maxCoeff();
+  const Vector<double> scaled = values / unit, zeros = Vector<double>::Zero(n);
+  const Reservoir<double> map(
+      to_links<double>({starts, columns, const_view(scaled)}, {nullptr, n, 0}, const_view(zeros)),
+      {Activation::identity});
+  const Radius found = RadiusSearch(map, progress).run(budget);
+  return {unit * found.value, found.change};
+}
+
+/// Makes compressed rows of the first `counts` columns in each row of `table`, whose `values` lie
+/// end to end. Each row is sorted, and its values with it.
+void compress_rows(ConstMatrixView<Index> table, ConstVectorView<Index> counts,
+                   VectorView<Index> starts, VectorView<Index> columns, VectorView<double> values) {
+  require(counts.size() == table.rows() && starts.size() == counts.size() + 1 &&
+              (counts.array() >= 0 && counts.array() <= table.cols()).all() &&
+              columns.size() == counts.sum() && values.size() == columns.size(),
+          "the counts do not match the links");
+  std::vector<std::pair<Index, double>> row;
+  for (Index i = starts[0] = 0; i < counts.size(); ++i) {
+    row.clear();
+    for (Index k = 0; k < counts[i]; ++k) row.emplace_back(table(i, k), values[starts[i] + k]);
+    std::sort(row.begin(), row.end());
+    Index& end = starts[i + 1] = starts[i];
+    for (const auto& [column, value] : row) columns[end] = column, values[end++] = value;
+  }
+}
+
 /// Adds Gaussian noise to each row, as a function of the seed, its sequence and its step.
 void add_noise(MatrixView<double> rows, ConstVectorView<Index> offsets, const NoiseTuple& noise,
                double deviation) {
@@ -82,6 +115,7 @@ void bind(py::module_& m, const char* name) {
            [](Dynamics<T>& self, ConstVectorView<double> offsets, ConstVectorView<double> scales) {
              require(offsets.size() == self.n_inputs && scales.size() == self.n_inputs,
                      "each input needs an offset and a scale");
+             if (offsets.isZero(0) && scales.isOnes(0)) return;
              self.offsets = offsets;
              self.scales = scales;
            })
@@ -160,19 +194,17 @@ const Topic topic("dynamics", [](py::module_& m) {
   m.def("plastic", plastic, ReleaseGil());
   m.def("adapt", adapt, ReleaseGil());
   m.def("add_noise", add_noise, ReleaseGil());
-  m.def(
-      "iterate",
-      [](const Dynamics<double>& map, VectorView<double> vector, Index steps, Progress& progress) {
-        return MatrixPowers(map, progress).apply(vector, steps);
-      },
-      ReleaseGil());
-  m.def(
-      "arnoldi",
-      [](const Dynamics<double>& map, Index power, double log_scale, MatrixView<double> basis,
-         MatrixView<double> projected, Index done, Index until, Progress& progress) {
-        return MatrixPowers(map, progress).arnoldi(power, log_scale, basis, projected, done, until);
-      },
-      ReleaseGil());
+  m.def("large_radius", large_radius, ReleaseGil());
+  m.def("compress_rows", compress_rows, ReleaseGil());
+  m.def("mark_teaching",
+        [](ConstMatrixView<double> targets, ConstVectorView<Index> offsets, Index first_step,
+           Index washout, std::optional<Values> weights, VectorView<bool> teaches) {
+          return StepTargets(targets, offsets).mark(first_step, washout, weights, teaches);
+        });
+  m.def("hold_last", [](ConstMatrixView<double> targets, ConstVectorView<Index> offsets,
+                        Values rest, VectorView<double> latest, MatrixView<double> fed) {
+    StepTargets(targets, offsets).hold_last(rest, latest, fed);
+  });
 });
 
 }  // namespace echolift::bindings::dynamics

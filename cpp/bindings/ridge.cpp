@@ -59,7 +59,7 @@ void bind(py::module_& m) {
          Progress& progress) {
         const DesignRows<T> z(x, y, weights, shift);
         z.add_target_squares(squares);
-        add_gram(blas(), z, gram, progress);
+        add_gram(z, gram, progress);
       },
       ReleaseGil());
   m.def(
@@ -81,9 +81,20 @@ void bind_sums(py::module_& m) {
   m.def(
       "add_gram_of_rows",
       [](ConstMatrixView<double> z, MatrixView<double> gram, Progress& progress) {
-        add_gram(blas(), PackedRows(z), gram, progress);
+        add_gram(PackedRows(z), gram, progress);
       },
       ReleaseGil());
+  m.def("add_row_products", [](py::array_t<double> x, MatrixView<double> out, Progress& progress) {
+    require(x.ndim() == 2, "a matrix is needed");
+    if (x.strides(1) != sizeof(double) || x.strides(0) % sizeof(double)) x = Given(x);
+    const TransposedRows z(x.data(), x.shape(0), x.shape(1), x.strides(0) / Index(sizeof(double)));
+    const py::gil_scoped_release released;
+    add_gram(z, out, progress);
+  });
+  m.def("factor_in_place", factor_in_place, ReleaseGil());
+  m.def("solve_in_place", [](MatrixView<double> a, Progress& progress) {
+    return computed([&] { return solve_in_place(a, progress); });
+  });
   m.def("centre_gram", centre_gram, ReleaseGil());
   m.attr("CAUTIOUS_SHARE") = kCautiousShare;
   py::class_<RowSums>(m, "RowSums", py::module_local())
@@ -91,6 +102,12 @@ void bind_sums(py::module_& m) {
                     ConstVectorView<double>>(),
            py::keep_alive<1, 2>(), py::keep_alive<1, 5>(), py::keep_alive<1, 6>())
       .def("solve_cautiously", solve_cautiously, ReleaseGil())
+      .def("solve",
+           [](const RowSums& self, const Given& penalties, Progress& progress) {
+             Vector<double> each = flat(penalties);
+             if (penalties.size() == 1) each.setConstant(self.n_features(), *penalties.data());
+             return computed([&] { return self.solve(const_view(each), progress); });
+           })
       .def("targets_add_up", &RowSums::targets_add_up)
       .def("squared_errors", [](const RowSums& self, const Given& coefs, const Given& intercepts) {
         return computed([&] { return self.squared_errors(blas(), rows(coefs), rows(intercepts)); });

@@ -31,7 +31,6 @@ const Topic topic("runtime", [](py::module_& m) {
   m.def("use_blas", [](const py::dict& capsules) {
     take(capsules, "sgemm", table.sgemm);
     take(capsules, "dgemm", table.dgemm);
-    take(capsules, "dsyrk", table.dsyrk);
   });
   m.def("set_cpu_quota", &set_cpu_quota);
   m.def("assume_forked", [] { echolift::detail::forked = true; });

@@ -2,7 +2,6 @@
 #include <Eigen/Cholesky>
 #include <cstdio>
 
-#include "echolift/core/blas_eigen.hpp"
 #include "echolift/models/expansions/reservoir.hpp"
 #include "echolift/models/readouts/gram.hpp"
 #include "echolift/models/temporal/drive.hpp"
@@ -38,7 +37,7 @@ int main() {
                                 {row_of(targets, kWashout), kSteps - kWashout, 1}, {},
                                 const_view(shift));
   Matrix<double> gram = Matrix<double>::Identity(kUnits + 2, kUnits + 2) * 1e-8;
-  add_gram(eigen_blas(), rows, view(gram), progress);
+  add_gram(rows, view(gram), progress);
   const Vector<double> solution = gram.topLeftCorner(kUnits + 1, kUnits + 1)
                                       .selfadjointView<Eigen::Upper>()
                                       .llt()

@@ -1,6 +1,5 @@
 // The reservoir, the time loop and the Gram sums, against plain Eigen.
 #include "check.hpp"
-#include "echolift/core/blas_eigen.hpp"
 #include "echolift/models/expansions/reservoir.hpp"
 #include "echolift/models/temporal/drive.hpp"
 #include "echolift/models/temporal/gram_product.hpp"
@@ -56,7 +55,6 @@ void check_states(Index units, T leak, bool sparse, double tolerance) {
   const Vector<double> shift = Vector<double>::Random(units + 1);
   Matrix<double> gram = Matrix<double>::Zero(units + 2, units + 2), result = 0 * vectors;
   add_gram(
-      eigen_blas(),
       DesignRows<T>(const_view(found), const_view(targets), const_view(weights), const_view(shift)),
       view(gram), progress);
   GramProduct product(const_view(vectors), const_view(shift));

@@ -26,7 +26,7 @@ void sums_give_fits_and_their_errors(Index n) {
   DesignRows<double>(const_view(X), const_view(y), std::nullopt, const_view(shift))
       .pack(0, kRows, z.data());
   Progress silent;
-  add_gram(eigen_blas(), PackedRows(const_view(z)), view(gram), silent);
+  add_gram(PackedRows(const_view(z)), view(gram), silent);
 
   const Matrix<double> xx = X.transpose() * X, xy = X.transpose() * y;
   const Reduction reduction(const_view(xx), const_view(xy), const_view(total), 1, silent);
@@ -50,6 +50,22 @@ void sums_give_fits_and_their_errors(Index n) {
     CHECK(!sums.targets_add_up());
     CHECK(refuses([&] { sums.squared_errors(eigen_blas(), const_view(X), const_view(y)); }));
   }
+}
+
+/// The sizes end in every kind of partial tile.
+void cholesky_solves(Index n, Index m) {
+  const Matrix<double> X = Matrix<double>::Random(300, n), y = Matrix<double>::Random(300, m);
+  Matrix<double> both = Matrix<double>::Zero(n, n + m), z(300, n + m);
+  z << X, y;
+  Progress silent;
+  add_gram(PackedRows(const_view(z)), view(both), silent);
+  both.diagonal().array() += 0.5;
+  Matrix<double> indefinite = both, products = Matrix<double>::Zero(300, 300);
+  CHECK(solve_in_place(view(both), silent).transpose().isApprox(ridge(X, y, 0.5)));
+  indefinite(n - 1, n - 1) = -1;
+  CHECK(!factor_in_place(view(indefinite), silent));
+  add_gram(TransposedRows(z.data(), 300, n, n + m), view(products), silent);
+  CHECK(products.isApprox(Matrix<double>((X * X.transpose()).triangularView<Eigen::Upper>())));
 }
 
 void blocks_of_time_take_turns_and_grow() {
@@ -89,6 +105,7 @@ void huber_descent_minimises_a_quadratic() {
 }  // namespace
 
 int main() {
+  for (const Index n : {1, 7, 33, 170}) cholesky_solves(n, 1), cholesky_solves(n, 5);
   for (const Index n : {3, 17, 40}) sums_give_fits_and_their_errors(n);
   blocks_of_time_take_turns_and_grow();
   copies_are_left_out_together();

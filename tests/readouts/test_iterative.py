@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 from echolift import ELMRegressor, ESNRegressor, RBFRegressor, Reservoir, Ridge, datasets
+from echolift._core import dynamics
 from echolift._engine.blocks import Blocks
 from echolift._utils import runtime
 from echolift.readouts.ridge import estimator
@@ -151,3 +152,29 @@ def test_the_start_from_rest_does_not_slow_convergence():
     series = datasets.mackey_glass(40_001) - 1
     model = ESNRegressor(Reservoir(100, input_scaling=1), Ridge(1e-6, solver="cg"), random_state=0)
     assert model.fit(series[:-1], series[1:]).readout_.n_iter_ <= 7
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize(
+    ("alpha", "radius", "offset", "in_float32"),
+    [(1e-2, 0.9, 0, True), (1e-2, 3.0, 0, True), (1e-8, 0.9, 0, False), (1e-2, 0.9, 1e6, False)],
+)
+def test_passes_in_float32_leave_the_accuracy_as_it_is(
+    rng, monkeypatch, alpha, radius, offset, in_float32
+):
+    X = offset + rng.normal(size=(30_000, 1))
+    y = np.tanh(np.roll(X[:, 0] - offset, 2)) + 0.01 * rng.normal(size=len(X))
+    dtypes, product = [], dynamics.gram_product
+    monkeypatch.setattr(
+        dynamics, "gram_product", lambda own, *rest: dtypes.append(own.dtype) or product(own, *rest)
+    )
+    readout = Ridge(alpha, solver="cg")
+    model = ESNRegressor(Reservoir(60, spectral_radius=radius), readout, random_state=0).fit(X, y)
+    features = model.transform(X, "zero")
+
+    def objective(coef, intercept):
+        return ((features @ coef.ravel() + intercept - y) ** 2).sum() + alpha * (coef**2).sum()
+
+    found = objective(model.readout_.coef_, model.readout_.intercept_)
+    assert found / objective(*ridge(features, y[:, None], alpha)) - 1 <= 1e-6
+    assert (dtypes[0], dtypes[-1]) == (np.float32 if in_float32 else np.float64, np.float64)

@@ -13,12 +13,9 @@ struct Blas {
   template <class T>
   using Gemm = void(const char*, const char*, const int*, const int*, const int*, const T*,
                     const T*, const int*, const T*, const int*, const T*, T*, const int*);
-  using Syrk = void(const char*, const char*, const int*, const int*, const double*, const double*,
-                    const int*, const double*, double*, const int*);
 
   Gemm<float>* sgemm = nullptr;
   Gemm<double>* dgemm = nullptr;
-  Syrk* dsyrk = nullptr;
 
   /// c (m x n) = alpha op(a) op(b) + beta c, where op is 'N' or 'T' and k is the inner size.
   template <class T>
@@ -33,13 +30,6 @@ struct Blas {
     }
     routine(&op_a, &op_b, Int(m), Int(n), Int(k), &alpha, a, Int(lda), b, Int(ldb), &beta, c,
             Int(ldc));
-  }
-
-  /// The lower triangle of c (n x n) = alpha a a' + beta c, where a is n x k.
-  void syrk(Index n, Index k, double alpha, const double* a, Index lda, double beta, double* c,
-            Index ldc) const {
-    if (n == 0) return;
-    dsyrk("L", "N", Int(n), Int(k), &alpha, a, Int(lda), &beta, c, Int(ldc));
   }
 
  private:

@@ -28,20 +28,8 @@ void eigen_gemm(const char* op_a, const char* op_b, const int* m, const int* n, 
   out.noalias() += *alpha * operand(*op_a, a, *m, *k, *lda) * operand(*op_b, b, *k, *n, *ldb);
 }
 
-// Only the form that Blas::syrk asks for: lower triangle, not transposed.
-inline void eigen_syrk(const char*, const char*, const int* n, const int* k, const double* alpha,
-                       const double* a, const int* lda, const double* beta, double* c,
-                       const int* ldc) {
-  auto out = column_major(c, *n, *n, *ldc);
-  if (*beta == 0) out.triangularView<Eigen::Lower>().setZero();
-  out.triangularView<Eigen::Lower>() *= *beta;
-  out.selfadjointView<Eigen::Lower>().rankUpdate(column_major(a, *n, *k, *lda), *alpha);
-}
-
 }  // namespace detail
 
-inline Blas eigen_blas() {
-  return {detail::eigen_gemm<float>, detail::eigen_gemm<double>, detail::eigen_syrk};
-}
+inline Blas eigen_blas() { return {detail::eigen_gemm<float>, detail::eigen_gemm<double>}; }
 
 }  // namespace echolift

@@ -15,6 +15,7 @@
 #define ECHOLIFT_INLINE inline __attribute__((always_inline))
 // Loops over arrays of packets must unroll fully, or the packets live in memory.
 #define ECHOLIFT_UNROLL _Pragma("GCC unroll 16")
+#define ECHOLIFT_EACH(count) ECHOLIFT_UNROLL for (int i = 0; i < (count); ++i)
 
 namespace echolift::simd {
 
@@ -29,12 +30,15 @@ inline constexpr int kLine = kCacheLine / sizeof(T);
 template <class T>
 inline constexpr int kPacketsPerLine = kLine<T> / kWidth<T>;
 
+using Eigen::internal::pabs;
 using Eigen::internal::padd;
+using Eigen::internal::pand;
 using Eigen::internal::pdiv;
 using Eigen::internal::pmadd;
 using Eigen::internal::pmax;
 using Eigen::internal::pmin;
 using Eigen::internal::pmul;
+using Eigen::internal::por;
 using Eigen::internal::predux;
 using Eigen::internal::psub;
 using Eigen::internal::ptranspose;
@@ -76,15 +80,20 @@ ECHOLIFT_INLINE const T* at_byte(const T* base, std::size_t bytes) {
 template <class T, class I, std::size_t... K>
 ECHOLIFT_INLINE Packet<T> gather(const T* values, const I* offsets, std::index_sequence<K...>) {
   if constexpr (sizeof(I) == 2 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__) {
-    // Loads are the bottleneck, so fetch the offsets in pairs. The empty asm stops the compiler
-    // from splitting them again.
-    std::uint32_t pairs[sizeof...(K) / 2];
+    // Loads are the bottleneck, so fetch up to four offsets in one. The empty asm stops the
+    // compiler from splitting them again.
+    constexpr std::size_t kEach = sizeof...(K) < 4 ? 2 : 4;
+    std::conditional_t<kEach == 4, std::uint64_t, std::uint32_t> words[sizeof...(K) / kEach];
     ECHOLIFT_UNROLL
-    for (std::size_t i = 0; i < sizeof...(K) / 2; ++i) {
-      std::memcpy(pairs + i, offsets + 2 * i, sizeof *pairs);
-      asm("" : "+r"(pairs[i]));
+    for (std::size_t i = 0; i < sizeof...(K) / kEach; ++i) {
+      std::memcpy(words + i, offsets + kEach * i, sizeof *words);
+      asm("" : "+r"(words[i]));
     }
-    return Packet<T>{*at_byte(values, I(pairs[K / 2] >> (K % 2 * 16)))...};
+    const auto offset = [&](std::size_t k) -> std::size_t {
+      const auto word = words[k / kEach];
+      return k % kEach == 1 ? std::uint32_t(word) >> 16 : I(word >> (k % kEach * 16));
+    };
+    return Packet<T>{*at_byte(values, offset(K))...};
   } else {
     return Packet<T>{*at_byte(values, offsets[K])...};
   }

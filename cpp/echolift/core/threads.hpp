@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <exception>
 #include <limits>
 
@@ -42,23 +43,60 @@ inline int threads_for(double work) {
   return static_cast<int>(std::clamp<double>(work / kWorkPerThread, 1, max_threads()));
 }
 
-/// Runs body(0) ... body(parts - 1) on the threads, with part 0 on the calling one. The first
-/// exception is rethrown after all parts have ended.
+namespace detail {
+
+/// A region ends only when all its threads have come, and one whose core is busy comes late. After
+/// such a wait the caller works alone for a while, which bounds the share of time that is lost.
+class Lateness {
+  using Clock = std::chrono::steady_clock;
+
+ public:
+  bool is_recent() const { return Clock::now() < alone_until_; }
+  void begin_wait() { waiting_since_ = Clock::now(); }
+  /// Call it if the wait was for threads that did no work.
+  void end_wait() {
+    constexpr std::chrono::microseconds kWaking{300}, kLongest{20'000};
+    const auto now = Clock::now();
+    const auto wait = std::min<Clock::duration>(now - waiting_since_, kLongest);
+    if (wait > kWaking) alone_until_ = now + 4 * wait;
+  }
+
+ private:
+  Clock::time_point waiting_since_, alone_until_;
+};
+
+inline thread_local Lateness lateness;
+
+}  // namespace detail
+
+/// Runs body(0) ... body(parts - 1) on the threads, with part 0 on the calling one. Each thread
+/// takes its own parts, whose data its cache may hold, and then any that no other has begun. The
+/// first exception is rethrown after all parts have ended.
 template <class Body>
 void parallel_for(Index parts, Body&& body) {
 #ifdef _OPENMP
-  const int threads = static_cast<int>(std::min<Index>(parts, max_threads()));
-  if (threads > 1 && !detail::forked) {
+  const int threads = parts > 1 ? static_cast<int>(std::min<Index>(parts, max_threads())) : 1;
+  if (threads > 1 && !detail::forked && !detail::lateness.is_recent()) {
     std::exception_ptr failure;
-    std::atomic<bool> failed{false};
-#pragma omp parallel for schedule(static, 1) num_threads(threads)
-    for (Index part = 0; part < parts; ++part) {
-      try {
-        if (!failed) body(part);
-      } catch (...) {
-        if (!failed.exchange(true)) failure = std::current_exception();
-      }
+    std::atomic<bool> failed{false}, helped{false};
+    std::vector<std::atomic<bool>> taken(parts);
+#pragma omp parallel num_threads(threads)
+    {
+      const int thread = omp_get_thread_num();
+      const auto take = [&](Index part) {
+        if ((thread && !part) || taken[part] || taken[part].exchange(true)) return;
+        if (thread) helped = true;
+        try {
+          if (!failed) body(part);
+        } catch (...) {
+          if (!failed.exchange(true)) failure = std::current_exception();
+        }
+      };
+      for (Index part = thread; part < parts; part += threads) take(part);
+      for (Index part = parts - 1; part > 0; --part) take(part);
+      if (!thread) detail::lateness.begin_wait();
     }
+    if (!helped) detail::lateness.end_wait();
     if (failure) std::rethrow_exception(failure);
     return;
   }

@@ -63,6 +63,21 @@ struct CacheLineAllocator {
 template <class T>
 using Buffer = std::vector<T, CacheLineAllocator<T>>;
 
+/// The same without the zeros, for values that are all written before they are read.
+template <class T>
+class Scratch {
+ public:
+  explicit Scratch(Index size) : data_(CacheLineAllocator<T>().allocate(size)) {}
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch() { CacheLineAllocator<T>().deallocate(data_, 0); }
+
+  T* data() const { return data_; }
+
+ private:
+  T* data_;
+};
+
 template <class Container>
 Index size_of(const Container& c) {
   return static_cast<Index>(c.size());

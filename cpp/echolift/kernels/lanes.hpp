@@ -30,6 +30,33 @@ void lanes_to_rows(const T* values, Index n, T* const* rows) {
   }
 }
 
+/// The sum of weights[j] values[j] for one lane, or with the values' squares.
+template <bool Squared, class T>
+ECHOLIFT_INLINE T dot(const T* weights, const T* values, Index n) {
+  using namespace simd;
+  constexpr int kW = kWidth<T>, kSums = 4;
+  Index j = 0;
+  T total = 0;
+  if (n >= kW) {
+    Packet<T> sum[kSums];
+    ECHOLIFT_EACH(kSums) sum[i] = broadcast(T(0));
+    const auto add = [&](Packet<T>& into) __attribute__((always_inline)) {
+      const Packet<T> x = load(values + j);
+      into = pmadd(load(weights + j), Squared ? pmul(x, x) : x, into), j += kW;
+    };
+    while (j + kSums * kW <= n) {
+      ECHOLIFT_EACH(kSums) add(sum[i]);
+    }
+    while (j + kW <= n) add(sum[0]);
+    total = predux(padd(padd(sum[0], sum[1]), padd(sum[2], sum[3])));
+  }
+#pragma GCC unroll 1
+  for (int left = int(n - j) % kW; left > 0; --left, ++j) {
+    total += weights[j] * (Squared ? values[j] * values[j] : values[j]);
+  }
+  return total;
+}
+
 namespace detail {
 
 /// A tile of `Rows` outputs. With few of them, several features go at once to fill the pipes.

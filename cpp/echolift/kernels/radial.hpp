@@ -19,8 +19,10 @@ using Values = simd::Packet<double>;
 /// exp(-u / 2), or zero where that is below 1e-304.
 ECHOLIFT_INLINE Values gaussian(Values u) {
   using namespace simd;
-  const ExpRatio<double> e(pmul(u, broadcast(-0.25)), 350);
-  const Values value = pdiv(pmul(e.scale, padd(e.even, e.odd)), psub(e.even, e.odd));
+  const Values x = clamped(pmul(u, broadcast(-0.25)), 350.0);
+  const ExpRatio<double> e(&x);
+  const Values top = pmul(padd(*e.half, *e.half), padd(*e.even, *e.odd));
+  const Values value = pdiv(top, psub(*e.even, *e.odd));
   return u < broadcast(1400.0) ? value : broadcast(0.0);
 }
 

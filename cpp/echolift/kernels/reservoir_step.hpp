@@ -172,11 +172,25 @@ template <class T>
 void leak_into(Activation activation, T leak, const T* leaks, const T* state, T* next, Index n) {
   using namespace simd;
   with_activation<T>(activation, [=](auto f) {
-    Packet<T> take = broadcast(leak), keep = broadcast(1 - leak);
-    for (Index i = 0; i < n; i += kWidth<T>) {
-      if (leaks) take = load(leaks + i), keep = psub(broadcast(T(1)), take);
-      store(next + i, pmadd(take, f(load(next + i)), pmul(keep, load(state + i))));
-    }
+    Index at = 0;
+    const auto in_groups = [&](auto count, auto mix) __attribute__((always_inline)) {
+      constexpr int kCount = decltype(count)::value;
+      for (; at + kCount * kWidth<T> <= n; at += kCount * kWidth<T>) {
+        Packet<T> x[kCount];
+        ECHOLIFT_EACH(kCount) x[i] = load(next + at + i * kWidth<T>);
+        f(x);
+        ECHOLIFT_EACH(kCount) store(next + at + i * kWidth<T>, mix(x[i], at + i * kWidth<T>));
+      }
+    };
+    const Packet<T> zero = broadcast(T(0)), one = broadcast(T(1)), rate = broadcast(leak);
+    const auto whole = [=](Packet<T> x, Index j) { return pmadd(zero, load(state + j), x); };
+    const auto leaky = [=](Packet<T> x, Index j) {
+      const Packet<T> take = leaks ? load(leaks + j) : rate;
+      return pmadd(take, x, pmul(psub(one, take), load(state + j)));
+    };
+    if (leak == 1 && !leaks) in_groups(std::integral_constant<int, 4>(), whole);
+    in_groups(std::integral_constant<int, 2>(), leaky);
+    in_groups(std::integral_constant<int, 1>(), leaky);
   });
 }
 

@@ -82,15 +82,21 @@ def outputs(
     /,
 ) -> None: ...
 def states_agree(a: Array, b: Array, /) -> bool: ...
-def iterate(dynamics: Dynamics, vector: Array, steps: int, report: Report, /) -> float: ...
-def arnoldi(
-    dynamics: Dynamics,
-    power: int,
-    log_scale: float,
-    basis: Array,
-    projected: Array,
-    done: int,
-    until: int,
-    report: Report,
+def large_radius(
+    weights: Weights, n: int, budget: float, report: Report, /
+) -> tuple[float, float]: ...
+def compress_rows(
+    table: Array, counts: Array, starts: Array, columns: Array, values: Array, /
+) -> None: ...
+def mark_teaching(
+    targets: Array,
+    offsets: Array,
+    first_step: int,
+    washout: int,
+    weights: Array | None,
+    teaches: Array,
     /,
 ) -> int: ...
+def hold_last(
+    targets: Array, offsets: Array, rest: Array, latest: Array, fed: Array, /
+) -> None: ...

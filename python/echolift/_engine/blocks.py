@@ -45,6 +45,9 @@ class Passes(Protocol):
     def product(self, shift: Array, vectors: Array) -> Array:
         """Return `vectors @ Z.T @ Z`, for the rows Z that `Statistics` describes."""
 
+    def rough(self) -> "Passes | None":
+        """Return passes whose products take half the time, in float32, if there are any."""
+
 
 @dataclass(frozen=True)
 class Blocks:

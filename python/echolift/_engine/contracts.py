@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core import checks
 from .._utils.typing import Array
 
 
@@ -37,6 +38,6 @@ def checked_result(values: Any, shape: tuple[int, ...], source: str) -> Array:
     if not fits:
         wanted = str(shape).replace("-1", "n")
         raise ContractError(f"{source} returned the shape {array.shape}, but must return {wanted}")
-    if not np.isfinite(array).all():
+    if not checks.all_finite(array) and not np.isfinite(array).all():
         raise ContractError(f"{source} returned NaN or infinity")
     return array

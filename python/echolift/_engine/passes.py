@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from .._core import checks, runtime
 from .._core import dynamics as core
-from .._core import runtime
 from .._utils.params import check_choice
 from .._utils.runtime import Progress, block_rows, require_memory, row_slices
 from .._utils.typing import Array
@@ -156,19 +156,27 @@ def check_initial_state(state: Any, n_sequences: int, size: int, dtype: Any) -> 
             f"got {got}"
         )
     require_finite(values, "initial_state", dtype=dtype)
-    return np.broadcast_to(values, (n_sequences, size))
+    return _repeated(values, n_sequences)
 
 
 def choose_start(choice: Any, last: Array, n_sequences: int) -> tuple[Array | None, bool]:
     """Return the states for an `initial_state`, and whether they continue training."""
     warm = isinstance(choice, str) and check_choice("initial_state", choice, STARTS) != "zero"
-    return check_initial_state(last if warm else choice, n_sequences, len(last), last.dtype), warm
+    if warm:
+        return _repeated(last, n_sequences), True
+    return check_initial_state(choice, n_sequences, len(last), last.dtype), False
+
+
+def _repeated(values: Array, count: int) -> Array:
+    """Return `count` rows, given one or all of them."""
+    rows = values if values.ndim > 1 else values[None]
+    return rows if len(rows) == count else np.broadcast_to(rows, (count, rows.shape[1]))
 
 
 def feedback_route(n_given: int, dynamics: core.Dynamics, n_outputs: int) -> Array:
     """Return, per input of the dynamics, a given column or -1 - the column of an output."""
-    fed = -1 - np.arange(dynamics.n_inputs - n_given) % n_outputs
-    return np.concatenate([np.arange(n_given), fed])
+    fed = [-1 - j % n_outputs for j in range(dynamics.n_inputs - n_given)]
+    return np.array([*range(n_given), *fed])
 
 
 class Pass:
@@ -273,14 +281,13 @@ class Pass:
         Inputs of the dynamics that `inputs` lacks are the outputs of the step before, which start
         as `last`, or as zero. A free run gives its own route as `free`, and may overflow.
         """
-        n_outputs, host = out.shape[1], projection.host
+        n_outputs, host, count = out.shape[1], projection.host, len(inputs.offsets) - 1
         route = feedback_route(inputs.n_columns, self.dynamics, n_outputs) if free is None else free
         closed = len(route) > inputs.n_columns
-        shape = (len(inputs.offsets) - 1, n_outputs)
-        previous = None if last is None else np.broadcast_to(last, shape)
+        previous = _repeated(last, count) if closed and last is not None else None
         width = projection.layout.width(self.dynamics.n_features) if host else 0
         rule = settling and core.Settling(*settling)
-        left = np.full(shape[0], settling.steps if settling else 0, np.intp)
+        left = np.array([settling.steps] * count if settling else [], np.intp)
         for window, rows in self.over(inputs, block_rows(inputs.n_columns + n_outputs + width)):
             start, part = window.rows.start, out[window.rows]
             if host and not closed and not rule:  # One call is far cheaper than one per step.
@@ -294,7 +301,7 @@ class Pass:
                     batch = self.batch(window, rows)
                     settle = (rule, left[window.sequence :]) if rule else None
                     core.outputs(self.dynamics, batch, projection, fed, settle, part, report)
-            if free is None and not np.isfinite(part).all():
+            if free is None and not checks.all_finite(part):
                 raise overflow_error("outputs", start + first_bad_row(part))
 
     def batch(self, window: Window, inputs: Array, n_finals: int = 1) -> Batch:
@@ -324,7 +331,7 @@ class Pass:
         with self._progress.part(window.size) as report:
             core.features(self.dynamics, batch, layout, noise, places, out, report)
         # A state that has overflowed never recovers, so the last ones tell of all.
-        if not np.isfinite(batch.finals).all():
+        if not checks.all_finite(batch.finals):
             row = first_bad_row(out) if chosen is None else window.size - 1
             raise overflow_error("states", window.rows.start + row)
 

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ class Sequences:
         if isinstance(parts, np.ndarray):
             self.offsets = np.arange(len(parts) + 1) * parts.shape[1]
         else:
-            self.offsets = np.cumsum([0, *(part.shape[0] for part in parts)])
+            self.offsets = np.array([0, *accumulate([part.shape[0] for part in parts])])
         self.n_rows = int(self.offsets[-1])
         self.row_shape: tuple[int, ...] = parts[0].shape[1:]
         self.n_columns = self.row_shape[0] if self.row_shape else 1
@@ -51,6 +52,10 @@ class Sequences:
     @property
     def shape(self) -> tuple[int, int]:
         return self.n_rows, self.n_columns
+
+    @property
+    def lengths(self) -> Array:
+        return self.offsets[1:] - self.offsets[:-1]
 
     def __getitem__(self, rows: slice) -> Array:
         return self.rows(*rows.indices(self.n_rows)[:2])
@@ -71,7 +76,7 @@ class Sequences:
 
     def first_rows(self, count: int) -> Array:
         """Return the numbers of the first `count` rows of each sequence."""
-        lengths = np.minimum(np.diff(self.offsets), count)
+        lengths = np.minimum(self.lengths, count)
         skipped = self.offsets[:-1] - (np.cumsum(lengths) - lengths)
         return np.arange(lengths.sum()) + np.repeat(skipped, lengths)
 
@@ -209,8 +214,8 @@ def check_step_targets(estimator: Any, y: Any, inputs: Sequences) -> Sequences:
 
 def check_step_weights(weights: Any, inputs: Sequences, *, resume: bool = False) -> Array | None:
     """Return one weight per step. Many sequences may have an array, or a number, each."""
-    lengths = np.diff(inputs.offsets)
     if inputs.form != "single" and np.iterable(weights) and len(list(weights)) == len(inputs):
+        lengths = inputs.lengths
         parts = [np.asarray(unmasked(part), float) for part in weights]
         for i, part in enumerate(parts):
             if part.shape not in [(), (lengths[i],)]:
@@ -222,7 +227,7 @@ def check_step_weights(weights: Any, inputs: Sequences, *, resume: bool = False)
 
 
 def require_same_lengths(inputs: Sequences, targets: Sequences, first: int = 0) -> None:
-    lengths, expected = np.diff(targets.offsets), np.diff(inputs.offsets)
+    lengths, expected = targets.lengths, inputs.lengths
     if (lengths != expected).any():
         i = np.argmax(lengths != expected)
         raise ValueError(

@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 from .typing import Array
 from .validation import check_rows
 
+T = TypeVar("T")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 # The only classes that `load` will build, by name.
@@ -39,6 +40,13 @@ class Saveable:
         """Raise ValueError if loaded, fitted attributes disagree in a way `_shapes` cannot say."""
 
 
+def shallow_copy(original: T) -> T:
+    """Do what `copy.copy` does by way of pickling, in a tenth of its time."""
+    new = object.__new__(type(original))
+    vars(new).update(vars(original))
+    return new
+
+
 def check_state(loaded: Saveable) -> None:
     """Run a loaded object's own check of its attributes."""
     loaded._check_state()
@@ -46,6 +54,8 @@ def check_state(loaded: Saveable) -> None:
 
 class Estimator(Saveable, BaseEstimator):
     """A scikit-learn estimator that can be saved."""
+
+    __copy__ = shallow_copy
 
     @classmethod
     def _get_param_names(cls) -> list[str]:
@@ -57,13 +67,14 @@ class Estimator(Saveable, BaseEstimator):
     def __sklearn_clone__(self) -> Any:
         # Plain values need no copy, and copying them is a tenth of a short fit.
         params = vars(self)
-        plain = all(type(value) in _IMMUTABLE for value in params.values())
+        plain = _IMMUTABLE.issuperset(map(type, params.values()))
         if plain and sorted(params) == self._get_param_names():
             return type(self)(**params)
         return super().__sklearn_clone__()
 
     def __sklearn_is_fitted__(self) -> bool:
-        return any(name.endswith("_") and not name.startswith("__") for name in vars(self))
+        # The parameters were set first.
+        return any(name[-1] == "_" and name[:2] != "__" for name in reversed(vars(self)))
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn asks."""

@@ -9,9 +9,12 @@ import numpy as np
 
 from .typing import Seed
 
+# The concrete types come first, as they are far quicker to test for.
+_INTEGERS, _REALS = (int, numbers.Integral), (float, int, numbers.Real)
+
 
 def check_int(name: str, value: object, *, at_least: int = 0, at_most: int | None = None) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < at_least:
+    if isinstance(value, bool) or not isinstance(value, _INTEGERS) or int(value) < at_least:
         raise ValueError(f"{name} must be an integer of at least {at_least}; got {name}={value!r}")
     if at_most is not None and int(value) > at_most:
         raise ValueError(f"{name} must be at most {at_most:,}; got {name}={value!r}")
@@ -29,7 +32,7 @@ def check_real(
     below: float | None = None,
     at_most: float | None = None,
 ) -> float:
-    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    real = isinstance(value, _REALS) and not isinstance(value, bool)
     number = float(value) if real else math.nan  # type: ignore[arg-type]
     if (
         math.isfinite(number)
@@ -58,9 +61,9 @@ def check_bool(name: str, value: object) -> bool:
 
 
 def check_dtype(value: Any) -> np.dtype[Any]:
-    for dtype in (np.dtype("float64"), np.dtype("float32")):
-        if value in (dtype.name, dtype.type) or (isinstance(value, np.dtype) and value == dtype):
-            return dtype
+    for name, kind in ("float64", np.float64), ("float32", np.float32):
+        if value in (name, kind):
+            return np.dtype(name)
     raise ValueError(f"dtype must be 'float64' or 'float32'; got dtype={value!r}")
 
 

@@ -10,7 +10,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +22,7 @@ from .typing import Array, Report
 
 T = TypeVar("T")
 _WORKER = "echolift-lapack"
+_NO_REPORT = nullcontext()
 
 # Features reach a readout in blocks of about this size, whatever the number of rows.
 BLOCK_BYTES = 32 << 20
@@ -170,26 +171,29 @@ class Progress:
         if self._bar is not None and self._bar.n:
             self._bar.reset()
 
+    def part(self, count: int, repeats: int = 1) -> AbstractContextManager[Report]:
+        """Give the callback for a compiled call that does `count` units, each `repeats` times."""
+        return _NO_REPORT if self._bar is None else self._reporting(count, repeats)
+
     @contextmanager
-    def part(self, count: int, repeats: int = 1) -> Iterator[Report]:
-        """Yield the callback for a compiled call that does `count` units, each `repeats` times."""
-        bar = self._bar
-        if bar is None:
-            yield None
-            return
-        start = bar.n
+    def _reporting(self, count: int, repeats: int) -> Iterator[Report]:
+        bar, start = self._bar, self._bar.n
         yield lambda done: bar.update(start + min(done // repeats, count) - bar.n)
         bar.update(start + count - bar.n)
 
+    def __enter__(self) -> "Progress":
+        return self
 
-@contextmanager
-def progress_bar(verbose: bool, total: int, label: str, unit: str = "row") -> Iterator[Progress]:
-    """Yield a counter that draws a bar on standard error if `verbose`."""
+    def __exit__(self, *exception: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+def progress_bar(verbose: bool, total: int, label: str, unit: str = "row") -> Progress:
+    """Return a counter for a `with` statement, which draws a bar on standard error if `verbose`."""
     if not verbose:
-        yield Progress()
-        return
-    with tqdm(total=total, desc=label, unit=unit, unit_scale=total > 9999) as bar:
-        yield Progress(bar)
+        return Progress()
+    return Progress(tqdm(total=total, desc=label, unit=unit, unit_scale=total > 9999))
 
 
 def aligned_zeros(*shape: int, dtype: Any = np.float64) -> Array:

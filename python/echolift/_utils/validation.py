@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_array, validate_data
 
+from .._core import checks
 from .columns import (
     NEVER_FRAMES,
     as_named_row,
@@ -74,6 +75,9 @@ def require_finite(
     values: Array, name: str, *, allow_nan: bool = False, dtype: Any = None, first_row: int = 0
 ) -> None:
     """Raise, naming the row and column, if a value is not finite or does not fit in `dtype`."""
+    as_given = type(values) is np.ndarray and (dtype is None or values.dtype == dtype)
+    if as_given and checks.all_finite(values, allow_nan):
+        return
     if values.dtype.kind != "f" and not hasattr(values, "set_auto_mask"):  # as netCDF's have
         return
     shape = values.shape

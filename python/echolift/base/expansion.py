@@ -6,7 +6,6 @@ import copy
 import functools
 import numbers
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,8 +24,7 @@ from .._utils.runtime import progress_bar
 from .._utils.typing import Array
 
 
-@dataclass(frozen=True)
-class Traits:
+class Traits(NamedTuple):
     """What models ask of an expansion, which need not be fitted."""
 
     noisy: bool = False  # its states in training differ from those in prediction
@@ -241,6 +239,11 @@ class Expansion(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def for_perturbations(self, *, open_loop: bool) -> Expansion:
         """Return a copy with the same weights, in which small differences keep their digits."""
         return copy.copy(self)
+
+    @for_models
+    def in_single_precision(self) -> Expansion | None:
+        """Return a copy of a float64 part that runs in float32, if that is possible and faster."""
+        return None
 
     @for_models
     def share_draws(self, cache: dict[str, Any]) -> None:

@@ -12,7 +12,7 @@ from .._core import expansions as compiled
 from .._engine.contracts import ContractError, checked_result, name_of, require_methods
 from .._engine.folds import thinned
 from .._utils.estimator import Adapter, seeded_copy
-from .._utils.params import draw_seed, make_rng
+from .._utils.params import check_int, draw_seed, make_rng
 from .._utils.runtime import require_memory
 from .._utils.typing import Array, Seed
 from ..base import Expansion
@@ -111,11 +111,12 @@ def as_expansion(part: object, name: str = "reservoir") -> Expansion:
 def new_expansion(reservoir: object, default: Expansion | None, seed: Seed) -> Expansion:
     """Return an unfitted copy of a model's `reservoir`, with the model's seed if it has none."""
     expansion: Expansion = clone(as_expansion(default if reservoir is None else reservoir))
-    rng = make_rng(seed)
+    if isinstance(seed, int | np.integer):
+        check_int("random_state", seed)
+    else:
+        seed = draw_seed(make_rng(seed))
     if getattr(expansion, "random_state", 0) is None:
-        expansion.set_params(
-            random_state=seed if isinstance(seed, int | np.integer) else draw_seed(rng)
-        )
+        expansion.__dict__["random_state"] = seed
     return expansion
 
 

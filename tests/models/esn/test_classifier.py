@@ -9,8 +9,9 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
-from echolift import LMS, RLS, ESNClassifier, Reservoir, Ridge, load, save
+from echolift import LMS, RLS, ESNClassifier, Reservoir, ReservoirBank, Ridge, load, save
 from echolift._utils import runtime
+from echolift.models.esn.pooled import teaching
 from reference.pooling import pooled
 from reference.reservoir import states
 from signals import tones
@@ -237,3 +238,15 @@ def test_overflow_in_prediction_is_an_error():
 def test_the_bar_reaches_its_total(capsys):
     ESNClassifier(n_estimators=2, verbose=True).fit(*tones(12))
     assert "100%" in capsys.readouterr().err.split("\r")[-1]
+
+
+def test_an_alpha_from_a_sample_is_as_accurate_as_one_from_all(monkeypatch, rng):
+    y = rng.integers(4, size=3000)
+    X = np.sin((0.3 + 0.05 * y[:, None]) * np.arange(40) + rng.uniform(0, 7, (3000, 1)))
+    X += 0.7 * rng.normal(size=X.shape)
+    model, scores = ESNClassifier(ReservoirBank(256), pooling="shares", random_state=0), []
+    for until in 2, 0:
+        monkeypatch.setattr(teaching, "_SAMPLE_UNTIL", until)
+        scores.append(model.fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]))
+        assert model.readout_.statistics_.n_rows == 2000
+    assert scores[0] > max(scores[1] - 0.02, 0.5)

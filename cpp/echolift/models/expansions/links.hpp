@@ -55,13 +55,16 @@ class Links {
   /// The steps of one trajectory that a step of all lanes costs. Runs fill a packet without lanes.
   double wide_cost() const {
     const double share = has_runs() ? double(links_before_.back() * kLine) / double(work()) : 0;
-    return 3 + share * (0.8 * kLine - 3);
+    constexpr double kGathered = 2 + simd::kPacketsPerLine<T>;
+    return kGathered + share * (0.8 * kLine - kGathered);
   }
 
   /// Puts the inputs into z, and repeats the first units after the last for the runs that wrap.
   void complete(int lanes, const T* inputs, T* z) const {
     if (has_runs()) std::copy_n(z, kLine * lanes, z + n_ * lanes);
-    std::copy_n(inputs, n_inputs_ * lanes, z + inputs_at() * lanes);
+    T* to = z + inputs_at() * lanes;
+    if (n_inputs_ * lanes == 1) return void(*to = *inputs);  // which a call of memmove would dwarf
+    std::copy_n(inputs, n_inputs_ * lanes, to);
   }
 
   /// Writes the drives of the slices [first, last), which are the same units only if `in_order`.

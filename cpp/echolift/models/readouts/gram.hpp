@@ -4,7 +4,6 @@
 #include <cmath>
 #include <optional>
 
-#include "echolift/core/blas.hpp"
 #include "echolift/core/progress.hpp"
 #include "echolift/core/threads.hpp"
 #include "echolift/kernels/gram_tiles.hpp"
@@ -28,13 +27,18 @@ class DesignRows {
 
   /// Writes rows [begin, end) of Z, one after another.
   void pack(Index begin, Index end, double* out) const {
-    for (Index i = begin; i < end; ++i, out += width()) {
-      const double scale = weights_ ? std::sqrt(weights_[i]) : 1.0;
-      VectorView<double> z(out, width());
-      z[0] = scale;
-      z.segment(1, x_.cols()) =
-          scale * (x_.row(i).transpose().template cast<double>() - shift_.head(x_.cols()));
-      z.tail(y_.cols()) = scale * (y_.row(i).transpose() - shift_.tail(y_.cols()));
+    for (Index i = begin; i < end; ++i, out += width()) pack_row(i, 0, out);
+  }
+
+  /// Writes row `i` of Z from column `left` on.
+  void pack_row(Index i, Index left, double* __restrict out) const {
+    const double scale = weights_ ? std::sqrt(weights_[i]) : 1.0, *shift = shift_.data();
+    const Index n = x_.cols();
+    const T* x = row_of(x_, i);
+    if (!left) *out++ = scale;
+    for (Index j = std::max<Index>(left - 1, 0); j < n; ++j) *out++ = scale * (x[j] - shift[j]);
+    for (Index k = std::max<Index>(left - 1 - n, 0); k < y_.cols(); ++k) {
+      *out++ = scale * (y_(i, k) - shift[n + k]);
     }
   }
 
@@ -59,16 +63,37 @@ class DesignRows {
 /// Rows of Z that have been written out already, or any rows with the same inner products.
 class PackedRows {
  public:
-  explicit PackedRows(ConstMatrixView<double> z) : z_(z) {}
+  PackedRows(const double* data, Index rows, Index width, Index stride)
+      : data_(data), rows_(rows), width_(width), stride_(stride) {}
+  explicit PackedRows(ConstMatrixView<double> z)
+      : PackedRows(z.data(), z.rows(), z.cols(), z.cols()) {}
 
-  Index rows() const { return z_.rows(); }
-  Index width() const { return z_.cols(); }
-  void pack(Index begin, Index end, double* out) const {
-    std::copy(row_of(z_, begin), row_of(z_, end), out);
+  Index rows() const { return rows_; }
+  Index width() const { return width_; }
+  void pack_row(Index i, Index left, double* out) const {
+    std::copy_n(data_ + i * stride_ + left, width_ - left, out);
   }
 
  private:
-  ConstMatrixView<double> z_;
+  const double* data_;
+  Index rows_, width_, stride_;
+};
+
+/// The columns of a matrix as rows, so that their Gram matrix holds the products of its rows.
+class TransposedRows {
+ public:
+  TransposedRows(const double* data, Index rows, Index columns, Index stride)
+      : data_(data), rows_(columns), width_(rows), stride_(stride) {}
+
+  Index rows() const { return rows_; }
+  Index width() const { return width_; }
+  void pack_row(Index i, Index left, double* out) const {
+    for (Index j = left; j < width_; ++j) *out++ = data_[j * stride_ + i];
+  }
+
+ private:
+  const double* data_;
+  Index rows_, width_, stride_;
 };
 
 /// A shift for `DesignRows`: the weighted mean of up to 64 rows, or zero if no row has a weight.
@@ -95,109 +120,47 @@ Vector<double> shift_near_mean(ConstMatrixView<T> x, ConstMatrixView<double> y,
 
 namespace detail {
 
-/// A few hundred rows of Z, packed for BLAS.
-class BlasChunk {
- public:
-  static constexpr Index kRows = 384;
-
-  BlasChunk(const Blas& blas, Index rows, Index width) : blas_(blas), packed_(rows, width) {}
-
-  /// Fills rows [begin, end) of a chunk that starts at row `first` of Z.
-  template <class Rows>
-  void pack(const Rows& z, Index first, Index begin, Index end) {
-    z.pack(first + begin, first + end, row_of(packed_, begin));
-  }
-
-  /// Adds one of `parts` equal areas of the triangle that the first `count` rows give.
-  void add_to(MatrixView<double> gram, Index count, Index part, Index parts) const {
-    const Index width = packed_.cols();
-    const double area = 1 - std::pow(1 - double(gram.rows()) / double(width), 2);
-    const auto edge = [&](Index i) {
-      const double share = 1 - std::sqrt(1 - area * double(i) / double(parts));
-      return i == parts ? gram.rows() : static_cast<Index>(double(width) * share);
-    };
-    const Index left = edge(part), right = edge(part + 1);
-    const double* a = packed_.data();
-    double* sum = row_of(gram, left);
-    blas_.syrk(right - left, count, 1, a + left, width, 1, sum + left, width);
-    blas_.gemm('N', 'T', width - right, right - left, count, 1.0, a + right, width, a + left, width,
-               1.0, sum + right, width);
-  }
-
- private:
-  const Blas& blas_;
-  Matrix<double> packed_;
-};
-
-/// The same on our own kernel, which packs once where BLAS packs again.
-class TiledChunk {
-  using Panels = kernels::GramPanels;
-
- public:
-  static constexpr Index kRows = 256;
-
+/// Adds `sign` times the products of Z's columns from `left` on. `gram` begins at that column.
+template <class Rows>
+void add_corner(const Rows& z, Index left, double sign, kernels::UpperRows gram,
+                Progress& progress) {
+  constexpr Index kChunk = 256, kWidth = kernels::GramPanels::kWidth;
   // The spare row keeps the panels out of each other's cache sets.
-  TiledChunk(const Blas&, Index rows, Index width)
-      : width_(width),
-        stride_((rows + 1) * Panels::kWidth),
-        packed_(round_up(ceil_div(width, Panels::kWidth), Panels::kAcross) * stride_) {}
-
-  template <class Rows>
-  void pack(const Rows& z, Index first, Index begin, Index end) {
-    Buffer<double> row(round_up(width_, Panels::kWidth));
-    for (Index k = begin; k < end; ++k) {
-      z.pack(first + k, first + k + 1, row.data());
-      double* to = packed_.data() + k * Panels::kWidth;
-      for (Index j = 0; j < width_; j += Panels::kWidth, to += stride_) {
-        simd::store(to, simd::load(row.data() + j));
+  const Index width = z.width() - left, stride = (std::min(kChunk, z.rows()) + 1) * kWidth;
+  const Scratch<double> packed(ceil_div(width, kWidth) * stride);
+  Buffer<double> row(round_up(width, kWidth));
+  for (Index first = 0; first < z.rows(); first += kChunk) {
+    const Index count = std::min(kChunk, z.rows() - first);
+    for (Index k = 0; k < count; ++k) {
+      z.pack_row(first + k, left, row.data());
+      for (Index j = 0, at = k * kWidth; j < width; j += kWidth, at += stride) {
+        std::memcpy(packed.data() + at, row.data() + j, kWidth * sizeof(double));
       }
     }
+    kernels::add_gram_tiles({packed.data(), stride, count, width}, sign, gram);
+    progress.advance(left ? 0 : count);
   }
-
-  void add_to(MatrixView<double> gram, Index count, Index part, Index parts) const {
-    kernels::add_gram_tiles({packed_.data(), stride_, count, width_, gram.rows()}, part, parts,
-                            gram.data());
-  }
-
- private:
-  Index width_, stride_;
-  Buffer<double> packed_;
-};
-
-// OpenBLAS runs its AVX2 kernels, at half the speed, on AVX-512 CPUs that it does not recognise.
-using GramChunk = std::conditional_t<simd::kWidth<double> == 8, TiledChunk, BlasChunk>;
-
-/// Each thread sums its own rows into its own matrix, and none waits for another.
-template <class Rows>
-void add_gram_by_rows(const Blas& blas, const Rows& z, MatrixView<double> gram, int parts,
-                      Progress& progress) {
-  std::vector<Matrix<double>> partial(parts - 1);
-  parallel_for(parts, [&](Index part) {
-    const Index begin = z.rows() * part / parts, end = z.rows() * (part + 1) / parts;
-    if (part > 0) partial[part - 1].setZero(gram.rows(), gram.cols());
-    GramChunk chunk(blas, std::min(GramChunk::kRows, end - begin), z.width());
-    for (Index first = begin; first < end; first += GramChunk::kRows) {
-      const Index count = std::min(GramChunk::kRows, end - first);
-      chunk.pack(z, first, 0, count);
-      chunk.add_to(part > 0 ? view(partial[part - 1]) : gram, count, 0, 1);
-      progress.advance(count);
-    }
-  });
-  for (const auto& sum : partial) gram += sum;
 }
 
-/// The threads share each chunk and divide the one triangle, so memory does not grow with them.
+/// The threads take equal areas of the triangle, and each packs the columns that it needs. So none
+/// waits for another, and their number changes no sum.
 template <class Rows>
-void add_gram_by_areas(const Blas& blas, const Rows& z, MatrixView<double> gram, int parts,
-                       Progress& progress) {
-  GramChunk chunk(blas, std::min(GramChunk::kRows, z.rows()), z.width());
-  for (Index first = 0; first < z.rows(); first += GramChunk::kRows) {
-    const Index count = std::min(GramChunk::kRows, z.rows() - first);
-    parallel_ranges(count, parts,
-                    [&](Index begin, Index end) { chunk.pack(z, first, begin, end); });
-    parallel_for(parts, [&](Index part) { chunk.add_to(gram, count, part, parts); });
-    progress.advance(count);
-  }
+void add_products(const Rows& z, double sign, kernels::UpperRows gram, Progress& progress) {
+  constexpr Index kWidth = kernels::GramPanels::kWidth;
+  if (!gram.height) return;
+  constexpr Index kLeastRows = 48;  // of a part, below which it would do little but pack
+  const double width = double(z.width()), height = double(gram.height);
+  const double area = height * (width - height / 2);
+  const Index parts =
+      std::min<Index>(threads_for(double(z.rows()) * area / 80), ceil_div(gram.height, kLeastRows));
+  const auto edge = [&](Index i) {
+    const double rows = width - std::sqrt(width * width - 2 * area * double(i) / double(parts));
+    return i == parts ? gram.height : Index(rows) / kWidth * kWidth;
+  };
+  parallel_for(parts, [&](Index part) {
+    const Index top = edge(part), rows = edge(part + 1) - top;
+    add_corner(z, top, sign, {gram.data + top * (gram.stride + 1), gram.stride, rows}, progress);
+  });
 }
 
 }  // namespace detail
@@ -205,15 +168,9 @@ void add_gram_by_areas(const Blas& blas, const Rows& z, MatrixView<double> gram,
 /// Adds Z'Z to the upper triangle of `gram`, which may hold only the first rows. Without those of
 /// the targets, the cost is linear in their number.
 template <class Rows>
-void add_gram(const Blas& blas, const Rows& z, MatrixView<double> gram, Progress& progress) {
+void add_gram(const Rows& z, MatrixView<double> gram, Progress& progress) {
   require(gram.rows() <= z.width() && gram.cols() == z.width(), "the Gram matrix has a wrong size");
-  constexpr Index kPrivateValues = 1 << 19, kRowsPerThread = 256;
-  const int parts = threads_for(double(z.rows()) * double(gram.size()) / 32);
-  if ((parts - 1) * gram.size() <= kPrivateValues && z.rows() >= parts * kRowsPerThread) {
-    detail::add_gram_by_rows(blas, z, gram, parts, progress);
-  } else {
-    detail::add_gram_by_areas(blas, z, gram, parts, progress);
-  }
+  detail::add_products(z, 1, {gram.data(), gram.cols(), gram.rows()}, progress);
 }
 
 /// Writes the whole symmetric Gram matrix of the features about their `means`, from `add_gram`'s.

@@ -5,9 +5,13 @@
 #include <cmath>
 
 #include "echolift/core/blas.hpp"
+#include "echolift/models/readouts/cholesky.hpp"
 #include "echolift/models/readouts/iterative.hpp"
 
 namespace echolift {
+
+inline constexpr char kSquaresOverflow[] =
+    "the features or targets are so large that their squares overflow";
 
 /// A view of the statistics. With A the columns [1, x] of Z and Y the rest, `matrix` is either the
 /// upper triangle of A'Z with zeros below it, or any rows with those inner products: Z itself, or
@@ -50,6 +54,32 @@ class RowSums {
   Vector<double> products(Index target) const {
     if (gram_) return targets().col(target);
     return features().transpose() * targets().col(target);
+  }
+
+  /// Returns the ridge solution from a Gram matrix, with a penalty per feature and a column per
+  /// target. The intercepts follow as a last row. It has no rows if rounding swamps the penalties.
+  Matrix<double> solve(ConstVectorView<double> penalties, Progress& progress) const {
+    const Index n = n_features(), m = n_targets(), size = n + centred_;
+    require(gram_ && penalties.size() == n, "a Gram matrix and a penalty per feature are needed");
+    require(std::isfinite(features().diagonal().sum() + squares_.sum()), kSquaresOverflow);
+    // Eliminating the column of ones, which comes first, centres the others.
+    Matrix<double> work(size, size + m);
+    for (Index i = 0; i < size; ++i) {
+      work.row(i).tail(size + m - i) = matrix_.row(i + !centred_).tail(size + m - i);
+    }
+    work.diagonal().tail(n) += penalties;
+    const Matrix<double> found = solve_in_place(view(work), progress);
+    if (!found.rows()) return found;
+    Matrix<double> solution(n + 1, m);
+    solution.topRows(n) = found.bottomRows(n);
+    for (Index t = 0; t < m; ++t) {
+      // The terms cancel, and a free run adds up whatever bias their rounding leaves.
+      long double sum = static_cast<long double>(shift_[n + t]) + (centred_ ? found(0, t) : 0);
+      for (Index j = 0; j < n; ++j) sum -= static_cast<long double>(shift_[j]) * solution(j, t);
+      solution(n, t) = double(sum);
+    }
+    require(solution.allFinite(), "the readout's weights overflow; scale X and y, or raise alpha");
+    return solution;
   }
 
   /// Whether the targets of every row add up to the same number, as one-hot labels do.
@@ -108,8 +138,7 @@ struct ColumnMoments {
   explicit ColumnMoments(const RowSums& rows) {
     const Index n = rows.n_features(), m = rows.n_targets();
     const Vector<double> all_squares = rows.feature_squares();
-    require(std::isfinite(all_squares.sum() + rows.target_squares().sum()),
-            "the features or targets are so large that their squares overflow");
+    require(std::isfinite(all_squares.sum() + rows.target_squares().sum()), kSquaresOverflow);
     weight = all_squares[0];
     squares = all_squares.tail(n);
     sums = rows.sums().tail(n + m);

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cmath>
-#include <memory>
 #include <utility>
 
 #include "echolift/core/progress.hpp"
@@ -21,8 +20,8 @@ class Tridiagonal {
       : n_(a.rows()),
         // An odd number of lines keeps the rows out of each other's cache sets.
         stride_((ceil_div(n_, kBlock) | 1) * kBlock),
-        storage_(new double[round_up(n_, kBlock) * stride_ + kBlock]),
-        rows_(storage_.get() + -(reinterpret_cast<std::uintptr_t>(storage_.get()) / 8) % kBlock),
+        storage_(round_up(n_, kBlock) * stride_),
+        rows_(storage_.data()),
         diagonal_(n_),
         beside_(n_) {
     require(n_ > 0 && a.cols() == n_, "the matrix must be square");
@@ -167,7 +166,7 @@ class Tridiagonal {
   }
 
   Index n_, stride_;
-  std::unique_ptr<double[]> storage_;  // the upper triangle is never touched, so it takes no memory
+  Scratch<double> storage_;  // the upper triangle is never touched, so it takes no memory
   double* rows_;
   std::vector<double> diagonal_, beside_;  // beside_[i] joins i - 1 and i
 };

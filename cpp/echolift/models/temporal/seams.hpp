@@ -51,7 +51,7 @@ class Seams {
   Seams(const Batch<T>& batch, Index slots, double round_cost)
       : batch_(batch), speedup_(double(slots) / round_cost) {
     // Shorter pieces would cost more to mend than they save.
-    constexpr Index kShortestSplit = 768, kShortestSegment = 120;
+    constexpr Index kShortestSplit = 384, kShortestSegment = 120;
     const Index share = std::max(kShortestSegment, ceil_div(batch.inputs.rows(), slots));
     Index longest = 0;
     if (batch.waypoints) {

@@ -123,11 +123,10 @@ struct LinearReadout {
     if (host)
       host({features, n, lanes}, {inputs, layout.n_direct, lanes}, {out, n_outputs(), lanes});
     for (Index m = 0; !host && lanes == 1 && m < n_outputs(); ++m) {
-      using V = ConstVectorView<T>;
       const T *w = row_of(weights, m), *direct = w + layout.direct_begin();
-      out[m] = intercept[m] + V(w, n).dot(V(features, n)) +
-               V(direct, layout.n_direct).dot(V(inputs, layout.n_direct));
-      if (layout.squared) out[m] += V(w + n, n).dot(V(features, n).cwiseAbs2());
+      out[m] = intercept[m] + kernels::dot<false>(direct, inputs, layout.n_direct) +
+               kernels::dot<false>(w, features, n);
+      if (layout.squared) out[m] += kernels::dot<true>(w + n, features, n);
     }
     if (!host && lanes > 1) {
       for (Index m = 0; m < n_outputs(); ++m) std::fill_n(out + m * lanes, lanes, intercept[m]);
@@ -138,7 +137,7 @@ struct LinearReadout {
       add(kernels::add_lane_products<false, T>, layout.direct_begin(), inputs, layout.n_direct);
       if (layout.squared) add(kernels::add_lane_products<true, T>, n, features, n);
     }
-    activate(activation, out, n_outputs() * lanes);
+    if (activation != Activation::identity) activate(activation, out, n_outputs() * lanes);
   }
 };
 

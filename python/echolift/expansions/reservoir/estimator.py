@@ -140,7 +140,7 @@ class Reservoir(Expansion):
         return activation, self._leak(), check_real("noise", self.noise, at_least=0)
 
     def _leak(self) -> float | Array:
-        if not isinstance(self.leak_rate, list | tuple) and not np.ndim(self.leak_rate):
+        if not np.iterable(self.leak_rate) or isinstance(self.leak_rate, str):
             return check_real("leak_rate", self.leak_rate, above=0, at_most=1)
         n = self.count_features(1)
         rates = check_given(self.leak_rate, "leak_rate", (n,), np.float64)
@@ -195,11 +195,11 @@ class Reservoir(Expansion):
             weights = tidied(topology(wiring), "weights", dtype)
         self.weights_ = weights
 
-    def _input_scales(self, n_inputs: int) -> Array:
-        if self.input_scaling is None:
-            return np.array([self.usual_input_scaling])
-        scales = self.input_scaling if np.ndim(self.input_scaling) else [self.input_scaling]
-        if np.ndim(self.input_scaling) and len(scales) != n_inputs:
+    def _input_scales(self, n_inputs: int) -> float | Array:
+        scales = self.usual_input_scaling if self.input_scaling is None else self.input_scaling
+        if not np.iterable(scales) or isinstance(scales, str):
+            return check_real("input_scaling", scales, at_least=0)
+        if len(scales := list(scales)) != n_inputs:
             raise ValueError(
                 f"input_scaling has {len(scales)} values, but X has {n_inputs} columns; "
                 f"got input_scaling={self.input_scaling!r}"
@@ -215,12 +215,13 @@ class Reservoir(Expansion):
         return compile_reservoir(self.weights_, inputs, self.bias_, *self._step_settings())
 
     def traits(self) -> Traits:
-        given = self.input_weights
-        n_inputs = np.size(self.input_scaling) if given is None else (*np.shape(given), 1, 1)[1]
+        given, scaling = self.input_weights, self.input_scaling
+        n_inputs = len(list(scaling)) if np.iterable(scaling) else 1
+        n_inputs = n_inputs if given is None else (*np.shape(given), 1, 1)[1]
         return Traits(
             noisy=bool(self.noise),
             state_is_features=True,
-            expects_unit_size=given is None and self.input_scaling is None,
+            expects_unit_size=given is None and scaling is None,
             n_inputs=int(n_inputs),
         )
 
@@ -240,6 +241,13 @@ class Reservoir(Expansion):
             wide.bias_ = np.zeros_like(wide.bias_)
         return wide
 
+    def in_single_precision(self) -> Expansion | None:
+        if self.bias_.dtype == np.float32 or type(self).compile is not Reservoir.compile:
+            return None
+        narrow = copy.copy(self)
+        narrow.bias_ = self.bias_.astype(np.float32)  # which decides the dtype of the dynamics
+        return None if callable(self.activation) else narrow
+
     def share_draws(self, cache: dict[str, Any]) -> None:
         # Rescaling W saves finding its radius. Other topologies need not be proportional to it.
         if self.weights is not None or self.topology not in ("random", "bundled"):
@@ -258,6 +266,5 @@ class Reservoir(Expansion):
 
     def saturation(self, inputs: Array) -> float:
         flat = _FLAT_BEYOND.get(str(self.activation), np.inf)
-        with np.errstate(over="ignore", invalid="ignore"):
-            drive = np.einsum("td,nd->tn", inputs, self.input_weights_[:64]) + self.bias_[:64]
+        drive = np.einsum("td,nd->tn", inputs, self.input_weights_[:64]) + self.bias_[:64]
         return np.count_nonzero(np.abs(drive) > flat) / drive.size

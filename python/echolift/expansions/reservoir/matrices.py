@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 from scipy import sparse
 
+from ..._core import checks
 from ..._core import dynamics as core
 from ..._engine.contracts import checked_result
 from ..._utils.typing import Array
@@ -36,11 +37,13 @@ def check_square(weights: Any, name: str, dtype: Any = np.float64) -> Weights:
 
 def tidied(matrix: Weights, name: str, dtype: Any) -> Weights:
     """Return valid compressed rows in `dtype`, with no repeated or zero entry. They may change."""
-    with np.errstate(over="ignore"):
-        matrix = matrix.astype(dtype, copy=False)
+    if matrix.dtype != dtype:
+        with np.errstate(over="ignore"):
+            matrix = matrix.astype(dtype)
     matrix.sum_duplicates()
-    matrix.eliminate_zeros()
-    if not np.isfinite(matrix.data).all():
+    if np.count_nonzero(matrix.data) < len(matrix.data):
+        matrix.eliminate_zeros()
+    if not checks.all_finite(as_block(matrix.data, dtype)):
         at = np.argmin(np.isfinite(matrix.data))
         row = np.searchsorted(matrix.indptr, at, side="right") - 1
         raise ValueError(
@@ -63,7 +66,7 @@ def pack_weights(weights: Weights, dtype: Any) -> core.Weights:
     """Return a matrix for the kernels, in the faster of the dense and the sparse form."""
     if isinstance(weights, tuple):  # It is in that form already.
         return weights
-    is_sparse = sparse.issparse(weights)
+    is_sparse = not isinstance(weights, np.ndarray)
     count = weights.nnz if is_sparse else np.count_nonzero(weights)
     if count > DENSE_ABOVE * weights.shape[0] ** 2:
         none = np.empty(0, np.intp)

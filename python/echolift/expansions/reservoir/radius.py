@@ -2,27 +2,21 @@
 
 from __future__ import annotations
 
-import copy
-import functools
-import math
-import warnings
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 from scipy.sparse.csgraph import connected_components
 from sklearn.exceptions import ConvergenceWarning
 
 from ..._core import dynamics as core
-from ..._utils.runtime import interruptible
+from ..._utils.runtime import interruptible, warn
 from ..._utils.typing import Array
-from .matrices import Weights, check_square, compile_reservoir
+from .matrices import Weights, check_square, pack_weights
 
 _SMALL = 32  # up to this size, finding every eigenvalue is the fastest way
 _DENSE_LIMIT = 2500  # and up to this one, it is an affordable last resort
 _WORK_LIMIT = 1e11  # multiply-adds
-_KRYLOV_SIZES = (8, 12, 16, 24, 32, 48)  # where convergence is tested, which costs many steps
 
 
 def spectral_radius(W: Any) -> float:
@@ -99,81 +93,13 @@ def _dense_radius(matrices: Array) -> float:
     return float(np.abs(interruptible(lambda: np.linalg.eigvals(matrices), flops=flops)).max())
 
 
-@functools.lru_cache(maxsize=1)
-def _start(n: int) -> Array:
-    vector = np.random.default_rng(0).normal(size=n)
-    return vector / np.linalg.norm(vector)
-
-
-class _Powers:
-    """Applies powers of a matrix to a vector, which is kept at length one."""
-
-    def __init__(self, matrix: Weights) -> None:
-        n = matrix.shape[0]
-        self._unit = float(np.abs(matrix.data).max())  # so that no few steps overflow or vanish
-        scaled = copy.copy(matrix)
-        scaled.data = matrix.data / self._unit
-        self._map = compile_reservoir(scaled, np.empty((n, 0)), np.zeros(n), "identity")
-        self._vector = _start(n).copy()
-        self._rate = 0.0  # the logarithm of the growth per step
-
-    def radius(self, correction: float = 1.0) -> float:
-        return self._unit * math.exp(self._rate) * correction
-
-    def settle(self, power: int) -> bool:
-        """Move the vector towards the dominant directions, and measure its rate of growth."""
-        growth = core.iterate(self._map, self._vector, power, None)
-        if math.isfinite(growth):
-            self._rate = growth / power
-        return math.isfinite(growth)
-
-    def arnoldi(self, power: int) -> tuple[float, bool]:
-        """Return the radius from the top eigenvalue of the power, and whether that converged."""
-        most = _KRYLOV_SIZES[-1]
-        basis = np.empty((most + 1, len(self._vector)))
-        basis[0] = self._vector
-        projected = np.zeros((most, most + 1))  # the transpose of the Hessenberg matrix
-        k, top, converged = 0, 1.0, False
-        costly = power * self._map.work > 1e7  # beside a test
-        for until in range(_KRYLOV_SIZES[0], most + 1) if costly else _KRYLOV_SIZES:
-            k = core.arnoldi(self._map, power, power * self._rate, basis, projected, k, until, None)
-            if not np.isfinite(projected[:k]).all():
-                break
-            real, imaginary, _, vectors, _ = lapack.dgeev(projected[:k, :k].T, compute_vl=0)
-            at = int(np.argmax(np.hypot(real, imaginary)))  # the first of a conjugate pair
-            top = math.hypot(real[at], imaginary[at])
-            last = math.hypot(*vectors[-1, at : at + (2 if imaginary[at] else 1)])
-            converged = bool(projected[k - 1, k] * last <= 1e-10 * power * top)
-            if converged or k < until:
-                break
-        return self.radius(top ** (1 / power)), converged
-
-
 def _large_radius(matrix: Weights) -> float:
-    """Run Arnoldi's method on a high power of the matrix.
-
-    A random matrix has a crowd of eigenvalues near its rim, and Arnoldi on the matrix itself often
-    settles on the wrong one. The power spreads their moduli apart.
-    """
     n = matrix.shape[0]
-    step_cost = matrix.nnz + 10 * n
-    budget = min(_WORK_LIMIT, 10 * n**3) if n <= _DENSE_LIMIT else _WORK_LIMIT
-    powers = _Powers(matrix)
-    power = int(max(8, min(2 * math.sqrt(n) + 24, budget / step_cost / 128)))
-    estimates: list[float] = []
-    while (budget > 0 or not estimates) and powers.settle(3 * power):
-        estimate, converged = powers.arnoldi(power)
-        if converged:
-            return estimate
-        estimates.append(estimate)
-        power *= 3
-        budget -= (_KRYLOV_SIZES[-1] + 3) * power * step_cost
-    if n <= _DENSE_LIMIT:
+    budget = min(_WORK_LIMIT, 10 * n**3 + 1e7) if n <= _DENSE_LIMIT else _WORK_LIMIT
+    radius, change = core.large_radius(pack_weights(matrix, np.float64), n, budget, None)
+    if change and n <= _DENSE_LIMIT:
         return _dense_radius(matrix.toarray())
-    if len(estimates) < 2 or abs(estimates[-1] / estimates[-2] - 1) > 1e-6:
-        warnings.warn(
-            f"the spectral radius of a {n:,}-unit matrix did not converge, and is an estimate",
-            ConvergenceWarning,
-            stacklevel=4,
-        )
-    return estimates[-1] if estimates else powers.radius()
+    if not change <= 1e-6:
+        message = f"the spectral radius of a {n:,}-unit matrix did not converge, and is an estimate"
+        warn(message, ConvergenceWarning)
+    return radius

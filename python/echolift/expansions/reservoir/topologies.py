@@ -1,11 +1,14 @@
 """Ways to wire a reservoir. Each returns float64 weights at their final scale."""
 
+import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from ..._core import dynamics as core
+from ..._utils.estimator import shallow_copy
 from ..._utils.runtime import interruptible, require_memory
 from ..._utils.typing import Array
 from .matrices import Weights
@@ -19,8 +22,7 @@ class NoLoopError(ValueError):
     """The links drawn form no loop. Another draw with the same settings may have one."""
 
 
-@dataclass(frozen=True)
-class Wiring:
+class Wiring(NamedTuple):
     """What a topology is asked for."""
 
     n_units: int
@@ -48,22 +50,29 @@ def _sources(rng: np.random.Generator, n: int, rows: int, total: int) -> tuple[A
     Returns a table of units, and the number at the start of each row that are in use.
     """
     counts = np.full(rows, total // rows)
-    counts[rng.choice(rows, total % rows, replace=False)] += 1
-    most = int(counts.max())
+    if total % rows:
+        counts[rng.choice(rows, total % rows, replace=False)] += 1
+    most = -(-total // rows)
     if most > n // 8:
-        return rng.permuted(np.broadcast_to(np.arange(n), (rows, n)), axis=1)[:, :most], counts
+        return rng.permuted(np.arange(n)[None].repeat(rows, 0), axis=1)[:, :most], counts
     # Adding 0, 1, 2... to sorted draws makes them distinct; a rotation evens out the ends.
     columns = np.sort(rng.integers(n - most + 1, size=(rows, most)), axis=1) + np.arange(most)
     return rng.permuted((columns + rng.integers(n, size=(rows, 1))) % n, axis=1), counts
 
 
 def _weighted(wiring: Wiring, columns: Array, counts: Array) -> Weights:
-    starts = np.concatenate([[0], np.cumsum(counts)])
-    values = draw(wiring.rng, wiring.distribution, int(starts[-1]))
-    kept = columns[np.arange(columns.shape[1]) < counts[:, None]]
-    weights = sparse.csr_array((values, kept, starts), shape=(wiring.n_units,) * 2)
-    weights.sort_indices()
+    values = draw(wiring.rng, wiring.distribution, int(counts.sum()))
+    starts, kept = np.empty(len(counts) + 1, np.intp), np.empty(len(values), np.intp)
+    core.compress_rows(np.ascontiguousarray(columns), counts, starts, kept, values)
+    # The constructor's checks would take longer than the draw.
+    weights = shallow_copy(_without_links(wiring.n_units))
+    weights.data, weights.indices, weights.indptr = values, kept, starts
     return weights
+
+
+@functools.lru_cache(maxsize=1)
+def _without_links(n: int) -> Weights:
+    return sparse.csr_array((n, n))
 
 
 def random_links(wiring: Wiring) -> Weights:

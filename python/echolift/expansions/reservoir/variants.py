@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -220,7 +219,7 @@ class IPReservoir(Reservoir):
         )
 
     def traits(self) -> Traits:
-        return replace(super().traits(), learns_from_data=True, state_is_features=False)
+        return super().traits()._replace(learns_from_data=True, state_is_features=False)
 
     def recurrence(self) -> None:
         return None

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core import runtime
-from ..._engine.passes import Pass, Projection
+from ..._core import checks, runtime
+from ..._engine.passes import Pass, Projection, feedback_route
 from ..._engine.sequences import Sequences, collect_parts
 from ..._utils.columns import column_names, match_columns, n_axes
 from ..._utils.params import check_int
@@ -44,13 +44,12 @@ class ClosedLoop:
         self.model, self.dynamics = model, model._dynamics()
         n_inputs, self.n_outputs = model.n_features_in_, len(model.position_.target)
         self.fed = _fed_columns(model, has_inputs=has_inputs)  # the input of each output, or none
-        self.known = np.setdiff1d(np.arange(n_inputs), self.fed)
-        outputs = -1 - np.arange(self.n_outputs)
-        self._route = np.resize(outputs[::-1], self.dynamics.n_inputs)[::-1].copy()
-        self._route[self.fed], self._route[self.known] = (
-            outputs[: len(self.fed)],
-            range(len(self.known)),
-        )
+        sources = {column: -1 - k for k, column in enumerate(self.fed.tolist())}
+        known = [column for column in range(n_inputs) if column not in sources]
+        sources |= {column: k for k, column in enumerate(known)}
+        self.known = np.array(known, np.intp)
+        self._route = feedback_route(n_inputs, self.dynamics, self.n_outputs)
+        self._route[:n_inputs] = [sources[column] for column in range(n_inputs)]
 
     def after(self, histories: list[Array]) -> Starts:
         """Return where each series ends. Its last row holds the first values to feed back."""
@@ -167,11 +166,11 @@ def report_divergence(runs: Array, known: Array | None, starts: Array, *, stackl
     """Warn of the first step far outside the `known` lows and highs, and make overflows NaN."""
     if known is None:  # as for a model that began in a stream
         known = np.outer([-10, 10], np.maximum(np.abs(starts).max(axis=0), 1))
+    if checks.starts_within(*_as_rows(runs), runs.shape[1], as_block(known), _FAR):
+        return False
     low, high = np.minimum(known[0], starts.min(axis=0)), np.maximum(known[1], starts.max(axis=0))
     margin = _FAR * np.where(high > low, high - low, np.maximum(np.abs(high), 1))
     low, high = low - margin, high + margin
-    if runs.min() >= low.max() and runs.max() <= high.min():
-        return False
     lost = ~((runs >= low) & (runs <= high)).all(axis=2)
     if not lost.any():
         return False
@@ -189,6 +188,12 @@ def report_divergence(runs: Array, known: Array | None, starts: Array, *, stackl
     return True
 
 
+def _as_rows(runs: Array) -> tuple[Array, Array]:
+    """Return runs of one length end to end, and their offsets."""
+    n_runs, n_steps, n_outputs = runs.shape
+    return runs.reshape(-1, n_outputs), np.arange(0, n_runs * n_steps + 1, n_steps)
+
+
 def is_predictable(model: EchoStateNetwork) -> bool:
     """Tell whether the targets follow a law. Otherwise noise moved them, which a run lacks."""
     known, cautious = model.target_range_, model.readout_.cautious_weights()
@@ -197,6 +202,8 @@ def is_predictable(model: EchoStateNetwork) -> bool:
 
 def _report_freezing(model: EchoStateNetwork, runs: Array) -> None:
     if (known := model.target_range_) is None or runs.shape[1] < 2 * _FROZEN_STEPS:
+        return
+    if checks.ends_move(*_as_rows(runs), _FROZEN_STEPS, as_block(known), _STILL):
         return
     still = _STILL * np.ptp(known, axis=0)
     for i in np.flatnonzero((np.ptp(runs[:, -_FROZEN_STEPS:], axis=1) <= still).all(axis=1)):
@@ -233,6 +240,8 @@ def _fed_columns(model: EchoStateNetwork, *, has_inputs: bool) -> Array:
 
 def _as_list(data: Any, n_columns: int) -> tuple[list[Any], bool]:
     """Return the series in `data`, and whether it is a collection of them."""
+    if data is None:
+        return [None], False
     data = collect_parts(data)
     if isinstance(data, list | tuple) and data and (depth := n_axes(data[0])):
         if depth > 1 or (n_columns == 1 and np.size(data[0]) > 1):

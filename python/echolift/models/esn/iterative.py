@@ -1,6 +1,8 @@
 """The passes of an iterative readout, made without storing the features."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,12 +19,12 @@ _TRANSIENT = 200
 class TrainingPasses:
     """The sampling pass notes proved states on its way. Later passes start a lane from each."""
 
-    def __init__(self, training: Training) -> None:
-        self._training = training
+    def __init__(self, training: Training, rough: Callable[[], core.Dynamics | None]) -> None:
+        self._training, self._rough = training, rough
         self._rows: list[int] = []
         self._states: list[Array] = []
-        # Stretches that fill every lane.
-        self._per_call = 64 // training.dynamics.dtype.itemsize * runtime.max_threads()
+        # Stretches that fill every lane, in float32 too.
+        self._per_call = 16 * runtime.max_threads()
 
     @property
     def row_cost(self) -> float:
@@ -47,6 +49,13 @@ class TrainingPasses:
             run.features(window, inputs, features, training.layout, noise, chosen)
             own = 1 if weights is None else weights[chosen]
             yield Block(features, targets[chosen], own * share / chances[chosen])
+
+    def rough(self) -> "TrainingPasses | None":
+        if (dynamics := self._rough()) is None:
+            return None
+        other = copy.copy(self)
+        other._training = replace(self._training, dynamics=dynamics)
+        return other
 
     def product(self, shift: Array, vectors: Array) -> Array:
         training, rows, out = self._training, np.array(self._rows), np.zeros_like(vectors)

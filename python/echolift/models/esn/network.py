@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
+from ..._core import checks
 from ..._core import dynamics as core
 from ..._core import expansions as compiled
 from ..._engine.passes import Layout, Loop, Pass, Projection, Settling, choose_start
@@ -19,7 +20,6 @@ from ...base import Expansion, Readout
 from ...expansions.nvar import NVAR
 from ..parts import Composite
 from .training import OUTPUT_ACTIVATIONS, Position, hold_last
-from .units import are_given
 
 # A start is watched for this many steps, or for as many leak times.
 _SETTLING_STEPS, _MOST_SETTLING_STEPS = 100, 5000
@@ -110,9 +110,14 @@ class EchoStateNetwork(Composite):
             delays.prepare(n)
             layers = [(delays.compile(), False, True, False), (dynamics, True, True, True)]
             dynamics = compiled.layered(n, layers)
-        if not are_given(self.scaler_):
-            dynamics.set_units(self.scaler_.mean, self.scaler_.scale)
+        dynamics.set_units(self.scaler_.mean, self.scaler_.scale)
         return dynamics
+
+    def _rough_dynamics(self) -> core.Dynamics | None:
+        """Return the dynamics in float32, unless they are so already, or cannot be."""
+        rounded, scaler = self.reservoir_.in_single_precision(), self.scaler_
+        resolved = (np.abs(scaler.mean) < 100 * scaler.scale).all()
+        return self._dynamics(rounded) if rounded and resolved else None
 
     def _layout(self) -> Layout:
         return Layout(self.squared_, self.n_direct_)
@@ -122,9 +127,9 @@ class EchoStateNetwork(Composite):
 
     def _rest(self) -> Position:
         """Return the start of a training sequence, where what is fed back is zero once scaled."""
-        state, target = np.zeros_like(self.state_), np.zeros_like(self.position_.target)
-        fed = self.scaler_.mean[self.n_features_in_ :]
-        return Position(state, fed.copy() if len(fed) else target)
+        state, fed = self.state_, self.scaler_.mean[self.n_features_in_ :]
+        target = fed.copy() if len(fed) else np.zeros(len(self.position_.target))
+        return Position(np.zeros(len(state), state.dtype), target)
 
     def _start(self, choice: Any, n_sequences: int) -> Start:
         """Resolve an `initial_state`, of which None is the constructor's."""
@@ -162,15 +167,15 @@ class EchoStateNetwork(Composite):
             Pass(dynamics, start.states, progress).all_outputs(
                 inputs, projection, out, start.outputs, None, settling
             )
-        if start.watched and known is not None and not settling:
-            # Settling goes step by step, so it waits for a start that may need it.
+        if settling or known is None:
+            return out
+        # Settling goes step by step, so it waits for a start that may need it.
+        if not checks.starts_within(out, inputs.offsets, start.watched, as_block(known), 0):
             first = out[rows := inputs.first_rows(start.watched)]
-            if ((first < known[0]) | (first > known[1])).any():
-                heads = Sequences([part[: start.watched] for part in inputs.parts])
-                Pass(dynamics, start.states).all_outputs(
-                    heads, projection, first, settling=self._settling()
-                )
-                out[rows] = first
+            heads = Sequences([part[: start.watched] for part in inputs.parts])
+            run = Pass(dynamics, start.states)
+            run.all_outputs(heads, projection, first, settling=self._settling())
+            out[rows] = first
         return out
 
     def _features(self, inputs: Sequences, start: Start) -> Array:

@@ -146,7 +146,7 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, TransformerMixin, EchoState
         """
         trainer = NetworkTrainer(self)
         inputs, targets = trainer.start(X, y)
-        trainer.require_lengths(np.diff(inputs.offsets), many=inputs.form != "single")
+        trainer.require_lengths(inputs.lengths, many=inputs.form != "single")
         weights = check_step_weights(sample_weight, inputs)
         trainer.add(GivenRows(inputs, targets, weights), whole=True)
         if not self.readout_.__sklearn_is_fitted__():

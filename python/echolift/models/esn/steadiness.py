@@ -50,7 +50,7 @@ def _is_autonomous(model: EchoStateNetwork) -> bool:
 
 def steadied(model: EchoStateNetwork) -> Readout:
     """Return the readout with any penalty that its runs need."""
-    readout, model = model.readout_, copy.copy(model)
+    readout = model.readout_
     if (
         model.latest_rows_ is None
         or model.target_range_ is None
@@ -58,6 +58,7 @@ def steadied(model: EchoStateNetwork) -> Readout:
         or not readout.folds_
     ):
         return readout
+    model = copy.copy(model)
     model.verbose = False
     if not _is_autonomous(model):
         return _best_in_simulation(model, readout)

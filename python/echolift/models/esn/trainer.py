@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
+from ..._core import checks
 from ..._engine.passes import STARTS
 from ..._engine.sequences import Sequences, check_sequences, check_step_targets
 from ..._utils.params import check_bool, check_choice, check_int, check_real
@@ -47,12 +48,16 @@ class GivenRows(NamedTuple):
         return [inputs, targets, self.inputs.form, copy.copy(self.weights)]
 
 
-@dataclass(frozen=True)
+@dataclass
 class NetworkTrainer:
     """A `SequenceTrainer`. It sets the attributes of `model`."""
 
     model: EchoStateNetwork
     has_state: ClassVar[bool] = True
+    _compiled: tuple[ColumnScaler, Any] | None = None  # `start`'s dynamics, and their units
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.model,)
 
     @property
     def readout(self) -> Readout:
@@ -111,16 +116,19 @@ class NetworkTrainer:
         model.scaler_ = self.units(inputs, targets if fed else None)
         n_read = self._n_lagged or inputs.n_columns
         least = model._layout().width(reservoir.count_features(n_read) + self._n_lagged)
-        new_readout(model.readout, incremental=incremental).check_size(inputs.n_rows, least)
+        readout = new_readout(model.readout, incremental=incremental)
+        readout.check_size(inputs.n_rows, least)
         if draws is not None:
             reservoir.share_draws(draws)
         names = getattr(model, "feature_names_in_", names)
         reservoir.prepare(
             n_read, lambda: Examples(self._scaled(inputs), targets.rows(0, targets.n_rows), names)
         )
-        model.readout_ = new_readout(model.readout, incremental=incremental, seed=reservoir.seed_)
+        if not isinstance(model.readout, Readout | None):  # An outside one may need a seed.
+            readout = new_readout(model.readout, incremental=incremental, seed=reservoir.seed_)
+        model.readout_ = readout
         model.feedback_weights_ = _feedback_weights(model, targets.n_columns)
-        dynamics = model._dynamics()
+        self._compiled = model.scaler_, (dynamics := model._dynamics())
         rest = np.zeros(dynamics.state_size, dynamics.dtype)
         model.position_ = Position(rest, np.zeros(targets.n_columns))
         model.position_, model.kept_ = model._rest(), None
@@ -169,7 +177,7 @@ class NetworkTrainer:
             require_same_targets(targets.n_columns, len(model.position_.target))
             self.note_ranges(inputs, targets)
         kept = [] if first else model.kept_
-        if kept is not None and self._standardizes():
+        if (standardizes := self._standardizes()) and kept is not None:
             earlier = [GivenRows.of(*parts) for parts in kept]
             if earlier and not same_units(
                 units := self._first_units([*earlier, batch]), model.scaler_
@@ -178,7 +186,7 @@ class NetworkTrainer:
                 model.position_, again = model._rest(), [*earlier, batch]
             short = sum(part.inputs.n_rows for part in [*earlier, batch]) < FIRST_ROWS
             model.kept_ = [*kept, batch.copied()] if short else None
-        elif self._standardizes():
+        elif standardizes:
             model.scaler_ = followed(model.scaler_, [inputs, targets][: 1 + model._feeds_back])
         for part in again:
             self.learn(*part, whole=whole)
@@ -233,17 +241,19 @@ class NetworkTrainer:
         place: tuple[int, int] | None = None,
     ) -> Training:
         model = self.model
-        start = start or model._rest()
+        rest = model._rest()
+        start = start or rest
         if place is not None:
             start = replace(start, sequence=place[0], step=place[1])
-        dynamics = model._dynamics()
+        units, dynamics = self._compiled or (None, None)
+        dynamics = dynamics if dynamics and units is model.scaler_ else model._dynamics()
         return Training(
             dynamics,
             model._layout(),
             inputs,
             targets,
             start,
-            model._rest().target,
+            rest.target,
             model._washout,
             model.output_activation_,
             model.reservoir_.seed_,
@@ -256,7 +266,7 @@ class NetworkTrainer:
         """Return rows that go on from the model's last one, or many sequences that start anew."""
         start = self.model.position_
         if inputs.form != "single":
-            self.require_lengths(np.diff(inputs.offsets), many=True)
+            self.require_lengths(inputs.lengths, many=True)
             start = replace(self.model._rest(), sequence=start.sequence + (start.step > 0))
         return self.source(inputs, targets, start)
 
@@ -272,10 +282,8 @@ class NetworkTrainer:
         model, training = self.model, self.following(inputs, targets)
         training.weights = weights
         with progress_bar(model.verbose, inputs.n_rows, "fit") as training.progress:
-            passes = TrainingPasses(training)
-            blocks = replace(
-                training.blocks(), passes=passes, row_cost=passes.row_cost if whole else None
-            )
+            passes = TrainingPasses(training, model._rough_dynamics)
+            blocks = training.blocks(passes, passes.row_cost if whole else None)
             if blocks.n_rows:
                 model.readout_ = readout = copy.copy(model.readout_)
                 readout.fit_blocks(blocks, resume=readout.__sklearn_is_fitted__())
@@ -316,10 +324,10 @@ def _widened(known: Array | None, data: Sequences) -> Array | None:
     """The two ends of a long series stand for all of it."""
     n, most = data.n_rows, max(_RANGE_VALUES // data.n_columns, 1)
     spans = [(0, n)] if n <= 2 * most else [(0, most), (n - most, n)]
-    rows = np.vstack([data.rows(*span) for span in spans] + ([] if known is None else [known]))
-    columns = np.ascontiguousarray(rows.T)
-    found = np.array([np.fmin.reduce(columns, axis=1), np.fmax.reduce(columns, axis=1)])
-    return None if np.isnan(found).any() else found
+    found = np.full((2, data.n_columns), np.nan) if known is None else np.array(known, order="C")
+    for span in spans:
+        checks.widen(found, data.rows(*span))
+    return found if checks.all_finite(found) else None
 
 
 def has_feedback(model: EchoStateNetwork) -> bool:

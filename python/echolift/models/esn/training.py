@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import logit
 
+from ..._core import checks
 from ..._core import dynamics as core
-from ..._engine.blocks import Block, Blocks
+from ..._engine.blocks import Block, Blocks, Passes
 from ..._engine.passes import Layout, Pass, Window, read_windows
 from ..._engine.sequences import Sequences
 from ..._utils.estimator import Saveable
@@ -43,12 +44,9 @@ def hold_last(targets: Array, offsets: Array, before: Array, rest: Array) -> tup
 
     The first sequence starts from `before`, and the others from `rest`.
     """
-    shifted = np.vstack([before, targets])
-    shifted[offsets[1:-1]] = rest
-    if (missing := np.isnan(shifted)).any():
-        known = np.where(missing, 0, np.arange(len(shifted))[:, None])
-        shifted = np.take_along_axis(shifted, np.maximum.accumulate(known), axis=0)
-    return shifted[:-1], shifted[-1].copy()
+    latest, fed = np.array(before, float), np.empty(targets.shape)
+    core.hold_last(as_block(targets), offsets, as_block(rest), latest, fed)
+    return fed, latest
 
 
 @dataclass(frozen=True)
@@ -111,11 +109,10 @@ class Training:
         """The longest window whose inputs, targets and masks fit in a block."""
         return block_rows(4 * (self.inputs.n_columns + self.targets.n_columns))
 
-    def blocks(self) -> Blocks:
-        count = 0
-        for window, targets in read_windows(self.targets, self.most_rows):
-            count += int(self._teaches(window, targets).sum())
-        return Blocks(self.read, count, self.width, self.targets.row_shape, in_time=True)
+    def blocks(self, passes: Passes | None = None, row_cost: float | None = None) -> Blocks:
+        count = sum(self._teaches(*own)[1] for own in read_windows(self.targets, self.most_rows))
+        shapes = count, self.width, self.targets.row_shape
+        return Blocks(self.read, *shapes, row_cost, passes, in_time=True)
 
     def read(self) -> Iterator[Block]:
         size = min(block_rows(self.width), self.most_rows, self.inputs.n_rows)
@@ -123,7 +120,7 @@ class Training:
         for run, (window, inputs, targets, teaches, weights, noise) in self.stretches(size):
             features = buffer[: window.size]
             run.features(window, inputs, features, self.layout, noise)
-            if len(used := np.flatnonzero(teaches)):
+            if len(used := teaches.nonzero()[0]):
                 rows = slice(used[0], None) if used[0] + len(used) == window.size else used
                 yield Block(
                     features[rows], targets[rows], None if weights is None else weights[rows]
@@ -145,7 +142,7 @@ class Training:
         dtype, target = self.dynamics.dtype, self.start.target
         run = Pass(self.dynamics, self.start.training_state[None], self.progress)
         n_rows, features = self.inputs.n_rows, None
-        unlabelled = bool(np.isnan(self.targets.rows(n_rows - 1, n_rows)).any())
+        unlabelled = not checks.all_finite(self.targets.rows(n_rows - 1, n_rows))
         for window, inputs in run.over(self.inputs, max_rows, last_alone=unlabelled):
             targets = self.targets.rows(window.rows.start, window.rows.stop)
             continues = window.step or not window.sequence
@@ -163,7 +160,7 @@ class Training:
             if unlabelled and window.rows.stop == n_rows:
                 features = np.empty((1, self.width), dtype)
                 run.branch().features(window, inputs, features, self.layout, noise)
-            teaches = self._teaches(window, targets)
+            teaches = self._teaches(window, targets)[0]
             weights = None if self.weights is None else self.weights[window.rows]
             yield run, TrainingWindow(window, inputs, linear, teaches, weights, noise)
         if self.input_noise is not None:  # Free runs must start from a state without the noise.
@@ -190,6 +187,9 @@ class Training:
         starts[0] -= self._first_step(window)
         return np.arange(window.size) - np.repeat(starts, np.diff(window.offsets))
 
-    def _teaches(self, window: Window, targets: Array) -> Array:
-        teaches = (self.steps(window) >= self.washout) & ~np.isnan(targets).any(axis=1)
-        return teaches if self.weights is None else teaches & (self.weights[window.rows] > 0)
+    def _teaches(self, window: Window, targets: Array) -> tuple[Array, int]:
+        """Return which rows teach, and how many do."""
+        weights = None if self.weights is None else self.weights[window.rows]
+        teaches, step = np.empty(window.size, bool), self._first_step(window)
+        count = core.mark_teaching(targets, window.offsets, step, self.washout, weights, teaches)
+        return teaches, count

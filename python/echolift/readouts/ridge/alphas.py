@@ -37,6 +37,8 @@ def check_factors(factors: Any, n_features: int | None = None) -> Array | None:
 
 def check_alphas(alpha: Any, name: str = "alpha") -> Array:
     """Return a number, or a list of them, as an array of alphas."""
+    if isinstance(alpha, float):
+        return np.array([check_real(name, alpha, at_least=0)])
     values = list(alpha) if np.iterable(alpha) and not isinstance(alpha, str) else [alpha]
     if not values:
         raise ValueError(f"{name} must not be empty; got {name}={alpha!r}")

@@ -185,8 +185,7 @@ class Ridge(Readout):
     def settle(self, alpha: float | Array) -> None:
         """Take the weights of another alpha, or one per target. The parameter stays as it is."""
         path = self._kept("settle")
-        with path.threads():
-            weights, intercepts = path.solve(alpha, spectral=bool(np.ndim(alpha)))
+        weights, intercepts = path.solve(alpha)
         self.set_weights(weights.T, intercepts, self.target_shape)
         self.alpha_ = np.array(alpha, float) if np.ndim(alpha) else float(alpha)
 
@@ -198,8 +197,7 @@ class Ridge(Readout):
         X = centred.feature_means + np.vstack([changes, -changes])
         y = np.tile(centred.target_means, (count, 1))
         path = path.extended(Blocks.of(X, y, np.full(count, path.statistics.weight / count)))
-        with path.threads():
-            weights, intercepts = path.solve(self.shared_alpha())
+        weights, intercepts = path.solve(self.shared_alpha())
         other = copy.copy(self)
         other.set_weights(weights.T, intercepts, self.target_shape)
         return other
@@ -244,11 +242,13 @@ class Ridge(Readout):
 
     @for_models
     @all_or_nothing
-    def fit_path(self, path: RidgePath, target_shape: tuple[int, ...]) -> None:
-        """Solve on the rows of a path, given the shape of one row of y."""
+    def fit_path(
+        self, path: RidgePath, target_shape: tuple[int, ...], sample: RidgePath | None = None
+    ) -> None:
+        """Solve on a path's rows, given the shape of one row of y. A `sample` chooses alpha."""
         self.check_params()
         self._require_one_pass("a fit from gathered statistics")
-        self._fit_squared(path, target_shape)
+        self._fit_squared(path, target_shape, self._choose(sample or path), factored=not sample)
         self.n_features_in_ = path.statistics.n_features
 
     @for_models
@@ -310,7 +310,8 @@ class Ridge(Readout):
         elif self.loss == "huber":
             self._fit_huber(path, blocks)
         else:
-            self._fit_squared(path.extended(blocks), blocks.target_shape, blocks)
+            path = path.extended(blocks)
+            self._fit_squared(path, blocks.target_shape, self._choose(path, blocks), factored=True)
 
     def _chooses(self) -> bool:
         alphas = self.candidate_alphas()
@@ -345,9 +346,9 @@ class Ridge(Readout):
 
     def _direct_solver(self, n_features: int) -> str:
         solver = check_choice("solver", self.solver, ["auto", "cholesky", "qr", "cg"])
-        alphas = self.candidate_alphas()
         if solver in ("cholesky", "qr"):
             return solver
+        alphas = self.candidate_alphas()
         least = np.inf if alphas is None else alphas.min()
         if (factors := check_factors(self.penalty_factors, n_features)) is not None:
             least *= factors.min()
@@ -385,10 +386,11 @@ class Ridge(Readout):
         alphas = self.candidate_alphas()
         if alphas is not None and len(alphas) == 1:
             return AlphaChoice(float(alphas[0]))
-        alphas = path.candidates() if alphas is None else alphas
-        if blocks is not None and not self.can_resume:
-            return path.leave_one_out(blocks, alphas)
-        return path.choose(alphas, auto=self.criterion == "auto")
+        with path.threads():
+            alphas = path.candidates() if alphas is None else alphas
+            if blocks is not None and not self.can_resume:
+                return path.leave_one_out(blocks, alphas)
+            return path.choose(alphas, auto=self.criterion == "auto")
 
     def _keep(self, choice: AlphaChoice, path: RidgePath | None) -> None:
         self.alpha_, self.alphas_, self.scores_ = choice
@@ -397,11 +399,11 @@ class Ridge(Readout):
         self.delta_ = None
 
     def _fit_squared(
-        self, path: RidgePath, target_shape: tuple[int, ...], blocks: Blocks | None = None
+        self, path: RidgePath, target_shape: tuple[int, ...], choice: AlphaChoice, *, factored: bool
     ) -> None:
-        with path.threads():
-            choice = self._choose(path, blocks)
-            weights, intercepts = path.solve(choice.alpha, spectral=choice.scores is not None)
+        """`factored` tells that any choice among alphas has factored this path for all of them."""
+        spectral = factored and choice.scores is not None
+        weights, intercepts = path.solve(choice.alpha, spectral=spectral)
         self.set_weights(weights.T, intercepts, target_shape)
         self.solver_, self.n_iter_, self.residual_ = path.solver, 1 if self.can_resume else 2, 0.0
         self._keep(choice, path)

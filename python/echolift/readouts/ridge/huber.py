@@ -56,8 +56,7 @@ class Preconditioner:
         problem = centred.problem
         square = isinstance(problem, GramProblem) and not np.ndim(alpha) and alpha > 0
         if square and (factor := cholesky(problem.normal().XX, alpha)) is not None:
-            upper = factor.T
-            return cls(lambda pull: solve_factored([upper], pull), centred.mean_share, None)
+            return cls(lambda pull: solve_factored([factor], pull), centred.mean_share, None)
         V, values = spectrum().directions, spectrum().values[:, None] + alpha
         return cls(lambda pull: V @ (V.T @ pull / values), centred.mean_share, V)
 

@@ -2,11 +2,14 @@
 
 A pass costs about as much as making the features, where the full Gram matrix costs their number
 squared. Each pass shrinks the objective's excess by about the ratio of sampled rows to features.
+All but the last are made in float32 where a model can.
 """
 
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +24,8 @@ from .statistics import Statistics
 
 _ROWS_PER_FEATURE = 24
 _USUAL_PASSES = 6
+# Below this share of a feature's sum of squares, an alpha lets the rounding of float32 show.
+_LEAST_ROUGH_ALPHA, _MOST_ROUGH_STEPS = 1e-10, 6
 
 
 class Solution(NamedTuple):
@@ -66,6 +71,9 @@ class _ReadPasses:
             core.add_product(*block, shift, vectors, out)
         return out
 
+    def rough(self) -> None:
+        return None
+
 
 def _preconditioner(gram: Array, penalty: Array) -> Callable[[Array], Array]:
     matrix = gram + np.triu(gram, 1).T + np.diag(penalty)
@@ -75,8 +83,7 @@ def _preconditioner(gram: Array, penalty: Array) -> Callable[[Array], Array]:
     damping = 0.0
     while (factor := cholesky(matrix, damping)) is None:
         damping = max(100 * damping, 100 * EPS)
-    upper = factor.T
-    return lambda rows: solve_factored([upper], (rows * scale).T).T * scale
+    return lambda rows: solve_factored([factor], (rows * scale).T).T * scale
 
 
 def _anchor(sample: Statistics, weights: Array, products: Array, squares: Array) -> None:
@@ -129,7 +136,7 @@ def solve_iteratively(
         for alpha, inverse in inverses.items():
             out[alphas == alpha] = inverse(rows[alphas == alpha])
 
-    def multiply(weights: Array, out: Array, targets: Array | float = 0.0) -> Array:
+    def multiply(passes: Passes, weights: Array, out: Array, targets: Array | float = 0.0) -> Array:
         """Write half the gradient for these multiples of the targets, and return the objective."""
         vectors = np.zeros((m, 1 + n + m))
         vectors[:, free], vectors[:, 1 + n :] = weights, targets
@@ -141,11 +148,24 @@ def solve_iteratively(
 
     weights, gradient = np.empty((2, *penalty.shape))
     precondition(sample.matrix[free, 1 + n :].T, weights)
-    objective = multiply(weights, gradient, -np.eye(m))
     floor = (1e4 * EPS**2 * sample.squares / (share * gain) + np.finfo(float).tiny) / tol
-    steps, excess = core.conjugate_gradients(
-        weights, gradient, objective, floor, multiply, precondition, tol, max_iter
-    )
+
+    def descend(passes: Passes, weights: Array, tol: float, most: int) -> tuple[Array, int, float]:
+        objective = multiply(passes, weights, gradient, -np.eye(m))
+        steps, excess = core.conjugate_gradients(
+            weights, gradient, objective, floor, partial(multiply, passes), precondition, tol, most
+        )
+        return objective, steps + 1, excess
+
+    n_rough, size = 0, sample.matrix.diagonal()[1:].mean()
+    if penalty[:, -n:].min() > _LEAST_ROUGH_ALPHA * size and (rough := passes.rough()):
+        # The last step needs no pass of its own, as the first one in float64 checks it.
+        near, step, most = weights.copy(), weights.copy(), min(max_iter - 1, _MOST_ROUGH_STEPS)
+        with suppress(ValueError):  # What overflows in float32 is left to float64.
+            n_rough = descend(rough, near, tol * _ROWS_PER_FEATURE / 2, most)[1]
+            precondition(gradient, step)
+            weights = near - step
+    objective, n_exact, excess = descend(passes, weights, tol, max_iter - n_rough)
     if excess > tol:
         warnings.warn(
             f"solver='cg' stopped at max_iter={max_iter} with the objective up to {excess:.1e} "
@@ -162,7 +182,7 @@ def solve_iteratively(
     sample.n_rows = round(sample.n_rows / share)
     folds = path.folds and replace(path.folds, next_row=blocks.n_rows)
     path = replace(path, statistics=sample, folds=folds)
-    return Solution(coef, intercept, choice, steps + 2, excess, path)
+    return Solution(coef, intercept, choice, 1 + n_rough + n_exact, excess, path)
 
 
 def _dots(a: Array, b: Array) -> Array:

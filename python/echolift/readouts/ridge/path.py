@@ -2,22 +2,21 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from ..._core import ridge as core
 from ..._engine.blocks import Blocks
 from ..._utils.params import check_int, check_real
-from ..._utils.runtime import block_rows, interruptible, one_blas_thread, row_slices
+from ..._utils.runtime import block_rows, one_blas_thread, row_slices
 from ..._utils.typing import Array
 from .centring import Centred, centre
 from .folds import TimeFolds
 from .huber import HuberProblem, HuberSolution, Preconditioner
 from .leave_one_out import kept_rows, left_out_errors
-from .problem import GramProblem, Spectrum
+from .problem import GramProblem, Spectrum, solve_shifted
 from .statistics import Statistics
 
 _MOST_ON_ONE_THREAD = 1500  # features
@@ -126,7 +125,7 @@ class RidgePath:
         """Return the path of these rows and those of the blocks, in one pass."""
         statistics, precise = self.statistics, self.precise
         if self.folds is None:
-            return replace(self, statistics=statistics.extended(blocks, precise=precise))
+            return RidgePath(statistics.extended(blocks, precise=precise), precise, self.factors)
         later = self.folds.following(blocks, statistics, precise=precise)
         for part in later.parts:
             statistics = statistics.merged(part, precise=precise)
@@ -159,9 +158,14 @@ class RidgePath:
         weights : ndarray of shape (n_features, n_targets)
         intercepts : ndarray of shape (n_targets,)
         """
-        if spectral or np.ndim(alpha):
-            return self.centred.with_intercept(self.family(alpha).solve(alpha))
-        return self.centred.with_intercept(self.centred.problem.solve(float(alpha)))
+        spectral = spectral or np.iterable(alpha)
+        if not spectral and self.statistics.form == "gram" and self.n_rows and alpha > 0:
+            penalties = alpha if self.factors is None else alpha * self.factors
+            if len(solution := self.statistics.compiled().solve(penalties, None)):
+                return solution[:-1], solution[-1]
+        with self.threads():
+            problem: Any = self.family(alpha) if spectral else self.centred.problem
+            return self.centred.with_intercept(problem.solve(alpha))
 
     def solve_each(self, alphas: Array) -> tuple[Array, Array]:
         """Solve for many alphas at little more than the cost of one.
@@ -205,10 +209,7 @@ class RidgePath:
 
     def by_column(self) -> "ColumnSolver":
         """Return a solver for many trials of one alpha per column, or per group of columns."""
-        normal = self.centred.problem.normal()
-        # In LAPACK's order, which saves a transposition in every solve.
-        normal = replace(normal, XY=np.asfortranarray(normal.XY))
-        return ColumnSolver(replace(self.centred, problem=normal))
+        return ColumnSolver(replace(self.centred, problem=self.centred.problem.normal()))
 
     def best(self, alphas: Array, scores: Array) -> AlphaChoice:
         """Return each target's best alpha, by scores with a row per alpha and a column per target.
@@ -357,9 +358,9 @@ class ColumnSolver:
         centred, normal = self.centred, self.centred.problem.normal()
         used = np.isfinite(alphas)
         if used.all():
-            solution = _solve_shifted(normal.XX.copy(), normal.XY, alphas)
+            solution = solve_shifted(normal.XX, normal.XY, alphas)
         else:
-            part = _solve_shifted(normal.XX[used].compress(used, 1), normal.XY[used], alphas[used])
+            part = solve_shifted(normal.XX[used].compress(used, 1), normal.XY[used], alphas[used])
             if (solution := part) is not None:
                 solution = np.zeros_like(normal.XY)
                 solution[used] = part
@@ -367,13 +368,3 @@ class ColumnSolver:
             return None
         weights = centred.scaled(solution)
         return weights, centred.target_means - centred.feature_means @ weights
-
-
-def _solve_shifted(gram: Array, products: Array, alphas: Array) -> Array | None:
-    """Factor and solve in one call that overwrites `gram`: a search makes hundreds of these."""
-    if not len(gram):
-        return products
-    gram.flat[:: len(gram) + 1] += alphas
-    solve = partial(lapack.dposv, gram.T, products, lower=1, overwrite_a=1)
-    _, solution, failed = interruptible(solve, flops=len(gram) ** 3 / 3)
-    return None if failed else solution

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import LinAlgWarning, cho_solve, lapack, solve_triangular
 
 from ..._core import ridge as core
-from ..._utils.runtime import LONG_FLOPS, interruptible
+from ..._utils.runtime import interruptible
 from ..._utils.typing import Array
 from .statistics import fold_rows
 
@@ -77,17 +77,19 @@ class Problem(Protocol):
 
 
 def cholesky(gram: Array, alpha: float | Array) -> Array | None:
-    """Return the lower factor of gram + alpha I, or None if rounding has made it indefinite."""
-    shifted = gram.copy()
+    """Return the factor of gram + alpha I as an upper triangle, or None if that is indefinite."""
+    shifted = np.array(gram, order="C")
     shifted.flat[:: len(gram) + 1] += alpha
-    flops = len(gram) ** 3 / 3
-    if flops < LONG_FLOPS:  # This works in place, but holds the interpreter's lock.
-        factor, failed = lapack.dpotrf(shifted.T, lower=True, overwrite_a=True)
-        return None if failed else factor
-    try:
-        return interruptible(lambda: np.linalg.cholesky(shifted), flops=flops)
-    except np.linalg.LinAlgError:
-        return None
+    return shifted if core.factor_in_place(shifted, None) else None
+
+
+def solve_shifted(gram: Array, products: Array, alpha: float | Array) -> Array | None:
+    """Return w from (gram + alpha I) w = `products`, unless rounding has made that indefinite."""
+    both = np.empty((len(gram), len(gram) + products.shape[1]))
+    np.concatenate([gram, products], axis=1, out=both)
+    both.flat[:: both.shape[1] + 1] += alpha
+    solution = core.solve_in_place(both, None)
+    return solution.reshape(products.shape) if len(solution) == len(gram) else None
 
 
 def solve_factored(factors: Sequence[Array], products: Array) -> Array:
@@ -100,7 +102,7 @@ def solve_factored(factors: Sequence[Array], products: Array) -> Array:
 
 
 def eigenpairs(gram: Array) -> tuple[Array, Array]:
-    """Return the rising eigenvalues of a symmetric matrix, and its eigenvectors as columns."""
+    """Return the rising eigenvalues of a lower triangle, and the eigenvectors as columns."""
     return interruptible(lambda: np.linalg.eigh(gram), flops=10 * len(gram) ** 3)
 
 
@@ -205,17 +207,17 @@ class DualProblem:
         return self.root.size()
 
     def _kernel(self) -> Array:
-        X = self.root.X
-        return interruptible(lambda: X @ X.T, flops=X.size * len(X))
+        """Return the upper triangle of XX'."""
+        kernel = np.zeros((len(self.root.X),) * 2)
+        core.add_row_products(self.root.X, kernel, None)
+        return kernel
 
     def solve(self, alpha: float) -> Array:
-        factor = cholesky(self._kernel(), alpha) if alpha > 0 else None
-        if factor is None:
-            return self.root.solve(alpha)
-        return self.root.X.T @ solve_factored([factor.T], self.root.Y)
+        duals = solve_shifted(self._kernel(), self.root.Y, alpha) if alpha > 0 else None
+        return self.root.solve(alpha) if duals is None else self.root.X.T @ duals
 
     def spectrum(self) -> Spectrum:
-        values, U = _eigen(self._kernel())
+        values, U = _eigen(self._kernel().T)
         return Spectrum(values, self.root.X.T, U.T @ self.root.Y, self.total, 1e-14, U, wide=True)
 
 
@@ -230,8 +232,8 @@ class GramProblem:
 
     def solve(self, alpha: float) -> Array:
         if alpha > 0:
-            if (factor := cholesky(self.XX, alpha)) is not None:
-                return solve_factored([factor.T], self.XY)
+            if (solution := solve_shifted(self.XX, self.XY, alpha)) is not None:
+                return solution
             warnings.warn(
                 f"alpha={alpha:g} is lost in the rounding of the normal equations, so the weakest "
                 "directions were dropped; use a larger alpha or solver='qr'",

@@ -1,6 +1,5 @@
 """Sufficient statistics of least squares, gathered a block at a time."""
 
-import copy
 from collections.abc import Iterator
 from contextlib import nullcontext
 
@@ -9,7 +8,7 @@ from scipy.linalg import lapack
 
 from ..._core import ridge as core
 from ..._engine.blocks import Block, Blocks
-from ..._utils.estimator import Saveable
+from ..._utils.estimator import Saveable, shallow_copy
 from ..._utils.runtime import one_blas_thread, row_slices
 from ..._utils.typing import Array
 
@@ -80,8 +79,7 @@ class Statistics(Saveable):
         count, (kept, width) = len(block.features), self.matrix.shape
         self.n_rows += count if block.weights is None else int(np.count_nonzero(block.weights))
         if self.form == "gram":
-            with one_blas_thread():
-                core.add_gram(*block, self.shift, self.matrix, self.squares, None)
+            core.add_gram(*block, self.shift, self.matrix, self.squares, None)
         elif self.form == "rows":
             self.matrix.resize((kept + count, width), refcheck=False)
             core.pack(*block, self.shift, self.squares, self.matrix[kept:])
@@ -114,7 +112,7 @@ class Statistics(Saveable):
 
     def with_room_for(self, n_rows: int, *, precise: bool) -> "Statistics":
         """Return a copy that may be changed, in the form that suits `n_rows` more rows."""
-        new = copy.copy(self)
+        new = shallow_copy(self)
         new.squares = self.squares.copy()
         if self.form != "rows" or len(self.matrix) + n_rows <= self.n_features + _SPARE_ROWS:
             new.matrix = self.matrix.copy(order="F" if self.form == "factor" else "C")
@@ -134,8 +132,7 @@ class Statistics(Saveable):
                 for part in self._slices(len(rows)):
                     self.matrix = fold_rows(self.matrix, rows[part])
         elif len(rows):
-            with one_blas_thread():
-                core.add_gram_of_rows(np.ascontiguousarray(rows), self.matrix, None)
+            core.add_gram_of_rows(np.ascontiguousarray(rows), self.matrix, None)
 
     def _slices(self, n_rows: int) -> Iterator[slice]:
         """Cut rows into slices that stay in cache."""

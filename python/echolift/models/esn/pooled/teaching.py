@@ -12,6 +12,7 @@ from .choices import Lesson
 from .pooling import Summary, standardise
 
 SCALING_SAMPLE = 1000
+_SAMPLE_FROM, _SAMPLE_UNTIL = 1.2, 2
 
 
 class Taught(NamedTuple):
@@ -19,7 +20,7 @@ class Taught(NamedTuple):
 
     readout: Readout
     first: Block  # the rows at the start of the lesson's order
-    path: Any  # of all the rows, if the readout was solved from one
+    path: Any  # of the rows that chose its alpha, if it was solved from one
 
 
 def scaling_sample(lesson: Lesson, summary: Summary) -> Array:
@@ -55,8 +56,14 @@ def teach(
 
     blocks, path = Blocks(read, len(order), summary.width, lesson.targets.shape[1:]), None
     if readout.can_merge and not resume:
-        path = readout.new_path(blocks.n_features, blocks.n_targets).extended(blocks)
-        readout.fit_path(path, blocks.target_shape)
+        empty, sample = readout.new_path(blocks.n_features, blocks.n_targets), None
+        path = empty.extended(blocks)
+        # Trying every alpha costs the cube of the rows or of the features, whichever are fewer.
+        # Between these sizes that would be most of the fit, and the best one changes little.
+        if _SAMPLE_FROM * len(head) < len(order) < _SAMPLE_UNTIL * summary.width:
+            sample = empty.extended(Blocks.of(*first))
+        readout.fit_path(path, blocks.target_shape, sample)
+        path = sample or path
     else:
         readout.fit_blocks(blocks, resume=resume)
     return Taught(readout, first, path), scaling
