@@ -10,7 +10,7 @@ import numpy as np
 
 from echolift import ESNClassifier
 
-from ..measure import DATA, cost_of, in_fresh_process, row, table, threads
+from ..measure import DATA, best_times, cost_of, in_fresh_process, row, table, threads
 
 SEEDS = 5
 
@@ -73,12 +73,24 @@ def many(n: int) -> tuple[float, float]:
     return cost_of(lambda: ESNClassifier(random_state=0).fit(X, y).predict(X))
 
 
+def growth() -> None:
+    rng = np.random.default_rng(0)
+    y = rng.integers(5, size=5000)
+    X = np.sin((0.3 + 0.012 * y[:, None]) * np.arange(100)) + rng.normal(size=(5000, 100))
+    model = ESNClassifier(random_state=0)
+    seconds = best_times({str(n): partial(model.fit, X[:n], y[:n]) for n in (500, 2000, 5000)}, 2)
+    for n in "2000", "5000":
+        row(n, seconds[n] / seconds["500"])
+
+
 def run() -> None:
     if DATA.is_dir():
         archive()
         table(f"Accuracy over {SEEDS} seeds", "set", "median", "least", "most")
         accuracy("JapaneseVowels")
         accuracy("ItalyPowerDemand")
+    table("Time to fit more sequences, over that for 500", "sequences", "ratio")
+    growth()
     table("Fit and predict, 200 steps per sequence", "sequences", "seconds", "MB beyond the data")
     for n in (10_000, 100_000):
         row(f"{n:,}", *in_fresh_process(many, n))

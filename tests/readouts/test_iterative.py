@@ -157,7 +157,7 @@ def test_the_start_from_rest_does_not_slow_convergence():
 @pytest.mark.kernel
 @pytest.mark.parametrize(
     ("alpha", "radius", "offset", "in_float32"),
-    [(1e-2, 0.9, 0, True), (1e-2, 3.0, 0, True), (1e-8, 0.9, 0, False), (1e-2, 0.9, 1e6, False)],
+    [(1e-2, 0.9, 0, True), (1e-2, 3.0, 0, False), (1e-8, 0.9, 0, False), (1e-2, 0.9, 1e6, False)],
 )
 def test_passes_in_float32_leave_the_accuracy_as_it_is(
     rng, monkeypatch, alpha, radius, offset, in_float32
@@ -178,3 +178,15 @@ def test_passes_in_float32_leave_the_accuracy_as_it_is(
     found = objective(model.readout_.coef_, model.readout_.intercept_)
     assert found / objective(*ridge(features, y[:, None], alpha)) - 1 <= 1e-6
     assert (dtypes[0], dtypes[-1]) == (np.float32 if in_float32 else np.float64, np.float64)
+
+
+@pytest.mark.parametrize(
+    ("x_unit", "y_unit", "y_offset"), [(1, 1, 1e7), (1, 1e-50, 0), (1e45, 1, 0)]
+)
+def test_what_float32_cannot_hold_costs_no_passes(monkeypatch, x_unit, y_unit, y_offset):
+    X, y = datasets.narma(12_000, random_state=0)
+    X, y = X * x_unit, y * y_unit + y_offset
+    model = ESNRegressor(Reservoir(60), Ridge(1e-2, solver="cg"), random_state=0)
+    passes = model.fit(X, y).readout_.n_iter_
+    monkeypatch.setattr(Reservoir, "in_single_precision", lambda self: None)
+    assert passes == model.fit(X, y).readout_.n_iter_

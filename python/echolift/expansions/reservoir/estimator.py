@@ -140,7 +140,7 @@ class Reservoir(Expansion):
         return activation, self._leak(), check_real("noise", self.noise, at_least=0)
 
     def _leak(self) -> float | Array:
-        if not np.iterable(self.leak_rate) or isinstance(self.leak_rate, str):
+        if not _is_many(self.leak_rate):
             return check_real("leak_rate", self.leak_rate, above=0, at_most=1)
         n = self.count_features(1)
         rates = check_given(self.leak_rate, "leak_rate", (n,), np.float64)
@@ -196,10 +196,10 @@ class Reservoir(Expansion):
         self.weights_ = weights
 
     def _input_scales(self, n_inputs: int) -> float | Array:
-        scales = self.usual_input_scaling if self.input_scaling is None else self.input_scaling
-        if not np.iterable(scales) or isinstance(scales, str):
+        scales: Any = self.usual_input_scaling if self.input_scaling is None else self.input_scaling
+        if not _is_many(scales):
             return check_real("input_scaling", scales, at_least=0)
-        if len(scales := list(scales)) != n_inputs:
+        if len(scales) != n_inputs:
             raise ValueError(
                 f"input_scaling has {len(scales)} values, but X has {n_inputs} columns; "
                 f"got input_scaling={self.input_scaling!r}"
@@ -216,7 +216,7 @@ class Reservoir(Expansion):
 
     def traits(self) -> Traits:
         given, scaling = self.input_weights, self.input_scaling
-        n_inputs = len(list(scaling)) if np.iterable(scaling) else 1
+        n_inputs = len(scaling) if _is_many(scaling) else 1
         n_inputs = n_inputs if given is None else (*np.shape(given), 1, 1)[1]
         return Traits(
             noisy=bool(self.noise),
@@ -268,3 +268,9 @@ class Reservoir(Expansion):
         flat = _FLAT_BEYOND.get(str(self.activation), np.inf)
         drive = np.einsum("td,nd->tn", inputs, self.input_weights_[:64]) + self.bias_[:64]
         return np.count_nonzero(np.abs(drive) > flat) / drive.size
+
+
+def _is_many(value: Any) -> bool:
+    if value is None or isinstance(value, float):
+        return False
+    return isinstance(value, list | tuple) or np.ndim(value) > 0

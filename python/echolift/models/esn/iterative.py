@@ -55,7 +55,11 @@ class TrainingPasses:
             return None
         other = copy.copy(self)
         other._training = replace(self._training, dynamics=dynamics)
-        return other
+        # Rounding must fade, which it does not where the states are chaotic.
+        run, (window, inputs, *_, noise) = next(other._training.stretches(self._rows[1]))
+        nothing = np.empty((0, dynamics.n_features), np.float32)
+        run.features(window, inputs, nothing, noise=noise, chosen=np.zeros(window.size, bool))
+        return other if np.allclose(run.state, self._states[1], 1e-4, 1e-5) else None
 
     def product(self, shift: Array, vectors: Array) -> Array:
         training, rows, out = self._training, np.array(self._rows), np.zeros_like(vectors)

@@ -157,15 +157,23 @@ def solve_iteratively(
         )
         return objective, steps + 1, excess
 
-    n_rough, size = 0, sample.matrix.diagonal()[1:].mean()
-    if penalty[:, -n:].min() > _LEAST_ROUGH_ALPHA * size and (rough := passes.rough()):
-        # The last step needs no pass of its own, as the first one in float64 checks it.
-        near, step, most = weights.copy(), weights.copy(), min(max_iter - 1, _MOST_ROUGH_STEPS)
-        with suppress(ValueError):  # What overflows in float32 is left to float64.
-            n_rough = descend(rough, near, tol * _ROWS_PER_FEATURE / 2, most)[1]
-            precondition(gradient, step)
-            weights = near - step
-    objective, n_exact, excess = descend(passes, weights, tol, max_iter - n_rough)
+    def start_in_float32() -> int:
+        """Move the weights to near the solution if that can be had, and return the passes made."""
+        sizes = np.sqrt(sample.squares / (gain * sample.weight * share))
+        resolved = (sizes > 1e-15).all() and (np.abs(sample.shift[n:]) < 100 * sizes).all()
+        damped = penalty[:, -n:].min() > _LEAST_ROUGH_ALPHA * sample.matrix.diagonal()[1:].mean()
+        if not (resolved and damped and (rough := passes.rough())):
+            return 0
+        near, step, wanted = weights.copy(), weights.copy(), tol * _ROWS_PER_FEATURE / 2
+        count = descend(rough, near, wanted, _MOST_ROUGH_STEPS)[1]
+        precondition(gradient, step)
+        weights[:] = near - step  # The first pass in float64 checks this last step.
+        return count
+
+    n_rough = 0
+    with suppress(ValueError), np.errstate(all="ignore"):  # What overflows is left to float64.
+        n_rough = start_in_float32()
+    objective, n_exact, excess = descend(passes, weights, tol, max_iter)
     if excess > tol:
         warnings.warn(
             f"solver='cg' stopped at max_iter={max_iter} with the objective up to {excess:.1e} "

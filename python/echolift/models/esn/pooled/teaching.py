@@ -59,8 +59,11 @@ def teach(
         empty, sample = readout.new_path(blocks.n_features, blocks.n_targets), None
         path = empty.extended(blocks)
         # Trying every alpha costs the cube of the rows or of the features, whichever are fewer.
-        # Between these sizes that would be most of the fit, and the best one changes little.
-        if _SAMPLE_FROM * len(head) < len(order) < _SAMPLE_UNTIL * summary.width:
+        # Between these sizes that would be most of the fit, and classes hardly feel a rough one.
+        if (
+            hasattr(lesson.targets, "codes")
+            and _SAMPLE_FROM * len(head) < len(order) < _SAMPLE_UNTIL * summary.width
+        ):
             sample = empty.extended(Blocks.of(*first))
         readout.fit_path(path, blocks.target_shape, sample)
         path = sample or path

@@ -113,7 +113,7 @@ def _latest(panel: Panel) -> Panel:
 
 
 def _settled(fitted: ESNForecaster) -> ESNForecaster:
-    """Return a forecaster that keeps the design which was tested, and searches only its alpha."""
+    """Return a forecaster with the design that was tested, which searches only its penalties."""
     chosen = {name: getattr(fitted, f"{name}_") for name in _DESIGN}
     settled: ESNForecaster = clone(fitted).set_params(**chosen)
     return settled
