@@ -63,6 +63,8 @@ nav:
       - reservoirpy.md
   - Monitor:
       - monitoring.md
+      - fleets.md
+      - export.md
       - streaming.md
   - Fit a table:
       - rbf.md

@@ -1,4 +1,4 @@
-"""Monitors a signal, plots its anomaly score, and exports the model. It needs the plot extra.
+"""Finds a signal's odd beats, plots them, and exports the detector. It needs the plot extra.
 
     python examples/monitor.py [ecg.dat]
 
@@ -8,7 +8,6 @@ Database (Moody and Mark). Without one, the signal is made up. The results go to
 
 import sys
 
-import matplotlib.pyplot as plt
 import numpy as np
 
 import echolift as el
@@ -28,28 +27,11 @@ def made_up_signal() -> np.ndarray:
 
 
 def main(signal: np.ndarray) -> None:
-    readings = signal.astype(float)[:, None]
-    normal = (readings[:TRAINING] - readings[:TRAINING].mean()) / readings[:TRAINING].std()
-    reservoir = el.Reservoir(100, topology="bundled")
-    model = el.ESNRegressor(reservoir, el.Ridge(1e-3), washout=100, random_state=0)
-    model.fit(normal[:-1], normal[1:])
-
-    stream = model.stream(standardize=True, guard=True, false_alarm_rate=0.001)
-    stream.run(readings[:TRAINING])  # This settles the scale and the threshold.
-    live = readings[TRAINING : TRAINING + SHOWN]
-    stream.run(live)
-    alarms = np.flatnonzero(stream.alarms_)
-    print(f"{len(alarms)} of {len(live):,} steps raised an alarm")
-
-    figure, (above, below) = plt.subplots(2, figsize=(9, 4), sharex=True, layout="constrained")
-    for ax, values, label in (above, live[:, 0], "reading"), (below, stream.scores_, "score"):
-        ax.plot(values, linewidth=0.7)
-        ax.plot(alarms, values[alarms], ".", color="tab:red", label="alarm")
-        ax.set(ylabel=label)
-    below.set(xlabel="step")
-    below.legend()
-    figure.savefig("monitor.png", dpi=100)
-    el.export.to_c(model, "monitor.c", dtype="float32")
+    detector = el.ESNDetector().fit(signal[:TRAINING])
+    later = signal[TRAINING : TRAINING + SHOWN]
+    print(detector.events(later).nlargest(2, "peak_score").sort_index().to_csv(index=False))
+    el.plot.events(detector, later)[0].figure.savefig("monitor.png", dpi=100)
+    el.export.to_c(detector, "monitor.c", dtype="float32")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
 """The manual's examples run, and its links lead somewhere. Blocks marked `py` are not run."""
 
+import io
 import re
 import runpy
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import echolift
@@ -48,5 +50,7 @@ def test_the_monitoring_example_finds_its_odd_beats(tmp_path, monkeypatch, capsy
     monkeypatch.chdir(tmp_path)
     example = runpy.run_path(str(TOP / "examples" / "monitor.py"))
     example["main"](example["made_up_signal"]())
-    assert 10 < int(capsys.readouterr().out.split()[0]) < 80
+    events = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    beats = example["made_up_signal"]()[example["TRAINING"] :] < 800
+    assert [beats[e.start : e.end + 1].any() for e in events.itertuples()] == [True, True]
     assert "monitor_step" in (tmp_path / "monitor.c").read_text()

@@ -15,6 +15,13 @@ endif()
 Python_add_library(_cpu MODULE WITH_SOABI cpu/cpu.cpp)
 install(TARGETS _cpu DESTINATION echolift/_core)
 
+# An exported detector is compiled from the same text as the library's own.
+set(detection ${PROJECT_SOURCE_DIR}/cpp/echolift/kernels/detection.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${detection})
+file(READ ${detection} detection_text)
+file(CONFIGURE OUTPUT detection_source.hpp @ONLY
+     CONTENT "inline constexpr char kDetectionSource[] = R\"text(@detection_text@)text\";\n")
+
 # The modules share no objects: Eigen compiled for two instruction sets in one library would break
 # the one-definition rule.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
@@ -23,6 +30,7 @@ foreach(isa IN LISTS isas)
   string(REPLACE "-" "_" module "_${isa}")
   pybind11_add_module(${module} NO_EXTRAS ${sources})
   echolift_configure(${module} ${isa})
+  target_include_directories(${module} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
   target_compile_definitions(${module} PRIVATE ECHOLIFT_MODULE=${module})
   if(isa_count GREATER 1)
     # A full build instantiates pybind11 twice a module. A build of one module stays incremental.

@@ -26,7 +26,7 @@ void bind(py::module_& m, const char* name) {
   m.def("lanes", &Fleet<T>::lanes_of);
   m.def("engine", [](const Dynamics<T>& dynamics, const ProjectionTuple<T>& projection,
                      std::vector<OnlineLearner*> learners, bool feedback, Index delay,
-                     const Watch& watch, const Settling* settling, MatrixView<T> states,
+                     const LiveWatch& watch, const Settling* settling, MatrixView<T> states,
                      MatrixView<double> fed_back, MatrixView<double> history,
                      MatrixView<Index> clocks, MatrixView<double> watches) {
     const LinearReadout<T> readout = to_readout(dynamics, projection);

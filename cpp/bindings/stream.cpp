@@ -63,7 +63,7 @@ std::pair<Index, bool> run(Stream<T>& stream, ConstMatrixView<double> inputs,
                            const py::object& labels, MatrixView<T> out, MatrixView<double> scores,
                            Progress& progress) {
   const Index rows = inputs.rows();
-  require(scores.size() == 0 || scores.size() == 2 * rows, "a row has a score and an alarm");
+  require(scores.size() == 0 || scores.rows() == rows, "each row needs its scores");
   require(
       inputs.cols() == stream.n_inputs() && out.rows() == rows && out.cols() == stream.n_outputs(),
       "the inputs or the outputs have a wrong shape");
@@ -76,7 +76,7 @@ std::pair<Index, bool> run(Stream<T>& stream, ConstMatrixView<double> inputs,
   const StreamResult result = [&] {
     const py::gil_scoped_release released;
     return stream.run(inputs.data(), y, rows, out.data(), progress,
-                      scores.size() ? scores.data() : nullptr);
+                      scores.size() ? scores.data() : nullptr, scores.cols());
   }();
   return {result.fault == StreamFault::none ? rows : result.row,
           result.fault == StreamFault::learner};
@@ -98,7 +98,7 @@ void bind(py::module_& m, const char* name) {
       .def("reload", &Stream<T>::reload);
   m.def("engine",
         [](const Dynamics<T>& dynamics, OnlineLearner& learner, const LayoutTuple& layout,
-           const std::string& activation, bool feedback, Index delay, const Watch& watch,
+           const std::string& activation, bool feedback, Index delay, const LiveWatch& watch,
            const Settling* settling, VectorView<T> state, VectorView<double> fed_back,
            MatrixView<double> history, VectorView<Index> clock, VectorView<double> watched) {
           return std::make_unique<Stream<T>>(
@@ -126,17 +126,16 @@ double* state_of(const Watch& watch, VectorView<double> state) {
 }
 
 const Topic topic("stream", [](py::module_& m) {
-  py::class_<Watch>(m, "Watch", py::module_local())
+  py::class_<LiveWatch>(m, "LiveWatch", py::module_local()).def("start", [](const LiveWatch& self) {
+    py::array_t<double> state(self.size());
+    self.start(state.mutable_data());
+    return state;
+  });
+  py::class_<Watch, LiveWatch>(m, "Watch", py::module_local())
       .def(py::init(&new_watch), "n_inputs"_a, "n_outputs"_a, "guard"_a = "gross",
            "standardize"_a = false, "bridge"_a = false, "alarm_rate"_a = 0.0,
            "first_threshold"_a = 0.0, "predicted"_a = py::list(), "ranges"_a = py::list(),
            "units"_a = py::list(), "largest"_a = WatchSettings().largest, "dormant"_a = false)
-      .def("start",
-           [](const Watch& watch) {
-             py::array_t<double> state(watch.size());
-             watch.start(state.mutable_data());
-             return state;
-           })
       .def("units", [](const Watch& watch, VectorView<double> state,
                        MatrixView<double> out) { watch.units(state_of(watch, state), out); })
       .def("survey", [](const Watch& watch, VectorView<double> state, MatrixView<double> rows) {

@@ -160,3 +160,33 @@ def test_start_is_never_misread_in_silence(run):
 def test_a_saved_model_refuses_a_horizon_that_cannot_be_written(run):
     run("forecast in.csv -H 3 -q --save m")
     assert "--horizon 999999999999 needs" in run("forecast -H 999999999999 --model m")[2]
+
+
+@pytest.fixture
+def pump(rng):
+    times = pd.date_range("2025-01-01", periods=2000, freq="h", name="time")
+    rows = pd.DataFrame(rng.normal(size=(2000, 2)), times, ["=flow", "heat"])
+    rows.iloc[1500:1550, 0] += 30
+    return rows
+
+
+def test_monitor_writes_events_and_a_picture(run, pump):
+    pytest.importorskip("matplotlib")
+    pump.drop(pump.index[1200:1210]).to_csv("pump.csv", sep=";", decimal=",")
+    status, out, err = run("monitor pump.csv --train 1000 --plot events.png --save pump.model")
+    worst = table(out).nlargest(1, "peak_score").iloc[0]
+    assert (status, pd.Timestamp(worst.start), worst["columns"]) == (0, pump.index[1500], "'=flow")
+    assert "Learnt 1,000 rows" in err and os.path.getsize("events.png") > 10_000
+    assert echolift.load("pump.model").alarms(pump)[1500]
+
+
+def test_monitor_takes_each_series_of_a_long_file(run, pump):
+    pump.melt(var_name="sensor", ignore_index=False).to_csv("long.csv")
+    worst = table(run("monitor long.csv --id sensor --train 1000")[1]).nlargest(1, "peak_score")
+    assert (worst.index[0], pd.Timestamp(worst.start.iloc[0])) == ("'=flow", pump.index[1500])
+
+
+@pytest.mark.parametrize(("rows", "cause"), [(50, "at least 200"), (61, "more than the 60 rows")])
+def test_monitor_refuses_too_few_rows(run, rows, cause):
+    status, out, err = run(f"monitor in.csv --train {rows}")
+    assert (status, out) == (1, "") and cause in err

@@ -160,3 +160,59 @@ def test_float32_warns_of_weights_that_cancel(tmp_path):
         to_c(model, tmp_path / "model.c", dtype="float")
     with pytest.raises(ValueError, match="C identifier"):
         to_c(model, tmp_path / "model.c", name="a; b")
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_a_detector_in_c_gives_the_alarms_of_python(rng, dtype, tmp_path):
+    rows = rng.normal(size=(6000, 3)) * [0.5, 2, 0] + [40, 900, 1]
+    rows[:, 0] += 10 * np.sin(np.arange(6000) * np.pi / 24)
+    rows[rng.random(rows.shape) < 0.02] = np.nan
+    rows[[3500, 3600], 1], rows[4000:4200, 0], rows[4600:, 1] = (
+        [-9999, np.inf],
+        45,
+        rows[4600:, 1] + 50,
+    )
+    detector, rows = el.ESNDetector().fit(rows[:3000]), rows[3000:]
+    to_c(detector, tmp_path / "pump.c", dtype=dtype)
+    library, state = compiled(tmp_path / "pump.c"), np.full(1000, np.nan)
+    library.pump_init(state.ctypes)
+    scores, stream = np.empty((len(rows), 1), dtype), detector.stream()
+    steps = zip(rows.astype(dtype), scores, strict=True)
+    alarms = [library.pump_step(state.ctypes, u.ctypes, score.ctypes) for u, score in steps]
+    assert_allclose(scores[:, 0], stream.run(rows), 1e-8 if dtype == "float64" else 2e-3)
+    assert_array_equal(alarms, stream.alarms_)
+
+
+@pytest.mark.parametrize("shift", [1, 5])
+def test_c_bridges_gaps_as_a_stream_does(shift, tmp_path):
+    series = el.datasets.mackey_glass(1500)
+    model = el.ESNRegressor(el.Reservoir(30), **RIDGE).fit(series[:1000], series[shift:][:1000])
+    rows, found = series[1000:].copy(), np.empty((500, 1))
+    rows[5::17] = np.nan
+    to_c(model, tmp_path / "pump.c")
+    library, state = compiled(tmp_path / "pump.c"), np.full(1000, np.nan)
+    library.pump_init(state.ctypes)
+    for u, y in zip(rows, found, strict=True):
+        library.pump_step(state.ctypes, u.ctypes, y.ctypes)
+    assert_allclose(found[:, 0], model.stream(bridge=True).run(rows), atol=2e-3)
+
+
+@pytest.mark.parametrize("model", [MODELS[0], el.ESNDetector()], ids=["network", "detector"])
+def test_a_c_file_links_from_cpp(model, tmp_path):
+    if not (shutil.which("cc") and shutil.which("c++")):
+        pytest.skip("there is no C++ compiler")
+    to_c(clone(model).fit(X, Y), tmp_path / "pump.c")
+    (tmp_path / "main.cpp").write_text(
+        '#define PUMP_DECLARATIONS_ONLY\n#include "pump.c"\nstatic pump_state s;\n'
+        "int main() { double u[3] = {}, y[2]; pump_init(&s); pump_step(&s, u, y); return 0; }\n"
+    )
+    command = "cc -c pump.c && c++ main.cpp pump.o -lm && ./a.out"
+    assert subprocess.run(command, shell=True, cwd=tmp_path).returncode == 0
+
+
+def test_a_detector_refuses_what_cannot_be_exported(tmp_path):
+    detector = el.ESNDetector().fit(X + 1.7e9)
+    with pytest.raises(ValueError, match="float32 cannot resolve column 0"):
+        to_c(detector, tmp_path / "pump.c", dtype="float32")
+    with pytest.raises(ValueError, match="an ESNDetector as C"):
+        to_onnx(detector, tmp_path / "pump.onnx")

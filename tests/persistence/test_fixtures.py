@@ -14,6 +14,7 @@ from sklearn.base import is_regressor
 
 import echolift as el
 from echolift._utils.estimator import Estimator
+from echolift.models.esn.monitoring.trajectory import LiveModel
 from echolift.persistence.migrations import VERSION
 
 RELEASED = 2  # the latest format version that a release has written
@@ -89,10 +90,18 @@ def examples():
     for t in range(40):
         fleet.learn(X[t : t + 3], Y[t : t + 3])
     yield fleet
+    detector = el.ESNDetector(reservoir(), season=4).fit(np.vstack([X, X[::-1]]))
+    stream, fleet = detector.stream(), detector.fleet(3)
+    stream.run(X[:50]), fleet.step(X[:3])
+    yield from (detector, stream, fleet)
 
 
 def outputs(model):
     """Return what the model says now, and after some more rows."""
+    if isinstance(model, el.ESNDetector):
+        return model.anomaly_scores(X[:20])
+    if isinstance(model, el.DetectorStream | el.DetectorFleet):
+        return model.run(X[50:70]) if hasattr(model, "run") else model.step(X[3:6])
     if isinstance(model, el.Fleet):
         return np.ravel(
             [[model.learn(X[t : t + 3], Y[t : t + 3]), model.scores_] for t in (40, 41)]
@@ -140,7 +149,7 @@ def test_every_released_version_and_every_model_has_a_fixture():
     assert VERSION - RELEASED in (0, 1)
     assert all((FOLDER / f"v{version}").is_dir() for version in range(1, RELEASED + 1))
     classes = [getattr(el, name) for name in el.__all__ if isinstance(getattr(el, name), type)]
-    names = {cls.__name__ for cls in classes if issubclass(cls, Estimator | el.Stream | el.Fleet)}
+    names = {cls.__name__ for cls in classes if issubclass(cls, Estimator | LiveModel)}
     assert names == {path.stem for path in FOLDER.glob("*/*.echolift")}
 
 

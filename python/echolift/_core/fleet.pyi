@@ -1,6 +1,6 @@
 from echolift._core.dynamics import Dynamics, Settling
 from echolift._core.online import Learner
-from echolift._core.stream import Watch
+from echolift._core.stream import LiveWatch
 from echolift._engine.passes import Projection
 from echolift._utils.typing import Array, Report
 
@@ -22,7 +22,7 @@ def engine(
     learners: list[Learner],
     feedback: bool,
     delay: int,
-    watch: Watch,
+    watch: LiveWatch,
     settling: Settling | None,
     states: Array,
     fed_back: Array,

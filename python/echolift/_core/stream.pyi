@@ -3,7 +3,10 @@ from echolift._core.online import Learner
 from echolift._engine.passes import Layout
 from echolift._utils.typing import Array, Report
 
-class Watch:
+class LiveWatch:
+    def start(self) -> Array: ...
+
+class Watch(LiveWatch):
     def __init__(
         self,
         n_inputs: int,
@@ -19,7 +22,6 @@ class Watch:
         largest: float = ...,
         dormant: bool = ...,
     ) -> None: ...
-    def start(self) -> Array: ...
     def survey(self, state: Array, rows: Array, /) -> int: ...
     def units(self, state: Array, out: Array, /) -> None: ...
 
@@ -39,7 +41,7 @@ def engine(
     activation: str,
     feedback: bool,
     delay: int,
-    watch: Watch,
+    watch: LiveWatch,
     settling: Settling | None,
     state: Array,
     fed_back: Array,

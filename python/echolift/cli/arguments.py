@@ -17,7 +17,8 @@ _EXAMPLES = """examples:
   echolift forecast sales.csv --horizon 12 --level 0.9 --output next.csv
   echolift forecast shops.parquet --id shop --target sales --horizon 28 -o next.parquet
   echolift backtest sales.csv --horizon 12 --plot errors.png
-  echolift update shops.model today.csv"""
+  echolift update shops.model today.csv
+  echolift monitor pump.csv --train 5000 -o events.csv --plot events.png"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -66,15 +67,20 @@ def _markers(text: str) -> list[str]:
     return [text] if re.fullmatch(r"-?\d+,\d+", text) else text.split(",")
 
 
+def _add_outputs(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", metavar="OUT", help="write the table to a .csv or .parquet file")
+    add("--plot", metavar="PICTURE", help="draw the result, as .png, .svg or .pdf")
+    add("--save", metavar="MODEL", help="save the fitted model")
+    add("-q", "--quiet", action="store_true", help="print only warnings and errors")
+
+
 def _add_job(parser: argparse.ArgumentParser, *, horizon: int | None = None) -> None:
     add = parser.add_argument
     add("-H", "--horizon", type=_whole(1), required=horizon is None, default=horizon, metavar="H",
         help="how many rows to forecast")  # fmt: skip
-    add("-o", "--output", metavar="OUT", help="write the table to a .csv or .parquet file")
     add("--level", type=_level, help="add intervals that hold this share of values, such as 0.9")
-    add("--plot", metavar="PICTURE", help="draw the result, as .png, .svg or .pdf")
-    add("--save", metavar="MODEL", help="save the fitted model")
-    add("-q", "--quiet", action="store_true", help="print only warnings and errors")
+    _add_outputs(parser)
     add = parser.add_argument_group("model").add_argument
     add("--season", action="extend", type=_seasons, metavar="N",
         help="the rows in a cycle, or in several, as 24,168; 1 for none")  # fmt: skip
@@ -94,14 +100,15 @@ def _add_job(parser: argparse.ArgumentParser, *, horizon: int | None = None) -> 
     add("--units", type=_whole(1), metavar="N", help="the size of the reservoir")
 
 
-def _add_input(parser: argparse.ArgumentParser) -> None:
+def _add_input(parser: argparse.ArgumentParser, *, inputs: bool = True) -> None:
     add = parser.add_argument_group("reading the file").add_argument
     add("--target", action="append", default=[], metavar="NAMES",
-        help="the columns to forecast, as a,b (default: a long file's y, or all)")  # fmt: skip
-    add("--exog", action="append", default=[], metavar="NAMES",
-        help="inputs known ahead; put their future in last rows with empty targets")  # fmt: skip
-    add("--past", action="append", default=[], metavar="NAMES",
-        help="inputs known only up to now; like --exog, they may be text")  # fmt: skip
+        help="the columns to use, as a,b (default: a long file's y, or all)")  # fmt: skip
+    if inputs:
+        add("--exog", action="append", default=[], metavar="NAMES",
+            help="inputs known ahead; their future is in last rows without targets")  # fmt: skip
+        add("--past", action="append", default=[], metavar="NAMES",
+            help="inputs known only up to now; like --exog, they may be text")  # fmt: skip
     add("--id", metavar="NAME", help="the column that tells series apart (default: unique_id)")
     add("--timezone", metavar="ZONE", help="of local times, such as Europe/Berlin")
     add("--time", metavar="NAMES", help="the time column, several as Date,Time, or none")
@@ -117,7 +124,7 @@ def _add_input(parser: argparse.ArgumentParser) -> None:
 def _build() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="echolift",
-        description="Forecast the series in a file.",
+        description="Forecast the series in a file, or find their anomalies.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
@@ -161,6 +168,19 @@ def _build() -> argparse.ArgumentParser:
     _add_input(update)
     update.set_defaults(output=None, plot=None, save=None)
 
+    monitor = command("monitor", "learn a file's first rows as normal, and write the events")
+    add = monitor.add_argument
+    add("file", metavar="FILE", help=file)
+    add("--train", type=_whole(1), required=True, metavar="ROWS",
+        help="how many first rows, of each series, are mostly normal")  # fmt: skip
+    add("--false-alarm-rate", type=float, default=0.001, metavar="SHARE",
+        help="of normal rows (default: 0.001)")  # fmt: skip
+    add("--season", type=_whole(1), metavar="N", help="the rows in a cycle; 1 for none")
+    add("--seed", type=_whole(0), metavar="N", help="for the random weights (default: 0)")
+    _add_outputs(monitor)
+    _add_input(monitor, inputs=False)
+    monitor.set_defaults(model=None, exog=[], past=[])
+
     demo = command("demo", "forecast a made-up series of hourly demand, with no file")
     _add_job(demo, horizon=24)
     demo.set_defaults(file=None, model=None, no_check=False)
@@ -179,7 +199,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
             joined.append(argument)
     parser = _build()
     options = parser.parse_args(joined)
-    if options.command == "update":
+    if options.command in ("update", "monitor"):
         return options
     if options.command == "forecast" and options.file is None:
         if options.model is None:

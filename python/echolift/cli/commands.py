@@ -19,6 +19,7 @@ from . import report
 from .arguments import NETWORK_SETTINGS
 from .destinations import write_picture
 from .flags import say
+from .monitor import run_monitor
 from .sources import LoadedFile, demo_source, load_model, read_source
 from .trials import full_backtest, quick_backtest
 
@@ -122,6 +123,7 @@ COMMANDS = {
     "demo": run_forecast,
     "backtest": run_backtest,
     "update": run_update,
+    "monitor": run_monitor,
 }
 
 

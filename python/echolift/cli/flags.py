@@ -14,7 +14,7 @@ _FLAGS = {
     "n_windows": "--windows",
 }
 _MODEL = ("exog", "past", "holidays", "absent", "horizon", "start", "stride", "season", "lags")
-_SAME = (*FORMAT_SETTINGS, "id", "encoding", *_MODEL)
+_SAME = (*FORMAT_SETTINGS, "id", "encoding", "false_alarm_rate", *_MODEL)
 _FLAGS |= {name: "--" + name.replace("_", "-") for name in _SAME}
 # Quoted text comes from the user, and is matched only so that it is passed over.
 _KEYWORD = re.compile(

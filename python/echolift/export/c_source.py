@@ -1,19 +1,16 @@
-"""A model as one C99 file."""
+"""The C99 text of a network or a model for tables."""
 
 import json
-import os
-import re
 import textwrap
-from pathlib import Path
 from string import Template
 from typing import Any
 
 import numpy as np
 
-from .._utils.atomic import atomic_write
 from .._utils.typing import Array
-from .description import Description, Projected, Radial, Recurrent, describe
+from .description import Description, Projected, Radial, Recurrent
 
+LINKAGE = '#ifdef __cplusplus\nextern "C"\n#endif\n'
 # In these, $p is the prefix of every name, $P is that in capitals, and $f ends a float function.
 _FILE = """\
 /* A trained $kind, exported by echolift. It needs only libm, and allocates nothing.
@@ -33,8 +30,8 @@ typedef struct {
 $members
 } ${p}_state;
 
-void ${p}_init(${p}_state *s);
-$result ${p}_step(${p}_state *s, const ${p}_real *u, ${p}_real *y);
+${linkage}void ${p}_init(${p}_state *s);
+${linkage}$result ${p}_step(${p}_state *s, const ${p}_real *u, ${p}_real *y);
 #endif
 
 #ifndef ${P}_DECLARATIONS_ONLY
@@ -99,6 +96,12 @@ _SCALED = """\
     s->inputs[j] = (u[j] - ${p}_offset[j]) / ${p}_scale[j];
   }
 """
+_HELD = """\
+  /* A reading that is not finite gives way to its prediction, or else to the last that was. */
+  for (long j = 0; j < ${P}_N_INPUTS; ++j) s->held[j] = isfinite(u[j]) ? u[j] : s->held[j];
+  u = s->held;
+"""
+_PREDICTED = "s->held[${p}_predicted[k]] = fmin$f(fmax$f(y[k], ${p}_least[k]), ${p}_most[k]);"
 _EACH_INPUT = "\n  for (long j = 0; j < ${P}_N_INPUTS; ++j) "
 _PROJECTED = """\
   for (long i = 0; i < ${P}_N_UNITS; ++i) {
@@ -129,42 +132,7 @@ _KERNELS = {
 }
 
 
-def to_c(
-    model: Any, path: str | os.PathLike[str], *, dtype: Any = None, name: str | None = None
-) -> None:
-    """Write a fitted model as one C99 file, which needs only libm and allocates nothing.
-
-    For the name `pump`, the file defines the types `pump_real` and `pump_state`, and
-
-        void pump_init(pump_state *s);
-        void pump_step(pump_state *s, const pump_real *u, pump_real *y);
-
-    A step reads one row of raw inputs and writes what `predict` would. A classifier's step writes a
-    score per class, and returns the position of the best in `classes_`.
-
-    Parameters
-    ----------
-    model : ESNRegressor, RBFRegressor, RBFClassifier, ELMRegressor or ELMClassifier
-        Its readout must be linear, and a reservoir must be a `Reservoir` with a named activation.
-    path : str or path-like
-        The file to write. It is replaced whole or not at all.
-    dtype : {"float32", "float64", "float", "double"}, default=None
-        The precision. None is the model's own.
-    name : str, default=None
-        The start of every name in the file: a letter, then letters, digits and underscores. None
-        makes one from the file's name.
-    """
-    if name is None:
-        name = re.sub(r"[^A-Za-z0-9]+", "_", Path(path).stem).strip("_")[:40]
-        name = name if name[:1].isalpha() else f"model_{name}".rstrip("_")
-    elif not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", name):
-        raise ValueError(f"name must be a C identifier of up to 40 characters; got name={name!r}")
-    source = _source(describe(model, dtype), name)
-    with atomic_write(path) as file:
-        file.write(source.encode("ascii"))
-
-
-def _source(model: Description, prefix: str) -> str:
+def model_source(model: Description, prefix: str) -> str:
     layer, width = model.features, model.coef.shape[1]
     parts = _recurrent(layer, model) if isinstance(layer, Recurrent) else _fixed(layer, model)
     tables = parts.pop("tables") | {"coef": model.coef, "intercept": model.intercept}
@@ -185,9 +153,8 @@ def _source(model: Description, prefix: str) -> str:
     return Template(_FILE).substitute(
         words | {key: Template(str(text)).substitute(words) for key, text in parts.items()},
         kind=model.kind if model.kind.isidentifier() and model.kind.isascii() else "model",
-        about="".join(
-            f"\n\n   The {role}, in order:\n{_listed(names)}" for role, names in model.names.items()
-        ),
+        about=about(model.names),
+        linkage=LINKAGE,
         real="float" if single else "double",
         result="void" if model.classes is None else "int",
         n_inputs=model.n_inputs,
@@ -195,7 +162,7 @@ def _source(model: Description, prefix: str) -> str:
         n_units=n_units,
         width=f"{width}L",
         tables="\n".join(
-            _table(f"{prefix}_{key}", values, model, prefix) for key, values in tables.items()
+            table_source(f"{prefix}_{key}", values, model, prefix) for key, values in tables.items()
         ),
     )
 
@@ -213,15 +180,15 @@ def _recurrent(layer: Recurrent, model: Description) -> dict[str, Any]:
         "bias": layer.bias,
         "leaks": layer.leaks[: 1 if uniform else n].astype(float),
     }
-    members, init, ending = "  ${p}_real x[${P}_N_UNITS];\n", [], ""
-    for name, values in layer.start.items():
+    members, init, ending = "  ${p}_real x[${P}_N_UNITS], held[${P}_N_INPUTS];\n", [], ""
+    for name, values in (layer.start | {"held": layer.held}).items():
         if values.any():
             tables[f"first_{name}"] = values
         first = f"${{p}}_first_{name}[i]" if values.any() else "0"
         if len(values):
             member = "inputs" if name == "past" else name
             init.append(f"  for (long i = 0; i < {len(values)}; ++i) s->{member}[i] = {first};")
-    features = _SCALED + (_FED_BACK if row > model.n_inputs else "") + _RECURRENT
+    features = _HELD + _SCALED + (_FED_BACK if row > model.n_inputs else "") + _RECURRENT
     shown = n + (n_read if layer.lags else 0)
     if layer.lags:
         shift = f"  for (long j = {n_read}; --j >= {row};) s->inputs[j] = s->inputs[j - {row}];"
@@ -243,6 +210,9 @@ def _recurrent(layer: Recurrent, model: Description) -> dict[str, Any]:
             _SETTLING % (linear, cautious, settling.steps),
         )
         init.append(f"  s->settling = {settling.steps};")
+    if layer.bridging:
+        tables |= layer.bridging
+        ending += _EACH_OUTPUT + _PREDICTED
     if row > model.n_inputs:
         members += "  ${p}_real fed[${P}_N_OUTPUTS];\n"
         ending += _EACH_OUTPUT + "s->fed[k] = y[k];"
@@ -290,7 +260,7 @@ def _fixed(layer: Projected | Radial, model: Description) -> dict[str, Any]:
     return parts | {"n_units": len(layer.centers), "features": features}
 
 
-def _table(name: str, values: Array, model: Description, prefix: str) -> str:
+def table_source(name: str, values: Array, model: Description, prefix: str) -> str:
     flat = values.ravel() if values.size else np.zeros(1, values.dtype)  # C has no empty arrays.
     if flat.dtype.kind in "iu":
         kind, texts = "unsigned short" if flat.max() < 2**16 else "long", flat.astype(str)
@@ -303,6 +273,10 @@ def _table(name: str, values: Array, model: Description, prefix: str) -> str:
         )
     lines = (", ".join(texts[i : i + 4]) for i in range(0, len(texts), 4))
     return f"static const {kind} {name}[{len(texts)}] = {{\n  " + ",\n  ".join(lines) + "\n};"
+
+
+def about(names: dict[str, list[str]]) -> str:
+    return "".join(f"\n\n   The {role}, in order:\n{_listed(own)}" for role, own in names.items())
 
 
 def _listed(names: list[str]) -> str:

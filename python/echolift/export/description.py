@@ -39,6 +39,8 @@ class Recurrent:
     direct: bool
     start: dict[str, Array]  # of x, the earlier rows of z, and the outputs that are fed back
     settling: Settling | None
+    held: Array  # what stands in for a first reading that is missing
+    bridging: dict[str, Array]  # the inputs that the outputs predict, and their ranges, if they do
 
 
 @dataclass
@@ -95,7 +97,8 @@ def describe(model: Any, dtype: Any) -> Description:
         model, ESNRegressor | RBFRegressor | RBFClassifier | ELMRegressor | ELMClassifier
     ):
         raise ValueError(
-            f"{kind} cannot be exported; only an ESNRegressor, or an RBF or ELM model, can"
+            f"{kind} cannot be exported; only an ESNRegressor or an RBF or ELM model can, "
+            "and an ESNDetector as C"
         )
     check_is_fitted(model)
     check_is_fitted(readout := model.readout_)
@@ -145,6 +148,14 @@ def _recurrent(model: ESNRegressor) -> Recurrent:
     if model.feedback_weights_ is not None:
         inputs = np.hstack([inputs, model.feedback_weights_])
     state, fed, settling = model.__echolift_start__()
+    known, predicted, bridging = model.input_range_, model.predicted_columns_, {}
+    held = np.zeros(model.n_features_in_) if known is None else known.mean(axis=0)
+    if known is not None and predicted is not None:
+        bridging = {
+            "predicted": predicted,
+            "least": known[0, predicted],
+            "most": known[1, predicted],
+        }
     return Recurrent(
         model.scaler_.mean,
         model.scaler_.scale,
@@ -158,6 +169,8 @@ def _recurrent(model: ESNRegressor) -> Recurrent:
         model.n_direct_ > 0,
         {"x": state[-n:], "past": state[: -n - 1], "fed": fed},
         settling,
+        held,
+        bridging,
     )
 
 

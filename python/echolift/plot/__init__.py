@@ -2,6 +2,7 @@
 
 from .boundaries import decision_boundary
 from .dynamics import phase, space_time
+from .events import events
 from .explanations import explanation
 from .forecasts import backtest, backtest_forecasts, forecast, series_grid, states
 from .learning import loss_curve, overlaps, plateau
@@ -14,6 +15,7 @@ __all__ = [
     "backtest_forecasts",
     "decision_boundary",
     "eigenvalues",
+    "events",
     "explanation",
     "forecast",
     "forgetting_curve",

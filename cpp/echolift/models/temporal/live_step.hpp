@@ -16,7 +16,7 @@ struct StreamSettings {
   Activation activation;
   bool feedback;  // whether the last inputs of the dynamics are the previous outputs
   Index delay;    // the label given at step t belongs to step t - delay
-  const Watch* watch;
+  const LiveWatch* watch;
   const Settling* settling = nullptr;
 };
 
@@ -92,7 +92,7 @@ class LiveStep {
   /// the label is not allowed. Without a learner, `guess` must be that step's output.
   bool take_label(LiveArrays& live, Index step, const double* label, bool learns,
                   const double* guess, double* targets, OnlineSample& sample) {
-    const Watch& watch = *s_.watch;
+    const LiveWatch& watch = *s_.watch;
     label_ = ConstVectorView<double>(label, m_);
     if (!watch.monitors() && !to_targets(targets)) return false;
     double weight = 0;

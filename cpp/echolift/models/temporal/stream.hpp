@@ -66,10 +66,11 @@ class Stream {
   /// Takes `rows` steps. `labels` may be null, and a label with a NaN teaches nothing.
   /// After a fault a single row has changed nothing. Several may have changed the history and the
   /// learner, which the caller must then restore, as it must if `progress` throws. `scores`, unless
-  /// null, gets each row's anomaly score and alarm.
+  /// null, gets the first `n_scores` values of the watch's state after each row.
   StreamResult run(const double* inputs, const double* labels, Index rows, T* out,
-                   Progress& progress, double* scores = nullptr) {
+                   Progress& progress, double* scores = nullptr, Index n_scores = 2) {
     [[maybe_unused]] const simd::FlushSubnormals flush;
+    require(!scores || n_scores <= watch_.size(), "the watch has fewer scores");
     const Index m = n_outputs(), spare = s_.history.rows() - 1 - settings_.delay;
     const Index interval = Progress::interval(work_ + (labels ? learner_.work() : 0));
     const bool monitors = settings_.watch->monitors();
@@ -88,7 +89,7 @@ class Stream {
         reload();
         return {result.fault, row + result.row};
       }
-      if (scores && monitors) std::copy_n(watch_.data() + Watch::kScore, 2, scores + 2 * row);
+      if (scores && monitors) std::copy_n(watch_.data(), n_scores, scores + n_scores * row);
       row += count, clock_[kStepsTaken] += count;
       if (row < rows && row - reported >= interval) {
         progress.advance(row - std::exchange(reported, row));
@@ -103,7 +104,7 @@ class Stream {
   /// no more than the dynamics and the readout, and returns their number. It leaves the row before
   /// a glitch, whose prediction is needed, so `inputs` must hold one row more.
   Index skip(const double* inputs, Index most) {
-    const Watch& watch = *settings_.watch;
+    const LiveWatch& watch = *settings_.watch;
     const auto passes = [&](Index row) {
       return watch.passes(watch_.data(), inputs + row * n_inputs());
     };

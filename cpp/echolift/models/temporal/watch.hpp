@@ -1,4 +1,4 @@
-// What stands between raw readings and a network: keeping glitches out, bridging gaps,
+// The watch of an ESNRegressor on live readings: keeping glitches out, bridging gaps,
 // standardising, and scoring the prediction error. Streams, fleets and BPDC share it.
 #pragma once
 
@@ -8,6 +8,7 @@
 
 #include "echolift/core/types.hpp"
 #include "echolift/kernels/value_range.hpp"
+#include "echolift/models/temporal/live_watch.hpp"
 
 namespace echolift {
 
@@ -29,8 +30,7 @@ struct WatchSettings {
   bool dormant = false;
 };
 
-/// It has no state of its own. Each stream keeps `size()` values, which `start` sets.
-class Watch {
+class Watch final : public LiveWatch {
   using Range = kernels::ValueRange;
 
  public:
@@ -69,27 +69,26 @@ class Watch {
     stand_ins_at_ = outputs_at_ + (monitors_ ? m_ * kSize<Output> : 0);
   }
 
-  Index size() const { return stand_ins_at_ + d_; }
-  bool suits(Index n_inputs, Index n_outputs) const { return n_inputs == d_ && n_outputs == m_; }
-  /// Whether it needs every prediction before the next reading, and for every label.
-  bool monitors() const { return monitors_; }
+  Index size() const override { return stand_ins_at_ + d_; }
+  bool suits(Index n_inputs, Index n_outputs) const override {
+    return n_inputs == d_ && n_outputs == m_;
+  }
+  bool monitors() const override { return monitors_; }
 
-  void start(double* state) const {
+  void start(double* state) const override {
     std::fill_n(state, size(), 0.0);
     for (Index j = 0; j < d_; ++j) {
       if (known(j)) state[stand_ins_at_ + j] = (known(j)[0] + known(j)[1]) / 2;
     }
   }
 
-  /// Whether the options allow these readings. `read` bridges any that they do not.
-  bool allows(const double* raw) const {
+  bool allows(const double* raw) const override {
     return std::all_of(raw, raw + d_, [&](double x) {
       return usable(x) || strict_ || (s_.bridge && !std::isfinite(x));
     });
   }
 
-  /// Whether a dormant watch must give way to another before it reads these.
-  bool wakes(const double* raw) const {
+  bool wakes(const double* raw) const override {
     for (Index j = 0; s_.dormant && s_.guard != Guard::none && j < d_; ++j) {
       if (!known(j) || (!Range::is_near(raw[j], known(j), limits_.unrecorded) && usable(raw[j]))) {
         return true;
@@ -98,8 +97,7 @@ class Watch {
     return false;
   }
 
-  /// Whether `read` will leave these readings as they are, if the watch is not one that `monitors`.
-  bool passes(double* state, const double* raw) const {
+  bool passes(double* state, const double* raw) const override {
     for (Index j = 0; j < d_; ++j) {
       if (!usable(raw[j])) return false;
       if (!s_.dormant && range(state, j).distance(raw[j], known(j)) > limits_.gross) return false;
@@ -107,10 +105,15 @@ class Watch {
     return true;
   }
 
-  /// Writes what the network should see of one row of readings, `stride` values apart. Returns the
-  /// weight that the step should be learnt with.
+  double read(double* state, const double* raw, double* seen, Index stride = 1) const override {
+    return read_as(state, raw, seen, stride);
+  }
+  double read(double* state, const double* raw, float* seen, Index stride = 1) const override {
+    return read_as(state, raw, seen, stride);
+  }
+
   template <class T>
-  double read(double* state, const double* raw, T* seen, Index stride = 1) const {
+  double read_as(double* state, const double* raw, T* seen, Index stride) const {
     bool sound = true;
     const bool expects = monitors_ && !s_.predicted.empty() && output(state, 0).published;
     for (Index j = 0; j < d_; ++j) {
@@ -142,8 +145,8 @@ class Watch {
     return s_.dormant ? 1 : trust(state, sound);
   }
 
-  /// Puts the network's outputs into the readings' units, and keeps them for the next reading.
-  void publish(double* state, double* outputs) const {
+  /// It keeps the outputs for the next reading.
+  void publish(double* state, double* outputs) const override {
     for (Index k = 0; k < size_of(s_.predicted); ++k) {
       const Index j = s_.predicted[k];
       if (s_.standardize) outputs[k] = to_readings(state, j, outputs[k]);
@@ -154,9 +157,7 @@ class Watch {
     }
   }
 
-  /// Puts a label into the network's units, and returns the weight that it should be learnt with.
-  /// `guess` is the network's output for it, which is needed only if the watch `monitors`.
-  double weigh(double* state, double* label, const double* guess, bool learns) const {
+  double weigh(double* state, double* label, const double* guess, bool learns) const override {
     if (s_.dormant) return 1;
     const bool predicts = monitors_ && !s_.predicted.empty();
     const auto error = [&](Index k) {

@@ -1,6 +1,7 @@
 """Echo state networks: models of steps and of whole sequences, streams and BPDC."""
 
 from .bpdc import BPDC
+from .detector import DetectorFleet, DetectorStream, ESNDetector
 from .free_run import DivergenceWarning
 from .local import LocalESN
 from .monitoring import Fleet, Stream
@@ -9,8 +10,11 @@ from .regressor import ESNRegressor
 
 __all__ = [
     "BPDC",
+    "DetectorFleet",
+    "DetectorStream",
     "DivergenceWarning",
     "ESNClassifier",
+    "ESNDetector",
     "ESNFeatures",
     "ESNRegressor",
     "ESNSegmenter",

@@ -22,7 +22,7 @@ class Runner:
     """Runs a model along a trajectory, and changes the arrays of both in place."""
 
     def __init__(
-        self, model: EchoStateNetwork, trajectory: Trajectory, delay: int, watch: core.Watch
+        self, model: EchoStateNetwork, trajectory: Trajectory, delay: int, watch: Any
     ) -> None:
         self._model, self._trajectory, self._delay = model, trajectory, delay
         readout = model.readout_ = copy.copy(model.readout_)

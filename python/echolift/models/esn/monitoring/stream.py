@@ -93,6 +93,7 @@ class Stream(LiveModel):
     True
     """
 
+    _options: WatchOptions
     _saved = (*LiveModel._saved, "_trajectory", "_first_rows")
 
     def __init__(

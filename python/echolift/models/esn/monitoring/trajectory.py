@@ -14,7 +14,6 @@ from ...._utils.estimator import Saveable
 from ...._utils.params import check_int
 from ...._utils.typing import Array
 from ..network import EchoStateNetwork
-from .watch import WatchOptions
 
 Live = TypeVar("Live", bound="LiveModel")
 
@@ -74,10 +73,11 @@ class Trajectory(Saveable):
 class LiveModel(Saveable):
     """It has its own copy of the model, and calls from several threads take turns."""
 
+    _options: Any  # which compile the watch
     _saved: ClassVar[tuple[str, ...]] = ("_model", "_initial_state", "_delay", "_options")
 
     def __init__(
-        self, model: EchoStateNetwork, initial_state: Any, delay: int, options: WatchOptions
+        self, model: EchoStateNetwork, initial_state: Any, delay: int, options: Any
     ) -> None:
         if not isinstance(model, EchoStateNetwork):
             raise TypeError(f"model must be an ESNRegressor; got a {type(model).__name__}")
@@ -114,7 +114,7 @@ class LiveModel(Saveable):
             raise ValueError(f"the attribute {min(missing)} is missing")
         vars(self).update({name: state[name] for name in self._saved}, _lock=threading.RLock())
         check_int("delay", self._delay)
-        if not isinstance(self._model, EchoStateNetwork) or type(self._options) is not WatchOptions:
+        if not isinstance(self._model, EchoStateNetwork) or not hasattr(self._options, "compile"):
             raise ValueError("a stream or a fleet needs an ESNRegressor and its options")
 
 
