@@ -106,9 +106,9 @@ def test_demo_needs_no_file(run):
     ("line", "message"),
     [
         ("absent.csv -H 3 -o old.csv", "absent.csv: No such file"),
-        (". -H 3", "Is a directory"),
+        (". -H 3", "not a readable folder"),
         ("in.csv -H 0", "at least 1"),
-        ("in.csv -H 999999999999", "GB"),
+        ("in.csv -H 999999999999", "past the limit"),
         ("in.csv -H 3 --target nothing -o old.csv", "no column 'nothing'"),
         ("in.csv -H 3 --lags 99 -o old.csv", "needs at least 106"),
         ("in.csv -H 3 -o ./in.csv", "is also the input file"),
@@ -159,7 +159,9 @@ def test_start_is_never_misread_in_silence(run):
 
 def test_a_saved_model_refuses_a_horizon_that_cannot_be_written(run):
     run("forecast in.csv -H 3 -q --save m")
-    assert "--horizon 999999999999 needs" in run("forecast -H 999999999999 --model m")[2]
+    assert (
+        "--horizon 999999999999 is past the limit" in run("forecast -H 999999999999 --model m")[2]
+    )
 
 
 @pytest.fixture

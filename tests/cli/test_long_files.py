@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -234,7 +236,7 @@ def test_update_reads_a_header_in_any_case_and_names_ids_that_look_like_slips(ru
     Path("day.csv").write_text(
         "UNIQUE_ID,DS,Y,Promo\nNorth ,2024-03-25,9,tv\n007,2024-03-25,9,tv\n"
     )
-    assert "'North ' is taken as a new series beside 'north'" in run("update m day.csv -q")[1]
+    assert "'North' is taken as a new series beside 'north'" in run("update m day.csv -q")[1]
     assert list(load("m").rows_.raw.lengths) == [85, 84, 1, 84]
 
 
@@ -244,3 +246,36 @@ def test_update_takes_a_row_that_is_repeated(run, sales, columns):
     run("forecast in.csv -H 2 -q --save m")
     sales.iloc[[80, 81, 80]][columns].to_csv("day.csv", index=False)
     assert "82 rows (2 new)" in run("update m day.csv")[1]
+
+
+def test_several_id_columns_through_every_command(run, sales):
+    rows = sales.rename(columns={"unique_id": "shop"}).assign(dept=np.repeat([1, 1, 2], 84))
+    rows[rows.ds < DAYS[-1]].to_csv("old.csv", index=False)
+    rows[rows.ds == DAYS[-1]].to_csv("new.csv", index=False)
+    table, _ = run("forecast old.csv -H 2 --id dept,shop --save m --level 0.8")
+    assert list(table)[:4] == ["dept", "shop", "ds", "y"]
+    assert "(3 new) of 3 series (0 new)" in run("update m new.csv")[1]
+    assert set(run("forecast -H 1 --model m")[0].ds) == {"2024-03-25"}
+    scores, _ = run("backtest old.csv -H 2 --id dept,shop --by series")
+    assert (list(scores)[:2], list(scores.dept)) == (["dept", "shop"], [1, 1, 2])
+
+
+def test_a_log_and_a_table_across_forecast_as_the_long_file_does(run, sales):
+    plain = sales[["unique_id", "ds", "y"]]
+    plain.to_csv("plain.csv", index=False)
+    expected = run("forecast plain.csv -H 3 -q")[0]
+    pd.concat([plain.assign(y=plain.y / 2)] * 2).to_csv("log.csv", index=False)
+    assert "--every D" in run("forecast log.csv -H 3")[1]
+    pd.testing.assert_frame_equal(run("forecast log.csv -H 3 -q --every D")[0], expected)
+    plain.pivot(index="unique_id", columns="ds", values="y").to_csv("across.csv")
+    assert "give --across if" in run("forecast across.csv -H 3")[1]
+    assert_allclose(run("forecast across.csv -H 3 -q --across")[0].y, expected.y)
+
+
+@pytest.mark.parametrize(("horizon", "cause"), [(10**8, "limit of 10,000,000"), (9 * 10**6, "GB")])
+def test_a_horizon_past_a_limit_is_refused(run, horizon, cause):
+    line = f"ulimit -v 4000000; {sys.executable} -m echolift forecast in.csv -H {horizon}"
+    done = subprocess.run(["sh", "-c", line], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert f"--horizon {horizon}" in done.stderr
+    assert cause in done.stderr

@@ -22,7 +22,7 @@ def saved(frame, path):
         frame.to_parquet(path)
     elif path.suffix == ".xlsx":
         pytest.importorskip("openpyxl")
-        with pd.ExcelWriter(path) as writer:
+        with pd.ExcelWriter(path, engine="openpyxl") as writer:
             frame.to_excel(writer, index=False, startrow=2)
             sheet = writer.book.active
             sheet["A1"] = "Sales by day"
@@ -99,7 +99,7 @@ def test_sheets_and_times_of_day(tmp_path):
     [("in.parquet", "pyarrow.parquet", "parquet"), ("in.xlsx", "openpyxl", "excel")],
 )
 def test_a_missing_extra_says_how_to_install_it(tmp_path, monkeypatch, name, module, extra):
-    (tmp_path / name).touch()
+    (tmp_path / name).write_text("x")
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ImportError, match=rf"pip install 'echolift\[{extra}\]'"):
         read_series(tmp_path / name)

@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .runtime import TooLargeError
 from .typing import Seed
+
+LONGEST_HORIZON = 10_000_000
 
 # The concrete types come first, as they are far quicker to test for.
 _INTEGERS, _REALS = (int, numbers.Integral), (float, int, numbers.Real)
@@ -79,3 +82,10 @@ def make_rng(random_state: Seed) -> np.random.Generator:
 def draw_seed(rng: np.random.Generator) -> int:
     """Return a seed for a part of a model."""
     return int(rng.integers(2**31))
+
+
+def check_horizon(horizon: Any) -> int:
+    """Return the number of steps to forecast, which has a stated limit."""
+    if (steps := check_int("horizon", horizon, at_least=1)) > LONGEST_HORIZON:
+        raise TooLargeError(f"horizon={steps} is past the limit of {LONGEST_HORIZON:,} steps")
+    return steps

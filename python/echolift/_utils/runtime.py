@@ -5,6 +5,7 @@ import ctypes
 import functools
 import math
 import os
+import resource
 import sys
 import threading
 import warnings
@@ -141,10 +142,14 @@ class TooLargeError(MemoryError, ValueError):
 
 def require_memory(n_bytes: float, what: str, advice: str) -> None:
     """Refuse `what` if it needs more memory than there is."""
-    if n_bytes > memory_limit():
+    room, allowed = memory_limit(), resource.getrlimit(resource.RLIMIT_AS)[0]  # ulimit -v
+    if allowed != resource.RLIM_INFINITY and n_bytes > BLOCK_BYTES:
+        pages = _text_of(Path("/proc/self/statm")).partition(" ")[0] or 0
+        room = min(room, allowed - int(pages) * resource.getpagesize())
+    if n_bytes > room:
         raise TooLargeError(
-            f"{what} needs {n_bytes / 1e9:,.1f} GB of memory, but this machine has "
-            f"{memory_limit() / 1e9:,.1f} GB; {advice}"
+            f"{what} needs {n_bytes / 1e9:,.1f} GB of memory, but only {room / 1e9:,.1f} GB can be "
+            f"had; {advice}"
         )
 
 

@@ -10,7 +10,8 @@ from .._version import __version__
 TRENDS = ("none", "local", "difference", "seasonal")
 # Any of these flags asks for an ESNForecaster.
 NETWORK_SETTINGS = ("strategy", "lags", "trend", "log", "channels", "units")
-FORMAT_SETTINGS = ("time", "timezone", "na_values", "sep", "decimal", "date_order", "sheet")
+_TEXT_SETTINGS = ("na_values", "sep", "decimal", "date_order")
+FORMAT_SETTINGS = ("time", "timezone", "across", "every", "sheet", *_TEXT_SETTINGS)
 _READING = ("target", "exog", "past", "id", *FORMAT_SETTINGS)
 _EXAMPLES = """examples:
   echolift demo
@@ -69,7 +70,7 @@ def _markers(text: str) -> list[str]:
 
 def _add_outputs(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("-o", "--output", metavar="OUT", help="write the table to a .csv or .parquet file")
+    add("-o", "--output", metavar="OUT", help="a .csv or .parquet file (default: standard output)")
     add("--plot", metavar="PICTURE", help="draw the result, as .png, .svg or .pdf")
     add("--save", metavar="MODEL", help="save the fitted model")
     add("-q", "--quiet", action="store_true", help="print only warnings and errors")
@@ -109,16 +110,19 @@ def _add_input(parser: argparse.ArgumentParser, *, inputs: bool = True) -> None:
             help="inputs known ahead; their future is in last rows without targets")  # fmt: skip
         add("--past", action="append", default=[], metavar="NAMES",
             help="inputs known only up to now; like --exog, they may be text")  # fmt: skip
-    add("--id", metavar="NAME", help="the column that tells series apart (default: unique_id)")
+    add("--id", metavar="NAMES", help="the columns that tell series apart (default: unique_id)")
+    add("--across", action="store_true", help="each row is a series, with a column per period")
+    add("--every", metavar="STEP", help="sum the rows of a log per D, W, M, Q, Y, h, 15min...")
     add("--timezone", metavar="ZONE", help="of local times, such as Europe/Berlin")
     add("--time", metavar="NAMES", help="the time column, several as Date,Time, or none")
     add("--na-values", action="extend", type=_markers, default=[], metavar="VALUE",
         help="what else marks a missing value, such as -200; may be repeated")  # fmt: skip
     add("--sep", help="the character between fields, or tab or space")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: a point or comma")
-    add("--date-order", choices=["dmy", "mdy", "ymd"], help="for dates such as 01/02/2024")
+    add("--date-order", choices=["dmy", "mdy", "ymd", "ym", "yw"],
+        help="for dates such as 01/02/2024, or whether 202401 is a month or a week")  # fmt: skip
     add("--encoding", default="utf-8-sig", help="of the text (default: UTF-8)")
-    add("--sheet", metavar="NAME", help="the Excel worksheet (default: the first)")
+    add("--sheet", metavar="NAME", help="the Excel worksheet (default: the first visible one)")
 
 
 def _build() -> argparse.ArgumentParser:
@@ -183,7 +187,7 @@ def _build() -> argparse.ArgumentParser:
 
     demo = command("demo", "forecast a made-up series of hourly demand, with no file")
     _add_job(demo, horizon=24)
-    demo.set_defaults(file=None, model=None, no_check=False)
+    demo.set_defaults(file=None, model=None, no_check=False, every=None)
     return parser
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .. import plot
+from .._utils.params import check_horizon
 from .._utils.runtime import require_memory
 from ..models.forecasting import AutoForecaster, ESNForecaster
 from ..models.forecasting.base import Forecaster
@@ -27,7 +28,7 @@ _NO_ROWS = ("the table has no rows", "the file is empty")
 
 
 def run_forecast(options: argparse.Namespace) -> None:
-    horizon = options.horizon
+    horizon = check_horizon(options.horizon)
     model = None if options.model is None else load_model(options.model)
     source = None
     if options.command == "demo":
@@ -42,7 +43,7 @@ def run_forecast(options: argparse.Namespace) -> None:
     if source is None:
         width = len(model.rows_.raw) * model.n_features_in_ if model else 1
     else:
-        width = len(source.targets) * (len(source.lengths) if source.keys else 1)
+        width = len(source.targets) * len(source.lengths)
     require_memory(400 * horizon * width, f"--horizon {horizon}", "ask for fewer rows")
     given: dict[str, Any] = {}
     if source is not None:
@@ -80,6 +81,7 @@ def run_forecast(options: argparse.Namespace) -> None:
 
 
 def run_backtest(options: argparse.Namespace) -> None:
+    check_horizon(options.horizon)
     model = None if options.model is None else load_model(options.model)
     source = read_source(options, model)
     result = full_backtest(model or _new_model(options), source, options)
@@ -97,7 +99,11 @@ def run_backtest(options: argparse.Namespace) -> None:
         write_picture(draw(result), options.plot)
     if options.save:
         save(result.forecaster, options.save)
-    scores = result.by_series.rename_axis(source.table.id or "column")
+    scores = result.by_series
+    if len(source.ids) > 1:
+        scores = scores.set_axis(pd.MultiIndex.from_tuples(list(scores.index)))
+    names = [*source.table.frame.index.names[:-1], "column"]
+    scores = scores.rename_axis(names[: scores.index.nlevels])
     write_table(result.by_horizon if options.by == "horizon" else scores, options.output)
 
 
@@ -135,7 +141,7 @@ def _new_model(options: argparse.Namespace) -> Forecaster:
     }
     if options.season:
         shared["season"] = options.season if len(options.season) > 1 else options.season[0]
-    given = {"holidays": options.holidays, "absent": options.absent}
+    given = {"holidays": options.holidays, "absent": options.absent or (options.every and "zero")}
     shared |= {name: value for name, value in given.items() if value is not None}
     if options.allow_negative:
         shared["nonnegative"] = False

@@ -7,7 +7,7 @@ from typing import Any
 
 from .._utils.atomic import atomic_write
 from .._utils.extras import import_extra
-from ..tables.writing import check_format
+from ..tables.files.writing import check_format
 
 _PICTURES = ("png", "svg", "pdf", "jpg", "jpeg")
 

@@ -19,13 +19,13 @@ def run_monitor(options: argparse.Namespace) -> None:
     source = read_source(options, None)
     series: dict[Any, pd.DataFrame] = {None: source.given[source.targets]}
     if source.keys:
-        groups = source.rows.set_index(source.keys[1]).groupby(source.keys[0], observed=True)
+        groups = source.rows.set_index(source.keys[-1]).groupby(source.ids, observed=True)
         series = {key: rows[source.targets] for key, rows in groups}
     if options.save and len(series) > 1:
         raise ValueError(f"--save keeps one detector, but {source.name} has {len(series)} series")
     detectors, found = {}, {}
     for key, rows in series.items():
-        name = source.name if key is None else f"{source.name}, series {key!r}"
+        name = source.name if key is None else f"{source.name}, series {_named(key)}"
         if options.train > len(rows):
             raise ValueError(f"--train {options.train} is more than the {len(rows)} rows of {name}")
         detectors[key] = detector = ESNDetector(
@@ -37,7 +37,7 @@ def run_monitor(options: argparse.Namespace) -> None:
             found[key] = detector.fit(rows.iloc[: options.train]).events(rows)
         except ValueError as error:
             raise ValueError(f"{name}, with --train {options.train}: {error}") from None
-    events = pd.concat(found, names=[source.table.id, "event"]) if source.keys else found[None]
+    events = pd.concat(found, names=[*source.ids, "event"]) if source.keys else found[None]
     events["columns"] = [", ".join(names) for names in events["columns"]]
     if not options.quiet:
         seasons = sorted({detector.season_ for detector in detectors.values()} - {1})
@@ -48,8 +48,12 @@ def run_monitor(options: argparse.Namespace) -> None:
     if options.plot:
         axes = plot.events(detectors[worst], series[worst])
         if worst is not None:
-            axes[0].set_title(str(worst), parse_math=False)
+            axes[0].set_title(_named(worst), parse_math=False)
         write_picture(axes, options.plot)
     if options.save:
         save(detectors[worst], options.save)
     write_table(events.rename_axis([*events.index.names[:-1], "event"]), options.output)
+
+
+def _named(key: tuple[Any, ...]) -> str:
+    return ", ".join(map(str, key))

@@ -12,7 +12,7 @@ from ..models.forecasting import AutoForecaster, ESNForecaster
 from ..models.forecasting.backtest import Backtest
 from ..models.forecasting.base import Forecaster
 from ..models.forecasting.panel import Panel
-from ..tables.writing import format_dates
+from ..tables.files.writing import format_dates
 from .flags import with_flags
 from .sources import LoadedFile
 
@@ -29,12 +29,13 @@ def describe_source(source: LoadedFile | None) -> list[str]:
     if source is None:
         return []
     rows, table = source.rows, source.table
-    lines = {"data": f"{source.name}, {len(rows):,} rows"}
+    sheet = f", sheet {table.sheet!r}" if table.sheet else ""
+    lines = {"data": f"{source.name}{sheet}, {len(rows):,} rows"}
     if source.keys:
         lines["data"] += f" of {len(source.lengths):,} series, told apart by {table.id}"
     lines["time"] = "none; rows are taken as they come"
     if table.time:
-        times = rows[source.keys[1]] if source.keys else rows.index
+        times = rows[source.keys[-1]] if source.keys else rows.index
         first, last = _spelled(pd.Index([times.min(), times.max()]), table.resolution)
         every = f", every {source.step.describe()}" if source.step else ""
         lines["time"] = f"{_listed(table.time)}{every}, {first} to {last}"

@@ -14,7 +14,7 @@ from ..models.forecasting.base import Forecaster
 from ..models.forecasting.panel.roles import ID, TARGET, TIME
 from ..persistence import load
 from ..tables import SeriesFile, Step, find_step, read_series, regularize
-from ..tables.assembly import match_columns
+from ..tables.files.records import match_columns
 from .arguments import FORMAT_SETTINGS
 
 
@@ -30,21 +30,29 @@ class LoadedFile:
     exog: list[str]
     past: list[str]
     step: Step | None = None
-    keys: tuple[str, ...] = ()  # the id and the time
+    keys: tuple[str, ...] = ()  # the ids and then the time
     absent: Any = ()  # the times of a wide file's `rows` that it has no line for
 
     @property
     def y(self) -> pd.DataFrame:
         return self.rows[[*self.keys, *self.targets]]
 
-    @cached_property
-    def lengths(self) -> "pd.Series[int]":
-        """The number of rows in each series of a long file."""
-        counts = self.rows[self.keys[0]].value_counts(sort=False)
-        return counts[counts > 0]
+    @property
+    def ids(self) -> list[str]:
+        return list(self.keys[:-1])
 
-    def only(self, ids: Any) -> "LoadedFile":
-        return replace(self, rows=self.rows[self.rows[self.keys[0]].isin(ids)])
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """The number of each row's series, in a long file."""
+        return self.rows.groupby(self.ids, sort=False, observed=True).ngroup().to_numpy()
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """The number of rows in each series."""
+        return np.bincount(self.owners) if self.keys else np.array([len(self.rows)])
+
+    def only(self, series: np.ndarray) -> "LoadedFile":
+        return replace(self, rows=self.rows[np.isin(self.owners, series)])
 
     @property
     def given(self) -> pd.DataFrame:
@@ -54,7 +62,7 @@ class LoadedFile:
     def for_updating(self) -> dict[str, Any]:
         """Return the arguments that `update` takes."""
         if self.keys:  # Without times, the rows of a long file have only been counted.
-            return {"y": self.rows if self.table.time else self.rows.drop(columns=self.keys[1])}
+            return {"y": self.rows if self.table.time else self.rows.drop(columns=self.keys[-1])}
         rows = self.given
         exog, past = (rows[names] if names else None for names in (self.exog, self.past))
         return {"y": rows[self.targets], "exog": exog, "past": past}
@@ -63,7 +71,7 @@ class LoadedFile:
         """Return the arguments that `fit` and `backtest` take for the data."""
         if not self.keys:
             return self.for_updating()
-        named = dict(zip(("id_col", "time_col"), self.keys, strict=True))
+        named = {"id_col": self.ids, "time_col": self.keys[-1]}
         named_inputs = {"exog": self.exog or None, "past": self.past or None}
         return {"y": self.rows, "target_col": self.targets, **named, **named_inputs}
 
@@ -102,13 +110,14 @@ def read_source(options: argparse.Namespace, model: Forecaster | None) -> Loaded
             exog = exog or known["exog"]
         # A history must have its ids and times under the names that the model knows.
         keys = ID, TIME
-        if (form := fitted.table) is not None and len(_names(form.id_cols)) == 1:
-            keys = form.id_cols[0], form.time_col or TIME
+        if (form := fitted.table) is not None and _names(form.id_cols):
+            keys = *form.id_cols, form.time_col or TIME
         # Unasked, a column in which no id comes twice would not be taken for the ids.
         if keys[0] != ID or (updating and len(model.rows_.head) > 1):
-            key = key or keys[0]
+            key = key or keys[:-1]
     settings = {name: getattr(options, name) for name in (*FORMAT_SETTINGS, "encoding")}
     settings |= {"columns": targets or None, "inputs": [*exog, *past], "id": key}
+    settings["absent"] = "missing" if getattr(options, "absent", None) == "missing" else "zero"
     table = read_series(options.file, drop_repeats=updating, **settings)
     if model is not None:  # The reader finds columns in any letter case, and the model does not.
         wanted = [*_names(fitted.names), *known["exog"], *known["past"]]
@@ -166,10 +175,12 @@ def _roles(
 def _with_ids_like(table: SeriesFile, known: Any) -> SeriesFile:
     """A text file does not say whether the id 7 is a number."""
     index: Any = table.frame.index
-    ids = index.levels[0]
-    if isinstance(known, str | numbers.Real):
-        ids = ids.astype(str) if isinstance(known, str) else pd.to_numeric(ids)
-    return replace(table, frame=table.frame.set_axis(index.set_levels(ids, level=0)))
+    for level, own in enumerate(known if isinstance(known, tuple) else [known]):
+        if isinstance(own, str | numbers.Real) and level < index.nlevels - 1:
+            ids = index.levels[level]
+            ids = ids.astype(str) if isinstance(own, str) else pd.to_numeric(ids)
+            index = index.set_levels(ids, level=level)
+    return replace(table, frame=table.frame.set_axis(index))
 
 
 def _wide_source(
@@ -206,17 +217,19 @@ def _long_source(
     past: list[str],
 ) -> LoadedFile:
     index: Any = table.frame.index
-    owners, ids = index.codes[0], index.levels[0]
-    label = index.names[1] or "step"
+    label = index.names[-1] or "step"
     while label in table.frame.columns:
         label += "_"
-    keys = keys or (index.names[0], label)
-    columns = {keys[0]: pd.Categorical.from_codes(owners, ids), keys[1]: index.get_level_values(1)}
+    if keys is None or len(keys) != index.nlevels:
+        keys = (*index.names[:-1], label)
+    ids = map(pd.Categorical.from_codes, index.codes[:-1], index.levels)
+    columns = dict(zip(keys, [*ids, index.get_level_values(-1)], strict=True))
     columns |= {column: table.frame[column].array for column in targets + exog + past}
     rows, future = pd.DataFrame(columns, copy=False), None
     if exog:
         # The future of each series begins after its last value, or failing that its first row.
-        places, firsts = np.arange(len(rows)), owners.searchsorted(np.arange(len(ids)))
+        starts = np.diff(index.codes[:-1], prepend=-1).any(axis=0)
+        places, firsts, owners = np.arange(len(rows)), np.flatnonzero(starts), starts.cumsum() - 1
         filled = np.where(rows[targets].notna().any(axis=1), places, 0)
         seen = places <= np.maximum(np.maximum.reduceat(filled, firsts), firsts)[owners]
         rows, future = rows[seen], rows[~seen]

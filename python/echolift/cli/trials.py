@@ -47,7 +47,7 @@ def quick_backtest(model: Forecaster, source: LoadedFile, options: argparse.Name
     if source.keys:
         lengths = source.lengths
         count = _CHECK_LONG_VALUES / (lengths.mean() * len(source.targets))
-        source = source.only(lengths.index[thinned(len(lengths), max(int(count), _CHECK_SERIES))])
+        source = source.only(thinned(len(lengths), max(int(count), _CHECK_SERIES)))
         origins["n_windows"] = _usual_windows(source, horizon, horizon, 20)
     else:
         if not options.model:
@@ -79,7 +79,7 @@ def _usual_start(n_rows: int, horizon: int) -> int:
 
 
 def _usual_windows(source: LoadedFile, horizon: int, stride: int, most: int) -> int:
-    n_rows = source.lengths.median() if source.keys else len(source.rows)
+    n_rows = np.median(source.lengths)
     return max(min(int((_HELD_SHARE * n_rows - horizon) // stride) + 1, most), 1)
 
 

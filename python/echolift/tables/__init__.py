@@ -1,9 +1,9 @@
 """Series in files, and their time axes."""
 
-from .assembly import SeriesFile
-from .reading import read_series
-from .timeaxis import Step, find_step, future_index, regularize
-from .writing import write_table
+from .files.reading import read_series
+from .files.records import SeriesFile
+from .files.writing import write_table
+from .time.steps import Step, find_step, future_index, regularize
 
 __all__ = [
     "SeriesFile",

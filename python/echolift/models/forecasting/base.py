@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..._utils.docstrings import documented_like
-from ..._utils.params import check_bool, check_int, check_real, make_rng
+from ..._utils.params import check_bool, check_horizon, check_int, check_real, make_rng
 from ..._utils.typing import Array, Seed
 from ...tables import Step
 from .alignment import Alignment
@@ -285,7 +285,7 @@ class Forecaster(PanelModel):
             if the series came in a long table, and otherwise the index.
         """
         self._require_fitted()
-        horizon = check_int("horizon", horizon, at_least=1)
+        horizon = check_horizon(horizon)
         levels, model = _check_levels(quantiles, fewest=0), self._snapshot()._of_means()
         cumulative = check_bool("cumulative", cumulative)
         totals = Totals(model.rows_.raw, by, horizon, cumulative=cumulative)

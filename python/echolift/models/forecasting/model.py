@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..._utils.estimator import Estimator, all_or_nothing
-from ..._utils.params import check_choice, check_int
+from ..._utils.params import check_choice, check_horizon
 from ..._utils.runtime import require_memory
 from ..._utils.typing import Array
 from .alignment import Alignment
@@ -126,7 +126,7 @@ class PanelModel(Estimator, ABC):
     def _fit(self: Model, raw: Panel, horizon: int | None = None, *, asks: bool = True) -> Model:
         """Fit for the model's own horizon if it has one, and otherwise for `horizon`."""
         if self.horizon is not None:
-            horizon = check_int("horizon", self.horizon, at_least=1)
+            horizon = check_horizon(self.horizon)
         if self._absent() == "auto" and asks:
             refuse_sales_log(raw)
         self.holidays_, self.rows_lost_ = Holidays.of(self.holidays), None
@@ -140,7 +140,7 @@ class PanelModel(Estimator, ABC):
 
     def __echolift_learn_again__(self) -> None:
         """Learn from all the rows that the model holds, as `fit` would."""
-        horizon = None if self.horizon is None else check_int("horizon", self.horizon, at_least=1)
+        horizon = None if self.horizon is None else check_horizon(self.horizon)
         self._learn(self._all_rows(), horizon)
         self.rows_ = self.rows_.learnt()
 
@@ -181,7 +181,7 @@ class PanelModel(Estimator, ABC):
         Totals give the `reach` of each series, and have their own way with those that ended.
         """
         self._require_fitted()
-        horizon, own = check_int("horizon", horizon, at_least=1), history is None
+        horizon, own = check_horizon(horizon), history is None
         model = self._snapshot()
         log = model._log_of(history, exog, past, horizon)
         panel, stats = log.joined, ValueStats.of(log.joined)

@@ -17,7 +17,7 @@ from ...models.forecasting.holidays import Holidays
 from ...models.forecasting.panel import Calendar, Form, Grid, Panel, RowLog, offsets_of
 from ...models.forecasting.panel.coding import MOST_CATEGORIES, Coding, RawColumn, column_means
 from ...models.forecasting.panel.sheets import as_ids
-from ...tables.timeaxis import past_index
+from ...tables.time.steps import past_index
 from .records import LEARN_AGAIN, Record, State
 
 RETIRED = {
@@ -53,6 +53,9 @@ def migrate(name: str, state: State) -> tuple[str, State]:
     if "kept_rows_" in state:  # An RBF network or an ELM, which may be warming up.
         kept = tuple(state.pop(f"kept_{part}_") for part in ("rows", "targets", "weights"))
         return name, state | {"kept_": None if kept[0] is None else kept}
+    if "feature_scales_" in state:  # Pooled features that never vary are now exactly 0.
+        for sums in filter(None, (getattr(r, "statistics_", None) for r in state["readouts_"])):
+            sums.shift[np.abs(sums.shift) < 1e-12] = 0
     if name == "ColumnScaler":
         return name, _column_scaler(state)
     if name == "LMS" and "_counters" in state:  # It measures its inputs' energy from now on.

@@ -74,6 +74,8 @@ def standardise(rows: Array, scaling: tuple[Array, Array]) -> Array:
     """Scale pooled rows in place, and return them."""
     rows -= scaling[0]
     rows /= scaling[1]
+    constant = scaling[1] == 1  # Centred, their rounding errors would pass for a signal.
+    rows[:, constant] = rows[:, constant].round(12)
     return rows
 
 

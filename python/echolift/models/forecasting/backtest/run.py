@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from ...._utils.columns import column_labels
-from ...._utils.params import check_bool, check_int, check_real
+from ...._utils.params import check_bool, check_horizon, check_int, check_real
 from ...._utils.runtime import require_memory, warn
 from ...._utils.typing import Array
 from ..base import Forecaster, as_levels
@@ -110,7 +110,7 @@ def backtest(
         raise ValueError(
             f"forecaster must be an AutoForecaster or an ESNForecaster; got {forecaster=}"
         )
-    horizon = check_int("horizon", horizon, at_least=1)
+    horizon = check_horizon(horizon)
     if n_windows is not None:
         n_windows = check_int("n_windows", n_windows, at_least=1)
     elif start is None:

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from ...._core.preparation import deviations
 from ...._engine.folds import Folds, fold_edges
-from ...._utils.params import check_int
+from ...._utils.params import check_horizon
 from ...._utils.typing import Array
 from ..backtest import backtest
 from ..panel.reading import read_raw
@@ -25,7 +25,7 @@ class ForecastFolds(Folds):
 
     def __init__(self, y: Any, exog: Any, horizon: int | None, n_folds: int) -> None:
         self.data = y, exog
-        self.horizon = None if horizon is None else check_int("horizon", horizon, at_least=1)
+        self.horizon = None if horizon is None else check_horizon(horizon)
         panel = read_raw(y, exog)
         self.shares = list(pairwise(fold_edges(0.5, 1.0, n_folds).tolist()))
         # Otherwise the column with the largest units would decide alone.

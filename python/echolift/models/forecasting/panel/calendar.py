@@ -12,8 +12,8 @@ import pandas as pd
 from ...._utils.estimator import Saveable
 from ...._utils.typing import Array
 from ....tables import Step, future_index
-from ....tables.stamps import unpack
-from ....tables.timeaxis import has_plain_frequency
+from ....tables.time.packed import unpack_all
+from ....tables.time.steps import has_plain_frequency
 
 LEAD = 64  # enough of the latest times to tell a steady clock from its jitter
 ROWS_THAT_SHOW_A_STEP = 8
@@ -56,7 +56,7 @@ class Grid(Saveable):
         """Return the grid's times, or others like them, as numbers that compare between grids."""
         times = self.times if times is None else times
         if self.step is not None and self.step.packing:
-            times = unpack(times, self.step.packing)
+            times = unpack_all(times, self.step.packing)
         elif isinstance(times, pd.PeriodIndex):
             times = times.to_timestamp()
         if times.dtype.kind in "mM":

@@ -11,7 +11,7 @@ from ...._utils import columns as frames
 from ...._utils.runtime import warn
 from ...._utils.typing import Array
 from ...._utils.validation import as_numeric, require_finite
-from ....tables.stamps import native_times
+from ....tables.time.stamps import native_times
 from .core import Panel, offsets_of, ranges
 from .form import Form
 from .placing import Stamps

@@ -10,8 +10,8 @@ import pandas as pd
 
 from ...._utils.typing import Array
 from ....tables import Step, find_step, regularize
-from ....tables.spacing import JITTER
-from ....tables.timeaxis import evident_step
+from ....tables.time.spacing import JITTER
+from ....tables.time.steps import evident_step
 from .calendar import LEAD, ROWS_THAT_SHOW_A_STEP, Calendar, Grid, groups
 from .core import Panel, offsets_of, ranges
 from .sheets import tells_time

@@ -13,10 +13,11 @@ import pandas as pd
 
 from ...._utils.columns import collect, describe_mismatch, first_frame, library_of, view_of
 from ...._utils.typing import Array
-from ....tables.stamps import find_packing, native_times
+from ....tables.time.dates import DATE, parse_dates
+from ....tables.time.packed import find_packing
+from ....tables.time.stamps import native_times
 from .coding import holds_text, list_some
 
-_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T].*)?)?")
 _CALENDAR = re.compile(
     r"(year.?)?(week|month|quarter)|year|day|date(.?time)?|time(.?stamp)?|period"
 )
@@ -57,8 +58,8 @@ def _spells_time(label: Any, column: Any) -> bool:
     if not named_like_time(label) or not len(column) or column.hasnans:
         return False
     if column.dtype.kind in "iu":
-        return find_packing(pd.Index(np.unique(column.to_numpy()), name=label)) is not None
-    return _ISO_DATE.fullmatch(str(column.iloc[0])) is not None
+        return find_packing(np.unique(column.to_numpy()), label) is not None
+    return DATE.match(str(column.iloc[0])) is not None
 
 
 def tells_time(column: Any) -> bool:
@@ -224,14 +225,15 @@ class Sheet:
         values = native_times(values)
         if values.dtype.kind in "iufmM" or isinstance(values, pd.PeriodIndex):
             return values
-        zoned = re.search(r":\d\d(\.\d+)? ?(Z|[+-]\d\d(:?\d\d)?)$", str(values[0])) is not None
-        times = pd.to_datetime(values.astype(str), format="ISO8601", errors="coerce", utc=zoned)
-        if times.hasnans:
-            raise ValueError(
-                f"{values[times.isna()][0]!r} in column {label!r} of {self.name} is not a time "
-                "such as 2024-01-31; convert the column to dates, or name another as time_col"
+        try:
+            return parse_dates(pd.Series(values.map(str), dtype=object, name=label), utc=True)[0]
+        except ValueError as error:
+            cause = re.sub(
+                r"^line \d+: |(;|, or not in the date_order) ?[^;]*(;.*)?$", "", str(error)
             )
-        return times
+            raise ValueError(
+                f"in {self.name}, {cause}; convert the column to dates, or name another as time_col"
+            ) from None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from ....._utils.estimator import Saveable
 from ....._utils.typing import Array
 from .....expansions import ELMFeatures
-from .....tables.timeaxis import wall_times
+from .....tables.time.steps import wall_times
 from ...holidays import N_COUNTS, Holidays
 from ...panel import Panel, ranges
 from .signals import Signals, series_means

@@ -6,7 +6,7 @@ the slots of the week at which rows begin and cease, in turn.
 
 import numpy as np
 
-from .._utils.typing import Array
+from ..._utils.typing import Array
 
 _DAYS_SINCE_MONDAY = 3  # on 1 January 1970
 _FALSE_ALARMS = 0.05  # How often rows that are absent by chance may pass for a closure.
@@ -37,8 +37,6 @@ def find_edges(slots: Array, per_day: int, *, strict: bool) -> tuple[int, ...] |
     days_seen = np.bincount(days % 7, minlength=7)
     days_passed = np.bincount(np.arange(days[0], days[-1] + 1) % 7, minlength=7)
     shut = _never(days_seen, days_passed)
-    if days_passed[5:].all() and not days_seen[5:].any() and days_seen[:5].all():
-        shut[5:] = True  # One weekend is evidence enough.
     closed = shut[:, None] | _never(seen[~shut].sum(axis=0), passed[~shut].sum(axis=0))
     closed[~closed] = _never(seen[~closed], passed[~closed])
     if not closed.any() or (strict and (2 * seen <= passed)[~closed & (passed > 0)].any()):

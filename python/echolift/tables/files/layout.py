@@ -1,22 +1,26 @@
-"""Find the table in a text: its separator, its header and its cells."""
+"""Find the table in a text or a worksheet: its separator, its header and its cells."""
 
 import csv
+import datetime
 import io
 import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .dates import CLOCK, DATE
-from .numerals import MISSING
+from ..time.dates import CLOCK, DATE
+from .formats import check_cells
+from .numerals import MISSING, UNIT
+from .reshaping import period_names
 
-_SAMPLE_LINES = 400
-_NUMBER = re.compile(r"[-+−($€£]*[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?[-)%€\s]*|[-+]?inf(inity)?", re.I)
+SAMPLE_LINES = 400
+_NUMBER = re.compile(
+    rf"([-+−(\s]|{UNIT})*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?([-)\s]|{UNIT})*|(?i:[-+]?inf(inity)?)"
+)
 _NUMBER_WITH_COMMA = re.compile(r"[-+]?(\d+,\d+|\d{1,3}(,\d{3})+(\.\d+)?|\d+(\.\d+)?)")
 # A name or a unit, as against a marker such as "?" or a spreadsheet's "#DIV/0!".
 _NAME = re.compile(r"(?!#[A-Z/0]+[!?]).*(?:[^\W\d]|[%°$€£])")
@@ -34,15 +38,24 @@ class FileLayout:
     skip: int  # Lines above the first row of data.
 
 
-def find_layout(text: str, sep: str | None, decimal: str | None, na: Collection[str]) -> FileLayout:
+def find_layout(
+    text: str, sep: str | None, decimal: str | None, na: Collection[str], across: bool
+) -> FileLayout:
     """Find the separator, unless it is given, then the header and the first row of data."""
-    lines = [line.rstrip("\n") for line in islice(io.StringIO(text), _SAMPLE_LINES)]
+    lines = text.removesuffix("\n").split("\n", SAMPLE_LINES)[:SAMPLE_LINES]
     if hint := re.fullmatch(r'"?sep=(.)"?', lines[0], re.I):
         sep, lines[0] = sep or hint[1], ""
     sep = sep or _find_separator(lines, decimal)
-    starts, rows = _split(lines, sep)
+    return find_header(*_split(lines, sep), sep, na, across)
+
+
+def find_header(
+    starts: list[int], typed_rows: list[list[Any]], sep: str, na: Collection[str], across: bool
+) -> FileLayout:
+    """Find the header among the first rows that are not blank, given the lines above each."""
+    rows = [[str(cell).removesuffix(" 00:00:00") for cell in row] for row in typed_rows]
     size = max(map(len, rows), default=0)
-    cells = [[kind_of(cell, na) for cell in row] + [""] * (size - len(row)) for row in rows]
+    cells = [[kind_of(cell, na) for cell in row] + [""] * (size - len(row)) for row in typed_rows]
     kinds = []
     for column in zip(*cells, strict=True):
         filled = [kind for kind in column if kind]
@@ -56,22 +69,24 @@ def find_layout(text: str, sep: str | None, decimal: str | None, na: Collection[
             return True
         if dated and row[dated[0]] == "number" and not any(row[1:]):
             return False  # A title such as a year.
-        found = {row[j] for j in typed} - {""}
-        return bool(found) and "word" not in found
+        return any(row[j] == kinds[j] for j in typed) and all(row[j] != "word" for j in typed)
 
     first = next((i for i, row in enumerate(cells) if is_data(row)), None)
     if first is None and sum(map(any, rows)) == 1:
         raise ValueError("the table has no rows")
     if first is None:
-        raise ValueError("found no rows of numbers; if there are some, give sep= or encoding=")
-    if _is_default_header(rows[first], rows[first + 1 :][:1]):
+        fix = "; if there are some, give sep= or encoding=" if sep else ""
+        raise ValueError(f"found no rows of numbers{fix}")
+    if across:
+        first = max(first, next((i for i, r in enumerate(cells) if r.count("") < size / 2), 0))
+        headings = [max(range(first + 1), key=lambda i: len(period_names(rows[i])[1]))]
+    elif _is_numbered_header(rows[first], rows[first + 1 :][:1]):
         headings = [first]
     else:
         headings = [
             i
             for i in range(first)
-            if any(_NAME.match(c) and kind_of(c, na) == "word" for c in rows[i])
-            and not any(cells[i][j] in _VALUES for j in typed)
+            if _has_names(rows[i], cells[i]) and not any(cells[i][j] == kinds[j] for j in typed)
         ]
         # Columns may be named by whole numbers, such as years.
         if first and all(
@@ -97,9 +112,14 @@ def find_layout(text: str, sep: str | None, decimal: str | None, na: Collection[
     header = [rows[best][0].removeprefix("# "), *rows[best][1:]]
     if sep == " " and header[0] == "#":
         header = header[1:]
-    if len(header) == 1 < width and sep != ",":  # A title with no header under it.
+    if len(header) == 1 < width and sep not in ("", ","):  # A title with no header under it.
         return FileLayout(sep, None, kinds, width, skip)
     return FileLayout(sep, header, kinds, len(header), skip)
+
+
+def _has_names(row: list[str], kinds: list[str]) -> bool:
+    words = (cell for cell, kind in zip(row, kinds, strict=False) if kind == "word")
+    return any(map(_NAME.match, words)) or kinds.count("date") > 1
 
 
 def read_cells(
@@ -114,7 +134,8 @@ def read_cells(
     The `exact` columns are text in which only an empty cell is missing.
     """
     body = text.split("\n", layout.skip)[-1].rstrip("\n")
-    size = len(layout.kinds)
+    size, n_lines = len(layout.kinds), body.count("\n") + 1
+    check_cells(n_lines, size)
     markers: Any = [*MISSING, *na]
     if exact:
         markers = {j: [""] if j in exact else markers for j in range(size)}
@@ -138,7 +159,7 @@ def read_cells(
 
     words = cells.select_dtypes(exclude="number").columns
     lines = np.arange(len(cells))
-    if body.count("\n") >= len(cells):  # Some quoted cells run over several lines.
+    if n_lines > len(cells):  # Some quoted cells run over several lines.
         for j in words:
             breaks = cells[j].fillna("").astype(str).str.count("\n").to_numpy()
             lines += breaks.cumsum() - breaks
@@ -149,7 +170,11 @@ def read_cells(
     if not keep.all():
         source = pd.Series(body.split("\n"), dtype=object).iloc[lines[~keep]]
         keep[~keep] = source.str.strip(layout.sep + " \t" + '"' * (size > 1)) != ""
-    cells = cells.loc[keep]
+    return within_width(cells.loc[keep], layout)
+
+
+def within_width(cells: pd.DataFrame, layout: FileLayout) -> pd.DataFrame:
+    """Return the table's own columns, and refuse a cell beyond them."""
     beyond = cells.iloc[:, layout.width :].notna().any(axis=1)
     if beyond.any():
         raise _too_wide(cells.index[beyond][0], layout)
@@ -157,14 +182,15 @@ def read_cells(
 
 
 def _too_wide(line: int, layout: FileLayout) -> ValueError:
-    return ValueError(
-        f"line {line} has more than the table's {layout.width} field(s); "
-        f"quote values that contain {layout.sep!r}, or give sep="
-    )
+    fix = f"quote values that contain {layout.sep!r}, or give sep=" if layout.sep else "clear them"
+    return ValueError(f"line {line} has more than the table's {layout.width} field(s); {fix}")
 
 
-def kind_of(cell: str, na: Collection[str] = ()) -> str:
+def kind_of(cell: Any, na: Collection[str] = ()) -> str:
     """Return "date", "clock", "number" or "word", or nothing for a missing value."""
+    if isinstance(cell, datetime.timedelta):
+        return "clock"
+    cell = str(cell).strip()
     if cell in MISSING or cell in na:
         return ""
     if DATE.match(cell):
@@ -215,8 +241,11 @@ def _find_separator(lines: list[str], decimal: str | None) -> str:
     return sep
 
 
-def _is_default_header(row: list[str], below: list[list[str]]) -> bool:
-    """Recognise the names 0, 1, 2... that pandas gives to unnamed columns."""
+def _is_numbered_header(row: list[str], below: list[list[str]]) -> bool:
+    """Recognise a run of years or packed dates, and the names 0, 1, 2... that pandas gives to unnamed columns."""
+    years = [int(cell) for cell in row if re.fullmatch(r"(18|19|20)(\d\d){1,3}", cell)]
+    if len(years) > max(2, len(row) / 2) and np.mean(np.diff(years) == 1) > 0.85:
+        return True
     counted = [str(j) for j in range(len(row))]
     if len(row) > 1 and row == ["", *counted[:-1]]:
         return True

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
-from .._utils.estimator import Saveable
+from ..._utils.estimator import Saveable
 from .opening import count_open, find_edges, nth_open, open_cycles, slots_of
+from .packed import find_packing, pack, unpack_all
 from .spacing import JITTER, count_steps, exact_spacing, rough_spacing
-from .stamps import find_packing, find_zone, in_zone, native_times, pack, unpack
+from .stamps import find_zone, in_zone, native_times
 
 Data = TypeVar("Data", pd.DataFrame, "pd.Series[Any]")
 
@@ -64,8 +65,8 @@ class Step(Saveable):
         A calendar that gives the labels. The other fields then only describe its rhythm.
     zone : str, default=None
         The zone whose clock is followed by times that are stored in UTC.
-    packing : {"day", "week", "month", "quarter"}, default=None
-        What follows the year in times that are integers, such as 202352.
+    packing : str, default=None
+        What follows the year in times that are integers, such as "week" for 202352.
     """
 
     unit: str
@@ -175,7 +176,7 @@ def evident_step(index: Any) -> Step | None:
 @functools.lru_cache(maxsize=64)
 def _step_of(freq: Any) -> Step:
     unit: Any = "ns" if isinstance(freq, pd.offsets.Tick) and freq.nanos % 10**9 else "s"
-    sample = pd.date_range("2000", periods=8, freq=freq, unit=unit)
+    sample = pd.date_range("2000", periods=12, freq=freq, unit=unit)
     return _declared(sample, freq)
 
 
@@ -381,10 +382,9 @@ def _guess(index: Any) -> Step:
         return replace(_guess(in_zone(index, zone)), zone=zone)
     if freq is not None:
         return _declared(index, -freq if freq.n < 0 else freq)
-    if index.dtype.kind in "iu" and (packing := find_packing(index)):
-        if len(index) > 1:
-            return replace(_guess(unpack(index, packing)), packing=packing)
-        return Step("number")
+    packed = index.dtype.kind in "iu" and len(index) > 1
+    if packed and (packing := find_packing(index.to_numpy(), index.name)):
+        return replace(_guess(unpack_all(index, packing)), packing=packing)
     return _measured(index)
 
 
@@ -395,8 +395,8 @@ def _declared(index: Any, freq: Any) -> Step:
     if isinstance(freq, pd.offsets.Day):
         return Step("nanosecond", freq.n * _DAY, local=getattr(index, "tz", None) is not None)
     if _PLAIN.fullmatch(freq.freqstr):
-        if len(index) < 8:  # Too few rows to show the frequency by themselves.
-            index = pd.date_range(index[0], periods=8, freq=freq)
+        if len(index) < 12:  # Too few rows to show the frequency by themselves.
+            index = pd.date_range(index[0], periods=12, freq=freq)
         return _measured(index)
     start = index[0].tz_localize(None)
     sample = pd.date_range(start, start + pd.Timedelta(weeks=10), freq=freq)
@@ -490,8 +490,8 @@ def _guess_calendar(wall: pd.DatetimeIndex) -> Step | None:
         for freq in ("SMS-15", "SMS-16", "SME-15"):
             if all(map(to_offset(freq).is_on_offset, days)):
                 return Step("half month", freq=freq)
-    skips_weekend = (np.diff(days.day_of_week) != gaps).any()
-    if days.day_of_week.max() < 5 and skips_weekend and exact_spacing(gaps) == 1:
+    weekends = (gaps - np.diff(days.day_of_week)).sum() // 7  # One may be absent by chance.
+    if days.day_of_week.max() < 5 and weekends > 1 and exact_spacing(gaps) == 1:
         return Step("business day")
     return None
 
@@ -548,7 +548,7 @@ def _positions(index: Any, step: Step) -> np.ndarray:
 def _as_times(index: Any, step: Step) -> Any:
     """Return the times that the step counts, which may be stored as integers or in UTC."""
     if step.packing:
-        return unpack(index, step.packing)
+        return unpack_all(index, step.packing)
     return in_zone(index, step.zone) if step.zone else index
 
 

@@ -1,5 +1,6 @@
 """Turn columns of text into numbers, whichever marks they use for decimals and thousands."""
 
+import decimal as exact
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -13,11 +14,18 @@ MISSING = frozenset(
 )
 _TRUTH = "(?i)true|false"
 _GAPS = " \u00a0\u202f\u2009'’"
+UNIT = (
+    r"[%€£¥₹₩₽₺]|[A-Z]{0,2}\$|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|CZK|kr\.?|zł|Kč"
+)
+_AROUND = rf"(?<![^\s\d(+−-])(?:{UNIT})(?![^\s\d.,()+−-])"
 
 
 def find_decimal(columns: Iterable["pd.Series[str]"], sep: str) -> str:
     """Return the decimal mark that the cells prove, or refuse if 1,234 could be either."""
-    columns = [column.dropna() for column in columns]
+    columns = [column[column.map(type).isin([str])].astype(object) for column in columns]
+    if any(re.search(r"[$£]\d+,\d{3}", "\n".join(column.iloc[:1000])) for column in columns):
+        return "."
+    columns = [_without_unit(column) for column in columns]
     text = "\n".join("\n".join(column.to_numpy()) for column in columns)
     proofs = {}
     for mark, other in (".,", ",."):
@@ -44,11 +52,35 @@ def find_decimal(columns: Iterable["pd.Series[str]"], sep: str) -> str:
     return "."
 
 
-def parse_numbers(cells: "pd.Series[str]", decimal: str) -> "pd.Series[float]":
+def _without_unit(cells: "pd.Series[str]") -> "pd.Series[str]":
+    """Take the currency or the percent sign off amounts. A cell with another one stays text."""
+    text = "\n".join(cells.to_numpy())
+    if not re.search(r"[^-+\d.,\n]", text) or not (found := re.search(_AROUND, text)):
+        return cells
+    bare = cells.str.replace(rf"\s*{re.escape(found[0])}\s*", "", n=1, regex=True).str.strip()
+    bare = bare.str.replace(r"^\((.*)\)$", r"-\1", regex=True)  # an accountant's negative
+    if found[0] == "%":  # Beside 5%, 0.05 may be the same or a hundred times less.
+        return bare.where(cells.str.contains(r"%|^[\s0.,]*$"), "nan")
+    return bare
+
+
+def parse_numbers(cells: "pd.Series[Any]", decimal: str) -> "pd.Series[float]":
     """Return the cells, none of them missing, as floats, with NaN for what is not a number."""
+    if cells.dtype.kind in "iuf":
+        return cells.astype(float)
+    cells = cells.astype(object)
+    if pd.api.types.infer_dtype(cells) not in (
+        "string",
+        "empty",
+    ):  # Typed numbers stay as they are.
+        kinds = cells.map(type)
+        values = cells.where(kinds.isin([int, float, exact.Decimal])).astype(float)
+        values[kinds.isin([str])] = parse_numbers(cells[kinds.isin([str])], decimal).to_numpy()
+        return values
+    cells = _without_unit(cells)
     text = "".join(cells.to_numpy())
     if not re.search(r"\d|inf", text, re.I):
-        return pd.Series(np.nan, cells.index)
+        return pd.Series(np.nan, cells.index, name=cells.name)
     if not text.isascii():
         cells = cells.str.normalize("NFKC").str.replace("−", "-")
     marks = ("." if decimal == "," else ",") + _GAPS
@@ -121,9 +153,9 @@ def to_input(cells: "pd.Series[Any]", decimal: str, na: Collection[str]) -> "pd.
     if not cells.count():
         raise ValueError(f"column {cells.name!r} has no values; change inputs=")
     if cells.dtype.kind not in "biuf":
-        codes, distinct = pd.factorize(cells.astype(str).where(cells.notna()))
-        texts = pd.Series(distinct, dtype=object).str.strip()
-        values, words = _numbers_and_words(texts, decimal, na)
+        codes, distinct = pd.factorize(cells)
+        values, words = _numbers_and_words(pd.Series(distinct, dtype=object), decimal, na)
+        texts = pd.Series([str(cell).strip() for cell in distinct], dtype=object)
         if len(words) >= values.nunique() and not words.str.fullmatch(_TRUTH).all():
             kinds = pd.Categorical(texts.mask(texts.isin(["", *na])))
             return pd.Series(kinds.take(codes, allow_fill=True), cells.index)
@@ -136,7 +168,7 @@ def _numbers_and_words(
     cells: "pd.Series[Any]", decimal: str, na: Collection[str]
 ) -> tuple["pd.Series[float]", "pd.Series[str]"]:
     """Return the filled cells as floats, and those that are neither numbers nor markers."""
-    filled = cells.dropna().astype(str).astype(object)
+    filled = cells.dropna().astype(object)
     values = parse_numbers(filled, decimal)
-    words = filled[values.isna()].str.strip()
+    words = filled[values.isna()].map(str).astype(object).str.strip()
     return values, words[~words.isin([*MISSING, *na])]

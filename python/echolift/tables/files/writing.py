@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._utils.atomic import atomic_write
-from .._utils.extras import import_extra
+from ..._utils.atomic import atomic_write
+from ..._utils.extras import import_extra
 from .formats import COMPRESSORS, EXCEL, PARQUET, ending_of
 
 _UNITS = {"month": "M", "week": "D", "day": "D", "minute": "m", "second": "s"}

@@ -1,0 +1,1 @@
+"""Dates in text and in integers, and the steps between them."""
