@@ -70,7 +70,8 @@ def _stacked(table: Table, request: Request) -> tuple[Table, Request]:
     kind, periods = period_names(names)
     if len(periods) < 2:
         raise ValueError(f"across=True needs columns named by periods, but has {listed(names)}")
-    others, leading = [n for n in names if n not in periods], names[: names.index(periods[0])]
+    cells, others = cells.dropna(how="all", subset=periods), [n for n in names if n not in periods]
+    leading = [name for name in names[: names.index(periods[0])] if cells[name].count()]
     timed = request.time_among(others)
     if kind in ("month", "hour", "h") and not request.time:  # Years or days may run down the rows.
         timed = find_time(replace(table, cells=cells[leading]), request, [], [])

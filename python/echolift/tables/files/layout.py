@@ -242,7 +242,7 @@ def _find_separator(lines: list[str], decimal: str | None) -> str:
 
 
 def _is_numbered_header(row: list[str], below: list[list[str]]) -> bool:
-    """Recognise a run of years or packed dates, and the names 0, 1, 2... that pandas gives to unnamed columns."""
+    """Recognise a run of years or packed dates, and pandas' default names 0, 1, 2..."""
     years = [int(cell) for cell in row if re.fullmatch(r"(18|19|20)(\d\d){1,3}", cell)]
     if len(years) > max(2, len(row) / 2) and np.mean(np.diff(years) == 1) > 0.85:
         return True
