@@ -11,6 +11,7 @@ from echolift import AutoForecaster, ESNForecaster, backtest, datasets, load, sa
 from echolift.models.forecasting.auto import training_sample
 
 close = np.testing.assert_allclose
+MEAN_SIZE = np.sqrt(2 / np.pi)  # of a standard normal number
 
 
 def wave(n, period):
@@ -33,7 +34,7 @@ def sales(rng, count, n):
 def test_any_length_works(rng, n):
     model = AutoForecaster(season=12).fit(50 + rng.normal(size=n))
     lower, upper = model.forecast_interval(30)
-    close(model.forecast(3), 50, atol=6)
+    close(model.forecast(3), 50, atol=3)  # deviations of the noise
     assert (lower < model.forecast(30)).all() and (model.forecast(30) < upper).all()
     assert upper.max() < 500 and model.fitted_values().shape == (n,)
 
@@ -48,7 +49,8 @@ def test_a_constant_stays(value):
 @pytest.mark.parametrize("start", [10, -200, 1e9])
 def test_a_clean_line_and_season_go_on(n, start):
     truth = start + 0.5 * np.arange(n + 12) + 4 * wave(n + 12, 12)
-    assert mae(AutoForecaster(season=12).fit(truth[:n]).forecast(12), truth[n:]) < 0.8
+    forecast = AutoForecaster(season=12).fit(truth[:n]).forecast(12)
+    assert mae(forecast, truth[n:]) < 0.5 / 2  # A line that is one row late is off by twice this.
 
 
 @pytest.mark.parametrize("factor", [1e-200, 3.7, 1e200])
@@ -75,7 +77,7 @@ def test_a_year_of_two_cycles_brings_no_further_season(rng):
 
 def test_noise_has_no_season(rng):
     series = [rng.normal(size=120).cumsum() if i % 2 else rng.normal(size=120) for i in range(20)]
-    assert sum(len(AutoForecaster(40).fit(y).seasons_) for y in series) <= 3
+    assert sum(len(AutoForecaster(40).fit(y).seasons_) for y in series) <= 0.05 * len(series)
     assert AutoForecaster(40).fit(series).seasons_ == []
 
 
@@ -85,14 +87,16 @@ def test_several_seasons_at_once(rng, season):
     truth = 100 + 20 * wave(len(hours), 24) * np.where(hours // 24 % 7 < 5, 1, 0.2)
     model = AutoForecaster(48, season=season).fit(truth[:1344] + rng.normal(0, 2, 1344))
     assert model.seasons_ == [24, 168]
-    assert mae(model.forecast(168), truth[1344:]) < 1.5
+    mean_of_weeks = MEAN_SIZE * 2 / np.sqrt(8)
+    assert mae(model.forecast(168), truth[1344:]) < 2 * mean_of_weeks
 
 
-@pytest.mark.parametrize(("slope", "most"), [(0, 1.5), (0.02, 2), (0.2, 4)])
-def test_a_far_forecast_stays_near_a_line(rng, slope, most):
+@pytest.mark.parametrize("slope", [0, 0.02, 0.2])
+def test_a_far_forecast_stays_near_a_line(rng, slope):
+    """It is within half a deviation of the noise, where the least-squares line is within 0.11."""
     truth = 100 + slope * np.arange(600)
     series = list(truth[:400] + rng.normal(0, 2, (30, 400)))
-    assert mae(AutoForecaster(6, season=1).fit(series).forecast(200), truth[400:]) < most
+    assert mae(AutoForecaster(6, season=1).fit(series).forecast(200), truth[400:]) < 1
 
 
 def test_gaps_are_bridged_and_a_last_one_moves_the_origin(rng):
@@ -100,7 +104,7 @@ def test_gaps_are_bridged_and_a_last_one_moves_the_origin(rng):
     y = np.where(rng.random(120) < 0.2, np.nan, truth[:120] + rng.normal(size=120))
     y[:5], y[40:55], y[113], y[114:] = np.nan, np.nan, truth[113], np.nan
     model = AutoForecaster(12, season=12).fit(y)
-    assert mae(model.forecast(12), truth[120:]) < 3
+    assert mae(model.forecast(12), truth[120:]) < MEAN_SIZE  # less than the noise of one row
     close(model.forecast(6), model.forecast(12, history=y[:114])[6:])
 
 
@@ -110,7 +114,9 @@ def test_a_column_that_stopped_long_ago_gets_a_wide_forecast(rng):
     model = AutoForecaster(6, season=1).fit(y[:1400]).update(y[1400:])
     lower, upper = model.forecast_interval(6)
     close(model.forecast(6)[:, 1], y[199, 1], atol=5)
-    assert ((upper - lower)[:, 1] > 5 * (upper - lower)[:, 0]).all()
+    steps_from_last_value = np.arange(1, 7)[:, None] + [0, 1300]
+    true_widths = 2 * 1.645 * np.sqrt(steps_from_last_value) / 5
+    close(np.log2((upper - lower) / true_widths), 0, atol=1)
     close(model.forecast(6, history=y), model.forecast(6))
 
 
@@ -119,24 +125,26 @@ def test_intermittent_demand_gets_its_mean(rng):
     y = rng.poisson(rates, (300, 60)) * rng.integers(1, 4, (300, 60))
     model = AutoForecaster(12).fit(list(y[:, :48]))
     forecasts = np.array(model.forecast(12))
-    assert forecasts.min() > 0 and abs(forecasts.mean() / (2 * rates.mean()) - 1) < 0.15
+    standard_error = y[:, :48].std() / np.sqrt(y[:, :48].size)
+    assert forecasts.min() > 0 and abs(forecasts.mean() - 2 * rates.mean()) < 3 * standard_error
     assert np.mean((forecasts - 2 * rates) ** 2) < 0.15
     lower, upper = map(np.array, model.forecast_interval(12, level=0.9))
     assert 0.86 < np.mean((lower <= y[:, 48:]) & (y[:, 48:] <= upper)) < 0.97
     assert model.outliers_.empty
 
 
-def test_many_series_teach_what_the_prior_cannot_know(rng):
+def test_many_series_show_what_the_prior_cannot_know(rng):
     y = rng.normal(size=(300, 90))
     for t in range(5, 90):
         y[:, t] -= 0.9 * y[:, t - 5]
     together = AutoForecaster(5, season=1).fit(list(y[:, :85]))
     alone = AutoForecaster(5, season=1).fit(y[0, :15])
     assert (together.members_, alone.members_) == (["prior", "own rows"], ["prior"])
-    assert mae(together.forecast(5), y[:, 85:]) < 1.05
+    best = mae(-0.9 * y[:, 80:85], y[:, 85:])
+    assert mae(together.forecast(5), y[:, 85:]) < 1.05 * best
     assert mae(alone.forecast(5, history=list(y[:, :85])), y[:, 85:]) > 1.6
     unaided = AutoForecaster(5, season=1, prior=False).fit(list(y[:, :85]))
-    assert unaided.members_ == ["own rows"] and mae(unaided.forecast(5), y[:, 85:]) < 1.05
+    assert unaided.members_ == ["own rows"] and mae(unaided.forecast(5), y[:, 85:]) < 1.05 * best
 
 
 def test_a_sample_of_the_series_is_learnt_and_each_is_forecast_from_its_own_rows(rng, monkeypatch):
@@ -151,36 +159,35 @@ def test_a_sample_of_the_series_is_learnt_and_each_is_forecast_from_its_own_rows
 def test_a_deterministic_series_gets_a_network():
     y = datasets.mackey_glass(1330)
     model = AutoForecaster(30).fit(y[:1300])
-    own = mae(model.forecast(30), y[1300:])
+    alone = ESNForecaster(horizon=30, random_state=0).fit(y[:1300])
     assert "network" in model.members_
-    assert own < max(
-        3 * mae(ESNForecaster(horizon=30, random_state=0).fit(y[:1300]).forecast(30), y[1300:]),
-        1e-3,
-    )
+    assert mae(model.forecast(30), y[1300:]) < mae(alone.forecast(30), y[1300:])
 
 
 def test_a_column_that_follows_another_is_forecast_from_it(rng):
     lead = rng.normal(size=703)
     y = np.column_stack([lead[3:], lead[:-3] + rng.normal(0, 0.05, 700)])
-    assert backtest(AutoForecaster(), y, horizon=3, start=600).by_column["mse"].iloc[1] < 0.1
+    result = backtest(AutoForecaster(), y, horizon=3, start=600)
+    assert result.by_column["mse"].iloc[1] < 2 * 0.05**2
 
 
-@pytest.mark.parametrize("form", ["added", "multiplied", "delayed", "bent"])
+@pytest.mark.parametrize("form", ["added", "multiplied", "delayed", "nonlinear"])
 def test_inputs_known_ahead(rng, form):
+    """A Kalman filter that knows the effects errs by 0.54 at one step, with bounds 3.3 apart."""
     x = rng.normal(size=(314, 2))
     base = 100 + 10 * wave(314, 7) + 0.3 * rng.normal(size=314).cumsum()
     truth = {
         "added": base + 8 * x[:, 0],
         "multiplied": base * np.exp(0.4 * x[:, 0]),
         "delayed": base + 8 * np.roll(x[:, 0], 1),
-        "bent": base + 8 * np.abs(x[:, 0]),
+        "nonlinear": base + 8 * np.abs(x[:, 0]),
     }[form]
     model = AutoForecaster(14).fit(truth[:300] + rng.normal(0, 0.5, 300), x[:300])
     forecast = model.forecast(14, exog=x[300:])
     assert mae(forecast, truth[300:]) < 2
     lower, upper = model.forecast_interval(14, exog=x[300:])
-    assert (lower < forecast).all() and np.mean(upper - lower) < 12
-    assert np.nanmean(np.abs(model.residuals()[30:])) < 1.5
+    assert (lower < forecast).all() and np.mean(upper - lower) < 2.5 * 3.3
+    assert np.nanmean(np.abs(model.residuals()[30:])) < 1.25 * 0.54
 
 
 def test_each_series_has_an_effect_of_its_own(rng):
@@ -188,7 +195,8 @@ def test_each_series_has_an_effect_of_its_own(rng):
     truth = rng.uniform(10, 1000, (40, 1)) * (1 + lifts * x)
     y = truth * rng.normal(1, 0.02, truth.shape)
     model = AutoForecaster(10).fit(list(y[:, :100]), list(x[:, :100]))
-    assert mae(model.forecast(10, exog=list(x[:, 100:])) / truth[:, 100:], 1) < 0.02
+    ratios = model.forecast(10, exog=list(x[:, 100:])) / truth[:, 100:]
+    assert mae(ratios, 1) < 0.02 / np.sqrt(20)  # the standard error of a series' 20 events
 
 
 @pytest.mark.parametrize(("count", "n"), [(1, 600), (80, 60)])
@@ -196,7 +204,7 @@ def test_past_inputs_are_used(rng, count, n):
     x = rng.normal(size=(count, n + 1))
     y = 50 + 5 * x[:, :-1] + rng.normal(size=(count, n))
     result = backtest(AutoForecaster(), list(y), horizon=1, start=n * 5 // 6, past=list(x[:, 1:]))
-    assert result.mse < 0.25 * y.var()
+    assert result.mse < 2  # The noise alone gives 1, and with no inputs it is 26.
 
 
 def test_quantiles_paths_and_intervals_agree(rng):
@@ -213,7 +221,7 @@ def test_quantiles_paths_and_intervals_agree(rng):
         [[0.1, 0.5, 0.9]] * 2,
         atol=0.02,
     )
-    assert np.corrcoef(paths[:, 10, 0], paths[:, 11, 0])[0, 1] > 0.5
+    close(np.corrcoef(paths[:, 10, 0], paths[:, 11, 0])[0, 1], np.sqrt(11 / 12), atol=0.03)
 
 
 @pytest.mark.parametrize("level", [0.8, 0.95])
@@ -222,8 +230,10 @@ def test_intervals_hold_their_level_alone_and_together(rng, level):
     together = AutoForecaster(12, season=12).fit(list(y[:, :72])).forecast_interval(12, level=level)
     models = (AutoForecaster(12, season=12).fit(row[:72]) for row in y)
     alone = zip(*(model.forecast_interval(12, level=level) for model in models), strict=True)
+    # The 12 errors of a series are related, and count as three.
+    margin = 2 * np.sqrt(level * (1 - level) / (3 * len(y)))
     for lower, upper in together, alone:
-        assert abs(np.mean((lower <= y[:, 72:]) & (y[:, 72:] <= upper)) - level) < 0.07
+        assert abs(np.mean((lower <= y[:, 72:]) & (y[:, 72:] <= upper)) - level) < margin
 
 
 def test_fitted_values_are_one_step_forecasts(rng):
@@ -319,6 +329,4 @@ def test_it_nears_the_true_model_of_smoothing_series(m, h, n, rng):
         level, slope = level + slope + smoothing * shock, slope + 0.05 * shock
         seasons[t % m] += 0.1 * shock * (m > 1)
     forecasts = AutoForecaster(h, season=m).fit(list(np.transpose(values[:n]))).forecast(h)
-    assert (
-        np.abs(np.transpose(forecasts) - values[n:]).mean() < 1.2 * np.abs(best - values[n:]).mean()
-    )
+    assert mae(np.transpose(forecasts), values[n:]) < 1.05 * mae(best, values[n:])
