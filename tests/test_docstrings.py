@@ -5,7 +5,7 @@ import inspect
 import re
 
 import pytest
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin
 
 from echolift._utils.docstrings import FOR_MODELS, documented_like, entries, sections
 from public_api import exports, is_ours, members, parameters
@@ -138,3 +138,27 @@ def test_a_sibling_borrows_what_it_does_not_describe():
         "Parameters": "b : int\n    Shared.\na : str\n    Its own.",
         "Attributes": "d_ : int\n    Fitted.",
     }
+
+
+def test_defaults_and_lacking_attributes_are_filled_in():
+    template = "Parameters\n---\na : int\n    Shared.\n\nAttributes\n---\nb_, c_ : int\n    Fitted."
+
+    @documented_like(template, extend=True)
+    class Own(ClassifierMixin):
+        """Own.
+
+        Attributes
+        ----------
+        b_ : str
+            Its own.
+        """
+
+        def __init__(self, a=3): ...
+
+    parts = sections(Own.__doc__)
+    assert parts["Parameters"] == "a : int, default=3\n    Shared."
+    assert re.findall(r"^\w+ : \w+", parts["Attributes"], re.M) == [
+        "b_ : str",
+        "classes_ : ndarray",
+        "c_ : int",
+    ]

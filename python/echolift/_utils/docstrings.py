@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from sklearn.base import ClassifierMixin
+
 Hook = TypeVar("Hook", bound=Callable[..., Any])
 
 FOR_MODELS = "Models call this. A user need neither call nor override it."
@@ -41,11 +43,16 @@ ROWS_AND_LABELS = _ROWS.format(y="array-like of shape (n_samples,)\n    The clas
 ROWS_AND_TARGETS = _ROWS.format(
     y="array-like of shape (n_samples,) or (n_samples, n_targets)\n    The targets."
 )
+ROWS_AND_EITHER = _ROWS.format(
+    y="array-like of shape (n_samples,) or (n_samples, n_targets)\n"
+    "    A regressor's targets, or a classifier's one column of labels."
+)
 PREDICTIONS = ROWS.replace(
     "self : object\n    The fitted estimator.",
     "y : ndarray of shape (n_samples,) or (n_samples, n_targets)\n"
     "    The predictions, with as many dimensions as the targets in `fit`.",
 )
+_CLASSES = {"classes_": " : ndarray of shape (n_classes,)\n    The sorted class labels."}
 
 
 def for_models(method: Hook) -> Hook:
@@ -66,14 +73,22 @@ def entries(section: str) -> dict[str, str]:
     return {name.strip("* "): text for names, text in found for name in names.split(",")}
 
 
+def _with_default(entry: str, parameter: inspect.Parameter) -> str:
+    header, _, meaning = entry.partition("\n")
+    if parameter.default is parameter.empty or "default=" in header or header.endswith("optional"):
+        return entry
+    return f"{header}, default={parameter.default!r}\n{meaning}"
+
+
 def documented_like(
     sibling: Callable[..., Any] | str, *, extend: bool = False
 ) -> Callable[[Hook], Hook]:
     """Return a decorator that completes the docstring of a class or method from `sibling`'s.
 
-    Each parameter that it does not describe gets the sibling's entry, or else the usual one. A
-    docstring that has no Returns or Attributes section gets the sibling's. With `extend`, its own
-    attributes are added to the sibling's. The sibling may be a docstring itself.
+    Each parameter that it does not describe gets the sibling's entry, or else the usual one. An
+    entry that states no default gets that of the signature. A docstring that has no Returns or
+    Attributes section gets the sibling's. With `extend`, it gets each attribute that it lacks. A
+    classifier gets `classes_`. The sibling may be a docstring itself.
     """
 
     def complete(subject: Hook) -> Hook:
@@ -81,12 +96,16 @@ def documented_like(
         other = sections(sibling if isinstance(sibling, str) else sibling.__doc__)
         described = [USUAL, other.get("Parameters", ""), own.pop("Parameters", "")]
         known = entries("\n".join(described))
-        if extend:
-            own["Attributes"] += "\n" + other["Attributes"]
-        names = inspect.signature(subject).parameters
+        parameters = inspect.signature(subject).parameters.values()
+        taken = [p.name + _with_default(known[p.name], p) for p in parameters if p.name in known]
+        attributes = own.pop("Attributes", "")
+        offered = entries(other.get("Attributes", "")) if extend or not attributes else {}
+        if isinstance(subject, type) and issubclass(subject, ClassifierMixin):
+            offered = _CLASSES | offered
+        lacking = [name + text for name, text in offered.items() if name not in entries(attributes)]
         merged = {
-            "Parameters": "\n".join(name + known[name] for name in names if name in known),
-            "Attributes": other.get("Attributes", ""),
+            "Parameters": "\n".join(taken),
+            "Attributes": "\n".join([attributes, *lacking]).strip(),
             "Returns": other.get("Returns", ""),
         }
         opening = own.pop("")

@@ -92,15 +92,15 @@ class ColumnScaler(Saveable):
     def woken(self, X: Any, weights: Array | None = None) -> ColumnScaler:
         """Return a scaler in which a column that was constant has its range in `X` as its unit.
 
-        The rows seen so far scale to zero there under any unit, so what they taught still holds.
+        The rows seen so far scale to zero there under any unit, so a fit to them still holds.
         """
-        asleep = self.scale != self.deviation
-        if not asleep.any() or not self.count:
+        constant = self.scale != self.deviation
+        if not constant.any() or not self.count:
             return self
-        new, table = ColumnScaler(len(asleep)).updated(X, weights), self.table.copy()
+        new, table = ColumnScaler(len(constant)).updated(X, weights), self.table.copy()
         reach = np.where(new.table[_WEIGHT] > 0, np.abs(new.extremes - self.mean).max(axis=0), 0)
-        asleep &= reach > _LEAST_CHANGE * np.abs(self.mean)
-        table[_DEVIATION, asleep] = reach[asleep]
+        constant &= reach > _LEAST_CHANGE * np.abs(self.mean)
+        table[_DEVIATION, constant] = reach[constant]
         return self._from_table(table)
 
     def without_glitches(self, X: Any, weights: Array | None) -> Array | None:
@@ -111,9 +111,10 @@ class ColumnScaler(Saveable):
         if not self.table[_IGNORED].any():
             return weights
         low, high = np.where(self.table[_IGNORED] > 0, self.extremes, [[-np.inf], [np.inf]])
-        wild = np.concatenate([((b < low) | (b > high)).any(axis=1) for b, _ in _blocks(X, None)])
-        weights = np.ones(len(wild)) if weights is None else weights
-        if len(rows := np.flatnonzero(wild & (weights > 0))) and weights[~wild].any():
+        blocks = (block for block, _ in _blocks(X, None))
+        glitched = np.concatenate([((b < low) | (b > high)).any(axis=1) for b in blocks])
+        weights = np.ones(len(glitched)) if weights is None else weights
+        if len(rows := np.flatnonzero(glitched & (weights > 0))) and weights[~glitched].any():
             values = as_block(X[rows[0] : rows[0] + 1])[0]
             column = ((values < low) | (values > high)).argmax()
             warn(
@@ -121,7 +122,7 @@ class ColumnScaler(Saveable):
                 f"values, so the fit leaves out such rows ({len(rows)} in all); if they are real, "
                 "transform the column, or scale X yourself and pass standardize=False"
             )
-            return np.where(wild, 0.0, weights)
+            return np.where(glitched, 0.0, weights)
         return weights
 
     def require_single_precision(self) -> None:

@@ -1,7 +1,16 @@
 """Benchmark problems, generated on demand."""
 
-from .dynamical import henon, mackey_glass, narma
-from .flows import chen, chua, kuramoto_sivashinsky, lorenz, lorenz96, roessler
+from .dynamical import (
+    chen,
+    chua,
+    henon,
+    kuramoto_sivashinsky,
+    lorenz,
+    lorenz96,
+    mackey_glass,
+    narma,
+    roessler,
+)
 from .shapes import double_moon, two_spirals, xor
 from .spikes import jittered_spikes
 

@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
+from .._utils.docstrings import USUAL, documented_like
 from .._utils.params import check_int, check_real, make_rng
 from .._utils.runtime import require_memory
 from .._utils.typing import Array, Seed
 
 
+@documented_like(USUAL)
 def jittered_spikes(
     n_samples: int = 200,
     *,
@@ -40,8 +42,6 @@ def jittered_spikes(
     jitter : float, default=4.0
         The standard deviation, in ms, of the Gaussian shift of each spike. Shifts are reflected at
         the ends.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds the random draws. An integer gives the same result at every call.
 
     Returns
     -------

@@ -2,7 +2,6 @@
 
 import math
 import numbers
-import warnings
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Any
@@ -14,10 +13,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
 from .._utils.classification import ScoreClassifier, encode_labels
-from .._utils.docstrings import ROWS, ROWS_AND_LABELS, documented_like
+from .._utils.docstrings import ROWS_AND_EITHER, ROWS_AND_LABELS, documented_like
 from .._utils.estimator import Estimator, all_or_nothing
 from .._utils.params import check_bool, check_choice, check_int, check_real, draw_seed, make_rng
-from .._utils.runtime import block_rows, progress_bar, require_memory, row_slices
+from .._utils.regression import require_finite_outputs
+from .._utils.runtime import block_rows, progress_bar, require_memory, row_slices, warn
 from .._utils.scaling import ColumnScaler
 from .._utils.typing import Array
 from .._utils.validation import as_block, check_rows, check_weights
@@ -35,12 +35,6 @@ def check_sizes(name: str, sizes: Any) -> list[int]:
     if not all(isinstance(n, numbers.Integral) and 0 < int(n) < 2**31 for n in listed):
         raise ValueError(f"{name} must hold integers from 1 to 2**31 - 1; got {name}={sizes!r}")
     return [int(n) for n in listed]
-
-
-def require_no_overflow(outputs: Array) -> None:
-    """Raise, naming the row, rather than return NaN."""
-    if not (good := np.isfinite(outputs).all(axis=1)).all():
-        raise ValueError(f"the values in row {good.argmin()} of X are so large that they overflow")
 
 
 def _descends(model: Any) -> bool:
@@ -128,11 +122,11 @@ class LayeredNetwork(Estimator, ABC):
         return Objective(stack.build(self.layers_), examples, self.cost_ == "log_loss", alpha)
 
     def _hold_out(self, objective: Objective) -> tuple[Objective, Objective]:
-        share = check_real("validation_fraction", self.validation_fraction, above=0, below=1)
+        fraction = check_real("validation_fraction", self.validation_fraction, above=0, below=1)
         examples = objective.examples
         n = len(examples.inputs)
-        if (n_held := math.ceil(share * n)) >= n:
-            raise ValueError(f"validation_fraction={share} leaves none of {n} samples to train on")
+        if (n_held := math.ceil(fraction * n)) >= n:
+            raise ValueError(f"validation_fraction={fraction} leaves none of {n} rows to train on")
         order = np.random.default_rng([self.seed_, 1]).permutation(n)
         order = order[np.argsort(self._strata(examples.targets)[order], kind="stable")]
         held = np.zeros(n, dtype=bool)
@@ -244,17 +238,11 @@ class LayeredNetwork(Estimator, ABC):
             why = f"its loss ended higher than it began; lower {rate}"
         else:
             return
-        warnings.warn(f"{name} has not converged: {why}", ConvergenceWarning, stacklevel=3)
+        warn(f"{name} has not converged: {why}", ConvergenceWarning)
 
-    @documented_like(ROWS)
+    @documented_like(ROWS_AND_EITHER)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
-        """Train from new random weights or, with `warm_start`, from the present ones.
-
-        Parameters
-        ----------
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            A regressor's targets, or a classifier's one column of labels.
-        """
+        """Train from new random weights or, with `warm_start`, from the present ones."""
         self._train(X, y, sample_weight, None, one_epoch=False)
         return self
 
@@ -338,7 +326,7 @@ class LayeredClassifier(ScoreClassifier, LayeredNetwork):
         self._require_fitted()
         logits = self.cost_ == "log_loss"
         scores = self._outputs(X, self.layers_ if logits else self.layers_[:-1])
-        require_no_overflow(scores)
+        require_finite_outputs(scores)
         # A tanh unit estimates 2 p - 1, which makes twice its field the logit of p.
         if scores.shape[1] > 1:
             return scores if logits else log_expit(2 * scores)

@@ -1,6 +1,5 @@
 """An associative memory."""
 
-import warnings
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,14 @@ from .._core import neural
 from .._utils.docstrings import ROWS, USUAL, documented_like
 from .._utils.estimator import Estimator, all_or_nothing
 from .._utils.params import check_int, check_real, draw_seed, make_rng
-from .._utils.runtime import block_rows, interruptible, progress_bar, require_memory, row_slices
+from .._utils.runtime import (
+    block_rows,
+    interruptible,
+    progress_bar,
+    require_memory,
+    row_slices,
+    warn,
+)
 from .._utils.typing import Array, Seed
 from .._utils.validation import as_block, check_rows
 
@@ -114,9 +120,8 @@ class Hopfield(OneToOneFeatureMixin, TransformerMixin, Estimator):
         energies : ndarray of shape (n_samples, max_sweeps + 1)
             Each row's energy at the start and after every sweep. Only with `return_energy`.
         """
-        self._require_fitted()
+        states = self._signs(self._checked_rows(X))
         sweeps = min(check_int("max_sweeps", self.max_sweeps, at_least=1), 2**40)
-        states = self._signs(check_rows(self, X, reset=False))
         width = sweeps + 1 if return_energy else 0
         require_memory(8 * len(states) * width, "the record of energies", "lower max_sweeps")
         energies = np.empty((len(states), width))
@@ -128,11 +133,8 @@ class Hopfield(OneToOneFeatureMixin, TransformerMixin, Estimator):
                 as_block(self.weights_), states, energies, sweeps, self.seed_, report
             )
         if unsettled:
-            warnings.warn(
-                f"{unsettled} of {len(states)} rows were still changing after max_sweeps={sweeps}",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
+            message = f"{unsettled} of {len(states)} rows were still changing"
+            warn(f"{message} after max_sweeps={sweeps}", ConvergenceWarning)
         return (states, energies) if return_energy else states
 
     @documented_like(fit)

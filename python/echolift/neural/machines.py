@@ -1,7 +1,6 @@
 """Classifiers made of one layer of units under a fixed output."""
 
 import math
-import warnings
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -9,15 +8,15 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._core import neural
-from .._utils.classification import Classifier, encode_labels
-from .._utils.docstrings import ROWS, ROWS_AND_LABELS, USUAL, documented_like
+from .._utils.classification import Classifier, ScoreClassifier, encode_labels
+from .._utils.docstrings import ROWS_AND_LABELS, USUAL, documented_like
 from .._utils.estimator import Estimator, all_or_nothing
 from .._utils.params import check_bool, check_choice, check_int, check_real, draw_seed, make_rng
-from .._utils.runtime import block_rows, progress_bar, require_memory, row_slices
+from .._utils.regression import require_finite_outputs
+from .._utils.runtime import block_rows, progress_bar, require_memory, row_slices, warn
 from .._utils.scaling import ColumnScaler
 from .._utils.typing import Array, Seed
 from .._utils.validation import check_rows
-from .base import require_no_overflow
 
 # Answering zero costs a soft committee 0.5, and the noise of online steps adds a little.
 _POOR_LOSS = 0.6
@@ -43,19 +42,17 @@ class Machine(Classifier, Estimator, ABC):
     def fit(self, X: Any, y: Any) -> Any:
         """Train until no row is wrong or `max_iter` epochs pass, and keep the best epoch."""
         if not self._train(X, y, None, one_epoch=False):
-            warnings.warn(
+            warn(
                 f"{type(self).__name__} has not converged in max_iter={self.max_iter} epochs, and "
                 "may be unable to separate the classes; it keeps the weights of its best epoch",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         elif self.vote_ == "soft" and min(self.loss_curve_) > _POOR_LOSS:
             # Saturated units have no gradient, so their loss stalls as if it had converged.
-            warnings.warn(
+            warn(
                 f"{type(self).__name__} has not converged: its loss stalled above that of a "
                 f"constant answer; try another rate than learning_rate={self.learning_rate!r}",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         return self
 
@@ -133,15 +130,9 @@ class Machine(Classifier, Estimator, ABC):
         joined = np.concatenate([self.coef_, self.intercept_[..., None]], axis=-1, dtype=np.float64)
         return np.ascontiguousarray(joined.reshape(len(joined), -1, joined.shape[-1]))
 
-    @documented_like(ROWS)
+    @documented_like(ScoreClassifier.decision_function)
     def decision_function(self, X: Any) -> Array:
-        """Return a score for each class or, with two, one that is negative for the first.
-
-        Returns
-        -------
-        scores : ndarray of shape (n_samples, n_classes) or (n_samples,)
-            The columns are in the order of `classes_`.
-        """
+        """Return a score for each class or, with two, one that is negative for the first."""
         rows, weights = self._checked_rows(X), self._weights()
         scores = np.empty((len(weights), rows.shape[0]))
         for part in row_slices(rows.shape[0], block_rows(rows.shape[1])):
@@ -149,18 +140,12 @@ class Machine(Classifier, Estimator, ABC):
                 inputs = self.scaler_.apply(rows[part])
             for machine, out in zip(weights, scores, strict=True):
                 neural.machine_scores(self.vote_, machine, inputs, out[part], None)
-        require_no_overflow(scores.T)
+        require_finite_outputs(scores.T)
         return scores[0] if len(scores) == 1 else scores.T
 
-    @documented_like(ROWS)
+    @documented_like(ScoreClassifier.predict)
     def predict(self, X: Any) -> Array:
-        """Return the class with the highest score. A single score of zero counts as positive.
-
-        Returns
-        -------
-        labels : ndarray of shape (n_samples,)
-            Values of `classes_`.
-        """
+        """Return the class with the highest score. A single score of zero counts as positive."""
         scores = self.decision_function(X)
         if scores.ndim == 2:
             return self.classes_[scores.argmax(axis=1)]
@@ -171,9 +156,7 @@ class Machine(Classifier, Estimator, ABC):
         machines = len(self.classes_) if len(self.classes_) > 2 else 1
         shape = (*self.intercept_.shape, self.n_features_in_)
         if self.coef_.shape != shape or shape[0] != machines:
-            raise ValueError(
-                f"coef_, of shape {self.coef_.shape}, does not fit the other attributes"
-            )
+            raise ValueError(f"coef_ has shape {self.coef_.shape}, which does not fit the rest")
 
 
 @documented_like(USUAL)
@@ -200,8 +183,6 @@ class Perceptron(Machine):
         need one per class.
     intercept_ : ndarray of shape (n_machines,)
         The biases.
-    classes_ : ndarray of shape (n_classes,)
-        The sorted class labels.
     loss_curve_ : list of float
         The training loss of each epoch.
     n_iter_ : int
@@ -232,7 +213,7 @@ class Perceptron(Machine):
         return "majority", ()
 
 
-@documented_like(Perceptron)
+@documented_like(Perceptron, extend=True)
 class CommitteeMachine(Machine):
     """The majority of an odd number of threshold units or, if `soft`, a sum of erf units.
 
@@ -258,12 +239,6 @@ class CommitteeMachine(Machine):
         need one per class.
     intercept_ : ndarray of shape (n_machines, n_hidden)
         The biases.
-    classes_ : ndarray of shape (n_classes,)
-        The sorted class labels.
-    loss_curve_ : list of float
-        The training loss of each epoch.
-    n_iter_ : int
-        The number of epochs so far.
 
     Examples
     --------

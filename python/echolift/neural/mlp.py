@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from .._utils.docstrings import PREDICTIONS, ROWS_AND_TARGETS, USUAL, documented_like
-from .._utils.regression import Regressor
+from .._utils.regression import Regressor, read_targets, require_finite_outputs
 from .._utils.scaling import ColumnScaler
 from .._utils.typing import Array, Seed
-from .._utils.validation import as_columns, check_targets, require_same_targets
-from .base import LayeredClassifier, LayeredNetwork, only_for_descent, require_no_overflow
+from .._utils.validation import as_columns
+from .base import LayeredClassifier, LayeredNetwork, only_for_descent
 from .stack import Layers, TrainingRows
 
 
@@ -165,17 +165,11 @@ class MLPRegressor(Regressor, LayeredNetwork):
         self._require_fitted()
         with np.errstate(over="ignore"):
             outputs = self.target_scaler_.invert(self._outputs(X, self.layers_))
-        require_no_overflow(outputs)
+        require_finite_outputs(outputs)
         return outputs.reshape(-1, *self.target_shape_)
 
     def _targets(self, y: Any, n_rows: int, *, resume: bool, classes: Any = None) -> Array:
-        values = check_targets(self, y, n_rows)
-        targets = as_columns(values)
-        if not resume:
-            self.target_shape_ = values.shape[1:]
-        else:
-            require_same_targets(targets.shape[1], len(self.intercepts_[-1]))
-        return targets
+        return as_columns(read_targets(self, y, n_rows, resume=resume))
 
     def _output_layers(self, targets: Array) -> Layers:
         activation = self._activation("output_activation")
@@ -203,7 +197,7 @@ class MLPRegressor(Regressor, LayeredNetwork):
             raise ValueError("target_scaler_ or target_shape_ does not fit the output layer")
 
 
-@documented_like(MLPRegressor, extend=True)
+@documented_like(MLPRegressor)
 class MLPClassifier(LayeredClassifier):
     """A feed-forward network for classes, trained by backpropagation.
 
@@ -212,11 +206,6 @@ class MLPClassifier(LayeredClassifier):
     loss : {"log_loss", "squared_error", "sign_weighted"}, default="log_loss"
         Cross-entropy, or the square on tanh outputs with targets of +1 and -1. "sign_weighted"
         multiplies the square by gamma where output and target agree in sign.
-
-    Attributes
-    ----------
-    classes_ : ndarray of shape (n_classes,)
-        The sorted class labels.
 
     Examples
     --------

@@ -92,9 +92,7 @@ def _read(file: BinaryIO) -> tuple[Saveable, int]:
             raise ValueError(f"it is not an echolift file, as it has no {_DOCUMENT}")
         # Together these bound the memory that loading takes by the size of the file.
         if any(info.compress_type != zipfile.ZIP_STORED for info in archive.infolist()):
-            raise ValueError(
-                "its members are compressed, which those of an echolift file never are"
-            )
+            raise ValueError("its members are compressed, which echolift never does")
         if sum(info.file_size for info in archive.infolist()) > os.fstat(file.fileno()).st_size:
             raise ValueError("its members claim more bytes than the file holds")
 
@@ -128,9 +126,8 @@ def _version_of(document: Any) -> int:
 def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
     with archive.open(name) as member:
         short = npy.read_magic(member) == (1, 0)
-        shape, _, dtype = (npy.read_array_header_1_0 if short else npy.read_array_header_2_0)(
-            member
-        )
+        read_header = npy.read_array_header_1_0 if short else npy.read_array_header_2_0
+        shape, _, dtype = read_header(member)
         if dtype.hasobject:
             raise ValueError(f"{name} holds pickled objects")
         claimed = math.prod(shape) * dtype.itemsize

@@ -4,11 +4,10 @@ from .boundaries import decision_boundary
 from .dynamics import phase, space_time
 from .events import events
 from .explanations import explanation
-from .forecasts import backtest, backtest_forecasts, forecast, series_grid, states
+from .forecasts import backtest, backtest_forecasts, forecast, series_grid
 from .learning import loss_curve, overlaps, plateau
 from .prototypes import graph, u_matrix
-from .reservoirs import eigenvalues, forgetting_curve, sweep
-from .spikes import raster
+from .reservoirs import eigenvalues, forgetting_curve, raster, states, sweep
 
 __all__ = [
     "backtest",

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from .._utils.extras import import_extra
 
 # For `documented_like`: what a plot on one pair of axes takes and returns.
@@ -18,11 +20,21 @@ ax : matplotlib.axes.Axes
 """
 
 
+def subplots(tall: int, wide: int, size: tuple[float, float], *, sharex: bool = False) -> Any:
+    """Return the axes of a new figure, row by row."""
+    pyplot = import_extra("matplotlib.pyplot", "plot")
+    grid = pyplot.subplots(tall, wide, sharex=sharex, figsize=size, layout="constrained")[1]
+    return np.ravel(grid)
+
+
 def axes(ax: Any = None, size: tuple[float, float] = (7, 4)) -> Any:
     """Return `ax`, or the axes of a new figure."""
-    if ax is not None:
-        return ax
-    return import_extra("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")[1]
+    return subplots(1, 1, size)[0] if ax is None else ax
+
+
+def require_type(name: str, value: object, kind: type, demand: str) -> None:
+    if not isinstance(value, kind):
+        raise ValueError(f"{name} must {demand}; got a {type(value).__name__}")
 
 
 def literal(label: object) -> str:

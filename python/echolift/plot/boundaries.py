@@ -69,23 +69,23 @@ def decision_boundary(
     ax = axes(ax, (6, 5))
     extent = across[0], across[-1], up[0], up[-1]
     ax.imshow(colours[regions], extent=extent, origin="lower", aspect="auto", alpha=0.2)
-    marks = []
+    handles = []
     for index, label in enumerate(classes):
         if 0 < (inside := regions == index).sum() < inside.size:
             ax.contour(across, up, inside, levels=[0.5], colors="0.3", linewidths=0.8)
         if (members := labels == label).any():
             dots = ax.scatter(*rows[members].T, s=9, color=colours[index], label=literal(label))
-            marks += [dots] if len(classes) <= 10 else []
+            handles += [dots] if len(classes) <= 10 else []
     found = [name for name in ("centers_", "cluster_centers_") if hasattr(model, name)]
     if centers and found:
         points = np.asarray(getattr(model, found[0]))
-        marks.append(ax.scatter(*points.T, s=30, marker="x", color="k", lw=1, label="centres"))
+        handles.append(ax.scatter(*points.T, s=30, marker="x", color="k", lw=1, label="centres"))
     ax.set(xlim=extent[:2], ylim=extent[2:])
     if (columns := column_labels(X)) is not None:
         ax.set(xlabel=literal(columns[0]), ylabel=literal(columns[1]))
-    if marks:
+    if handles:
         # A label that starts with an underscore would be left out if it came from its artist.
-        legend = ax.legend(marks, ["-"] * len(marks), loc="upper right")
-        for text, mark in zip(legend.get_texts(), marks, strict=True):
-            text.set_text(mark.get_label())
+        legend = ax.legend(handles, ["-"] * len(handles), loc="upper right")
+        for text, handle in zip(legend.get_texts(), handles, strict=True):
+            text.set_text(handle.get_label())
     return ax

@@ -1,7 +1,5 @@
 """Plots of free runs."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -9,9 +7,8 @@ import numpy as np
 from .._utils.attractors import deviations, read_pair, valid_time
 from .._utils.columns import column_names
 from .._utils.docstrings import documented_like
-from .._utils.extras import import_extra
 from .._utils.params import check_int, check_real
-from ._axes import ON_AXES, axes, literal
+from ._axes import ON_AXES, axes, literal, subplots
 
 _FAR = 1  # in spans of the truth: how much of a run that has left the attractor is shown
 
@@ -40,12 +37,11 @@ def phase(run: Any, truth: Any = None, *, columns: Any = None, lag: int = 1, ax:
     if np.shape(pair) != (2,) or any(c not in names and c not in range(len(names)) for c in pair):
         raise ValueError(f"columns must be two of {names}; got columns={columns!r}")
     i, j = (names.index(c) if c in names else int(c) for c in pair)
-    lag = check_int("lag", lag, at_least=1) * (i == j)
+    lag = check_int("lag", lag, at_least=1)
+    lag = lag if i == j else 0
     ax = axes(ax, (5, 4.5))
     if truth is not None:
-        ax.plot(
-            true[: len(true) - lag, i], true[lag:, j], color="0.75", linewidth=0.6, label="truth"
-        )
+        ax.plot(true[: len(true) - lag, i], true[lag:, j], color="0.75", lw=0.6, label="truth")
         far = np.abs(own - true.mean(axis=0)) > (1 + _FAR) * np.ptp(true, axis=0)
         own = np.where(far, np.nan, own)
     ax.plot(own[: len(own) - lag, i], own[lag:, j], linewidth=0.6, label="free run")
@@ -79,9 +75,7 @@ def space_time(run: Any, truth: Any, *, dt: float = 1.0, ax: Any = None) -> Any:
             f"run has shape {run.shape} and truth {truth.shape}, but both need (n_steps, n_sites)"
         )
     dt = check_real("dt", dt, above=0)
-    if ax is None:
-        pyplot = import_extra("matplotlib.pyplot", "plot")
-        ax = pyplot.subplots(3, figsize=(8, 5), sharex=True, layout="constrained")[1]
+    ax = subplots(3, 1, (8, 5), sharex=True) if ax is None else ax
     if np.shape(ax) != (3,):
         raise ValueError("ax must be three axes")
     middle, reach = truth.mean(), 2.5 * float(deviations(truth.reshape(-1, 1))[0])

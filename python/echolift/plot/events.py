@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._utils.extras import import_extra
 from ..models.esn import ESNDetector
-from ._axes import literal
+from ._axes import literal, subplots
 from .forecasts import as_times, finish_axes
 
 _MOST_COLUMNS = 5
@@ -34,8 +33,7 @@ def events(detector: ESNDetector, X: Any) -> Any:
     frame = frame.sort_index(kind="stable")
     blame = found.explode("columns").groupby("columns")["peak_score"].sum()
     names = sorted(frame.columns[:-1], key=lambda name: -blame.get(name, 0))[:_MOST_COLUMNS]
-    size, pyplot = (10, 1.7 * len(names) + 2), import_extra("matplotlib.pyplot", "plot")
-    panels = pyplot.subplots(len(names) + 1, sharex=True, figsize=size, layout="constrained")[1]
+    panels = subplots(len(names) + 1, 1, (10, 1.7 * len(names) + 2), sharex=True)
     times = as_times(frame.index)
     for ax, name in zip(panels, [*names, " score"], strict=True):
         own = frame[name].where(np.isfinite(frame[name]))

@@ -1,19 +1,19 @@
 """The parts of a forecast."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from ._axes import axes, literal
+from .._utils.docstrings import documented_like
+from ._axes import ON_AXES, axes, literal
 from .forecasts import as_times, choose_series, finish_axes
 
 _MOST_BARS = 100
 
 
+@documented_like(ON_AXES)
 def explanation(parts: Any, *, series: Any = None, ax: Any = None) -> Any:
     """Draw one series' forecast, with its parts stacked above and below its level.
 
@@ -23,12 +23,6 @@ def explanation(parts: Any, *, series: Any = None, ax: Any = None) -> Any:
         What `AutoForecaster.explain` returns.
     series : id or None, default=None
         The series to draw, as a tuple if several columns name it. None is the first.
-    ax : matplotlib.axes.Axes, default=None
-        The axes to draw on. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib.axes.Axes
     """
     table = parts
     if not isinstance(parts, pd.DataFrame):

@@ -1,6 +1,4 @@
-"""Forecasts, backtests and reservoir states."""
-
-from __future__ import annotations
+"""Forecasts and backtests."""
 
 import math
 from collections.abc import Sequence
@@ -16,8 +14,8 @@ from .._utils.params import check_choice, check_int
 from ..models.forecasting.backtest import Backtest
 from ..models.forecasting.panel.coding import list_some
 from ..models.forecasting.panel.roles import Named
-from ._axes import ON_AXES, axes, literal
-from .members import Members
+from ._axes import ON_AXES, axes, literal, require_type, subplots
+from ._series import SeriesById
 
 _MOST_PANELS, _MOST_IN_GRID = 16, 12
 
@@ -49,10 +47,8 @@ def forecast(
         The rows before the forecast.
     forecast : array-like, Series or DataFrame
         The forecast, with one row per step ahead.
-    lower : array-like, default=None
-        The band's lower bound, in the shape of `forecast`.
-    upper : array-like, default=None
-        The band's upper bound. Give both bounds or neither.
+    lower, upper : array-like, default=None
+        A bound of the band, in the shape of `forecast`. Give both or neither.
     actual : array-like, default=None
         What then happened, in the shape of `forecast`.
     level : float, default=None
@@ -129,10 +125,8 @@ def series_grid(
         The series, in any form that a forecaster takes. Each column gets axes of its own.
     forecast : the same form, default=None
         Their forecasts.
-    lower : the same form, default=None
-        The lower bounds.
-    upper : the same form, default=None
-        The upper bounds. Give both bounds or neither.
+    lower, upper : the same form, default=None
+        A bound of their bands. Give both or neither.
     actual : the same form, default=None
         What then happened.
     series : sequence, default=None
@@ -162,7 +156,7 @@ def series_grid(
     named, parts = Named(id_col, time_col, target_col), {}
     for role, data in (given | {"actual": actual}).items():
         if data is not None:
-            parts[role] = Members(data, role, named)
+            parts[role] = SeriesById(data, role, named)
     leader = next(iter(parts.values()))
     keys = choose_series(leader.ids, series)
     frames = {key: {role: own[key] for role, own in parts.items()} for key in keys}
@@ -183,7 +177,7 @@ def series_grid(
         if past is not None:
             own["history"] = past.iloc[max(len(past) - shown, 0) :]
         _draw(panel, own, level)
-        _entitle(panel, [key] * (key is not None) + [name] * (width > 1 or key is None))
+        _entitle(panel, [key, name if width > 1 or key is None else None])
     _caption(panels, len(leader.ids) * width, ax is None)
     return panels
 
@@ -211,7 +205,7 @@ def backtest_forecasts(
     ax : array of matplotlib.axes.Axes, default=None
         The axes to draw on, one per series and column. None makes a new figure.
     """
-    _require_backtest(result)
+    require_type("result", result, Backtest, "come from echolift.backtest")
     names, horizon = result.by_column.index, result.horizon
     shown = max(2 * horizon, 30) if n_history is None else check_int("n_history", n_history)
     keys = choose_series(result.by_series.index, series)
@@ -235,10 +229,10 @@ def backtest_forecasts(
             roles = [role for role in ("forecast", "lower", "upper") if role in window]
             _draw(panel, {role: window[role] for role in roles}, result.level)
             panel.axvline(as_times(window.index)[0], color="0.6", linewidth=0.6, linestyle=":")
-        label = [key] * (not lone) + [names[column]] * (lone or len(names) > 1)
+        label = [key, names[column] if lone or len(names) > 1 else None]
         score = result.by_series.mase.iloc[column] if lone else result.by_series.mase[key]
         known = np.isfinite(score) and (lone or len(names) == 1)
-        _entitle(panel, label, f" (MASE {score:.2f})" * bool(known))
+        _entitle(panel, label, f" (MASE {score:.2f})" if known else "")
     _caption(panels, len(names) * (1 if lone else len(result.by_series)), ax is None)
     return panels
 
@@ -254,7 +248,7 @@ def backtest(result: Backtest, *, metric: str = "rmse", ax: Any = None) -> Any:
     metric : {"rmse", "mse", "mae", "mase"}, default="rmse"
         The error to draw. MASE weighs many series alike, whatever their sizes.
     """
-    _require_backtest(result)
+    require_type("result", result, Backtest, "come from echolift.backtest")
     check_choice("metric", metric, ["rmse", "mse", "mae", "mase"])
     ax = axes(ax)
     curves = {"": ("model", "C0", "-"), "naive_": ("last value", "0.4", "--")}
@@ -271,43 +265,6 @@ def backtest(result: Backtest, *, metric: str = "rmse", ax: Any = None) -> Any:
     ax.grid(alpha=0.25)
     ax.legend()
     return ax
-
-
-@documented_like(ON_AXES)
-def states(states: Any, *, n_units: int = 8, kind: str = "lines", ax: Any = None) -> Any:
-    """Draw a reservoir's states over time.
-
-    Parameters
-    ----------
-    states : array-like of shape (n_steps, n_units)
-        What `transform` returned.
-    n_units : int, default=8
-        The number of units to draw as lines.
-    kind : {"lines", "image"}, default="lines"
-        The first `n_units` as lines, or all units as an image.
-    """
-    check_choice("kind", kind, ["lines", "image"])
-    n_units = check_int("n_units", n_units, at_least=1)
-    values = np.asarray(states)
-    if values.ndim != 2 or not values.size or values.dtype.kind not in "biuf":
-        raise ValueError(f"states must be numbers of shape (n_steps, n_units); got {values.shape}")
-    ax = axes(ax, (8, 4))
-    if kind == "lines":
-        ax.plot(values[:, :n_units], linewidth=1)
-        shown = min(n_units, values.shape[1])
-        ax.set(ylabel="state", title=f"{shown} of {values.shape[1]} units")
-    else:
-        limit = max(-float(values.min()), float(values.max())) or 1
-        image = ax.imshow(values.T, aspect="auto", cmap="RdBu_r", vmin=-limit, vmax=limit)
-        ax.figure.colorbar(image, ax=ax, label="state")
-        ax.set_ylabel("unit")
-    ax.set_xlabel("step")
-    return ax
-
-
-def _require_backtest(result: Any) -> None:
-    if not isinstance(result, Backtest):
-        raise ValueError(f"result must come from echolift.backtest; got a {type(result).__name__}")
 
 
 def _draw(panel: Any, parts: dict[str, Any], level: float | None) -> None:
@@ -349,9 +306,7 @@ def _grid(ax: Any, count: int) -> Any:
         return _panels(ax, count)
     wide = 1 + (count > 3) + (count > 8)
     tall = math.ceil(count / wide)
-    size = (4 + 4 * wide, 0.6 + 2.1 * tall)
-    pyplot = import_extra("matplotlib.pyplot", "plot")
-    panels = pyplot.subplots(tall, wide, figsize=size, layout="constrained")[1].ravel()
+    panels = subplots(tall, wide, (4 + 4 * wide, 0.6 + 2.1 * tall))
     for spare in panels[count:]:
         spare.remove()
     return panels[:count]
@@ -378,9 +333,7 @@ def _panels(ax: Any, count: int) -> Any:
     if ax is None and count > 1:
         wide = 1 + (count > 6)
         tall = -(-count // wide)
-        pyplot = import_extra("matplotlib.pyplot", "plot")
-        size = (4 + 5 * wide, 0.6 + 1.6 * tall)
-        ax = pyplot.subplots(tall, wide, sharex=True, figsize=size, layout="constrained")[1].ravel()
+        ax = subplots(tall, wide, (4 + 5 * wide, 0.6 + 1.6 * tall), sharex=True)
         if len(ax) > count:
             ax[-1].remove()
             ax[-3].tick_params(labelbottom=True)

@@ -13,7 +13,7 @@ from .._utils.validation import as_numeric, check_rows
 from ..prototypes.base import PrototypeLearner
 from ..prototypes.kmeans.seeding import sample_indices, take_rows
 from ..prototypes.som import MapLearner
-from ._axes import ON_AXES, axes, literal
+from ._axes import ON_AXES, axes, literal, require_type
 
 _MOST_ROWS = 20_000
 
@@ -55,8 +55,7 @@ def graph(model: Any, X: Any = None, y: Any = None, *, columns: Any = None, ax: 
         The two columns to draw. With None, data of more than two is drawn on the principal plane of
         the units.
     """
-    if not isinstance(model, PrototypeLearner):
-        raise ValueError(f"model must be a map, LVQ or a growing network; got {model!r}")
+    require_type("model", model, PrototypeLearner, "be a map, LVQ or a growing network")
     check_is_fitted(model)
     plane, names = _plane(model, columns)
     units, points, labels = model.cluster_centers_ @ plane, None, None
@@ -101,8 +100,7 @@ def u_matrix(model: Any, *, ax: Any = None) -> Any:
     model : SOM or SOMClassifier
         A fitted map.
     """
-    if not isinstance(model, MapLearner):
-        raise ValueError(f"model must be a SOM or a SOMClassifier; got {model!r}")
+    require_type("model", model, MapLearner, "be a SOM or a SOMClassifier")
     check_is_fitted(model)
     sides = 6 if model.lattice_.topology == "hexagonal" else 4
     angles = (2 * np.arange(sides) + 1) * math.pi / sides

@@ -8,7 +8,6 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._core import prototypes as core
 from .._utils.classification import OneHot, ScoreClassifier, encode_labels, fit_sharpness
@@ -19,12 +18,12 @@ from .._utils.runtime import block_rows, progress_bar, require_memory, row_slice
 from .._utils.scaling import ColumnScaler
 from .._utils.typing import Array, Report, Seed
 from .._utils.validation import as_block, as_columns, check_rows
-from .kmeans.distances import nearest_centers, squared_distances
+from .kmeans.distances import NearestCenter, nearest_centers
 from .network import UnitNetwork
 from .presentation import SMALLEST, batch_rows, check_count, gather, require_in_range, shuffled
 
 Learner = TypeVar("Learner", bound="PrototypeLearner")
-# Teaches the units some rows and their targets, in order.
+# Trains the units on some rows and their targets, in order.
 Rule: TypeAlias = Callable[[core.Units, Array, Array, Report], None]
 
 _SAMPLE_ROWS = 10_000
@@ -69,14 +68,14 @@ class PrototypeLearner(Estimator, ABC):
         """End a fit with whatever needs all the rows."""
 
     @property
-    def _frame(self) -> ColumnScaler:
+    def _input_scaler(self) -> ColumnScaler:
         """What takes rows to the units that the network works in."""
         return ColumnScaler(self.n_features_in_)
 
     @property
     def cluster_centers_(self) -> Array:
         """The units' centres, in the units of `X`."""
-        return self._frame.invert(self.network_.centers)
+        return self._input_scaler.invert(self.network_.centers)
 
     @property
     def n_samples_seen_(self) -> int:
@@ -85,7 +84,7 @@ class PrototypeLearner(Estimator, ABC):
 
     def _scaled(self, rows: Array) -> Array:
         with np.errstate(over="ignore"):
-            return require_in_range(self._frame.apply(rows), "X")
+            return require_in_range(self._input_scaler.apply(rows), "X")
 
     def _read(self, X: Any, y: Any, which: slice | Array) -> tuple[Array, Array]:
         def take(values: Any) -> Array:
@@ -122,7 +121,7 @@ class PrototypeLearner(Estimator, ABC):
     @property
     def _spread(self) -> float:
         """The RMS distance of the first rows from their mean, in the network's units."""
-        return float(np.hypot.reduce(self.scaler_.deviation / self._frame.scale))
+        return float(np.hypot.reduce(self.scaler_.deviation / self._input_scaler.scale))
 
     def _require_resolvable(self) -> None:
         if 0 < self._spread < SMALLEST:
@@ -143,7 +142,13 @@ class PrototypeLearner(Estimator, ABC):
         batches = shuffled(X.shape[0], self.n_steps_, self._batch(X, y), rng)
         self._present(X, y, batches, self.n_steps_, self._rule(X.shape[0]))
 
+    def _read_targets(self, y: Any, n_rows: int, classes: Any, *, resume: bool) -> Any:
+        """Check `y`, and return the targets that the rule takes, if it takes any."""
+
+    @all_or_nothing
     def _fit(self: Learner, X: Any, y: Any) -> Learner:
+        X = check_rows(self, X, reset=True)
+        y = self._read_targets(y, X.shape[0], None, resume=False)
         rng = make_rng(self.random_state)
         self._begin(X, y, rng, stream=False)
         self._train(X, y, rng)
@@ -158,7 +163,11 @@ class PrototypeLearner(Estimator, ABC):
             self._require_resolvable()
             self.network_ = dataclasses.replace(self.network_, centers=self._scaled(centers))
 
-    def _partial_fit(self: Learner, X: Any, y: Any, *, resume: bool) -> Learner:
+    @all_or_nothing
+    def _partial_fit(self: Learner, X: Any, y: Any, classes: Any = None) -> Learner:
+        resume = self.__sklearn_is_fitted__()
+        X = check_rows(self, X, reset=not resume)
+        y = self._read_targets(y, X.shape[0], classes, resume=resume)
         if resume:
             self._resume(X)
         else:
@@ -196,25 +205,18 @@ class GraphLearner(PrototypeLearner):
         return connected_components(coo_array((np.ones(len(a)), (a, b)), shape=(k, k)), False)[1]
 
 
-class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphLearner):
+class Quantizer(NearestCenter, GraphLearner):
     """The methods of an unsupervised learner, which takes rows in their own units."""
 
-    @all_or_nothing
     @documented_like(ROWS)
     def fit(self: Learner, X: Any, y: Any = None) -> Learner:
         """Place new units, learning from `n_steps` rows in shuffled passes."""
-        return self._fit(check_rows(self, X, reset=True), None)
+        return self._fit(X, y)
 
-    @all_or_nothing
     @documented_like(ROWS)
     def partial_fit(self: Learner, X: Any, y: Any = None) -> Learner:
         """Learn from each row once, in the order given."""
-        resume = self.__sklearn_is_fitted__()
-        return self._partial_fit(check_rows(self, X, reset=not resume), None, resume=resume)
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.network_.centers)
+        return self._partial_fit(X, y)
 
     @property
     def widths_(self) -> Array:
@@ -223,40 +225,22 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphLearner)
         good = widths > 0
         return np.where(good, widths, np.median(widths[good]) if good.any() else self._spread or 1)
 
-    @documented_like(ROWS)
+    @documented_like(NearestCenter.predict)
     def fit_predict(self, X: Any, y: Any = None) -> Array:
         """Fit, and return the index of the nearest unit to each row.
 
-        Returns
-        -------
-        labels : ndarray of shape (n_samples,)
-            Row numbers of `cluster_centers_`.
+        Parameters
+        ----------
+        y : None, default=None
+            Ignored.
         """
         return self.fit(X).predict(X)
-
-    @documented_like(fit_predict)
-    def predict(self, X: Any) -> Array:
-        """Return the index of the nearest unit to each row."""
-        return nearest_centers(self._checked_rows(X), self.network_.centers)[0]
-
-    @documented_like(ROWS)
-    def transform(self, X: Any) -> Array:
-        """Return the distance from each row to each unit.
-
-        Returns
-        -------
-        distances : ndarray of shape (n_samples, n_units)
-            Euclidean distances.
-        """
-        squared = squared_distances(self._checked_rows(X), self.network_.centers)
-        return np.sqrt(squared, out=squared)
 
     def _mean(self, X: Any, function: Callable[[Array], Array]) -> float:
         rows = self._checked_rows(X)
         parts = row_slices(rows.shape[0], batch_rows(rows))
-        return float(
-            sum(function(self._scaled(rows[part])).sum() for part in parts) / rows.shape[0]
-        )
+        total = sum(function(self._scaled(rows[part])).sum() for part in parts)
+        return float(total / rows.shape[0])
 
     @documented_like(ROWS)
     def quantization_error(self, X: Any) -> float:
@@ -311,8 +295,8 @@ class Supervised(PrototypeLearner):
     standardize: bool
 
     @property
-    def _frame(self) -> ColumnScaler:
-        return self.scaler_ if self.standardized_ else super()._frame
+    def _input_scaler(self) -> ColumnScaler:
+        return self.scaler_ if self.standardized_ else super()._input_scaler
 
     def _measure(self, X: Any, sample: slice | Array | None) -> None:
         self.standardized_ = check_bool("standardize", self.standardize)
@@ -334,35 +318,28 @@ class PrototypeClassifier(ScoreClassifier, Supervised):
     def _class_scores(self, rows: Array) -> Array:
         """Return one score per class for each scaled row."""
 
-    def _targets(self, codes: Array) -> Any:
+    def _read_targets(self, y: Any, n_rows: int, classes: Any, *, resume: bool) -> Any:
+        if not resume:
+            self.sharpness_ = self._first_sharpness
+        codes = encode_labels(self, y, n_rows, classes=classes, resume=resume)
         return OneHot(codes, len(self.classes_))
 
     def _scores(self, X: Any) -> Array:
         return self._map_rows(self._checked_rows(X), len(self.classes_), self._class_scores)
 
-    def _calibrate(self, X: Any, codes: Array) -> None:
+    def _finish(self, X: Any, y: Any, rng: np.random.Generator) -> None:
+        codes = y.codes if isinstance(y, OneHot) else y
         count = min(len(codes), _SAMPLE_ROWS, block_rows(X.shape[1] + len(self.classes_)))
         picks = next(shuffled(len(codes), count, count, make_rng(0)))
         scores = self._class_scores(self._scaled(gather(X, picks)))
         self.sharpness_ = fit_sharpness(scores, codes[picks])
 
-    @all_or_nothing
     @documented_like(ROWS_AND_LABELS)
     def fit(self, X: Any, y: Any) -> "PrototypeClassifier":
         """Place new units, learning from `n_steps` rows in shuffled passes."""
-        rows = check_rows(self, X, reset=True)
-        codes = encode_labels(self, y, rows.shape[0])
-        self._fit(rows, self._targets(codes))
-        self._calibrate(rows, codes)
-        return self
+        return self._fit(X, y)
 
-    @all_or_nothing
     @documented_like(ROWS_AND_LABELS)
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> "PrototypeClassifier":
         """Learn from each row once, in the order given."""
-        resume = self.__sklearn_is_fitted__()
-        rows = check_rows(self, X, reset=not resume)
-        codes = encode_labels(self, y, rows.shape[0], classes=classes, resume=resume)
-        if not resume:
-            self.sharpness_ = self._first_sharpness
-        return self._partial_fit(rows, self._targets(codes), resume=resume)
+        return self._partial_fit(X, y, classes)

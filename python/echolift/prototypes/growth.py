@@ -16,7 +16,32 @@ STRUCTURES = ("gas", "cells", "dynamic")
 
 
 class GrowingLearner(GraphLearner):
-    """What all growing networks share. A unit's first two values are its error and its utility."""
+    """What all growing networks share. A unit's first two values are its error and its utility.
+
+    Parameters
+    ----------
+    max_units : int
+        Growth stops here, and in `fit` at the number of rows.
+    insert_every : int
+        The number of rows between insertions.
+    winner_rate : float or (float, float)
+        The share of the way to the row that the nearest unit moves. A pair (first, last) changes
+        geometrically over `n_steps`.
+    neighbor_rate : float or (float, float)
+        The same for the winner's neighbours.
+    utility_ratio : float or None
+        A unit's utility is the error that its rows would gain without it. Before each insertion,
+        the least useful unit goes if the largest error is this many times more. None keeps it.
+    error_decay : float or None
+        The factor on all errors and utilities after each row. None is 1 - 1 / (10 max_units).
+    n_steps : int or None
+        The rows that `fit` presents. None is three times what growth takes, and at least one pass.
+
+    Attributes
+    ----------
+    errors_ : ndarray of shape (n_units,)
+        The decayed sum of each unit's squared errors.
+    """
 
     max_units: int
     insert_every: int
@@ -88,6 +113,7 @@ class GrowingQuantizer(GrowingLearner, Quantizer):
 
 
 @documented_like(NeuralGas, extend=True)
+@documented_like(GrowingLearner)
 class GrowingNeuralGas(GrowingQuantizer):
     """Growing neural gas (Fritzke), with removal by utility for data that drifts.
 
@@ -97,29 +123,8 @@ class GrowingNeuralGas(GrowingQuantizer):
 
     Parameters
     ----------
-    max_units : int, default=100
-        Growth stops here, and in `fit` at the number of rows.
-    insert_every : int, default=100
-        The number of rows between insertions.
-    winner_rate : float or (float, float), default=(0.2, 0.05)
-        The share of the way to the row that the nearest unit moves. A pair (first, last) changes
-        geometrically over `n_steps`.
-    neighbor_rate : float or (float, float), default=(0.006, 0.002)
-        The same for the winner's neighbours.
     max_age : float, default=50
         An edge goes when its ends have won more rows than this since it was last renewed.
-    utility_ratio : float or None, default=1000.0
-        A unit's utility is the error that its rows would gain without it. Before each insertion,
-        the least useful unit goes if the largest error is this many times more. None keeps it.
-    error_decay : float, default=None
-        The factor on all errors and utilities after each row. None is 1 - 1 / (10 max_units).
-    n_steps : int, default=None
-        The rows that `fit` presents. None is three times what growth takes, and at least one pass.
-
-    Attributes
-    ----------
-    errors_ : ndarray of shape (n_units,)
-        The decayed sum of each unit's squared errors.
 
     Examples
     --------

@@ -55,8 +55,6 @@ class LVQClassifier(PrototypeClassifier):
         The prototypes, in the units of `X`.
     prototype_labels_ : ndarray of shape (n_prototypes,)
         The class of each prototype.
-    classes_ : ndarray of shape (n_classes,)
-        The sorted class labels.
 
     Examples
     --------
@@ -89,8 +87,8 @@ class LVQClassifier(PrototypeClassifier):
         """The class of each prototype."""
         return self.classes_[self.network_.values[:, 0].astype(np.intp)]
 
-    def _targets(self, codes: Array) -> Any:
-        return codes
+    def _read_targets(self, y: Any, n_rows: int, classes: Any, *, resume: bool) -> Any:
+        return super()._read_targets(y, n_rows, classes, resume=resume).codes
 
     def _per_class(self) -> int:
         return check_count("prototypes_per_class", self.prototypes_per_class)

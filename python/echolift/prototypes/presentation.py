@@ -20,14 +20,11 @@ Scheduled: TypeAlias = float | tuple[float, float]
 SMALLEST, LARGEST = 1e-100, 1e100
 _BLOCK_VALUES = 1 << 18
 _BLOCK_ROWS = 1 << 15
-_MOST = 1 << 52
 
 
 def check_count(name: str, value: object, *, at_least: int = 1) -> int:
     """Return an integer that compiled code can count up to."""
-    if (count := check_int(name, value, at_least=at_least)) > _MOST:
-        raise ValueError(f"{name} must be at most 2**52; got {name}={value!r}")
-    return count
+    return check_int(name, value, at_least=at_least, at_most=1 << 52)
 
 
 def schedule(name: str, value: Any, n_steps: int, **bounds: float) -> core.Schedule:

@@ -19,7 +19,6 @@ from .kmeans.lloyd import Assignment
 from .kmeans.seeding import check_centers
 from .lattice import Lattice
 from .network import UnitNetwork
-from .neural_gas import NeuralGas
 from .presentation import Scheduled, batch_rows, check_count, rate_schedule, schedule
 
 _LAST_RADIUS = 0.4
@@ -41,7 +40,38 @@ def _principal_plane(rows: Array, lattice: Lattice, rng: np.random.Generator) ->
 
 
 class MapLearner(GraphLearner):
-    """What the map and its classifier share."""
+    """What the map and its classifier share.
+
+    Parameters
+    ----------
+    shape : (int, int), default=(10, 10)
+        The rows and columns of the grid.
+    topology : {"rectangular", "hexagonal"}, default="rectangular"
+        Whether an inner unit has four neighbours or six.
+    algorithm : {"online", "batch"}, default="online"
+        The rule of `fit`. `partial_fit` is always online.
+    learning_rate : float or (float, float), default=(0.5, 0.02)
+        The share of the way to the row that the winner moves. A pair (first, last) changes
+        geometrically over `n_steps`.
+    radius : float or (float, float), default=None
+        The neighbourhood's sigma, in grid steps. None goes from a third of the longer side to 0.4.
+    init : {"pca", "random"} or array-like of shape (n_units, n_features), default="pca"
+        The first centres: on the principal plane, at random rows, or as given.
+    n_steps : int, default=None
+        The rows that `fit` presents. None is 250 per unit and at least one pass, or 30 batch
+        passes.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_units, n_features)
+        The units' centres, row by row of the grid.
+    edges_ : ndarray of shape (n_edges, 2)
+        The pairs of neighbours on the grid.
+    positions_ : ndarray of shape (n_units, 2)
+        The horizontal and vertical place of each unit.
+    u_matrix_ : ndarray of the grid's shape
+        The mean distance from each unit to its neighbours.
+    """
 
     shape: tuple[int, int]
     topology: str
@@ -132,7 +162,7 @@ class MapLearner(GraphLearner):
             raise ValueError(f"lattice_ has {self.lattice_.size} places for {k} units")
 
 
-@documented_like(NeuralGas)
+@documented_like(MapLearner, extend=True)
 class SOM(MapLearner, Quantizer):
     """A self-organising map (Kohonen): units on a grid, whose neighbours stay close in the data.
 
@@ -141,35 +171,8 @@ class SOM(MapLearner, Quantizer):
     where r_i is the distance on the grid from unit i to the winner. The batch rule sets each unit
     to the mean of all rows under the same weights.
 
-    Parameters
-    ----------
-    shape : (int, int), default=(10, 10)
-        The rows and columns of the grid.
-    topology : {"rectangular", "hexagonal"}, default="rectangular"
-        Whether an inner unit has four neighbours or six.
-    algorithm : {"online", "batch"}, default="online"
-        The rule of `fit`. `partial_fit` is always online.
-    learning_rate : float or (float, float), default=(0.5, 0.02)
-        The share of the way to the row that the winner moves. A pair (first, last) changes
-        geometrically over `n_steps`.
-    radius : float or (float, float), default=None
-        The neighbourhood's sigma, in grid steps. None goes from a third of the longer side to 0.4.
-    init : {"pca", "random"} or array-like of shape (n_units, n_features), default="pca"
-        The first centres: on the principal plane, at random rows, or as given.
-    n_steps : int, default=None
-        The rows that `fit` presents. None is 250 per unit and at least one pass, or 30 batch
-        passes.
-
     Attributes
     ----------
-    cluster_centers_ : ndarray of shape (n_units, n_features)
-        The units' centres, row by row of the grid.
-    edges_ : ndarray of shape (n_edges, 2)
-        The pairs of neighbours on the grid.
-    positions_ : ndarray of shape (n_units, 2)
-        The horizontal and vertical place of each unit.
-    u_matrix_ : ndarray of the grid's shape
-        The mean distance from each unit to its neighbours.
     widths_ : ndarray of shape (n_units,)
         The mean length of each unit's edges.
 
@@ -206,7 +209,7 @@ class SOM(MapLearner, Quantizer):
         self._require_values(0)
 
 
-@documented_like(SOM)
+@documented_like(MapLearner, extend=True)
 class SOMClassifier(MapLearner, PrototypeClassifier):
     """A self-organising map whose units vote. The labels have no part in placing the units.
 
@@ -218,16 +221,6 @@ class SOMClassifier(MapLearner, PrototypeClassifier):
     ----------
     unit_proba_ : ndarray of shape (n_units, n_classes)
         The probability of each class at each unit.
-    classes_ : ndarray of shape (n_classes,)
-        The sorted class labels.
-    cluster_centers_ : ndarray of shape (n_units, n_features)
-        The units' centres, row by row of the grid.
-    edges_ : ndarray of shape (n_edges, 2)
-        The pairs of neighbours on the grid.
-    positions_ : ndarray of shape (n_units, 2)
-        The horizontal and vertical place of each unit.
-    u_matrix_ : ndarray of the grid's shape
-        The mean distance from each unit to its neighbours.
 
     Examples
     --------
@@ -268,9 +261,6 @@ class SOMClassifier(MapLearner, PrototypeClassifier):
         counts = votes.sum(axis=1)
         shares = (votes + self.lattice_.smooth(votes, counts, 1.0)) / (counts[:, None] + 1)
         self.network_ = dataclasses.replace(self.network_, values=shares)
-
-    def _calibrate(self, X: Any, codes: Array) -> None:
-        self.sharpness_ = self._first_sharpness
 
     def _class_scores(self, rows: Array) -> Array:
         shares = self.network_.values[nearest_centers(rows, self.network_.centers)[0]]

@@ -7,7 +7,7 @@ import pytest
 from echolift import ESNForecaster, load, save
 from echolift._core.preparation import guard, measure_guards
 from echolift.datasets import henon, lorenz, mackey_glass
-from echolift.models.forecasting.esn.options import guard_season, list_options, seasons_of
+from echolift.models.forecasting.esn.options import filter_season, list_options, seasons_of
 from panels import read_panel
 
 close = np.testing.assert_allclose
@@ -28,7 +28,7 @@ close = np.testing.assert_allclose
 def test_a_sound_series_is_left_as_it_is(rng, make):
     panel = read_panel(make(rng))
     past = panel.cut(np.array([1000]))
-    guards = measure_guards(past, guard_season(past, seasons_of(past, "auto")), None)
+    guards = measure_guards(past, filter_season(past, seasons_of(past, "auto")), None)
     np.testing.assert_array_equal(guard(panel, guards, past.lengths)[0], panel.values)
 
 

@@ -216,7 +216,7 @@ def test_a_model_with_states_is_told_which_series_changed():
     assert model.update(pd.concat([rows("b", 0, 9), rows("e", 20, 21)])).kept_ == [0, -1, 1, -1]
     assert model.update(rows("c", 10, 11, 2.0)).kept_ == [0, 1, -1, 3]
     assert model.update(rows("a", 4, 5)).kept_ == [-1, 1, 2, 3]
-    assert list(model.n_training_rows_) == [16, 9, 15, 15]
+    assert list(model.rows_.n_fitted()) == [16, 9, 15, 15]
 
 
 def test_a_drifting_clock_is_followed():

@@ -30,7 +30,7 @@ from echolift import (
     Ridge,
 )
 from echolift._utils import runtime
-from echolift.models.tabular.breadth import Sample, left_out_trial
+from echolift.models.tabular.breadth import TrialRows, left_out_trial
 
 regressors = pytest.mark.parametrize("Model", [RBFRegressor, ELMRegressor])
 classifiers = pytest.mark.parametrize("Model", [RBFClassifier, ELMClassifier])
@@ -55,7 +55,7 @@ def test_left_out_error_matches_refitting(rng, k):
     fits = (Ridge(0.3).fit(*(np.delete(a, i, 0) for a in (H, y, w))) for i in range(12))
     misses = np.array([fit.predict(H)[i] for i, fit in enumerate(fits)]) - y
     expected = w @ misses**2 / (w @ (y - np.average(y, weights=w)) ** 2)
-    assert left_out_trial(H, Sample(H, y[:, None], w), 0.3).error == pytest.approx(expected)
+    assert left_out_trial(H, TrialRows(H, y[:, None], w), 0.3).error == pytest.approx(expected)
 
 
 @classifiers

@@ -7,7 +7,7 @@ from sklearn.model_selection import KFold, cross_val_score, train_test_split
 import echolift
 from echolift import LMS, RLS, KMeans, RBFClassifier, RBFRegressor, Ridge, datasets
 from echolift.expansions.rbf.features import KERNELS
-from echolift.models.tabular.breadth import Sample
+from echolift.models.tabular.breadth import TrialRows
 from echolift.models.tabular.refinement import error_and_gradient
 from reference import layers as reference
 
@@ -51,7 +51,7 @@ def test_duplicates_are_averaged():
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("normalize", [False, True])
 def test_gradient_matches_finite_differences(rng, kernel, normalize):
-    sample = Sample(rng.normal(size=(40, 2)), rng.normal(size=(40, 2)), rng.random(40))
+    sample = TrialRows(rng.normal(size=(40, 2)), rng.normal(size=(40, 2)), rng.random(40))
     centers, widths = rng.normal(size=(5, 2)), rng.uniform(0.5, 1, 5)
     shift, stretch = rng.normal(size=(5, 2)), rng.normal(size=5)
 

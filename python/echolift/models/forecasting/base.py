@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
@@ -12,7 +13,7 @@ import pandas as pd
 
 from ..._utils.docstrings import documented_like
 from ..._utils.params import check_bool, check_int, check_real, make_rng
-from ..._utils.typing import Array, Seed
+from ..._utils.typing import Seed
 from ...tables import Step
 from .alignment import Alignment
 from .model import PanelModel
@@ -38,11 +39,6 @@ class SeriesLabels(NamedTuple):
 
 class Forecaster(PanelModel):
     """The public methods of every forecaster. `PanelModel` tells what a subclass must add."""
-
-    @property
-    def n_training_rows_(self) -> Array:
-        """The rows of each series that `fit` had, or all those of one that came later."""
-        return self.rows_.n_fitted()
 
     @property
     def many_(self) -> bool:
@@ -132,7 +128,7 @@ class Forecaster(PanelModel):
         self._require_fitted()
         learn = learn if learn is None else check_bool("learn", learn)
         with _LOCKS.setdefault(self, threading.RLock()):
-            model = self._snapshot()
+            model = copy.copy(self)
             model._update(with_update(self.rows_, y, exog, past, warn=not learn), learn)
             self.__dict__.update(model.__dict__)
         return self
@@ -237,8 +233,6 @@ class Forecaster(PanelModel):
         ----------
         n_paths : int
             The number of futures.
-        random_state : int, generator or None, default=None
-            Seeds the draws.
 
         Returns
         -------
@@ -248,7 +242,7 @@ class Forecaster(PanelModel):
             so on.
         """
         n_paths, rng = check_int("n_paths", n_paths, at_least=1), make_rng(random_state)
-        model = self._snapshot()
+        model = copy.copy(self)
         forecasts, ahead = model._forecast(horizon, history, exog, past, n_paths)
         paths = model._dependence(history, exog, past, horizon).draw(forecasts, n_paths, rng)
         return write_forecasts(ahead, paths, pd.RangeIndex(n_paths, name="path"))
@@ -286,7 +280,7 @@ class Forecaster(PanelModel):
         """
         self._require_fitted()
         horizon = check_int("horizon", horizon, at_least=1)
-        levels, model = _check_levels(quantiles, fewest=0), self._snapshot()._of_means()
+        levels, model = _check_levels(quantiles, fewest=0), copy.copy(self)._of_means()
         cumulative = check_bool("cumulative", cumulative)
         totals = Totals(model.rows_.raw, by, horizon, cumulative=cumulative)
         history, reach = totals.history, totals.reach

@@ -78,15 +78,14 @@ class Groups(NamedTuple):
             shares = np.bincount(groups, below) / total
             sums = np.bincount(groups, above - ratio * below) / total
             # Leaving out each group in turn is not misled by one that outweighs the others.
-            variances.append(
-                np.inf if shares.max() > 0.99 else np.square(sums / (1 - shares)).sum()
-            )
+            alone = shares.max() > 0.99
+            variances.append(np.inf if alone else np.square(sums / (1 - shares)).sum())
         # An error that comes from few groups may itself be far too small.
         widening = special.stdtrit(max(self.numbers().max(), 1), 0.95) / special.ndtri(0.95)
         return float(ratio), float(widening * np.sqrt(max(variances)))
 
 
-def believed(estimate: float, error: float, usual: float) -> float:
+def shrunk(estimate: float, error: float, usual: float) -> float:
     """Shrink an estimate whose size is usually about `usual`, but may be far more, towards zero."""
     variance = usual**2 + max(estimate**2 - 4 * error**2, 0)
     return estimate * variance / (variance + error**2)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from functools import partial
 from typing import Any, TypeVar
@@ -116,12 +117,6 @@ class PanelModel(Estimator, ABC):
     def _absent(self) -> str:
         return check_choice("absent", self.absent, ABSENT)
 
-    def _snapshot(self: Model) -> Model:
-        """Return a copy that an update in another thread does not change."""
-        model = object.__new__(type(self))
-        model.__dict__.update(self.__dict__)
-        return model
-
     @all_or_nothing
     def _fit(self: Model, raw: Panel, horizon: int | None = None, *, asks: bool = True) -> Model:
         """Fit for the model's own horizon if it has one, and otherwise for `horizon`."""
@@ -182,7 +177,7 @@ class PanelModel(Estimator, ABC):
         """
         self._require_fitted()
         horizon, own = check_int("horizon", horizon, at_least=1), history is None
-        model = self._snapshot()
+        model = copy.copy(self)  # which an update in another thread does not change
         log = model._log_of(history, exog, past, horizon)
         panel, stats = log.joined, ValueStats.of(log.joined)
         stats.require_some(panel, "history")
@@ -224,7 +219,7 @@ class PanelModel(Estimator, ABC):
         self._require_fitted()
         if self.rows_lost_:
             raise ValueError(f"{self.rows_lost_}; fit it again to get fitted values and residuals")
-        return self.rows_.joined.cut(self.n_training_rows_)
+        return self.rows_.joined.cut(self.rows_.n_fitted())
 
     def _fitted_rows(self, panel: Panel) -> Array:
         starts = panel.offsets[:-1].repeat(panel.lengths)

@@ -1,4 +1,4 @@
-"""The values that a forecaster took for outliers."""
+"""Outliers among the values, and inputs far outside those that a forecaster has learnt from."""
 
 from __future__ import annotations
 
@@ -9,8 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ..._utils.estimator import Saveable
+from ..._utils.runtime import warn
 from ..._utils.typing import Array
 from .panel import Panel
+
+_FAR = 3  # times the range of an input in training
 
 
 @dataclass(frozen=True)
@@ -43,3 +46,46 @@ class Outliers(Saveable):
             table["time"] = times[starts[self.series] + self.row]
         frame = pd.DataFrame(table | {"value": self.value, "expected": self.expected})
         return frame.iloc[np.lexsort((self.column, self.row, self.series))].reset_index(drop=True)
+
+
+def input_ranges(exog: Array) -> Array:
+    """Return the least and the greatest value of each input, as two rows."""
+    return np.stack([np.fmin.reduce(exog), np.fmax.reduce(exog)])
+
+
+def warn_of_far_inputs(future: Array, ranges: Array, names: Any) -> None:
+    """Name the first input whose effect could only be guessed."""
+    if not ranges.size:
+        return
+    exog, (low, high) = future.reshape(-1, future.shape[2]), ranges
+    with np.errstate(over="ignore"):
+        far = np.maximum(low - exog, exog - high) > _FAR * (high - low)
+    far |= (low > 0) & (exog < low / 10)  # such as a blank price that was filled with 0
+    # An input that never varied has no effect at all.
+    if (far := far & (high > low)).any():
+        row, j = np.argwhere(far)[0]
+        name = _name_of(j, names)
+        warn(
+            f"column {name} of exog is {exog[row, j]:g}, far outside the {low[j]:g} to {high[j]:g} "
+            "seen in training, so its effect on the forecast is a guess"
+        )
+
+
+def warn_of_outlying_inputs(panel: Panel, outlying: Array, role: str) -> None:
+    """Name the first of the inputs, by (row, column), that were taken for mistakes."""
+    if outlying.any():
+        place, j = np.argwhere(outlying)[0]
+        series, row = (own[place] for own in panel.row_places())
+        times, starts = panel.calendar.times(panel.lengths)
+        time = f" ({times[starts[series] + row]})" if panel.calendar.is_dated else ""
+        warn(
+            f"column {_name_of(j, panel.form.input_names(role))} of {role} is "
+            f"{getattr(panel, role)[place, j]:g} at row {row}{time} of "
+            f"{panel.called('y', series)}, so far from its other values that it counts as missing "
+            f"({outlying.sum():,} in all)"
+        )
+
+
+def _name_of(column: int, names: Any) -> object:
+    named = names is not None and column < len(names) and names[column] is not None
+    return repr(names[column]) if named else column

@@ -37,14 +37,12 @@ class Dependence(NamedTuple):
         errors = np.zeros((len(backs), len(panel), reach, width), np.float32)
         size = block_rows(16 * errors[:, 0].size)
         for part in row_slices(len(panel), size):
-            series, places = np.nonzero(
-                lengths[part, None] - backs >= np.maximum(lengths[part, None] // 4, 4)
-            )
+            own = lengths[part, None]
+            series, places = np.nonzero(own - backs >= np.maximum(own // 4, 4))
             if len(series):
                 series += part.start
-                errors[places, series] = _errors(
-                    forecast, panel, series, lengths[series] - backs[places], reach
-                )
+                rows = lengths[series] - backs[places]
+                errors[places, series] = _errors(forecast, panel, series, rows, reach)
         squares, counts = np.square(errors).sum(axis=0), np.count_nonzero(errors, axis=0)
         errors *= np.sqrt(counts / (counts + _DEFAULT_WEIGHT) / np.maximum(squares, 1e-30))
         # Series that are too short for the horizon show it on a smaller scale.

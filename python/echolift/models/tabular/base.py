@@ -14,14 +14,14 @@ from sklearn.base import is_classifier
 
 from ..._engine.blocks import Block, Blocks
 from ..._engine.folds import Folds, refuse_forecast_options
-from ..._utils.classification import encode_labels
-from ..._utils.docstrings import ROWS_AND_LABELS, ROWS_AND_TARGETS, documented_like
+from ..._utils.docstrings import ROWS_AND_EITHER, ROWS_AND_LABELS, ROWS_AND_TARGETS, documented_like
 from ..._utils.estimator import all_or_nothing
 from ..._utils.params import check_bool, check_int, draw_seed, make_rng
+from ..._utils.regression import require_finite_outputs
 from ..._utils.runtime import block_rows, one_blas_thread, progress_bar, row_slices
 from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array, Seed
-from ..._utils.validation import as_block, as_columns, check_rows, check_targets
+from ..._utils.validation import as_block, as_columns, check_rows
 from ...base import Readout
 from ...expansions.layer import DEFAULT_UNITS, LayerFeatures
 from ...prototypes.kmeans.seeding import sample_indices, take_rows
@@ -38,7 +38,7 @@ _ROWS_PER_UNIT, _MOST_GROWN_UNITS = 6, 3000
 
 
 class LayerModel(BatchLearner):
-    """Standardises rows, expands them a block at a time, and teaches a readout."""
+    """Standardises rows, expands them a block at a time, and trains a readout."""
 
     _features_class: ClassVar[type[LayerFeatures]]
     _shapes = {"n_features_in_": "d", "scaler_.mean": ("d",), "features_.n_features_in_": "d"}
@@ -119,10 +119,10 @@ class LayerModel(BatchLearner):
             self.scaler_ = self.scaler_.updated(X, weights)
         if not is_classifier(self):  # There, what is rare and far out may be what marks a class.
             weights = self.scaler_.without_glitches(X, weights)
-        shared = {
+        params = {
             name: getattr(self, name) for name in inspect.signature(self._features_class).parameters
         }
-        self.features_ = self._features_class(**shared | {"random_state": seed})
+        self.features_ = self._features_class(**params | {"random_state": seed})
         self.features_.n_features_in_ = X.shape[1]
         self._place(X, y, weights, make_rng(seed).spawn(1)[0])
         self.n_samples_seen_ = 0
@@ -147,7 +147,7 @@ class LayerModel(BatchLearner):
 
         return Blocks(read, n, layer.n_features, targets.shape[1:])
 
-    def _teach(self, X: Any, y: Array, weights: Array | None) -> None:
+    def _train_readout(self, X: Any, y: Array, weights: Array | None) -> None:
         resume = self.n_samples_seen_ > 0
         self.readout_ = copy.copy(self.readout_)
         if resume and self.readout is None:
@@ -156,6 +156,12 @@ class LayerModel(BatchLearner):
         self.readout_.fit_blocks(self._blocks(X, y, weights), resume=resume)
         self.n_samples_seen_ += X.shape[0]
         self._calibrate(X, y, weights)
+
+    @all_or_nothing
+    @documented_like(ROWS_AND_EITHER)
+    def fit(self: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
+        """Place new units, and fit the readout."""
+        return self._fit(*self._read(X, y, sample_weight))
 
     def _fit(self: Model, X: Any, y: Array, weights: Array | None) -> Model:
         weights = self._start(X, y, weights, self._seed())
@@ -185,13 +191,13 @@ class LayerModel(BatchLearner):
         seed = self.features_.random_state if resume else self._seed()
         samples = samples._replace(weights=self._start(*samples, seed, incremental=True))
         for batch in [earlier, samples] if earlier else [samples]:
-            self._teach(*batch)
+            self._train_readout(*batch)
 
     def _learn_more(self, samples: Samples) -> None:
         self.scaler_ = self.scaler_.woken(samples.X, samples.weights)
         if self.kept_ is None:
             self._follow(*samples)
-        self._teach(*samples)
+        self._train_readout(*samples)
 
     def _outputs(self, X: Any, features: LayerFeatures | None = None) -> Array:
         """Return the readout's (n_samples, n_targets) outputs for checked rows."""
@@ -208,8 +214,7 @@ class LayerModel(BatchLearner):
                 hidden = np.empty((len(scaled[0]), layer.n_features))
                 layer.expand(*scaled, hidden, None)
                 out[rows] = readout.predict_block(hidden)
-        if not (finite := np.isfinite(out)).all():
-            raise ValueError(f"the prediction overflows at row {finite.all(axis=1).argmin()} of X")
+        require_finite_outputs(out)
         return out
 
     def _checked_outputs(self, X: Any) -> Array:
@@ -247,9 +252,7 @@ class LayerTrainer:
         return self.model.features_.n_features_out_
 
     def targets(self, y: Any, n_rows: int) -> Array:
-        if is_classifier(self.model):
-            return encode_labels(self.model, y, n_rows)
-        return check_targets(self.model, y, n_rows)
+        return self.model._read_targets(y, n_rows)
 
     def start(self, X: Any, y: Array, weights: Array | None) -> None:
         self.model._start(X, y, weights, self.model._seed())
@@ -263,12 +266,6 @@ class LayerTrainer:
 
 class LayerRegressor(ReadoutRegressor, LayerModel):
     """The methods of a regressor."""
-
-    @all_or_nothing
-    @documented_like(ROWS_AND_TARGETS)
-    def fit(self: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
-        """Place new units, and fit the readout."""
-        return self._fit(*self._read(X, y, sample_weight))
 
     @all_or_nothing
     @documented_like(ROWS_AND_TARGETS)
@@ -289,12 +286,6 @@ class LayerClassifier(ReadoutClassifier, LayerModel):
             return Samples(scores, y[picks], None if weights is None else weights[picks])
 
         self._sharpen(len(y), scored)
-
-    @all_or_nothing
-    @documented_like(ROWS_AND_LABELS)
-    def fit(self: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
-        """Place new units, and fit the readout."""
-        return self._fit(*self._read(X, y, sample_weight))
 
     @all_or_nothing
     @documented_like(ROWS_AND_LABELS)

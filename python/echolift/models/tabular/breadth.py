@@ -30,7 +30,7 @@ _SIZES = 1e-100, 1e100
 _LEAST_GAIN = 0.01
 
 
-class Sample(NamedTuple):
+class TrialRows(NamedTuple):
     """Standardised rows that are few enough to hold with their features."""
 
     rows: Array
@@ -46,10 +46,10 @@ def draw_sample(
     scaler: ColumnScaler,
     limit: int,
     rng: np.random.Generator,
-) -> Sample:
+) -> TrialRows:
     """Return at most `limit` random rows of positive weight."""
     picks = sample_indices(X.shape[0], weights, limit, rng)
-    return Sample(
+    return TrialRows(
         scaler.apply(take_rows(X, picks)),
         take_rows(y, picks).reshape(len(picks), -1),
         None if weights is None else weights[picks],
@@ -57,7 +57,7 @@ def draw_sample(
     )
 
 
-class BreadthError(NamedTuple):
+class TrialResult(NamedTuple):
     error: float  # as a share of the targets' variance
     alpha: float | list[float] | None = None  # a list holds the best of each of several targets
 
@@ -70,7 +70,7 @@ class Breadth(NamedTuple):
     hard_share: float = 0.0  # of the rows: those that the trials' units got wrong
 
 
-def left_out_trial(hidden: Array, sample: Sample, alphas: Array | None) -> BreadthError:
+def left_out_trial(hidden: Array, sample: TrialRows, alphas: Array | None) -> TrialResult:
     """Return ridge's least leave-one-out error over `alphas`, or over a wide grid for None.
 
     Generalised cross-validation would be cheaper, but it takes all rows to have equal leverage, and
@@ -83,27 +83,27 @@ def left_out_trial(hidden: Array, sample: Sample, alphas: Array | None) -> Bread
     except ValueError:  # The squares overflow.
         size = np.inf
     if not _SIZES[0] < size < _SIZES[1]:
-        return BreadthError(np.inf)
+        return TrialResult(np.inf)
     alphas = size * _ALPHAS if alphas is None else np.maximum(np.ravel(alphas), size * _ALPHAS[0])
     best, _, errors = path.leave_one_out(blocks, alphas)
     assert errors is not None
     distinct = np.unique(best).tolist()
-    return BreadthError(float(errors.min()), distinct if len(distinct) > 1 else distinct[0])
+    return TrialResult(float(errors.min()), distinct if len(distinct) > 1 else distinct[0])
 
 
-def _delta_rule_trial(hidden: Array, sample: Sample, readout: Readout) -> BreadthError:
+def _delta_rule_trial(hidden: Array, sample: TrialRows, readout: Readout) -> TrialResult:
     """The delta rule is limited by its speed more than by the features, so it is tried itself."""
     try:
         guesses = clone(readout).set_params(verbose=False).learn(hidden, sample.targets)
     except ValueError:
-        return BreadthError(np.inf)
+        return TrialResult(np.inf)
     misses = (guesses - sample.targets)[len(hidden) // 2 :]
-    return BreadthError(float(np.square(misses).mean() / sample.targets.var(axis=0).mean()))
+    return TrialResult(float(np.square(misses).mean() / sample.targets.var(axis=0).mean()))
 
 
 def best_breadth(
     features: LayerFeatures,
-    sample: Sample,
+    sample: TrialRows,
     readout: Readout,
     rng: np.random.Generator,
     *,
@@ -128,10 +128,10 @@ def best_breadth(
     if not readout.follows_gradient:
         # A row's copy would give its target away, so copies are left out together.
         joined, weights = distinct_points(np.hstack(sample[:2]), sample.weights)
-        sample = Sample(joined[:, :-width], joined[:, -width:], weights)
+        sample = TrialRows(joined[:, :-width], joined[:, -width:], weights)
 
     @functools.cache
-    def trial(doublings: float) -> BreadthError:
+    def trial(doublings: float) -> TrialResult:
         hidden = expand(features.compile(2.0**doublings, units), sample.rows)
         if readout.follows_gradient:
             return _delta_rule_trial(hidden, sample, readout)

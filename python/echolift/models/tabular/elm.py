@@ -87,14 +87,9 @@ class ELMRegressor(_ELM, LayerRegressor):
     """
 
 
-@documented_like(ELMRegressor, extend=True)
+@documented_like(ELMRegressor)
 class ELMClassifier(_ELM, LayerClassifier):
     """An extreme learning machine with one output per class.
-
-    Attributes
-    ----------
-    classes_ : ndarray of shape (n_classes,)
-        The sorted class labels.
 
     Examples
     --------

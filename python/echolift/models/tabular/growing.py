@@ -10,19 +10,20 @@ from ..._core import hidden_layer
 from ..._core import prototypes as core
 from ..._engine.blocks import expanded_blocks
 from ..._utils.docstrings import PREDICTIONS, ROWS_AND_TARGETS, documented_like
-from ..._utils.estimator import Saveable, all_or_nothing
+from ..._utils.estimator import Saveable
 from ..._utils.params import check_bool, check_choice, check_real
-from ..._utils.regression import Regressor
+from ..._utils.regression import Regressor, read_targets
 from ..._utils.runtime import block_rows
 from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array, Seed
-from ..._utils.validation import as_block, check_rows, check_targets, require_same_targets
+from ..._utils.validation import as_block
 from ...expansions.layer import expand
 from ...expansions.rbf import RBFFeatures
 from ...prototypes.base import PrototypeClassifier, Rule, Supervised
-from ...prototypes.growth import STRUCTURES, GrowingLearner, GrowingNeuralGas
+from ...prototypes.growth import STRUCTURES, GrowingLearner
 from ...prototypes.kmeans.seeding import distinct_points
 from ...prototypes.network import UnitNetwork
+from ...prototypes.neural_gas import NeuralGas
 from ...prototypes.presentation import SMALLEST, Scheduled, rate_schedule
 from ...readouts.ridge import Ridge
 from .breadth import TRIAL_ROWS, best_breadth, draw_sample
@@ -140,12 +141,15 @@ class GrowingRBF(GrowingLearner, Supervised):
             super()._resume(X)
 
     def _finish(self, X: Any, y: Any, rng: np.random.Generator) -> None:
-        if not self.refit:
-            return
+        if self.refit:
+            self._solve(X, y, rng)
+        super()._finish(X, y, rng)
+
+    def _solve(self, X: Any, y: Any, rng: np.random.Generator) -> None:
         # The delta rule is slow on broad units, but a solver often does better with them.
-        features, frame = RBFFeatures(normalize=True), self._frame
+        features, scaler = RBFFeatures(normalize=True), self._input_scaler
         features.centers_, features.widths_ = self.network_.centers, self.widths_
-        sample = draw_sample(X, y, None, frame, min(TRIAL_ROWS, block_rows(X.shape[1])), rng)
+        sample = draw_sample(X, y, None, scaler, min(TRIAL_ROWS, block_rows(X.shape[1])), rng)
         sample = sample._replace(whole=True)  # The trials use every unit, however long X is.
         factor, alpha, _ = best_breadth(features, sample, Ridge(), rng, labels=is_classifier(self))
         widths = factor * self.widths_
@@ -154,7 +158,7 @@ class GrowingRBF(GrowingLearner, Supervised):
             alpha = None
         layer, readout = features.compile(factor), Ridge(alpha or "auto")
         readout.fit_blocks(
-            expanded_blocks(X, y, None, len(widths), lambda rows: expand(layer, rows, frame))
+            expanded_blocks(X, y, None, len(widths), lambda rows: expand(layer, rows, scaler))
         )
         coef, intercept = readout.linear_weights()
         # The activations sum to 1, so each weight can carry the intercept.
@@ -171,18 +175,17 @@ class GrowingRBF(GrowingLearner, Supervised):
             raise ValueError(f"the units need positive widths, and weights for {count} outputs")
 
 
-@documented_like(GrowingNeuralGas)
+@documented_like(NeuralGas, extend=True)
+@documented_like(GrowingLearner)
 class GrowingRBFRegressor(Regressor, GrowingRBF):
     """A network of normalised Gaussians that inserts units where the output error is (Fritzke).
 
-    Each row moves its winner and the winner's neighbours, teaches the output weights by the
+    Each row moves its winner and the winner's neighbours, trains the output weights by the
     normalised delta rule, and adds its squared output error to the winner. A new unit takes the
     interpolated weights of the two that it parts, so that the linear part learns on undisturbed.
 
     Parameters
     ----------
-    max_units : int, default=150
-        Growth stops here, and in `fit` at the number of rows.
     structure : {"cells", "gas", "dynamic"}, default="cells"
         The graph: that of `GrowingCellStructures`, `GrowingNeuralGas` or `DynamicCellStructures`.
     overlap : float, default=0.5
@@ -193,31 +196,16 @@ class GrowingRBFRegressor(Regressor, GrowingRBF):
     refit : bool, default=True
         Whether to end `fit` by solving for the output weights with `Ridge`, at the widths that suit
         it. A later `partial_fit` keeps that solution, and the units learn a correction to it.
-    insert_every : int, default=200
-        The number of rows between insertions.
-    winner_rate : float or (float, float), default=(0.1, 0.005)
-        The share of the way to the row that the nearest unit moves.
-    neighbor_rate : float or (float, float), default=(0.006, 0.0001)
-        The same for the winner's neighbours.
     max_age : float, default=None
         When an unused edge goes, as in the class of the same structure. None is that class's
         default.
-    utility_ratio : float, default=None
-        Before each insertion, the least useful unit goes if the largest error is this many times
-        its utility. None keeps it.
 
     Attributes
     ----------
-    cluster_centers_ : ndarray of shape (n_units, n_features)
-        The units' centres, in the units of `X`.
     coef_ : ndarray of shape (n_outputs, n_units)
         The output weights.
     widths_ : ndarray of shape (n_units,)
         The sigma of each unit, in standard deviations if `standardize`.
-    edges_ : ndarray of shape (n_edges, 2)
-        The pairs of joined units, lower index first.
-    components_ : ndarray of shape (n_units,)
-        The connected component of each unit.
     errors_ : ndarray of shape (n_units,)
         The decayed sum of each unit's squared output errors.
 
@@ -231,27 +219,18 @@ class GrowingRBFRegressor(Regressor, GrowingRBF):
     True
     """
 
-    @all_or_nothing
     @documented_like(ROWS_AND_TARGETS)
     def fit(self, X: Any, y: Any) -> "GrowingRBFRegressor":
         """Place new units, learning from `n_steps` rows in shuffled passes."""
-        rows = check_rows(self, X, reset=True)
-        targets = check_targets(self, y, rows.shape[0])
-        self.target_shape_ = tuple(targets.shape[1:])
-        return self._fit(rows, targets)
+        return self._fit(X, y)
 
-    @all_or_nothing
     @documented_like(ROWS_AND_TARGETS)
     def partial_fit(self, X: Any, y: Any) -> "GrowingRBFRegressor":
         """Learn from each row once, in the order given."""
-        resume = self.__sklearn_is_fitted__()
-        rows = check_rows(self, X, reset=not resume)
-        targets = check_targets(self, y, rows.shape[0])
-        if not resume:
-            self.target_shape_ = tuple(targets.shape[1:])
-        else:
-            require_same_targets(int(np.prod(targets.shape[1:])), self._n_outputs)
-        return self._partial_fit(rows, targets, resume=resume)
+        return self._partial_fit(X, y)
+
+    def _read_targets(self, y: Any, n_rows: int, classes: Any, *, resume: bool) -> Any:
+        return read_targets(self, y, n_rows, resume=resume)
 
     @property
     def _n_outputs(self) -> int:

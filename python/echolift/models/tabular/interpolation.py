@@ -13,7 +13,7 @@ from ..._utils.runtime import interruptible
 from ..._utils.typing import Array
 from ...expansions.layer import expand
 from ...expansions.rbf.features import RBFFeatures
-from .breadth import Sample
+from .breadth import TrialRows
 
 # About where the pseudoinverse cuts off, relative to the largest singular value.
 _CUTOFF = 2e-14
@@ -40,7 +40,7 @@ def _left_out_error(features: RBFFeatures, widths: Array, targets: Array) -> flo
         return float(np.square(weights / inverse.diagonal()[:, None]).mean())
 
 
-def interpolating_widths(features: RBFFeatures, sample: Sample) -> Array:
+def interpolating_widths(features: RBFFeatures, sample: TrialRows) -> Array:
     """Return the common width that predicts left-out centres best, if it beats the present ones.
 
     `sample` holds every row, and the centres are its distinct rows in order of first appearance.

@@ -178,14 +178,9 @@ class RBFRegressor(_RBF, LayerRegressor):
     """
 
 
-@documented_like(RBFRegressor, extend=True)
+@documented_like(RBFRegressor)
 class RBFClassifier(_RBF, LayerClassifier):
     """A radial basis function network with one output per class.
-
-    Attributes
-    ----------
-    classes_ : ndarray of shape (n_classes,)
-        The sorted class labels.
 
     Examples
     --------

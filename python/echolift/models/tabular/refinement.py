@@ -16,14 +16,14 @@ from ...expansions.layer import expand
 from ...expansions.rbf.features import RBFFeatures
 from ...prototypes.kmeans.distances import squared_distances
 from ...readouts.ridge import Ridge
-from .breadth import Sample
+from .breadth import TrialRows
 
 # A unit may become this many times narrower or broader, which keeps it from fitting one row.
 _WIDTH_RANGE = 8.0
 
 
 def error_and_gradient(
-    centers: Array, widths: Array, kernel: str, normalize: bool, sample: Sample, alpha: float
+    centers: Array, widths: Array, kernel: str, normalize: bool, sample: TrialRows, alpha: float
 ) -> tuple[float, Array, Array]:
     """Return the ridge objective, and its gradients by the centres and by the log widths."""
     rows, targets, weights, _ = sample
@@ -47,7 +47,7 @@ def error_and_gradient(
 
 
 def refine(
-    features: RBFFeatures, sample: Sample, alpha: Any, steps: int, progress: Progress
+    features: RBFFeatures, sample: TrialRows, alpha: Any, steps: int, progress: Progress
 ) -> None:
     """Replace the centres and widths by those after `steps` steps of L-BFGS."""
     if not np.ptp(sample.targets, axis=0).any():

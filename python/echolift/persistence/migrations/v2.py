@@ -190,7 +190,7 @@ def _intake(state: State) -> Record:
     intake = {
         "design": encoder["design"],
         "inputs": Record("InputScaling", inputs),
-        "guard_season": state["guard_"].state["states"].shape[2] - _GUARD_NUMBERS,
+        "filter_season": state["guard_"].state["states"].shape[2] - _GUARD_NUMBERS,
         "relative": None if isinstance(state["log"], str) else bool(state["log"]),
         "bounds_season": 0,
         "yielding": "level" if free_level else "slope",
@@ -207,7 +207,7 @@ def _series_state(state: State, n_measured: Array) -> Record:
     columns = np.dstack([guard["limits"], guard["relative"], guard["states"]])
     parts = {
         "n_measured": n_measured,
-        "guards": np.hstack([inputs.reshape(count, -1), columns.reshape(count, -1)]),
+        "filters": np.hstack([inputs.reshape(count, -1), columns.reshape(count, -1)]),
         "bounds": np.empty((count, width, 0)),
         "waiting": np.empty((count, 1, 0)) if waiting is None else waiting,
     }

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from ..._core import kmeans as core
+from ..._utils.docstrings import ROWS, documented_like
 from ..._utils.runtime import block_rows, require_memory, row_slices
 from ..._utils.typing import Array
 from ..._utils.validation import as_block
@@ -22,7 +24,7 @@ def row_blocks(X: Any) -> Iterator[tuple[slice, Array]]:
         yield rows, as_block(X[rows], working_dtype(X))
 
 
-def require_no_overflow(squared: Any) -> None:
+def require_finite_distances(squared: Any) -> None:
     if not np.isfinite(squared).all():
         raise ValueError("X is too large: its squared distances overflow float64; scale it down")
 
@@ -33,7 +35,7 @@ def nearest_centers(X: Any, centers: Array) -> tuple[Array, Array]:
     labels, squared = np.empty(X.shape[0], np.int32), np.empty(X.shape[0])
     for rows, block in row_blocks(X):
         core.nearest(block, centers, labels[rows], squared[rows], None)
-    require_no_overflow(squared)
+    require_finite_distances(squared)
     return labels, squared
 
 
@@ -44,5 +46,40 @@ def squared_distances(X: Any, centers: Array) -> Array:
     centers, out = as_block(centers), np.empty((n, k))
     for rows, block in row_blocks(X):
         core.squared_distances(as_block(block), centers, out[rows], None)
-    require_no_overflow(out.max())
+    require_finite_distances(out.max())
     return out
+
+
+class NearestCenter(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
+    """The methods of an estimator that describes rows by their distances to `cluster_centers_`."""
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def _distance_dtype(self, rows: Array) -> Any:
+        return np.float64
+
+    @documented_like(ROWS)
+    def predict(self, X: Any) -> Array:
+        """Return the index of the nearest centre to each row.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Row numbers of `cluster_centers_`.
+        """
+        return nearest_centers(self._checked_rows(X), self.cluster_centers_)[0]
+
+    @documented_like(ROWS)
+    def transform(self, X: Any) -> Array:
+        """Return the distance from each row to each centre.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_samples, n_centers)
+            Euclidean distances.
+        """
+        rows = self._checked_rows(X)
+        squared = squared_distances(rows, self.cluster_centers_)
+        return np.sqrt(squared, out=squared).astype(self._distance_dtype(rows), copy=False)

@@ -1,19 +1,18 @@
 """The k-means estimator."""
 
-import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from ..._utils.docstrings import ROWS, USUAL, documented_like
 from ..._utils.estimator import Estimator, all_or_nothing
 from ..._utils.params import check_choice, check_int, check_real, make_rng
-from ..._utils.runtime import block_rows, progress_bar, require_memory
+from ..._utils.runtime import block_rows, progress_bar, require_memory, warn
 from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_block, check_rows, check_weights
-from .distances import nearest_centers, squared_distances, working_dtype
+from .distances import NearestCenter, nearest_centers, working_dtype
 from .lloyd import Assignment, lloyd
 from .seeding import check_centers, distinct_points, draw_centers, sample_indices, take_rows
 
@@ -23,7 +22,7 @@ _COPIED_BLOCKS = 8
 
 
 @documented_like(USUAL)
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
+class KMeans(NearestCenter, ClusterMixin, Estimator):
     """K-means clustering by Lloyd's algorithm, with the same result on any number of threads.
 
     Parameters
@@ -81,10 +80,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.cluster_centers_)
-
     def _starts(self, rows: Array, weights: Array | None, count: int) -> list[Array]:
         k, d = check_int("n_clusters", self.n_clusters, at_least=1), rows.shape[1]
         require_memory(8 * k * (d + 8) * (count + 16), f"n_clusters={k}", "ask for fewer")
@@ -93,8 +88,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             rng = make_rng(self.random_state)
             limit = max(2 * block_rows(max(d, 16)), 16 * k)
             picks = sample_indices(rows.shape[0], weights, limit, rng)
-            shares = None if weights is None else weights[picks]
-            points = distinct_points(take_rows(rows, picks), shares)
+            picked = None if weights is None else weights[picks]
+            points = distinct_points(take_rows(rows, picks), picked)
             return [draw_centers(points, k, method, rng) for _ in range(count)]
         others = "'k-means++', 'random'"
         return [check_centers("init", self.init, others, (k, d), working_dtype(rows))]
@@ -117,11 +112,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         if 0 < np.ptp(as_block(best.centers), axis=0).max() < 1e-150:
             raise ValueError("X is too small: its squared distances underflow float64; scale it up")
         if not best.masses.all():
-            warnings.warn(
+            warn(
                 f"only {np.count_nonzero(best.masses)} of n_clusters={self.n_clusters} clusters "
                 "have rows; X may have too few distinct points",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         self.cluster_centers_, self.labels_, self.inertia_, self.counts_, self.n_iter_ = best
         return self
@@ -143,29 +137,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self.n_iter_ = self.n_iter_ + 1 if resume else 1
         return self
 
-    @documented_like(ROWS)
-    def predict(self, X: Any) -> Array:
-        """Return the index of the nearest centre to each row.
-
-        Returns
-        -------
-        labels : ndarray of shape (n_samples,)
-            Row numbers of `cluster_centers_`.
-        """
-        return nearest_centers(self._checked_rows(X), self.cluster_centers_)[0]
-
-    @documented_like(ROWS)
-    def transform(self, X: Any) -> Array:
-        """Return the distance from each row to each centre.
-
-        Returns
-        -------
-        distances : ndarray of shape (n_samples, n_clusters)
-            Euclidean distances.
-        """
-        rows = self._checked_rows(X)
-        squared = squared_distances(rows, self.cluster_centers_)
-        return np.sqrt(squared, out=squared).astype(working_dtype(rows), copy=False)
+    def _distance_dtype(self, rows: Array) -> Any:
+        return working_dtype(rows)
 
     @documented_like(ROWS)
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:

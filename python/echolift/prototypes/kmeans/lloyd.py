@@ -7,11 +7,11 @@ import numpy as np
 from ..._core import kmeans as core
 from ..._utils.runtime import Progress
 from ..._utils.typing import Array
-from .distances import nearest_centers, require_no_overflow, row_blocks, working_dtype
+from .distances import nearest_centers, require_finite_distances, row_blocks, working_dtype
 from .seeding import take_rows
 
 # The gaps between centres cost as much as that many more rows, so few rows do without them.
-_ROWS_A_GAP = 30
+_ROWS_PER_GAP = 30
 # Once fewer than this share of the rows change in a step, it pays to correct the sums.
 _FEW_CHANGES = 0.05
 
@@ -47,10 +47,10 @@ class Assignment:
             )
             self.inertia += inertia
             self.changed += changed
-        require_no_overflow(self.inertia)
+        require_finite_distances(self.inertia)
 
     def move_to(self, centers: Array, *, whole: bool = True) -> None:
-        """Assign the rows to new centres, searching only where the moves leave doubt.
+        """Assign the rows to new centres, searching only where the nearest may have changed.
 
         Unless `whole`, the sums are corrected for the rows that change, and `inertia` is not found.
         """
@@ -59,7 +59,7 @@ class Assignment:
         own[:] = np.sqrt(np.einsum("ij,ij->i", steps, steps))
         others[:] = own.max()
         others[own.argmax()] = np.delete(own, own.argmax()).max(initial=0)
-        if self.X.shape[0] > _ROWS_A_GAP * len(centers):
+        if self.X.shape[0] > _ROWS_PER_GAP * len(centers):
             core.center_gaps(centers, gaps, None)
         before = self.masses.copy()
         self.centers = centers

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...._utils.estimator import Saveable
 from ...._utils.typing import Array
-from ..holdout import believed
+from ..holdout import shrunk
 from ..intervals import ErrorShape, Forecasts
 from .gate import MIDDLE, SCORES, Outlook
 from .trial import Trial, by_step
@@ -48,13 +48,13 @@ class QuantileScaling(Saveable):
         if not len(origins):
             return cls.none()
         groups, knots = trial.groups.pick(origins), trial.knots[origins, steps]
-        # Roots are compared, so that neither wild errors nor tiny ones decide.
+        # Roots are compared, so that neither huge errors nor tiny ones decide.
         roots = np.sqrt(np.abs(scores[known]).clip(1e-8, 30)) / _MEAN_ROOT
 
         def log_size(chosen: Array, usual: float, expected: float) -> float:
             size, error = groups.pick(chosen).ratio(roots[chosen], np.ones(chosen.sum()))
             miss = 2 * np.log(size or 1) - expected
-            return expected + believed(miss, 2 * error / (size or 1), usual)
+            return expected + shrunk(miss, 2 * error / (size or 1), usual)
 
         overall = log_size(knots >= 0, _USUAL_MISS, 0)
         logs = [log_size(knots == k, _USUAL_STEP_MISS, overall) for k in range(knots.max() + 1)]
@@ -83,9 +83,9 @@ class QuantileScaling(Saveable):
                 below, above = outlook.quantiles[places], outlook.quantiles[..., 1:][places]
                 values = median + factors * (below - median + share * (above - below))
             values = np.where(np.isnan(values), median, values)
-            return outlook.held(values.clip(-_LARGEST, _LARGEST))
+            return outlook.clipped(values.clip(-_LARGEST, _LARGEST))
 
-        return Forecasts(outlook.held(point), at, self.shape.persistence)
+        return Forecasts(outlook.clipped(point), at, self.shape.persistence)
 
 
 def _scores(outlook: Outlook, truth: Array, factors: Array) -> Array:

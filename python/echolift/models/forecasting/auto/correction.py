@@ -12,7 +12,7 @@ from ...._utils.estimator import Saveable
 from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array
 from ....readouts.ridge import RidgePath
-from ..holdout import N_FOLDS, believed
+from ..holdout import N_FOLDS, shrunk
 from ..panel import Panel
 from .gate import NO_WEIGHTS, Outlook
 from .trial import Trial
@@ -65,7 +65,7 @@ def learn_correction(
     If the correction must be `tested`, it gets the share that the held-out rows bear out.
     """
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        errors = (truth - outlook.held(outlook.centre)) / outlook.spread
+        errors = (truth - outlook.clipped(outlook.centre)) / outlook.spread
     weights, moves = np.zeros((2, outlook.features.shape[-1] + 1)), np.zeros_like(errors)
     for kind, delta in enumerate([_MEAN_DELTA if outlook.by_mean else _MEDIAN_DELTA, _MEAN_DELTA]):
         origins, steps, columns = np.nonzero(np.isfinite(errors) & (outlook.intermittent == kind))
@@ -85,7 +85,7 @@ def learn_correction(
             before, after = ((targets - move).clip(-delta, delta) for move in (0, own))
             groups = trial.groups.pick(chosen[0]).pick(held := folds > 0)
             found = groups.ratio((before * own)[held], ((before - after) * own)[held])
-            share = float(np.clip(believed(*found, _USUAL_SHARE), 0, 1))
+            share = float(np.clip(shrunk(*found, _USUAL_SHARE), 0, 1))
         largest = np.abs(features @ solutions[-1].astype(features.dtype)).max()
         weights[kind] = share * np.r_[solutions[-1], largest]
         moves[chosen] = share * own * outlook.spread[chosen]

@@ -55,9 +55,8 @@ class Cycles(Saveable):
     def table(self, panel: Panel, horizon: int) -> Table:
         """Return the series as the compiled core takes them, to be forecast this far."""
         periods, usual = list(self.periods), panel.calendar.periods
-        if usual and any(
-            g.step is None or g.step.seasonal_periods() != usual for g in panel.calendar.grids
-        ):
+        steps = (grid.step for grid in panel.calendar.grids)
+        if usual and any(step is None or step.seasonal_periods() != usual for step in steps):
             usual = ()
         lags: dict[int, Array] = {}
         places = np.zeros(len(panel), np.intp)

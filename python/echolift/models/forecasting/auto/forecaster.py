@@ -19,9 +19,8 @@ from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array, Report, Seed
 from ..base import Forecaster
 from ..esn import ESNForecaster
-from ..extrapolation import input_ranges, warn_of_far_inputs, warn_of_wild_inputs
 from ..intervals import Forecasts
-from ..outliers import Outliers
+from ..outliers import Outliers, input_ranges, warn_of_far_inputs, warn_of_outlying_inputs
 from ..panel import Panel
 from ..seasons import check_periods
 from .calibration import QuantileScaling
@@ -30,7 +29,7 @@ from .cycles import Cycles
 from .effects import Effects, Shift
 from .explanation import input_sources, write_parts
 from .gate import NO_WEIGHTS, Outlook, Requests, shipped_gate
-from .network import Network
+from .network import BlendedNetwork
 from .trial import Trial
 
 _POINTS = ("auto", "median", "mean")
@@ -162,15 +161,15 @@ class AutoForecaster(Forecaster):
         self.extras_, self.weights_ = Extras(ColumnScaler(0)), NO_WEIGHTS
         self.calibration_ = QuantileScaling.none()
         self.effects_: Effects | None = None
-        self.network_: Network | None = None
+        self.network_: BlendedNetwork | None = None
         self.input_ranges_ = np.empty((2, 0))
         enough = panel.values.size >= max(_FEWEST_VALUES, _FEWEST_HORIZONS * horizon)
         if panel.exog.size:
             with one_blas_thread():
                 self.effects_ = Effects.fit(panel, periods, self.holidays_, horizon, seed)
-            wild = self.effects_.terms.signals.is_wild(whole.exog)
-            warn_of_wild_inputs(whole, wild, "exog")
-            self.input_ranges_ = input_ranges(np.where(wild, np.nan, whole.exog))
+            outlying = self.effects_.terms.signals.is_outlying(whole.exog)
+            warn_of_outlying_inputs(whole, outlying, "exog")
+            self.input_ranges_ = input_ranges(np.where(outlying, np.nan, whole.exog))
         if enough or not prior or panel.past.size:
             with one_blas_thread():
                 self._learn_own_rows(panel, seed)
@@ -183,7 +182,7 @@ class AutoForecaster(Forecaster):
         self.extras_, truth = Extras.of(panel, trial), trial.truth(panel)
         outlook = self._outlook(panel, trial.series, trial.rows, trial.steps, None)
         self.weights_, moves = learn_correction(trial, outlook, truth, tested=self.prior)
-        self.network_, outlook = Network.of(panel, trial, outlook.moved(moves), seed)
+        self.network_, outlook = BlendedNetwork.of(panel, trial, outlook.moved(moves), seed)
         self.calibration_ = QuantileScaling.of(trial, outlook, truth)
 
     def _adjusted(self, panel: Panel, known: Array) -> tuple[Panel, Shift | None]:
@@ -263,15 +262,13 @@ class AutoForecaster(Forecaster):
         restored, effects = Shift(shift.factor[ahead], shift.amount[ahead]).restored, self.effects_
         point = restored(forecasts.point)
 
-        def all_parts() -> Array:
+        def split() -> Array:
             shares = effects.shares(given, known, ahead, self._sources())
             added, own = shares * (point - forecasts.point)[..., None], parts()
             own[..., 1] += added[..., 0]
             return np.concatenate([own, added[..., 1:]], axis=-1)
 
-        return Forecasts(
-            point, lambda z: restored(forecasts.at(z)), forecasts.persistence, all_parts
-        )
+        return forecasts._replace(point=point, at=lambda z: restored(forecasts.at(z)), parts=split)
 
     def _sources(self) -> list[Any]:
         return input_sources(self.rows_.joined, holidays=self.holidays_ is not None)

@@ -30,7 +30,7 @@ class Outlook(NamedTuple):
     spread: Array  # the unit of the correction
     level: Array
     season: Array
-    # These are the same at every step. Only `held` keeps a forecast within the bounds.
+    # These are the same at every step. Only `clipped` keeps a forecast within the bounds.
     low: Array
     high: Array
     intermittent: Array
@@ -46,7 +46,7 @@ class Outlook(NamedTuple):
         """What the correction aims at: the median, unless that is mostly zero or unwanted."""
         return np.where(self.intermittent | self.by_mean, self.mean, self.median)
 
-    def held(self, values: Array) -> Array:
+    def clipped(self, values: Array) -> Array:
         return np.minimum(np.maximum(values, self.low), self.high)
 
     def moved(self, amounts: Array) -> Outlook:

@@ -15,7 +15,7 @@ from ...._utils.typing import Array
 from ....expansions.reservoir import Reservoir
 from ....readouts.ridge import RidgePath
 from ..esn import ESNForecaster
-from ..holdout import believed
+from ..holdout import shrunk
 from ..panel import Form, Panel
 from .gate import Outlook
 from .trial import Trial, by_step
@@ -32,7 +32,7 @@ _DESIGN = ("reservoir", "strategy", "trend", "channels")
 
 
 @dataclass(frozen=True)
-class Network(Saveable):
+class BlendedNetwork(Saveable):
     """A forecaster, and how far it moves the forecast towards its own."""
 
     forecaster: ESNForecaster
@@ -43,14 +43,14 @@ class Network(Saveable):
     @classmethod
     def of(
         cls, panel: Panel, trial: Trial, outlook: Outlook, seed: int
-    ) -> tuple[Network | None, Outlook]:
+    ) -> tuple[BlendedNetwork | None, Outlook]:
         """Return the network if it pays on the held-out rows, and the outlook with its part."""
         long = np.median(panel.lengths) >= _FEWEST_ROWS
         if not long or len(panel) * panel.values.shape[1] > _MOST_COLUMNS:
             return None, outlook
         truth, held, panel = trial.truth(panel), trial.folds > 0, _bare(panel)
         with np.errstate(all="ignore"):
-            errors = truth - outlook.held(outlook.centre)
+            errors = truth - outlook.clipped(outlook.centre)
             if not _is_promising(panel, trial, errors, seed):
                 return None, outlook
         # Long seasons and growth are the gate's work, and would be most of the search's cost.
@@ -75,9 +75,8 @@ class Network(Saveable):
                 network = cls(_settled(forecaster)._fit(_latest(panel)), shares)
         except ValueError:  # The rows have too many gaps for a network.
             return None, outlook
-        return network, outlook.moved(
-            np.nan_to_num(moves) * by_step(shares, trial.steps)[..., None]
-        )
+        moves = np.nan_to_num(moves) * by_step(shares, trial.steps)[..., None]
+        return network, outlook.moved(moves)
 
     def blended(self, panel: Panel, series: Array, rows: Array, outlook: Outlook) -> Outlook:
         horizon = outlook.mean.shape[1]
@@ -115,8 +114,7 @@ def _latest(panel: Panel) -> Panel:
 def _settled(fitted: ESNForecaster) -> ESNForecaster:
     """Return a forecaster with the design that was tested, which searches only its penalties."""
     chosen = {name: getattr(fitted, f"{name}_") for name in _DESIGN}
-    settled: ESNForecaster = clone(fitted).set_params(**chosen)
-    return settled
+    return clone(fitted).set_params(**chosen)
 
 
 def _running(extreme: np.ufunc, panel: Panel, series: Array, rows: Array) -> Array:
@@ -125,9 +123,8 @@ def _running(extreme: np.ufunc, panel: Panel, series: Array, rows: Array) -> Arr
     follows = np.r_[False, series[1:] == series[:-1]]
     edges = np.column_stack([starts + np.roll(rows, 1) * follows, starts + rows])
     pieces = extreme.reduceat(values, np.maximum(edges - [1, 0], starts[:, None]).ravel())[::2]
-    return np.vstack(
-        [extreme.accumulate(own) for own in np.split(pieces, np.flatnonzero(~follows)[1:])]
-    )
+    by_series = np.split(pieces, np.flatnonzero(~follows)[1:])
+    return np.vstack([extreme.accumulate(own) for own in by_series])
 
 
 def _units(panel: Panel) -> Array:
@@ -145,7 +142,7 @@ def _shares(trial: Trial, errors: Array, moves: Array, units: Array) -> Array:
     for knot in range(len(shares)):
         chosen = (trial.knots == knot) & known.any(axis=2)
         groups = trial.groups.pick(np.nonzero(chosen)[0])
-        shares[knot] = believed(*groups.ratio(above[chosen], below[chosen]), _USUAL_SHARE)
+        shares[knot] = shrunk(*groups.ratio(above[chosen], below[chosen]), _USUAL_SHARE)
     return shares.clip(0, 1)
 
 
@@ -172,12 +169,10 @@ def _is_promising(panel: Panel, trial: Trial, errors: Array, seed: int) -> bool:
     rows = Blocks.of(features[early], targets[early].reshape(-1, targets[0].size))
     path = RidgePath.empty(features.shape[1], rows.n_targets).extended(rows)
     weights, intercepts = path.solve_each(_PROBE_ALPHAS)
-    weights = np.vstack([weights, intercepts[None]]).reshape(
-        -1, len(_PROBE_ALPHAS), *targets[0].shape
-    )
-    own = np.einsum(
-        "of,faco->oac", np.c_[features[lasts], np.ones(len(lasts))], weights[..., steps - 1]
-    )
+    weights = np.vstack([weights, intercepts[None]])
+    weights = weights.reshape(-1, len(_PROBE_ALPHAS), *targets[0].shape)
+    with_ones = np.c_[features[lasts], np.ones(len(lasts))]
+    own = np.einsum("of,faco->oac", with_ones, weights[..., steps - 1])
     theirs = errors[chosen, 0, columns] / unit
     misses = np.where(np.isnan(theirs)[:, None], 0, own - targets[lasts, :, steps - 1][:, None])
     left = np.fmin.reduce(np.square(misses).sum(axis=0)) / np.nansum(np.square(theirs), axis=0)

@@ -48,9 +48,8 @@ class Trial(NamedTuple):
         """Return the (origin, step, column) values that are forecast, or NaN beyond the end."""
         rows, series = self.rows[:, None] + self.steps - 1, self.series[:, None]
         inside = rows < panel.lengths[series]
-        return np.where(
-            inside[..., None], panel.values[(panel.offsets[series] + rows) * inside], np.nan
-        )
+        places = np.where(inside, panel.offsets[series] + rows, 0)
+        return np.where(inside[..., None], panel.values[places], np.nan)
 
     @property
     def folds(self) -> Array:

@@ -141,7 +141,7 @@ def backtest(
         raw = read_raw(y, exog, past, named, zero=zero, like=log, cautious=True)
         windows = Windows.of(panel := filled(raw, zero=zero), horizon, start, stride, n_windows)
     shape = len(windows.rows), horizon, raw.values.shape[1]
-    n_arrays = 1 + 2 * bool(level) + len(levels)
+    n_arrays = (3 if level else 1) + len(levels)
     require_memory(
         8 * shape[0] * horizon * shape[2] * (n_arrays + 7),
         f"scoring {shape[0]:,} forecasts of {horizon:,} steps",
@@ -231,7 +231,7 @@ def _forecasts(
     if own.any():
         known, owners = panel.pick(learnt), learnt.searchsorted(series[own])
         ended = np.setdiff1d(np.arange(len(learnt)), owners)
-        origins = np.append(owners, ended), np.append(rows[own], model.n_training_rows_[ended])
+        origins = np.append(owners, ended), np.append(rows[own], model.rows_.n_fitted()[ended])
         known, order = known.appended(ended.repeat(horizon)), np.argsort(origins[0], kind="stable")
         forecasts = model._backtest(known, origins[0][order], origins[1][order], horizon, own=True)
         yield np.append(numbers[own], 0 * ended - 1)[order], forecasts

@@ -1,21 +1,26 @@
-"""The width of prediction intervals, from errors on held-out rows."""
+"""The width of intervals, from errors on held-out rows, and forecasts in the user's units."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from scipy import special
 
 from ...._core import preparation as core
 from ...._utils.estimator import Saveable
+from ...._utils.runtime import warn
 from ...._utils.typing import Array
-from ..intervals import SCORES, ErrorShape
+from ..intervals import SCORES, ErrorShape, Forecasts
 from .network import Weights
 from .trial import Holdout
 
+Bounds = tuple[Array, Array]
+
 _PRIOR_ORIGINS = 10
 _NORMAL_WEIGHT = 20  # the unrelated errors that the normal law counts as
+_ADVICE = "use a shorter horizon, strategy='direct' with this horizon, or a larger alpha"
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,32 @@ class Calibration(Saveable):
         sizes = self.sizes[places]
         sizes *= np.maximum((steps + 1) / n_steps, 1) ** self.growth
         return sizes * (volatility + self.calm)[:, None]
+
+    def forecasts(
+        self, scaled: Array, origins: core.ForecastOrigins, bounds: Bounds, series: Array
+    ) -> Forecasts:
+        """Finish the network's forecasts of these series, and hold them within `bounds`."""
+        (centre, escape), horizon = origins.without_escapes(scaled), scaled.shape[1]
+        spreads = cache(lambda: self.spreads(horizon, series, *origins.gaps()))
+
+        def in_units(version: Array) -> Array:
+            values = origins.restore(version)
+            if (bad := ~np.isfinite(values)).any():
+                step = np.nonzero(bad)[-2].min() + 1
+                raise ValueError(f"the forecast diverged and overflowed at step {step}; {_ADVICE}")
+            return values.clip(*bounds)
+
+        def at_scores(scores: Array | float) -> Array:
+            return in_units(centre + spreads() * self.shape.at(scores))
+
+        point, runaway = in_units(centre), origins.first_runaway(centre)
+        if (step := min(runaway, escape)) < horizon:
+            how = f"moving over {core.runaway_factor} times the range of the training data"
+            if runaway == horizon:
+                how = "leaving the range that the series has kept, so its mean stands in"
+            message = f"the forecast diverges from step {step + 1}, {how}; {_ADVICE}"
+            warn(message, RuntimeWarning)
+        return Forecasts(point, at_scores, self.shape.persistence)
 
 
 def calibrate(holdout: Holdout, weights: list[Weights], final: Array, horizon: int) -> Calibration:

@@ -22,7 +22,7 @@ class Design(Saveable):
     season: int  # that fills gaps, or 0
     period: int  # that a "seasonal" trend repeats
     calm_rows: int  # over which recent volatility is measured
-    least_known: float  # the share of a row's targets that must be observed for it to teach
+    least_known: float  # the share of a row's targets that must be observed to learn from it
 
     @property
     def level_rows(self) -> int:

@@ -1,7 +1,5 @@
 """The echo state network as a forecaster."""
 
-from __future__ import annotations
-
 import copy
 import warnings
 from dataclasses import astuple, replace
@@ -19,17 +17,15 @@ from ...._utils.typing import Array, Seed
 from ....base import Expansion, Readout
 from ...parts import Composite
 from ..base import Forecaster
-from ..extrapolation import warn_of_far_inputs
 from ..intervals import Forecasts
-from ..outliers import Outliers
+from ..outliers import Outliers, warn_of_far_inputs
 from ..panel import NewRows, Panel, offsets_of
 from .calibration import Calibration, calibrate
 from .inputs import InputScaling
-from .intake import Intake, SeriesState, guarded
+from .intake import Intake, SeriesState, filtered
 from .network import TrackNetwork, Weights
-from .options import MOST_DEFAULT_HORIZON, check_log, guard_season, list_options, seasons_of
-from .penalties import Fitted
-from .prediction import finished
+from .options import MOST_DEFAULT_HORIZON, check_log, filter_season, list_options, seasons_of
+from .penalties import ScoredFit
 from .selection import ROUNDS, Search
 from .validation import ForecastFolds
 
@@ -176,8 +172,8 @@ class ESNForecaster(Composite, Forecaster):
         verbose, relative = check_bool("verbose", self.verbose), check_log(self.log)
         inputs = InputScaling.fit(panel, horizon or MOST_DEFAULT_HORIZON)
         seasons = seasons_of(panel, self.season)
-        guarding = guard_season(panel, seasons), relative
-        repaired = guarded(inputs.folded(panel)[0], *guarding)[0]
+        filtering = filter_season(panel, seasons), relative
+        repaired = filtered(inputs.folded(panel)[0], *filtering)[0]
         options = list_options(self, repaired, seasons, horizon)
         search = Search(repaired, options, inputs)
         # The search alternates BLAS calls with compiled loops, and their pools would fight.
@@ -188,7 +184,7 @@ class ESNForecaster(Composite, Forecaster):
         self.horizon_, self.noisy_states_ = options.horizon, None
         yielding = "level" if choice.design.trend == "none" and self.trend != "none" else "slope"
         bounds_season = min(seasons.evident, default=1)
-        self.intake_ = Intake(choice.design, inputs, *guarding, bounds_season, yielding)
+        self.intake_ = Intake(choice.design, inputs, *filtering, bounds_season, yielding)
         taken = self.intake_.take(self.reservoir_, self.intake_.measured(panel), panel)
         self.state_, self.set_aside_ = taken.after(), taken.outliers(Outliers.none())
         holdout = search.whole_holdout(choice, self.horizon_ * (1 if horizon else 4))
@@ -221,7 +217,7 @@ class ESNForecaster(Composite, Forecaster):
         future = self.intake_.future(self.rows_.joined)
         return self.intake_.take(self.reservoir_, self.state_, future).network
 
-    def _is_unstable(self, fitted: Fitted) -> bool:
+    def _is_unstable(self, fitted: ScoredFit) -> bool:
         """Tell whether the readout runs away, though no held-out rows have shown that it should.
 
         The last rows are in no fold's training, so a turn in them is learnt untested.
@@ -334,7 +330,7 @@ class ESNForecaster(Composite, Forecaster):
         lower = bool(self.nonnegative)
         bounds = core.follow_bounds(panel, state.n_seen, state.bounds, series, rows, horizon, lower)
         calibration = self.calibration_ if own else self.calibration_.pick(np.full(len(panel), -1))
-        return finished(scaled, origins, bounds[1:], calibration, series)
+        return calibration.forecasts(scaled, origins, bounds[1:], series)
 
     def _check_state(self) -> None:
         super()._check_state()

@@ -10,7 +10,7 @@ from ...._core import preparation as core
 from ...._utils.estimator import Saveable
 from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array
-from ..extrapolation import input_ranges, warn_of_wild_inputs
+from ..outliers import input_ranges, warn_of_outlying_inputs
 from ..panel import Panel
 from ..panel.coding import column_means
 
@@ -68,10 +68,10 @@ class InputScaling(Saveable):
 def _screened(panel: Panel, limits: Array, *, warn: bool = False) -> Panel:
     """Take the inputs beyond the limits for missing."""
     inputs, n_ahead = np.hstack([panel.exog, panel.past]), panel.exog.shape[1]
-    if not (wild := (inputs < limits[0]) | (inputs > limits[1])).any():
+    if not (outlying := (inputs < limits[0]) | (inputs > limits[1])).any():
         return panel
     if warn:
-        warn_of_wild_inputs(panel, wild[:, :n_ahead], "exog")
-        warn_of_wild_inputs(panel, wild[:, n_ahead:], "past")
-    inputs[wild] = np.nan
+        warn_of_outlying_inputs(panel, outlying[:, :n_ahead], "exog")
+        warn_of_outlying_inputs(panel, outlying[:, n_ahead:], "past")
+    inputs[outlying] = np.nan
     return replace(panel, exog=inputs[:, :n_ahead], past=inputs[:, n_ahead:])

@@ -27,7 +27,7 @@ class SeriesState(Saveable):
     n_seen: Array
     n_measured: Array  # the first rows, which give it its scaling; 0 if an old file lacks some
     waiting: Array  # the past inputs that the delay still holds
-    guards: Array
+    filters: Array  # which take out outliers and steps
     bounds: Array
     columns: Array  # their scaling and their lines
     tails: Array  # the last rows, scaled; empty at first, as the next two are
@@ -45,11 +45,11 @@ class TakenRows(NamedTuple):
 
     before: SeriesState
     given: Panel  # with all the inputs as `exog`
-    waiting: Array  # after the rows, as the guards are
+    waiting: Array  # after the rows, as the filters are
     repaired: Array
     maps: Array  # (row, column, 2): the gain and the shift before each row
     runs: Array  # 1 or 2 for an outlier, 3 for a step, and otherwise 0
-    guards: Array
+    filters: Array
     network: TrackNetwork
 
     def after(self) -> SeriesState:
@@ -59,7 +59,7 @@ class TakenRows(NamedTuple):
         states = self.network.ending_states()
         states = states.reshape(len(given), len(states) // len(given), states.shape[1])
         counts = old.n_seen + given.lengths, old.n_measured
-        return SeriesState(*counts, self.waiting, self.guards, bounds, *tracks.ending(), states)
+        return SeriesState(*counts, self.waiting, self.filters, bounds, *tracks.ending(), states)
 
     def outliers(self, earlier: Outliers, numbers: Array | None = None) -> Outliers:
         """Add those of the rows, with the series' `numbers`, and drop those that began a step."""
@@ -78,10 +78,10 @@ class TakenRows(NamedTuple):
         return Outliers(*(array[kept] for array in arrays))
 
 
-def guarded(given: Panel, season: int, relative: bool | None) -> tuple[Panel, Array]:
-    """Return whole series without their outliers and steps, and the guards that took those out."""
-    guards = core.measure_guards(given, season, relative)
-    return replace(given, values=core.guard(given, guards, given.lengths)[0]), guards
+def filtered(given: Panel, season: int, relative: bool | None) -> tuple[Panel, Array]:
+    """Return whole series without their outliers and steps, and the filters that took those out."""
+    filters = core.measure_guards(given, season, relative)
+    return replace(given, values=core.guard(given, filters, given.lengths)[0]), filters
 
 
 @dataclass(frozen=True)
@@ -90,26 +90,27 @@ class Intake(Saveable):
 
     design: Design
     inputs: InputScaling
-    guard_season: int
+    filter_season: int
     relative: bool | None  # whether outliers are judged by ratios; None asks each column
     bounds_season: int  # or 0, to keep no bounds
     yielding: str  # whether the "level" or the "slope" gives way to what later rows show
 
     def measured(self, panel: Panel) -> SeriesState:
         """Return the state before the first row, with what is usual in these series."""
-        repaired, guards = guarded(self.inputs.folded(panel)[0], self.guard_season, self.relative)
+        given = self.inputs.folded(panel)[0]
+        repaired, filters = filtered(given, self.filter_season, self.relative)
         columns = core.measure_columns(repaired, panel.lengths, self.design, self.yielding)
-        return self._start(panel.lengths, guards, columns)
+        return self._start(panel.lengths, filters, columns)
 
     def rewound(self, state: SeriesState, series: Array, n_past: Array) -> SeriesState:
         """Return the state of these series before the first row of a history of `n_past`."""
         columns = core.aligned_columns(state.columns[series], n_past)
-        return self._start(n_past, state.guards[series], columns)
+        return self._start(n_past, state.filters[series], columns)
 
-    def _start(self, n_past: Array, guards: Array, columns: Array) -> SeriesState:
+    def _start(self, n_past: Array, filters: Array, columns: Array) -> SeriesState:
         bounds = np.zeros((*columns.shape[:2], core.bounds_size(self.bounds_season)))
-        waiting, none = np.tile(self.inputs.lead_in, (len(guards), 1, 1)), bounds[:, :0, :0]
-        return SeriesState(0 * n_past, n_past, waiting, guards, bounds, columns, none, none, none)
+        waiting, none = np.tile(self.inputs.lead_in, (len(filters), 1, 1)), bounds[:, :0, :0]
+        return SeriesState(0 * n_past, n_past, waiting, filters, bounds, columns, none, none, none)
 
     def take(
         self, reservoir: Expansion, state: SeriesState, panel: Panel, *, screen: bool = True
@@ -117,11 +118,11 @@ class Intake(Saveable):
         """Take the next rows of every series. Some may have none."""
         given, waiting = self.inputs.folded(panel, state.waiting, screen=screen)
         n_past = np.where(state.n_seen == 0, state.n_measured, 0)
-        values, maps, runs, guards = core.guard(given, state.guards, n_past)
+        values, maps, runs, filters = core.guard(given, state.filters, n_past)
         repaired, scaler = replace(given, values=values), self.inputs.scaler
         tracks = core.Tracks(repaired, self.design, scaler, state.columns, state)
         network = TrackNetwork(reservoir, tracks, self.inputs, state.states)
-        return TakenRows(state, given, waiting, values, maps, runs, guards, network)
+        return TakenRows(state, given, waiting, values, maps, runs, filters, network)
 
     def future(self, panel: Panel, exog: Array | None = None) -> Panel:
         """Return the rows after these series, with their (series, step, input) inputs if any."""

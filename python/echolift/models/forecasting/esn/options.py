@@ -36,8 +36,8 @@ def seasons_of(panel: Panel, season: Any) -> Seasons:
     """
     given = None if _is_auto(season) else [check_int("season", season, at_least=1)]
     seasons = find_seasons(panel.values, panel.offsets, panel.calendar.periods, given)
-    doubtful = [p for p, odds in seasons.log_odds.items() if odds <= 0]
-    for period in sorted(p for p in doubtful if 2 * p <= panel.lengths.max()):
+    unproven = [p for p, odds in seasons.log_odds.items() if odds <= 0]
+    for period in sorted(p for p in unproven if 2 * p <= panel.lengths.max()):
         lags = [period, period // 2, *seasons.evident]
         distances = np.array([mean_distance(panel, lag) for lag in lags])
         ratios = distances[0] / distances[1:]
@@ -48,7 +48,7 @@ def seasons_of(panel: Panel, season: Any) -> Seasons:
     return seasons
 
 
-def guard_season(panel: Panel, seasons: Seasons) -> int:
+def filter_season(panel: Panel, seasons: Seasons) -> int:
     """Return the longest evident period that recurs often enough to judge by, or 0."""
     frequent = (period for period in seasons.evident if 3 * period <= panel.lengths.max())
     return max(frequent, default=min(seasons.evident, default=0))
@@ -80,7 +80,7 @@ def list_options(model: Any, panel: Panel, seasons: Seasons, horizon: int | None
     span = max(min(target, n_rows // 5, _MOST_SPAN, spare - (lags or 0)), least_span)
     spans = {"recursive": [1], "direct": [span], "auto": [span, 1]}[strategy]
     if n_rows * len(panel) < _DIRECT_ROWS:
-        spans.reverse()  # Few rows cannot teach each step its own weights.
+        spans.reverse()  # Few rows cannot give each step its own weights.
     if strategy == "auto" and n_exog and horizon is None:
         spans = [1]  # A direct readout would want inputs for a horizon that nobody has named.
 
@@ -129,9 +129,10 @@ def _require_rows(n_rows: int, lags: int | None, span: int, season: int | None) 
         causes = [f"{name}={n}" for name, n in {"lags": lags, "season": season}.items() if n]
         causes += [f"a direct readout for horizon={span}"] if span > 1 else []
         reason = f" with {' and '.join(causes)}" if needed > LEAST_ROWS else ""
+        rows = "1 row" if n_rows == 1 else f"{n_rows} rows"
         raise TooShortError(
-            f"the series is too short: it has {n_rows} row{'s' * (n_rows != 1)} with values, and "
-            f"needs at least {needed}{reason}"
+            f"the series is too short: it has {rows} with values, and needs at least "
+            f"{needed}{reason}"
         )
 
 

@@ -21,14 +21,14 @@ _LEAST_GAIN = 0.003  # a share of the error
 _STANDARD_ERRORS, _CHANCE_ROWS = 0.7, 10
 
 
-class Fitted(NamedTuple):
+class ScoredFit(NamedTuple):
     errors: Array  # in each series and stretch of the held-out rows
     n_held: int
     alpha: float  # for the lags, per training row
     gain: float  # the factor on the features under which that alpha serves for them too
     weights: list[Weights]  # one for each fold
 
-    def beats(self, other: Fitted | None, caution: float) -> bool:
+    def beats(self, other: ScoredFit | None, caution: float) -> bool:
         """Tell whether the error is lower by more than `caution` times what chance would give."""
         if other is None:
             return True
@@ -49,32 +49,32 @@ def searches_alpha(readout: Readout) -> bool:
 
 
 def fit_readout(
-    trial: ReadoutTrial, readout: Readout, hint: Fitted | None, use_states: bool
-) -> Fitted | None:
+    trial: ReadoutTrial, readout: Readout, hint: ScoredFit | None, use_states: bool
+) -> ScoredFit | None:
     """Return the best readout that the user's settings allow, if there is any."""
     if not searches_alpha(readout):
         weights = trial.learn(readout, gain := float(use_states))
-        return Fitted(trial.errors(weights), trial.n_held, 1, gain, weights)
+        return ScoredFit(trial.errors(weights), trial.n_held, 1, gain, weights)
     if (alphas := readout.candidate_alphas()) is None:
         return _search(trial, hint, use_states)
     results = (_ridge(trial, a, a if use_states else np.inf) for a in alphas / trial.n_rows)
     return min(filter(None, results), key=lambda fitted: fitted.errors.sum(), default=None)
 
 
-def _ridge(trial: ReadoutTrial, lags: float, states: float) -> Fitted | None:
+def _ridge(trial: ReadoutTrial, lags: float, states: float) -> ScoredFit | None:
     if (weights := trial.ridge(lags, states)) is None:
         return None
     gain = 1.0 if lags == states else float(np.sqrt(lags / states))
-    return Fitted(trial.errors(weights), trial.n_held, lags, gain, weights)
+    return ScoredFit(trial.errors(weights), trial.n_held, lags, gain, weights)
 
 
-def _search(trial: ReadoutTrial, hint: Fitted | None, use_states: bool) -> Fitted | None:
+def _search(trial: ReadoutTrial, hint: ScoredFit | None, use_states: bool) -> ScoredFit | None:
     """Walk downhill from the best of a few distant starts and the `hint`.
 
     A weaker penalty is the riskier one, so it has to win by more than the noise.
     """
     tried: set[Point] = set()
-    best: Fitted | None = None
+    best: ScoredFit | None = None
     here: Point = (0, 0)
 
     def visit(point: Point) -> bool:

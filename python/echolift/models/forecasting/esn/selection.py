@@ -17,7 +17,7 @@ from ..holdout import fold_cuts
 from ..panel import Panel
 from .design import Design
 from .inputs import InputScaling
-from .penalties import Fitted, fit_readout, searches_alpha
+from .penalties import ScoredFit, fit_readout, searches_alpha
 from .trial import LEAST_TRAINING_ROWS, Holdout, ReadoutTrial
 
 # These bound the cost of a choice, whatever the size of the data.
@@ -58,7 +58,7 @@ class Options:
 class Choice(NamedTuple):
     design: Design
     reservoir: Expansion  # fitted
-    fitted: Fitted
+    fitted: ScoredFit
     n_rows: int  # that the penalty was chosen for
 
 
@@ -181,7 +181,7 @@ class Search:
         following[tracks.offsets[1:] - 1] = np.nan
         return Examples(Sequences(np.split(rows, tracks.offsets[1:-1]), "list"), following)
 
-    def _try(self, candidate: Candidate, hint: Fitted | None) -> Choice | None:
+    def _try(self, candidate: Candidate, hint: ScoredFit | None) -> Choice | None:
         """Return the candidate's best readout, or None if it cannot work on this data.
 
         The user's reservoir may suit only one way of treating columns, and the user's readout may

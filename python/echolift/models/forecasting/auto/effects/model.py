@@ -44,11 +44,11 @@ class Shift(NamedTuple):
 
 
 class Target(NamedTuple):
-    """A column as the regression sees it, with its series' size and lift at each row."""
+    """A column as the regression sees it, with its series' size and offset at each row."""
 
     values: Array
     size: Array
-    lift: Array  # which keeps a logarithm finite, in units of the size
+    offset: Array  # which keeps a logarithm finite, in units of the size
 
     @classmethod
     def of(cls, panel: Panel, column: int, known: Array, link: str, size: float) -> Target:
@@ -59,8 +59,8 @@ class Target(NamedTuple):
         if link != MULTIPLIES:
             return cls(values / sizes, sizes, np.zeros_like(sizes))
         least = np.fmin.reduceat(np.where(known, values / sizes, np.nan), panel.offsets[:-1])
-        lift = np.fmax(0.1 - least, 0).repeat(lengths)
-        return cls(np.log(np.maximum(values / sizes + lift, 0.01)), sizes, lift)
+        offset = np.fmax(0.1 - least, 0).repeat(lengths)
+        return cls(np.log(np.maximum(values / sizes + offset, 0.01)), sizes, offset)
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class ColumnEffect(Saveable):
         return effect + (own * rows.signals[:, : own.shape[1]]).sum(axis=1)
 
 
-class Applied(NamedTuple):
+class AppliedEffect(NamedTuple):
     """The effect on one column of a panel, and all that it was made from."""
 
     rows: TermRows
@@ -150,17 +150,16 @@ class Effects(Saveable):
             shares[chosen, j] = np.divide(parts, whole, np.zeros_like(parts), where=whole != 0).T
         return shares
 
-    def _in_parts(self, panel: Panel, n_known: Array) -> Iterator[tuple[slice, int, Applied]]:
+    def _in_parts(self, panel: Panel, n_known: Array) -> Iterator[tuple[slice, int, AppliedEffect]]:
         """Yield the rows of a few series at a time, with each column and the effect on it."""
         width = 4 * len(self.columns[0].plain)
-        for part in row_slices(
-            len(panel), max(block_rows(width) * len(panel) // len(panel.values), 1)
-        ):
+        n_series = max(block_rows(width) * len(panel) // len(panel.values), 1)
+        for part in row_slices(len(panel), n_series):
             rows = slice(panel.offsets[part.start], panel.offsets[part.stop])
             applied = self._applied(panel.pick(np.arange(part.start, part.stop)), n_known[part])
             yield from ((rows, j, own) for j, own in enumerate(applied))
 
-    def _applied(self, panel: Panel, n_known: Array) -> list[Applied]:
+    def _applied(self, panel: Panel, n_known: Array) -> list[AppliedEffect]:
         series, places = panel.row_places()
         known, found = places < n_known[series], []
         inputs, signals = self.terms.inputs(panel, known), self.terms.signals
@@ -184,15 +183,13 @@ class Effects(Saveable):
             effect -= np.nan_to_num(series_means(at_usual, panel, known))[series, 0]
             rate = 1 + rows.season - series_means(effect[:, None], panel, known)[series, 0]
             shift = _shift(column.link, effect, target, rate)
-            found.append(Applied(rows, series, usual, own, effect, shift))
+            found.append(AppliedEffect(rows, series, usual, own, effect, shift))
         return found
 
     def _whitened(self, panel: Panel, features: Array, target: Array, known: Array) -> Regression:
         series, places = panel.row_places()
-        table, weights = (
-            np.column_stack([features, np.nan_to_num(target)]),
-            1.0 * (known & ~np.isnan(target)),
-        )
+        table = np.column_stack([features, np.nan_to_num(target)])
+        weights = (known & ~np.isnan(target)).astype(float)
         periods = self.terms.series_periods(np.bincount(series, known, len(panel)))
         # The filter leaves what would surprise a forecast from about a horizon before.
         rate = 1 / max(self.horizon, 2)
@@ -220,10 +217,8 @@ class Effects(Saveable):
             if not problem.weights.any():
                 return none
             weights, misfit = problem.reweighted(robust=link != SCALES_RATE)
-            # An error in logarithms is a share of the value, not of the size.
-            misfit += np.average(np.nan_to_num(target.values), weights=problem.weights) * (
-                link == MULTIPLIES
-            )
+            if link == MULTIPLIES:  # An error in logarithms is relative to the value, not the size.
+                misfit += np.average(np.nan_to_num(target.values), weights=problem.weights)
             options.append((misfit, none, rows, target.values, known, weights))
         _, none, rows, linked, known, weights = min(options, key=lambda option: option[0])
         features = np.hstack([terms.plain(rows), terms.layer.transform(terms.lifted(rows))])
@@ -235,19 +230,14 @@ class Effects(Saveable):
             return fitted
         count = len(terms.signals.usual) + len(terms.signals.logged)
         errors = problem.targets - problem.features @ solution
-        return replace(
-            fitted,
-            variances=problem._replace(
-                features=problem.features[:, :count], targets=errors
-            ).variances(),
-        )
+        own = problem._replace(features=problem.features[:, :count], targets=errors)
+        return replace(fitted, variances=own.variances())
 
 
 def _sample(panel: Panel) -> Panel:
     """Return the latest rows of some series, of those whose inputs vary if there are any."""
-    low, high = (
-        f.reduceat(np.nan_to_num(panel.exog), panel.offsets[:-1]) for f in (np.minimum, np.maximum)
-    )
+    exog, starts = np.nan_to_num(panel.exog), panel.offsets[:-1]
+    low, high = np.minimum.reduceat(exog, starts), np.maximum.reduceat(exog, starts)
     useful = (high > low).any(axis=1) & (panel.count_known_rows() > 0)
     series = np.flatnonzero(useful | ~useful.any())
     longest = max(_MOST_ROWS // len(series), _MOST_ROWS // 8)
@@ -263,4 +253,4 @@ def _shift(link: str, effect: Array, target: Target, rate: Array) -> Shift:
     if link == SCALES_RATE:
         return Shift(np.maximum(1 + effect / np.maximum(rate, 0.25), 0), 0 * effect)
     factor = np.exp(effect.clip(-8, 8))
-    return Shift(factor, target.size * target.lift * (factor - 1))
+    return Shift(factor, target.size * target.offset * (factor - 1))

@@ -8,7 +8,7 @@ import numpy as np
 from ....._engine.blocks import Blocks
 from ....._utils.typing import Array
 from .....readouts.ridge import ColumnSolver, RidgePath
-from ...holdout import Groups, believed
+from ...holdout import Groups, shrunk
 
 _N_FOLDS, _N_SHIFTS = 4, 24
 _PROOF = 2.5  # standard errors
@@ -68,8 +68,8 @@ class Regression(NamedTuple):
         # An event has stood out from the noise, and may lie in one fold alone. So it counts in full
         # unless the held-out rows speak against it.
         _, weights, effects = best_of(relevant(np.where(np.resize(is_event, width), noise, np.inf)))
-        size, error = self._share(effects, self.targets)
-        kept = np.clip(1 + believed(size - 1, error, 1.0), 0, 1)
+        size, error = self._slope(effects, self.targets)
+        kept = np.clip(1 + shrunk(size - 1, error, 1.0), 0, 1)
         weights, effects = kept * weights, kept * effects
 
         alphas, *with_plain = best_of(relevant(noise))
@@ -86,34 +86,32 @@ class Regression(NamedTuple):
         The targets are the errors of the common weights. Series differ as far as their errors go
         with a term more than chance would have it, if that also holds on held-out rows.
         """
-        weights, errors = self._tamed()
+        weights, errors = self._clipped()
         weighted, moved = weights[:, None] * self.features, self._moved(errors)
-        squares, pulls = (
-            self._sums(weighted * self.features),
-            self._sums(weighted * errors[:, None]),
-        )
+        squares = self._sums(weighted * self.features)
+        pulls = self._sums(weighted * errors[:, None])
         chance = np.mean([self._sums(weighted * own[:, None]) ** 2 for own in moved.T], axis=0)
         # No series counts for more than a typical one, however small its errors.
-        shares = 1 / np.maximum(squares, squares.mean(axis=0) + 1e-9) ** 2
+        influence = 1 / np.maximum(squares, squares.mean(axis=0) + 1e-9) ** 2
 
         def total(values: Array) -> Array:
-            return (shares * values).sum(axis=0) + 1e-300
+            return (influence * values).sum(axis=0) + 1e-300
 
         excess, noise = total(pulls**2 - chance), np.maximum(total(chance) / total(squares), 1)
-        clear = excess > _PROOF * np.sqrt(2 * total(shares * chance**2))
+        clear = excess > _PROOF * np.sqrt(2 * total(influence * chance**2))
         variances, effects = clear * excess / total(squares**2) / noise, np.zeros_like(weighted)
         for k in range(_N_FOLDS) if clear.any() else ():
             held = self._folds == k
             own = self._replace(weights=self.weights * ~held).departures(variances)
             effects[held] = (own[self.series] * self.features)[held]
-        tamed = self._replace(weights=weights)
-        return variances * [tamed._proven_share(own, errors) > 0 for own in effects.T]
+        robust = self._replace(weights=weights)
+        return variances * [robust._proven_share(own, errors) > 0 for own in effects.T]
 
     def departures(self, variances: Array) -> Array:
         """Return each series' own change to each weight, by a few sweeps over the terms."""
         own, problem = np.zeros((self.series[-1] + 1, len(variances))), self
         for j in np.tile(np.flatnonzero(variances), 3):
-            (weights, errors), term = problem._tamed(), self.features[:, j]
+            (weights, errors), term = problem._clipped(), self.features[:, j]
             pulls, squares = (np.bincount(self.series, weights * term * x) for x in (errors, term))
             change = (pulls - own[:, j] / variances[j]) / (squares + 1 / variances[j])
             own[:, j] += change
@@ -124,7 +122,7 @@ class Regression(NamedTuple):
     def _folds(self) -> Array:
         return self.stretches % _N_FOLDS
 
-    def _share(self, effects: Array, errors: Array) -> tuple[float, float]:
+    def _slope(self, effects: Array, errors: Array) -> tuple[float, float]:
         """Return the best factor on some held-out effects, and its standard error."""
         weighted = self.weights * effects
         return Groups(self.series, self.stretches).ratio(weighted * errors, weighted * effects)
@@ -139,9 +137,12 @@ class Regression(NamedTuple):
         before = linked * np.roll(left, 1)
         repeated = np.clip(before @ left / (before @ np.roll(left, 1) + 1e-300), 0, 1)
         news = (own - repeated * np.roll(own, 1) for own in (effects, errors))
-        tests = self._share(effects, errors), self._replace(weights=linked)._share(*news)
+        tests = (
+            self._slope(effects, errors),
+            self._replace(weights=linked)._slope(*news),
+        )
         proven = all(size > _PROOF * error for size, error in tests)
-        return min(believed(*tests[0], 0.5), 1) if proven else 0
+        return min(shrunk(*tests[0], 0.5), 1) if proven else 0
 
     def _path(self, rows: Array | slice = slice(None)) -> RidgePath:
         blocks = Blocks.of(self.features[rows], self.targets[rows], self.weights[rows])
@@ -156,7 +157,7 @@ class Regression(NamedTuple):
         return (sums / np.maximum(counts, 1e-9))[self.series]
 
     def _usual_sizes(self, errors: Array) -> Array:
-        """Return the usual error of each row's series, which a few wild ones hardly move."""
+        """Return the usual error of each row's series, which a few outliers hardly move."""
         sizes = 1.5 * np.square(self._mean(np.sqrt(np.abs(errors))))
         return np.maximum(sizes, 0.3 * np.median(sizes[self.weights > 0]) + 1e-9)
 
@@ -164,8 +165,8 @@ class Regression(NamedTuple):
         sizes = self._usual_sizes(errors)
         return self.weights / sizes**2 / np.maximum(np.abs(errors) / sizes / huber, 1)
 
-    def _tamed(self) -> tuple[Array, Array]:
-        """Return weights that depend on a row's own series alone, and targets with no wild ones."""
+    def _clipped(self) -> tuple[Array, Array]:
+        """Return weights that depend on a row's own series alone, and clipped targets."""
         sizes = 1.25 * self._mean(np.abs(self.targets)) + 1e-9
         return self.weights / sizes**2, self.targets.clip(-6 * sizes, 6 * sizes)
 

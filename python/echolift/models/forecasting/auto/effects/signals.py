@@ -21,8 +21,8 @@ def series_means(values: Array, panel: Panel, known: Array) -> Array:
     """Return the mean of each series' `known` rows, by (series, column), or NaN if it has none."""
     used, starts = known[:, None] & ~np.isnan(values), panel.offsets[:-1]
     counts = np.add.reduceat(used, starts, dtype=np.intp)
-    shares = np.where(used, values, 0) / np.maximum(counts, 1).repeat(panel.lengths, axis=0)
-    return np.where(counts > 0, np.add.reduceat(shares, starts), np.nan)
+    summands = np.where(used, values, 0) / np.maximum(counts, 1).repeat(panel.lengths, axis=0)
+    return np.where(counts > 0, np.add.reduceat(summands, starts), np.nan)
 
 
 @dataclass(frozen=True)
@@ -68,12 +68,12 @@ class Signals(Saveable):
         if not np.isin(self.logged, np.arange(len(self.usual))).all():
             raise ValueError("a logarithm belongs to no input")
 
-    def is_wild(self, exog: Array) -> Array:
+    def is_outlying(self, exog: Array) -> Array:
         return (exog < self.limits[0]) | (exog > self.limits[1])
 
     def at(self, panel: Panel, known: Array) -> Array:
         """Return (row, signal). Only the `known` rows tell what is usual for their series."""
-        exog = np.where(self.is_wild(panel.exog) & known[:, None], np.nan, panel.exog)
+        exog = np.where(self.is_outlying(panel.exog) & known[:, None], np.nan, panel.exog)
         means = np.where(self.is_event, np.nan, series_means(exog, panel, known))
         means = np.where(np.isnan(means), self.usual, means).repeat(panel.lengths, axis=0)
         exog = np.where(np.isnan(exog), means, exog)

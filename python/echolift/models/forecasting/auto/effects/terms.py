@@ -17,7 +17,7 @@ from .signals import Signals, series_means
 
 _MOST_UNITS, _ROWS_PER_UNIT = 256, 4
 _MOST_SHAPED = 16  # events whose effect may follow the season
-_FEWEST_CYCLES, _FEWEST_LONG_CYCLES = 1.9, 4
+_FEWEST_CYCLES = 1.9, 4  # of the shortest season, and of a week of it
 _CLOCK_TERMS = 11
 _DAY, _YEAR = 86_400, 31_556_952  # in seconds
 
@@ -48,9 +48,7 @@ class Terms(Saveable):
     def of(cls, panel: Panel, seasons: list[int], holidays: Holidays | None, seed: int) -> Terms:
         signals, grids = Signals.of(panel), panel.calendar.laid_out(panel.lengths)[0]
         periods = [p for p in seasons if p % seasons[0] == 0 and p <= 7 * seasons[0]]
-        names = (
-            sorted({name for grid in grids for name in holidays.names(grid)}) if holidays else []
-        )
+        names = sorted({name for g in grids for name in holidays.names(g)}) if holidays else []
         clock = _clock(panel)
         varied = np.flatnonzero(np.ptp(clock, axis=0) > 1)
         n_signals, rng = len(signals.owners), np.random.default_rng(seed)
@@ -62,14 +60,13 @@ class Terms(Saveable):
         moving = np.flatnonzero(np.isfinite(signals.scale[signals.owners]))
         odds = np.where(moving < len(signals.usual), 4.0, 1.0)
         calendar = np.arange(n_signals, weights.shape[1])
-        for share in (1, 0.6) if len(moving) else ():
+        for chance in (1, 0.6) if len(moving) else ():
             for chosen, size in (
                 (rng.choice(moving, n_units, p=odds / odds.sum()), 1.0),
                 (rng.choice(calendar, n_units), 0.7 * (rng.random(n_units) < 0.8)),
             ):
-                weights[units, chosen] += (
-                    size * rng.normal(size=n_units) * (rng.random(n_units) < share)
-                )
+                drawn = size * rng.normal(size=n_units)
+                weights[units, chosen] += np.where(rng.random(n_units) < chance, drawn, 0)
         norms = np.maximum(np.linalg.norm(weights, axis=1, keepdims=True), 1e-9)
         layer.input_weights_, layer.bias_ = weights / norms, 0.6 * layer.bias_
         return cls(signals, periods[:1] + periods[1:][-1:], holidays, names, varied, layer)
@@ -87,9 +84,7 @@ class Terms(Saveable):
     def series_periods(self, counts: Array) -> Array:
         """Return the longest period that series with these numbers of rows can show, or 1."""
         periods = np.ones(len(counts), np.intp)
-        for period, cycles in zip(
-            self.periods, (_FEWEST_CYCLES, _FEWEST_LONG_CYCLES), strict=False
-        ):
+        for period, cycles in zip(self.periods, _FEWEST_CYCLES, strict=False):
             periods[counts >= cycles * period] = period
         return periods
 
@@ -109,9 +104,8 @@ class Terms(Saveable):
         periods = self.series_periods(np.bincount(series, known, len(panel)))
         centred = target - series_means(target[:, None], panel, known)[series, 0]
         used, slots = known & ~np.isnan(centred), series * longest + places % periods[series]
-        sums, counts = (
-            np.bincount(slots[used], own, len(panel) * longest) for own in (centred[used], None)
-        )
+        sums = np.bincount(slots[used], centred[used], len(panel) * longest)
+        counts = np.bincount(slots[used], minlength=len(sums))
         season = (sums / np.maximum(counts, 1)).reshape(len(panel), -1)
         day = longest // 7 if longest % 7 == 0 else longest
         quiet = season.reshape(len(panel), -1, day).min(axis=1)[series, places % day]
@@ -151,9 +145,8 @@ def _clock(panel: Panel) -> Array:
     stamps = np.concatenate(times)
     seconds, months = stamps.astype(np.int64), stamps.astype("M8[M]")
     turns = [seconds % _DAY / _DAY * k for k in (1, 2, 3)] + [seconds % _YEAR / _YEAR]
-    angles = (
-        2 * np.pi * np.column_stack([*turns, (stamps - months).astype(np.int64) / (_YEAR / 12)])
-    )
+    turns.append((stamps - months).astype(np.int64) / (_YEAR / 12))
+    angles = 2 * np.pi * np.column_stack(turns)
     weekend = ~np.is_busday(stamps.astype("M8[D]"))
     terms = np.column_stack([1.4 * np.sin(angles), 1.4 * np.cos(angles), 2 * weekend - 0.6])
     return terms[ranges(starts, starts + panel.lengths)]

@@ -11,7 +11,7 @@ from ..models.forecasting.panel.roles import Named, find_form, is_table
 from ..models.forecasting.panel.sheets import Sheet, is_many
 
 
-class Members:
+class SeriesById:
     """The series in any form that a forecaster takes, by id. Their rows need not be even."""
 
     def __init__(self, data: Any, name: str, named: Named) -> None:
@@ -21,7 +21,7 @@ class Members:
             if not self._parts:
                 raise ValueError(f"{name} holds no series")
             self.ids = list(self._parts)
-            self.timed: bool = Members(self._parts[self.ids[0]], name, named).timed
+            self.timed: bool = SeriesById(self._parts[self.ids[0]], name, named).timed
             return
         self._sheet = sheet = Sheet.of(data, name)
         self._targets, id_cols, time_col = sheet.plain, [], next(iter(sheet.levels), None)
@@ -36,7 +36,7 @@ class Members:
         if key not in self.ids:
             raise ValueError(f"{self._name} has no series {key!r}")
         if self._parts:
-            return Members(self._parts[key], self._name, self._named)[None]
+            return SeriesById(self._parts[key], self._name, self._named)[None]
         keys = self._keys
         rows = np.flatnonzero(keys.owners == self.ids.index(key))
         rows = rows[keys.ticks[rows].argsort()]
