@@ -12,15 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..time.dates import CLOCK, DATE
+from ..._core.tables import is_clock, is_numeral
+from ..time.dates import DATE
 from .formats import check_cells
-from .numerals import MISSING, UNIT
+from .numerals import MISSING
 from .reshaping import period_names
 
 SAMPLE_LINES = 400
-_NUMBER = re.compile(
-    rf"([-+−(\s]|{UNIT})*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?([-)\s]|{UNIT})*|(?i:[-+]?inf(inity)?)"
-)
 _NUMBER_WITH_COMMA = re.compile(r"[-+]?(\d+,\d+|\d{1,3}(,\d{3})+(\.\d+)?|\d+(\.\d+)?)")
 # A name or a unit, as against a marker such as "?" or a spreadsheet's "#DIV/0!".
 _NAME = re.compile(r"(?!#[A-Z/0]+[!?]).*(?:[^\W\d]|[%°$€£])")
@@ -195,9 +193,9 @@ def kind_of(cell: Any, na: Collection[str] = ()) -> str:
         return ""
     if DATE.match(cell):
         return "date"
-    if ":" in cell and CLOCK.fullmatch(cell):
+    if ":" in cell and is_clock(cell):
         return "clock"
-    return "number" if _NUMBER.fullmatch(cell) else "word"
+    return "number" if is_numeral(cell) else "word"
 
 
 def _split(lines: list[str], sep: str) -> tuple[list[int], list[list[str]]]:

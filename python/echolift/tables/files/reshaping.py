@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
+from ..._core.tables import is_clock
 from ..._utils.runtime import warn
-from ..time.dates import CLOCK, DATE, MONTH
+from ..time.dates import DATE, MONTH
 from .formats import check_cells
 
 NUMBERED = re.compile(r"(\D*)(\d+)")
@@ -26,7 +27,7 @@ def period_names(names: Sequence[str]) -> tuple[str, list[str]]:
             runs["date"].append(name)
         elif re.fullmatch(MONTH, name, re.I):
             runs["month"].append(name)
-        elif ":" in name and CLOCK.fullmatch(name):
+        elif ":" in name and is_clock(name):
             runs["hour"].append(name)
         elif found := NUMBERED.fullmatch(name):
             runs[found[1].casefold().strip(" _-.")].append(name)

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..._core.tables import is_clock
 from ..time import dates
-from ..time.dates import CLOCK, DATE, dates_from_numbers, parse_dates, refuse, unblurred
+from ..time.dates import DATE, dates_from_numbers, parse_dates, refuse, unblurred
 from .numerals import parse_numbers
 from .records import Request, Table, listed
 
@@ -83,7 +84,7 @@ def _choose_dates(
     """Return a column of dates, followed by one of times of day if it needs them."""
     probe = cells.iloc[:50].astype(object)
     # 18.00.00 looks like a date too.
-    dotted = [name for name in days if CLOCK.fullmatch(str(probe[name].iloc[0]))]
+    dotted = [name for name in days if is_clock(str(probe[name].iloc[0]))]
     days = sorted(days, key=lambda name: (not _ALWAYS.fullmatch(name.casefold()), name in dotted))
     if len(days) + len(clocks) + len(hours) == 1:
         return days

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
+from ..._core import tables as core
 from .packed import MonthsOrWeeksError, find_packing, unpack
 
 SERIAL_EPOCH = datetime.datetime(1899, 12, 30)  # the day that most spreadsheets count from
@@ -20,12 +21,6 @@ DATE = re.compile(
     r"|\d{4}(?:[-/]|-?[mqw]| q)\d\d?|(?:\d\d?|q\d)[-/]\d{4}|q\d ?\d{4}|\d{8}t\d{4,6}"
     rf"|\d{{4}}年\d\d?月(?:\d\d?日)?|(?:\d+(?:st|nd|rd|th|\.)?[-/ ]?)?{MONTH}[-/ ]?\d+(?:\w\w)?"
     rf"(?:,? \d+|[-/]\d+)?|\d{{4}}[-/ ]{MONTH})(?:$|[t\s_]\s*\d\d?(?:[:.]|\s*[ap]m)|z$|, \d+:)",
-    re.I,
-)
-CLOCK = re.compile(
-    r"(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?)?"
-    r"\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?P<zone>[a-z]{1,5})?"
-    r"\s*(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?",
     re.I,
 )
 _DATE_THEN_CLOCK = (
@@ -84,27 +79,13 @@ def at_clocks(
 
 def parse_clocks(cells: "pd.Series[str]") -> tuple[np.ndarray, np.ndarray]:
     """Return seconds since midnight, and seconds ahead of UTC (NaN where none is given)."""
-    codes, distinct = pd.factorize(cells)
-    parts = pd.Series(distinct).str.strip().str.lower().str.extract(f"^{CLOCK.pattern}$")
-    parts["second"] = parts["second"].fillna("0").astype(str).str.replace(",", ".")
-    hour, hours = parts["hour"].astype(float), parts["hours"].astype(float)
-    minute, second, minutes = (
-        parts[name].astype(float).fillna(0) for name in ("minute", "second", "minutes")
-    )
-    valid = (minute < 60) & (second < 60) & (parts["half"].isna() | (hour <= 12))
-    hour = hour.where(parts["half"].isna(), hour % 12 + 12 * parts["half"].eq("p"))
-    seconds = hour * 3600 + minute * 60 + second
-    valid &= seconds <= 86400
-    if not valid.all():
-        refuse(cells, ~valid.to_numpy()[codes], "is not a time of day")
-    sign = np.where(parts["sign"].eq("-"), -1, 1)
-    offsets: pd.Series[float] = (hours * 3600 + minutes * 60) * sign
-    offsets = offsets.mask(offsets.isna() & parts["zone"].isin(["z", "utc", "gmt"]), 0)
+    seconds, offsets, other_zone = core.parse_clocks(cells.tolist())
+    if np.isnan(seconds).any():
+        refuse(cells, np.isnan(seconds), "is not a time of day")
     # An abbreviation such as CST names several zones; it is harmless only if it never changes.
-    names = parts["zone"].where(offsets.isna()).fillna("").to_numpy()[codes]
-    if (names != names[0]).any():
-        refuse(cells, names != names[0], "changes time zone by name, not by an offset like +01:00")
-    return seconds.to_numpy()[codes], offsets.to_numpy()[codes]
+    if other_zone.any():
+        refuse(cells, other_zone, "changes time zone by name, not by an offset like +01:00")
+    return seconds, offsets
 
 
 def dates_from_numbers(

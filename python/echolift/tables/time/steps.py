@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
+from ..._core import tables as core
+from ..._core.tables import exact_spacing
 from ..._utils.estimator import Saveable
-from .opening import count_open, find_edges, nth_open, open_cycles, slots_of
 from .packed import find_packing, pack, unpack_all
-from .spacing import JITTER, count_steps, exact_spacing, rough_spacing
 from .stamps import find_zone, in_zone, native_times
 
 Data = TypeVar("Data", pd.DataFrame, "pd.Series[Any]")
@@ -114,7 +114,7 @@ class Step(Saveable):
         """
         unit, size = self._plain()
         if self.hours:
-            return open_cycles(self.hours, _DAY // int(size))
+            return tuple(_opening(self, 1).cycles())
         cycles = {"month": [12], "half month": [24], "business day": [5, 261]}.get(unit, [])
         if unit == "nanosecond":
             if size < _LENGTHS["minute"]:
@@ -363,7 +363,8 @@ def _ticks(index: Any, local: bool = False) -> tuple[np.ndarray, int]:
         return index.asi8, 1
     if index.dtype.kind not in "mM":
         return index.to_numpy(dtype="float64" if index.dtype.kind == "f" else "int64"), 1
-    return (index.tz_localize(None) if local else index).asi8, _TICKS[index.unit]
+    ticks = (index.tz_localize(None) if local else index).asi8
+    return np.ascontiguousarray(ticks), _TICKS[index.unit]
 
 
 def _months(days: Any) -> np.ndarray:
@@ -420,10 +421,10 @@ def _measured(index: Any) -> Step:
     ticks, scale = _ticks(index)
     gaps = np.diff(ticks)
     if index.dtype.kind in "iu":
-        return Step("number", exact_spacing(gaps) or round(rough_spacing(gaps, [1])))
+        return Step("number", exact_spacing(gaps) or round(core.rough_spacing(1.0 * gaps, [1])))
     if index.dtype.kind == "f":
         top = int(np.log10(np.median(gaps))) + 1
-        rough = rough_spacing(gaps, (10.0**power for power in range(top, top - 12, -1)))
+        rough = core.rough_spacing(gaps, [10.0**power for power in range(top, top - 12, -1)])
         return Step("number", float(f"{rough:.14g}"))
 
     size, local = exact_spacing(gaps), False
@@ -443,7 +444,8 @@ def _measured(index: Any) -> Step:
             if local:
                 gaps, size = wall, on_wall
     units = [length / scale for length in _LENGTHS.values() if length >= scale]
-    return Step("nanosecond", (size or round(rough_spacing(gaps, units))) * scale, local=local)
+    size = size or round(core.rough_spacing(1.0 * gaps, units))
+    return Step("nanosecond", size * scale, local=local)
 
 
 def _guess_hours(index: Any) -> Step | None:
@@ -455,8 +457,8 @@ def _guess_hours(index: Any) -> Step | None:
         return None
     if ticks[-1] - ticks[0] < _DAY // scale or exact_spacing(np.diff(index.asi8)) == gaps.max():
         return None
-    per_day = _DAY // (size * scale)
-    hours = find_edges(slots_of(ticks, size, per_day), per_day, strict=size != exact_spacing(gaps))
+    strict = size != exact_spacing(gaps)
+    hours = tuple(core.find_opening_hours(ticks, size, _DAY // (size * scale), strict))
     return Step("nanosecond", size * scale, local=True, hours=hours) if hours else None
 
 
@@ -464,7 +466,7 @@ def _guess_calendar(wall: pd.DatetimeIndex) -> Step | None:
     days = wall.normalize()
     if days.has_duplicates:
         return None
-    gaps = np.diff(days.to_numpy()).astype("m8[D]").astype(int)
+    gaps = np.diff(days.to_numpy()).astype("m8[D]").astype("int64")
     months = np.diff(_months(days))
     if months.min() > 0 and gaps.min() > 20:
         size = exact_spacing(months) or 1
@@ -504,7 +506,8 @@ def _positions(index: Any, step: Step) -> np.ndarray:
         return np.arange(len(index))
     if step.unit in ("number", "nanosecond", "period") and not (step.hours or step.offset):
         ticks, scale = _ticks(index, step.local)
-        counts = count_steps(np.diff(ticks), step.size / scale)
+        spans = np.diff(ticks) / (step.size / scale)
+        counts = np.where(np.abs(spans - np.rint(spans)) <= core.JITTER, np.rint(spans), 0)
     else:
         wall = index.tz_localize(None)
         days, size = wall.normalize(), 1 if step.hours or step.offset else step.size
@@ -513,9 +516,8 @@ def _positions(index: Any, step: Step) -> np.ndarray:
             fits = places >= 0
         elif step.hours:
             ticks, scale = _ticks(wall)
-            length, per_day = int(step.size) // scale, _DAY // int(step.size)
-            places, fits = count_open(slots_of(ticks, length, per_day), step.hours, per_day)
-            fits &= (ticks - ticks[0]) % length == 0
+            places, fits = _opening(step, scale).places(ticks)
+            fits &= (ticks - ticks[0]) % (int(step.size) // scale) == 0
         elif step.unit == "month":
             places = _months(days)
             adrift = days.day - np.minimum(step.day or 1, days.days_in_month)
@@ -579,11 +581,8 @@ def _labels(index: Any, step: Step, counts: np.ndarray) -> Any:
         ticks, scale = _ticks(index[-64:], step.local)
         size = int(step.size) // scale
         if step.hours:
-            per_day = _DAY // int(step.size)
-            last = slots_of(ticks[-1:], size, per_day)
-            before, is_open = count_open(last, step.hours, per_day)
-            counts = nth_open(before + counts - ~is_open, step.hours, per_day) - last
-        ticks = _steady(ticks, size, _DAY // scale) + counts * size
+            counts = _opening(step, scale).slots_until(ticks[-1], counts)
+        ticks = core.steady_tick(ticks, size, _DAY // scale) + counts * size
         labels = pd.Index(ticks.astype(f"{index.dtype.kind}8[{index.unit}]"))
         if zone is not None and not step.local:
             labels, zone = labels.tz_localize("UTC").tz_convert(zone), None
@@ -597,20 +596,9 @@ def _labels(index: Any, step: Step, counts: np.ndarray) -> Any:
     return pd.Index(labels, name=index.name)
 
 
-def _steady(ticks: np.ndarray, size: int, day: int) -> int:
-    """Return the last tick, less its jitter: on a round time if one is near."""
-    last = int(ticks[-1])
-    errors = (ticks - last + size // 2) % size - size // 2
-    if not errors.any():
-        return last
-    if size >= day and not (errors % (day // 24)).any() and np.count_nonzero(np.diff(errors)) == 1:
-        return last  # The clocks changed once, in a zone that is not known.
-    middle = last + int(np.quantile(errors, 0.5, method="lower"))
-    unit = min(size, day)
-    nearest = (middle + unit // 2) // unit * unit
-    if abs(nearest - middle) <= min(np.ptp(errors), JITTER * unit):
-        middle = nearest
-    return middle if abs(middle - last) <= JITTER * size else last
+def _opening(step: Step, scale: int) -> core.OpeningHours:
+    """Return a step's opening hours, for ticks of `scale` nanoseconds."""
+    return core.OpeningHours(step.hours or (), int(step.size) // scale, _DAY // int(step.size))
 
 
 def _by_offset(ends: pd.DatetimeIndex, offset: Any, counts: np.ndarray) -> pd.DatetimeIndex:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...._core.tables import JITTER
 from ...._utils.typing import Array
 from ....tables import Step, find_step, regularize
-from ....tables.time.spacing import JITTER
 from ....tables.time.steps import evident_step
 from .calendar import LEAD, ROWS_THAT_SHOW_A_STEP, Calendar, Grid, groups
 from .core import Panel, offsets_of, ranges

@@ -1,28 +1,50 @@
-"""Opening hours: the times of the week at which a series has rows.
-
-A slot is one step of the wall clock, counted from a Monday's midnight. The hours are kept as edges:
-the slots of the week at which rows begin and cease, in turn.
-"""
+"""The spacing and the opening hours of a series, in NumPy."""
 
 import numpy as np
 
-from ..._utils.typing import Array
-
+JITTER = 0.25  # The share of a step by which an interval may be off.
 _DAYS_SINCE_MONDAY = 3  # on 1 January 1970
 _FALSE_ALARMS = 0.05  # How often rows that are absent by chance may pass for a closure.
 
 
-def slots_of(ticks: Array, size: int, per_day: int) -> Array:
+def exact_spacing(gaps: np.ndarray) -> int | None:
+    """Return a common interval that divides all the integer `gaps`, if there is one."""
+    smallest = int(gaps.min())
+    # One stray stamp must not halve the step of a whole series.
+    if smallest > 0 and np.mean(gaps == smallest) >= 0.1 and not (gaps % smallest).any():
+        return smallest
+    return None
+
+
+def rough_spacing(gaps: np.ndarray, units) -> float:
+    """Return the usual interval, in the first of `units` that explains the gaps as well."""
+    size = float(np.quantile(gaps, 0.5, method="lower"))
+    shorter = gaps[gaps < 0.7 * size]
+    if len(shorter) > max(2, 0.1 * len(gaps)):  # Absent stamps may outnumber the others.
+        size = float(np.quantile(shorter, 0.5, method="lower"))
+    size = float(gaps[np.rint(gaps / size) == 1].mean())
+    counts = np.rint(gaps / size)
+    fits = (counts > 0) & (np.abs(gaps / size - counts) <= JITTER)
+    if not fits.any():
+        return size
+    gaps, counts = gaps[fits], counts[fits]
+    size = float(gaps.sum() / counts.sum())
+    slack = 2 * np.abs(gaps - counts * size).max() / counts.sum() + 1e-12 * size
+    rounded = (round(size / unit) * unit for unit in units)
+    return next((value for value in rounded if value and abs(value - size) <= slack), size)
+
+
+def slots_of(ticks, size: int, per_day: int):
     """Return the slot of each wall-clock time, which is in the same unit as `size`."""
     return ticks // size + _DAYS_SINCE_MONDAY * per_day
 
 
-def open_slots(edges: tuple[int, ...]) -> Array:
+def open_slots(edges: tuple[int, ...]):
     """Return the slots of one week that have rows."""
     return np.concatenate([np.arange(*run) for run in zip(edges[::2], edges[1::2], strict=True)])
 
 
-def find_edges(slots: Array, per_day: int, *, strict: bool) -> tuple[int, ...] | None:
+def find_edges(slots, per_day: int, *, strict: bool) -> tuple[int, ...] | None:
     """Return the opening hours that increasing `slots` show, or None if they show no closure.
 
     If `strict`, every open time must have a row more often than not.
@@ -44,31 +66,8 @@ def find_edges(slots: Array, per_day: int, *, strict: bool) -> tuple[int, ...] |
     return tuple(np.flatnonzero(np.diff(np.pad(~closed.ravel(), 1))).tolist())
 
 
-def _never(seen: Array, passed: Array) -> Array:
+def _never(seen, passed):
     """Tell which times were passed over too often for chance, given how often others were."""
     occurs = seen > 0
     absent = ((passed - seen)[occurs].sum() + 1) / (passed[occurs].sum() + 2)
     return np.asarray(~occurs & (passed > 1) & (len(seen) * absent**passed < _FALSE_ALARMS))
-
-
-def count_open(slots: Array, edges: tuple[int, ...], per_day: int) -> tuple[Array, Array]:
-    """Return the number of open slots before each slot, and whether it is open itself."""
-    within = open_slots(edges)
-    weeks, slots = np.divmod(slots, 7 * per_day)
-    before = np.searchsorted(within, slots)
-    return weeks * len(within) + before, within[before % len(within)] == slots
-
-
-def nth_open(counts: Array, edges: tuple[int, ...], per_day: int) -> Array:
-    """Return the open slots that have `counts` open slots before them."""
-    within = open_slots(edges)
-    return np.asarray(counts // len(within) * 7 * per_day + within[counts % len(within)])
-
-
-def open_cycles(edges: tuple[int, ...], per_day: int) -> tuple[int, ...]:
-    """Return the rows in a day, if all open days are alike, in a week and, of days, in a year."""
-    daily = np.bincount(open_slots(edges) // per_day)
-    weekly = int(daily.sum())
-    cycles = {int(daily.max())} if len(set(daily[daily > 0])) == 1 else set()
-    cycles |= {weekly, round(weekly * 365.25 / 7)} if per_day == 1 else {weekly}
-    return tuple(sorted(cycles - {1}))
