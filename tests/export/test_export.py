@@ -194,7 +194,7 @@ def test_c_bridges_gaps_as_a_stream_does(shift, tmp_path):
     library.pump_init(state.ctypes)
     for u, y in zip(rows, found, strict=True):
         library.pump_step(state.ctypes, u.ctypes, y.ctypes)
-    assert_allclose(found[:, 0], model.stream(bridge=True).run(rows), atol=2e-3)
+    assert_allclose(found, model.stream(bridge=True).run(rows), atol=2e-3)
 
 
 @pytest.mark.parametrize("model", [MODELS[0], el.ESNDetector()], ids=["network", "detector"])

@@ -109,7 +109,7 @@ def test_auto_can_go_on_after_it_has_iterated(rng, monkeypatch, alpha, fit_inter
     cautious = Ridge(1.0, solver="cholesky", fit_intercept=fit_intercept)
     expected = cautious.fit(X[:20_000], y[:20_000]).cautious_weights()[2]
     assert_allclose(model.cautious_weights()[2], expected, rtol=0.1)
-    model.settle(model.alpha_)
+    model = model.with_alpha(model.alpha_)
     # An objective within 1e-6 leaves the outputs open by about its root, in units of the residuals.
     assert (np.std(model.predict(X) - before, axis=0) < 5e-3 * np.std(y - before, axis=0)).all()
     assert_near(model.partial_fit(X[20_000:], y[20_000:]).predict(X), 24_000, alpha)

@@ -255,10 +255,10 @@ def test_cautious_weights_are_those_of_a_large_alpha(rng, solver, rows, fit_inte
         assert_allclose(found, expected, atol=1e-3)
 
 
-def test_settle_takes_another_alpha_and_keeps_the_parameter(rng):
+def test_a_copy_takes_another_alpha_and_keeps_the_parameter(rng):
     X, y = problem(rng, 200, 40)
     model = Ridge().fit(X, y)
-    model.settle(30.0)
+    model = model.with_alpha(30.0)
     assert (model.alpha, model.alpha_) == ("auto", 30.0)
     assert_allclose(model.predict(X), Ridge(30.0).fit(X, y).predict(X))
 
@@ -326,7 +326,7 @@ def test_what_reads_alpha_takes_one_per_output(rng):
     assert_allclose(online.predict(X), model.predict(X), atol=1e-6)
     assert_array_equal(Ridge(model.alpha_).fit(X, y).alpha_, model.alpha_)
     assert model.shared_alpha() == model.alphas_[model.scores_.argmin()]
-    model.settle(np.array([1.0, 50.0]))
+    model = model.with_alpha(np.array([1.0, 50.0]))
     assert_allclose(model.coef_[1], Ridge(50.0).fit(X, y[:, 1]).coef_)
 
 

@@ -79,20 +79,9 @@ class Blocks:
     in_time: bool = False
 
     @classmethod
+    @for_models
     def of(cls, features: Array, targets: Array, weights: Array | None = None) -> "Blocks":
-        """Return rows that are held in memory as one block.
-
-        Parameters
-        ----------
-        features, targets : ndarray
-            As in a `Block`, but `targets` may be 1-D.
-        weights : ndarray or None, default=None
-            How much each row counts.
-
-        Returns
-        -------
-        Blocks
-        """
+        """Return rows that are held in memory as one block. `targets` may be 1-D."""
         block = Block(np.ascontiguousarray(features), as_columns(targets), weights)
         n_rows, n_features = features.shape
         return cls(lambda: iter([block] if n_rows else []), n_rows, n_features, targets.shape[1:])
@@ -104,11 +93,7 @@ class Blocks:
 
 
 def expanded_blocks(
-    X: Array,
-    y: Array,
-    weights: Array | None,
-    n_features: int,
-    expand: Callable[[Array], Array],
+    X: Array, y: Array, weights: Array | None, n_features: int, expand: Callable[[Array], Array]
 ) -> Blocks:
     """Return the blocks of `expand(X[rows])`, for features that depend on their own row alone."""
 

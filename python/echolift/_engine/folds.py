@@ -49,6 +49,7 @@ class Folds(ABC):
     """Checked data, cut into folds. A model makes its own in `__echolift_folds__`."""
 
     metric: str
+    data: tuple[Any, Any]  # the arguments of the model's `fit`
     # Whether `errors` can try every alpha of a ridge readout at once.
     has_path: ClassVar[bool] = True
     default_alphas: ClassVar[Array | None] = None  # if they are not the usual ones
@@ -67,9 +68,9 @@ class Folds(ABC):
         `model` is an unfitted copy, and may be changed.
         """
 
-    @abstractmethod
     def refit(self, model: Any) -> Any:
         """Fit the model on all the data."""
+        return model.fit(*self.data)
 
     def choices(self, estimator: Any) -> dict[str, Any]:
         """Return what a default search tries beside the reservoir's settings."""
@@ -79,7 +80,7 @@ class Folds(ABC):
         """Return what a default search explores, the model's own form and usual space first."""
         return [ModelForm(space, [], {})]
 
-    def doubt(self, model: Any, error: float) -> str | None:
+    def fault(self, model: Any, error: float) -> str | None:
         """Return what is wrong with the refit of a trial, if the next best should be tried."""
         return None
 

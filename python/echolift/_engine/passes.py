@@ -36,7 +36,8 @@ class HostReadout(NamedTuple):
 
     def __call__(self, features: Array, direct: Array, out: Array) -> None:
         """Each argument has one column per lane."""
-        rows = np.vstack([features, *[features**2] * self.layout.squared, direct]).T
+        squares = [features**2] if self.layout.squared else []
+        rows = np.vstack([features, *squares, direct]).T
         out[:] = self.predict(rows).T if np.isfinite(rows).all() else np.nan
 
 
@@ -105,17 +106,23 @@ class Window(NamedTuple):
         return int(self.offsets[-1])
 
 
-def _windows(offsets: Array, max_rows: int, *, last_alone: bool = False) -> Iterator[Window]:
-    """Cut the rows of all sequences into windows of equal size, at most `max_rows`."""
-    total = int(offsets[-1])
+def read_windows(
+    inputs: Rows, max_rows: int, dtype: Any = np.float64, *, last_alone: bool = False
+) -> Iterator[tuple[Window, Array]]:
+    """Yield windows of equal size, at most `max_rows`, with their rows."""
+    offsets, total = inputs.offsets, int(inputs.offsets[-1])
     if total <= max_rows and not last_alone:
-        yield Window(slice(0, total), as_block(offsets, np.intp), 0, 0)
+        whole = Window(slice(0, total), as_block(offsets, np.intp), 0, 0)
+        yield whole, inputs.rows(0, total, dtype)
         return
     size = -(-total // -(-total // max_rows))
-    for rows in chain(row_slices(total - last_alone, size), [slice(total - 1, total)] * last_alone):
+    ending = [slice(total - 1, total)] if last_alone else []
+    for rows in chain(row_slices(total - len(ending), size), ending):
         first, last = np.searchsorted(offsets, [rows.start, rows.stop - 1], side="right") - 1
         within = np.clip(offsets[first : last + 2], rows.start, rows.stop) - rows.start
-        yield Window(rows, as_block(within, np.intp), int(first), rows.start - int(offsets[first]))
+        step = rows.start - int(offsets[first])
+        window = Window(rows, as_block(within, np.intp), int(first), step)
+        yield window, inputs.rows(rows.start, rows.stop, dtype)
 
 
 def _per_sequence(window: Window, initial: Array | None, carried: Array) -> Array:
@@ -132,24 +139,12 @@ def _per_sequence(window: Window, initial: Array | None, carried: Array) -> Arra
     return values
 
 
-def read_windows(
-    inputs: Rows, max_rows: int, dtype: Any = np.float64, *, last_alone: bool = False
-) -> Iterator[tuple[Window, Array]]:
-    """Yield each window with its rows. This is the one loop over windows."""
-    for window in _windows(inputs.offsets, max_rows, last_alone=last_alone):
-        yield window, inputs.rows(window.rows.start, window.rows.stop, dtype)
-
-
 def check_initial_state(state: Any, n_sequences: int, size: int, dtype: Any) -> Array | None:
     """Return one state per sequence, or None for rest."""
     if state is None or (isinstance(state, str) and state in ("auto", "zero")):
         return None
-    values = np.asarray(state)
-    if values.dtype.kind not in "biuf" or values.shape not in [
-        (size,),
-        (1, size),
-        (n_sequences, size),
-    ]:
+    values, shapes = np.asarray(state), [(size,), (1, size), (n_sequences, size)]
+    if values.dtype.kind not in "biuf" or values.shape not in shapes:
         got = repr(state) if values.ndim == 0 else f"shape {values.shape}"
         raise ValueError(
             f"initial_state must be 'zero', or {size} numbers for all sequences or for each; "
@@ -262,9 +257,8 @@ class Pass:
             chosen = np.zeros(window.size, bool)
             chosen[rows[first:last] - window.rows.start] = True
             picked = out[first:last] if len(out) == len(rows) else out[: last - first]
-            self.features(
-                window, given, picked, noise=noise(window) if noise else None, chosen=chosen
-            )
+            key = noise(window) if noise else None
+            self.features(window, given, picked, noise=key, chosen=chosen)
             yield int(first), picked
 
     def all_outputs(
@@ -304,6 +298,11 @@ class Pass:
             if free is None and not checks.all_finite(part):
                 raise overflow_error("outputs", start + first_bad_row(part))
 
+    def advance(self, window: Window, inputs: Array, noise: tuple[int, int, int] | None) -> None:
+        """Run a window for its last state alone."""
+        nothing = np.empty((0, self.dynamics.n_features), self.dynamics.dtype)
+        self.features(window, inputs, nothing, noise=noise, chosen=np.zeros(window.size, bool))
+
     def batch(self, window: Window, inputs: Array, n_finals: int = 1) -> Batch:
         """Return the window's batch. Running it updates `state`."""
         starts = _per_sequence(window, self._initial, self.state)
@@ -325,9 +324,7 @@ class Pass:
         `noise` is a seed and the window's place in training.
         """
         places = None if chosen is None else np.where(chosen, np.cumsum(chosen) - 1, -1)
-        batch = self.batch(
-            window, inputs, n_finals=len(window.offsets) - 1 if places is None else 1
-        )
+        batch = self.batch(window, inputs, len(window.offsets) - 1 if places is None else 1)
         with self._progress.part(window.size) as report:
             core.features(self.dynamics, batch, layout, noise, places, out, report)
         # A state that has overflowed never recovers, so the last ones tell of all.

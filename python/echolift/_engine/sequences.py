@@ -116,11 +116,8 @@ def collect_parts(data: Any) -> Any:
     """Compute a lazy frame, or those in a list of sequences. An array of objects becomes a list."""
     if getattr(data, "ndim", 0) == 1 and getattr(data, "dtype", None) == np.dtype(object):
         data = list(collect(data))
-    if (
-        isinstance(data, list | tuple)
-        and data
-        and not (np.isscalar(data[0]) or type(data[0]) is list)
-    ):
+    listed = isinstance(data, list | tuple) and data
+    if listed and not (np.isscalar(data[0]) or type(data[0]) is list):
         return [collect(part) for part in data]
     return collect(data)
 

@@ -13,17 +13,9 @@ from .sequences import Sequences
 
 
 class Trainer(Protocol):
-    @property
-    def has_state(self) -> bool:
-        """Whether rows are time. If so this is a `SequenceTrainer`, and if not a `RowTrainer`."""
-
-    @property
-    def readout(self) -> Any:
-        """The model's readout, once the model is set up."""
-
-    @property
-    def n_features(self) -> int:
-        """The number of features that the readout sees, once the model is set up."""
+    has_state: bool  # whether rows are time, which makes it a `SequenceTrainer`
+    readout: Any  # once the model is set up
+    n_features: int  # that the readout sees, once the model is set up
 
 
 class RowTrainer(Trainer, Protocol):
@@ -49,9 +41,7 @@ class SequenceSource(Protocol):
 
 
 class SequenceTrainer(Trainer, Protocol):
-    @property
-    def dtype(self) -> Any:
-        """That of the states."""
+    dtype: Any  # of the states
 
     def start(self, X: Any, y: Any, *, whole: bool = True) -> tuple[Sequences, Sequences]:
         """Check the data and set up an untrained model. They are only a part unless `whole`."""

@@ -1,7 +1,5 @@
 """Whether a reservoir forgets its start: by proof where one applies, and by trial."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -1,9 +1,6 @@
 """Lyapunov exponents of a driven reservoir, or of a trained model that runs on its own outputs."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,8 +16,7 @@ from .subjects import driven
 _FREE_STEPS = 100_000
 
 
-@dataclass(frozen=True)
-class _System:
+class _System(NamedTuple):
     """A map whose point is a state, followed by the outputs that `feedback` routes into it."""
 
     dynamics: core.Dynamics
@@ -95,9 +91,8 @@ def lyapunov_exponent(
     growth = np.zeros(count)
     with progress_bar(verbose, inputs.n_rows, "lyapunov") as progress:
         for start, length, skip in zip(inputs.offsets, lengths, skips, strict=False):
-            orbits = _Orbits(system, count, inputs, progress)
-            orbits.follow(start, skip)
-            growth += orbits.follow(start + skip, length - skip)
+            spans = range(start, start + skip), range(start + skip, start + length)
+            growth += _growth(system, count, inputs, spans, progress)
     exponents = np.sort(growth)[::-1] / ((lengths - skips).sum() * dt)
     return float(exponents[0]) if k is None else exponents
 
@@ -122,24 +117,19 @@ def _trained(model: Any, X: Any, n_steps: int | None) -> tuple[_System, Sequence
     return _System(dynamics, start, (loop.projection, route)), inputs
 
 
-class _Orbits:
-    """A reference orbit and its twins, which go on from one call to the next."""
-
-    def __init__(self, system: _System, count: int, inputs: Sequences, progress: Progress) -> None:
-        self._system, self._inputs, self._progress = system, inputs, progress
-        self._point = system.start.astype(system.dynamics.dtype)
-        self._directions = np.zeros((count, len(system.start)))
-        parts = np.split(system.start, [system.dynamics.state_size])
-        self._sizes = np.array([np.linalg.norm(part) or 1.0 for part in parts])
-
-    def follow(self, start: int, n_rows: int) -> Array:
-        """Return the log of each direction's growth over these rows."""
-        dynamics, growth = self._system.dynamics, np.zeros(len(self._directions))
-        for part in row_slices(n_rows, block_rows(self._inputs.n_columns)):
-            rows = self._inputs.rows(start + part.start, start + part.stop, dynamics.dtype)
-            orbits = self._point, self._directions, self._sizes, growth
-            with self._progress.part(len(rows)) as report:
-                done = twins.follow(dynamics, rows, self._system.feedback, *orbits, report)
+def _growth(
+    system: _System, count: int, inputs: Sequences, spans: tuple[range, range], progress: Progress
+) -> Array:
+    """Follow an orbit and its twins over both spans; return the log of the growth in the second."""
+    dynamics, start, feedback = system
+    sizes = [np.linalg.norm(part) or 1.0 for part in np.split(start, [dynamics.state_size])]
+    orbits = start.astype(dynamics.dtype), np.zeros((count, len(start))), np.array(sizes)
+    for span in spans:
+        growth = np.zeros(count)
+        for part in row_slices(len(span), block_rows(inputs.n_columns)):
+            rows = inputs.rows(span.start + part.start, span.start + part.stop, dynamics.dtype)
+            with progress.part(len(rows)) as report:
+                done = twins.follow(dynamics, rows, feedback, *orbits, growth, report)
             if done < len(rows):
-                raise overflow_error("states", start + part.start + done)
-        return growth
+                raise overflow_error("states", span.start + part.start + done)
+    return growth

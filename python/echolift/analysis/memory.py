@@ -1,8 +1,5 @@
 """Jaeger's short-term memory capacity."""
 
-from __future__ import annotations
-
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -23,6 +20,7 @@ from .._utils.runtime import (
     progress_bar,
     require_memory,
     row_slices,
+    warn,
 )
 from .._utils.scaling import ColumnScaler
 from .._utils.typing import Array, Seed
@@ -149,8 +147,7 @@ def _of_recording(
     _check_sizes(n, signal.shape[1], check_int("max_delay", max_delay, at_least=1), n_steps)
     signal = ColumnScaler(signal.shape[1]).updated(signal, screen=False).apply(signal)
     if (own := np.abs((signal[1:] * signal[:-1]).mean(axis=0)).max()) > 0.05 + 4 / np.sqrt(n_steps):
-        message = f"consecutive inputs have a correlation of {own:.2f}, which counts as memory"
-        warnings.warn(message, stacklevel=3)
+        warn(f"consecutive inputs have a correlation of {own:.2f}, which counts as memory")
 
     def states(start: int, stop: int) -> Iterator[tuple[slice, Array]]:
         for part in row_slices(stop - start, min(_WINDOW, block_rows(n))):
@@ -201,42 +198,43 @@ def _require_room(n_features: int, n_targets: int = 0, n_values: int = 0) -> Non
     )
 
 
+@dataclass
 class _Recall:
     """One pass over the signal. Each method goes on from where the last one stopped."""
 
-    def __init__(
-        self, states: States, n_features: int, signal: Array, max_delay: int, progress: Progress
-    ) -> None:
-        self._states, self._n_features, self._progress = states, n_features, progress
-        self._signal, self._max_delay = signal, max_delay
-        self._n_targets = max_delay * signal.shape[1]
-        self._row = 0
-        self._scaling: tuple[Array, Array] | None = None
+    states: States
+    n_features: int
+    signal: Array
+    max_delay: int
+    progress: Progress
+    row: int = 0
+    scaling: tuple[Array, Array] | None = None
 
     def _features(self, stop: int) -> Iterator[tuple[slice, Array]]:
-        start, self._row = self._row, stop
-        for rows, features in self._states(start, stop):
+        start, self.row = self.row, stop
+        for rows, features in self.states(start, stop):
             yield rows, features
-            self._progress.advance(len(features))
+            self.progress.advance(len(features))
 
     def _blocks(self, stop: int) -> Iterator[tuple[Array, Array, Array, Array]]:
         for rows, values in self._features(stop):
             features = as_block(values)
-            if self._scaling is None:
+            if self.scaling is None:
                 largest = np.abs(features[:256]).max(axis=0)
-                self._scaling = features[0].copy(), 1 / np.where(largest > 1e-100, largest, 1)
-            shift, scale = self._scaling
-            yield features, shift, scale, self._signal[rows.start - self._max_delay : rows.stop]
+                self.scaling = features[0].copy(), 1 / np.where(largest > 1e-100, largest, 1)
+            shift, scale = self.scaling
+            yield features, shift, scale, self.signal[rows.start - self.max_delay : rows.stop]
 
     def skip(self, stop: int) -> None:
         deque(self._features(stop), maxlen=0)
 
     def fit(self, stop: int) -> Array:
         """Return the readouts, one per column. The Gram matrix would lose the oldest memories."""
-        width, count = 1 + self._n_features, stop - self._row
+        width, count = 1 + self.n_features, stop - self.row
         parts = max(1, min(max_threads(), count // (4 * width)))
         factors = np.tile(np.eye(width) * (_RIDGE * np.sqrt(count / parts)), (parts, 1))
-        products = np.zeros((parts * width, self._n_targets))
+        n_targets = self.max_delay * self.signal.shape[1]
+        products = np.zeros((parts * width, n_targets))
         for block in self._blocks(stop):
             recall.learn(block, factors, products, None)
 
@@ -244,12 +242,11 @@ class _Recall:
             total = products.reshape(parts, width, -1).sum(axis=0)
             return as_block(solve_factored(np.split(factors, parts), total))
 
-        return interruptible(solve, flops=width**2 * (parts * width + 2 * self._n_targets))
+        return interruptible(solve, flops=width**2 * (parts * width + 2 * n_targets))
 
     def score(self, readouts: Array, stop: int) -> Array:
         """Return each readout's correlation with its target."""
-        count = stop - self._row
-        sums = np.zeros((5, self._n_targets))
+        count, sums = stop - self.row, np.zeros((5, readouts.shape[1]))
         for block in self._blocks(stop):
             recall.score(block, readouts, sums, None)
         if not np.isfinite(sums).all():

@@ -1,8 +1,5 @@
 """The spectral norm, as it is and after the best rescaling of the units that can be found."""
 
-from __future__ import annotations
-
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,7 +7,7 @@ from scipy import sparse
 from scipy.linalg import eigh_tridiagonal
 from sklearn.exceptions import ConvergenceWarning
 
-from .._utils.runtime import one_blas_thread
+from .._utils.runtime import one_blas_thread, warn
 from ..expansions.reservoir.matrices import Weights, check_square
 from .subjects import dense
 
@@ -71,12 +68,8 @@ def _lanczos_norm(matrix: Weights) -> float:
         beside.append(rest)
         previous, vector = vector, new / rest
     if estimates[-1] > (1 + 1e-6) * estimates[len(estimates) // 2]:
-        warnings.warn(
-            f"the spectral norm of a {len(vector):,}-unit matrix did not converge, and is an "
-            "estimate",
-            ConvergenceWarning,
-            stacklevel=3,
-        )
+        subject = f"the spectral norm of a {len(vector):,}-unit matrix"
+        warn(f"{subject} did not converge, and is an estimate", ConvergenceWarning)
     return estimates[-1]
 
 
@@ -101,6 +94,5 @@ def rescaled_norm(weights: Weights) -> float:
             floor = 1e-3 * stress.sum() / n
             ratio = (right**2 @ stress + floor) / ((left @ turn.T) ** 2 @ stress + floor)
             d = np.clip(d * ratio[:, None] ** (0.4 / power), 1e-30, 1e30)
-    return scale * spectral_norm(
-        sparse.diags_array(d[:, 0]) @ matrix @ sparse.diags_array(1 / d[:, 0])
-    )
+    rescaled = sparse.diags_array(d[:, 0]) @ matrix @ sparse.diags_array(1 / d[:, 0])
+    return scale * spectral_norm(rescaled)

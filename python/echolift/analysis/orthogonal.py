@@ -1,8 +1,5 @@
 """The two orthogonalisation rules of Farkaš, Bosák and Gergeľ."""
 
-from __future__ import annotations
-
-import warnings
 from functools import partial
 from typing import Any
 
@@ -10,7 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._utils.params import check_choice, check_int, check_real
-from .._utils.runtime import interruptible, progress_bar, require_memory
+from .._utils.runtime import interruptible, progress_bar, require_memory, warn
 from .._utils.typing import Array
 from ..expansions.reservoir.matrices import check_square
 from .subjects import dense
@@ -87,11 +84,10 @@ def orthogonalize(
         with np.errstate(over="ignore"):
             stretch = np.linalg.norm(W / largest, axis=0).max() / longest
         if stretch > 2:
-            warnings.warn(
+            warn(
                 f"the 'og' rule overshot with learning_rate={learning_rate!r}, and made the "
                 f"weights {stretch:.3g} times as large; lower it, or leave it as None",
                 ConvergenceWarning,
-                stacklevel=2,
             )
     return W
 

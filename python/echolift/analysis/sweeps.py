@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import itertools
-import warnings
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._utils.params import check_int, draw_seed, make_rng
-from .._utils.runtime import progress_bar
+from .._utils.runtime import progress_bar, warn
 from .._utils.typing import Seed
 from ..base import Expansion
 from ..expansions.outside import unseeded
+from ..expansions.reservoir.estimator import OVERRIDDEN_BY
 from ..expansions.reservoir.topologies import NoLoopError
 from .lyapunov import lyapunov_exponent
 from .memory import memory_capacity
@@ -23,13 +23,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Measure = Callable[[Any], float]
-
-# The parameters that have no effect once a matrix is given.
-_OVERRIDDEN = {
-    "weights": ("n_units", "spectral_radius", "density", "topology"),
-    "input_weights": ("input_scaling",),
-    "bias": ("bias_scaling",),
-}
 
 
 def sweep(
@@ -85,13 +78,13 @@ def sweep(
         try:
             drawn = fitted(unseeded(reservoir).set_params(**setting), seed, X)
         except NoLoopError as error:
-            warnings.warn(f"every measure is NaN at {setting}: {error}", stacklevel=3)
+            warn(f"every measure is NaN at {setting}: {error}")
             return results
         for name, measure in chosen.items():
             try:
                 results[name] = measure(drawn)
             except ValueError as error:
-                warnings.warn(f"{name} is NaN at {setting}: {error}", stacklevel=3)
+                warn(f"{name} is NaN at {setting}: {error}")
         return results
 
     rows = []
@@ -113,9 +106,9 @@ def _check_grid(grid: Any, parameters: dict[str, Any]) -> dict[str, list[Any]]:
         values[name] = list(given) if np.iterable(given) and not isinstance(given, str) else []
         if not values[name]:
             raise ValueError(f"grid[{name!r}] must be a list of values; got {given!r}")
-        for matrix, overridden in _OVERRIDDEN.items():
-            if name in overridden and parameters.get(matrix) is not None:
-                raise ValueError(f"{name} has no effect on a reservoir that is given its {matrix}")
+        matrix = "weights" if name == "n_units" else OVERRIDDEN_BY.get(name)
+        if matrix and parameters.get(matrix) is not None:
+            raise ValueError(f"{name} has no effect on a reservoir that is given its {matrix}")
     return values
 
 

@@ -17,7 +17,7 @@ from .._engine.contracts import ContractError, checked_result, name_of
 from .._engine.passes import Pass, check_initial_state
 from .._engine.sequences import Sequences, check_sequences, collect_parts
 from .._utils.columns import n_axes
-from .._utils.docstrings import documented_like, for_models
+from .._utils.docstrings import ROWS, documented_like, for_models
 from .._utils.estimator import Estimator, all_or_nothing
 from .._utils.params import draw_seed, make_rng
 from .._utils.runtime import progress_bar
@@ -138,20 +138,16 @@ class Expansion(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return state
 
     @all_or_nothing
+    @documented_like(ROWS)
     def fit(self, X: Any, y: Any = None) -> Expansion:
         """Draw the weights for as many inputs as `X` has columns.
 
         Parameters
         ----------
-        X : array of shape (n_steps, n_inputs), a list of them, or a 3-D array
-            One sequence or many.
+        X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array
+            One sequence or many. Rows are time.
         y : array of shape (n_steps,) or (n_steps, n_targets), optional
             Only a supervised scikit-learn transformer among the layers uses it.
-
-        Returns
-        -------
-        self
-            The fitted expansion.
         """
         inputs = check_sequences(self, X, reset=True)
 

@@ -12,7 +12,7 @@ from .._engine.blocks import Blocks
 from .._engine.contracts import ContractError, checked_result, name_of
 from .._engine.passes import HostReadout, Layout, Projection
 from .._engine.trainers import PlainTrainer
-from .._utils.docstrings import documented_like, for_models
+from .._utils.docstrings import PREDICTIONS, ROWS_AND_TARGETS, documented_like, for_models
 from .._utils.estimator import Estimator, all_or_nothing
 from .._utils.regression import Regressor
 from .._utils.runtime import block_rows, row_slices
@@ -34,6 +34,12 @@ class LiveReadout(NamedTuple):
 
     arrays: list[Array]  # the weights and the intercept come first
     learner: online.Learner
+
+    def publish(self, readout: Readout) -> Readout:
+        """Give the readout that went live a copy of the learner's present weights."""
+        coef, intercept = self.arrays[:2]
+        readout.set_weights(coef.copy(), intercept.copy(), readout.target_shape)
+        return readout
 
 
 class Readout(Regressor, Estimator):
@@ -68,9 +74,9 @@ class Readout(Regressor, Estimator):
     n_features_in_: int
 
     # What models ask of a readout, with the properties below.
-    learns_online: ClassVar[bool] = False  # a stream can teach it one row at a time
+    learns_online: ClassVar[bool] = False  # a stream can train it one row at a time
     follows_gradient: ClassVar[bool] = False  # its speed limits it more than its features do
-    batch_rows: ClassVar[int] = 1  # the rows that a stream gains from teaching at once
+    batch_rows: ClassVar[int] = 1  # the rows that a stream gains from learning at once
 
     def learn_blocks(self, blocks: Blocks, *, resume: bool) -> None:
         """Learn from the blocks, and call `set_weights`. A subclass must define this.
@@ -105,23 +111,9 @@ class Readout(Regressor, Estimator):
         self.intercept_ = intercept[0] if flat else intercept
 
     @all_or_nothing
+    @documented_like(ROWS_AND_TARGETS)
     def fit(self: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
-        """Learn from these rows alone.
-
-        Parameters
-        ----------
-        X : array of shape (n_samples, n_features)
-            The features.
-        y : array of shape (n_samples,) or (n_samples, n_targets)
-            The targets.
-        sample_weight : array of shape (n_samples,), optional
-            How much each row counts.
-
-        Returns
-        -------
-        self
-            The fitted readout.
-        """
+        """Learn from these rows alone."""
         self._fit_rows(X, y, sample_weight, resume=False, whole=True)
         return self
 
@@ -132,15 +124,9 @@ class Readout(Regressor, Estimator):
         self._fit_rows(X, y, sample_weight, resume=self.__sklearn_is_fitted__())
         return self
 
-    @documented_like(fit)
+    @documented_like(PREDICTIONS)
     def predict(self, X: Any) -> Array:
-        """Return `X @ coef_.T + intercept_`.
-
-        Returns
-        -------
-        array of shape (n_samples,) or (n_samples, n_targets)
-            The predictions, shaped like the `y` of the fit.
-        """
+        """Return `X @ coef_.T + intercept_`."""
         rows = self._checked_rows(X)
         out = np.empty((rows.shape[0], self.n_targets))
         with np.errstate(over="ignore", invalid="ignore"):
@@ -266,9 +252,8 @@ class Readout(Regressor, Estimator):
         targets = check_targets(self, y, rows.shape[0])
         weights = check_weights(sample_weight, rows.shape[0], resume=resume)
         blocks = self.__echolift_trainer__().blocks(rows, targets, weights)
-        self.fit_blocks(
-            replace(blocks, row_cost=100 * rows.shape[1] if whole else None), resume=resume
-        )
+        row_cost = 100 * rows.shape[1] if whole else None
+        self.fit_blocks(replace(blocks, row_cost=row_cost), resume=resume)
 
     def _check_state(self) -> None:
         coef = self.coef_

@@ -225,7 +225,7 @@ class DeepReservoir(Expansion):
             seen = Sequences(np.split(rows, inputs.offsets[1:-1]), "list")
         return Examples(seen, given.targets)
 
-    def _feedback_shares(self) -> list[int]:
+    def _feedback_rows(self) -> list[int]:
         """Outputs are fed back to the layers that see the input, if they can take them."""
         return [
             layer.feedback_units() if self.all_fed_ or i == 0 else 0
@@ -233,24 +233,19 @@ class DeepReservoir(Expansion):
         ]
 
     def feedback_units(self) -> int:
-        return sum(self._feedback_shares())
+        return sum(self._feedback_rows())
 
     def compile(self, feedback_weights: Array | None = None) -> core.Dynamics:
         n_inputs, last = self.n_features_in_, len(self.reservoirs_) - 1
-        shares: list[Array | None] = [None] * (last + 1)
+        feedback: list[Array | None] = [None] * (last + 1)
         if feedback_weights is not None:
             n_inputs += feedback_weights.shape[1]
-            parts = np.split(feedback_weights, np.cumsum(self._feedback_shares())[:-1])
-            shares = [part if len(part) else None for part in parts]
-        layers = [
-            (
-                layer.compile(shares[i]),
-                self.stacked_ and i > 0,
-                self.all_shown_ or i == last,
-                layer.traits().noisy,
-            )
-            for i, layer in enumerate(self.reservoirs_)
-        ]
+            parts = np.split(feedback_weights, np.cumsum(self._feedback_rows())[:-1])
+            feedback = [part if len(part) else None for part in parts]
+        layers = []
+        for i, layer in enumerate(self.reservoirs_):
+            stacked, shown = self.stacked_ and i > 0, self.all_shown_ or i == last
+            layers.append((layer.compile(feedback[i]), stacked, shown, layer.traits().noisy))
         return compiled.layered(n_inputs, layers)
 
     def saturation(self, inputs: Array) -> float:

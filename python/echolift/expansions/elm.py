@@ -122,5 +122,5 @@ class ELMFeatures(LayerFeatures):
 
 
 def _bias_spread(input_scaling: float) -> float:
-    """Steep units must bend all over the data. Gentle ones need a bias to bend at all."""
+    """Steep units must switch all over the data. Gentle ones need a bias to be nonlinear."""
     return max(input_scaling, 1.0)

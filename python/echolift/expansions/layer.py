@@ -37,15 +37,10 @@ class LayerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
     def compile(self, factor: float = 1.0, units: slice | Array = slice(None)) -> Layer:
         """Return the compiled layer of the chosen units, each made `factor` times as broad."""
 
+    @for_models
     @abstractmethod
     def broaden(self, factor: float) -> None:
-        """Make every unit broader. Models call this when they tune the layer.
-
-        Parameters
-        ----------
-        factor : float
-            How many times as broad.
-        """
+        """Make every unit `factor` times as broad."""
 
     @property
     @abstractmethod

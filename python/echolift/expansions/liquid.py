@@ -296,10 +296,7 @@ class LiquidStateMachine(Expansion):
         return self.n_features_out_
 
     def traits(self) -> Traits:
-        return Traits(
-            takes_spikes=self.encoding == "spikes",
-            n_inputs=int(np.size(getattr(self, "input_scaling", 1))),
-        )
+        return Traits(takes_spikes=self.encoding == "spikes")
 
     def for_perturbations(self, *, open_loop: bool) -> Expansion:
         raise ValueError(

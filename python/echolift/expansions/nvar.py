@@ -85,7 +85,7 @@ class NVAR(Expansion):
         times = ["t", *(f"t-{lag * self.stride_}" for lag in range(1, self.n_lags_))]
         variables = [f"{column}[{time}]" for time in times for column in columns]
         names = [
-            " ".join(name + f"^{power}" * (power > 1) for name, power in Counter(factors).items())
+            " ".join(f"{name}^{n}" if n > 1 else name for name, n in Counter(factors).items())
             for degree in self.degrees_
             for factors in itertools.combinations_with_replacement(variables, degree)
         ]

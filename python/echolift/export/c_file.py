@@ -126,7 +126,7 @@ def _detector_source(detector: ESNDetector, dtype: Any, name: str) -> str:
         first_blame=core.STATE,
         size=len(detection.compile(network).start()),
         linkage=LINKAGE,
-        suffix="##f" * single,
+        suffix="##f" if single else "",
         detection=re.sub(r"\bDETECT_", f"{name.upper()}_DETECT_", own),
         table=table_source(f"{name}_model", detection.table(network), described, name),
     )

@@ -83,8 +83,8 @@ _SETTLING = """
       const ${p}_real gross = fmax$f(tolerance, (high - low) / 4);
       const long left = s->settling < 0 ? -s->settling : s->settling, steps = %d;
       const int early = 3 * left > 2 * steps, differs = gap > (early ? tolerance : gross);
-      const int doubted = early && gap > (left == steps ? (high - low) / 20 : gross);
-      if (doubted && (y[k] < low || y[k] > high)) s->settling = -left;
+      const int suspect = early && gap > (left == steps ? (high - low) / 20 : gross);
+      if (suspect && (y[k] < low || y[k] > high)) s->settling = -left;
       if (pass && s->settling < 0 && (early || differs)) {
         y[k] = fmin$f(fmax$f(differs ? other : y[k], low), high);
       }
@@ -136,7 +136,7 @@ def model_source(model: Description, prefix: str) -> str:
     layer, width = model.features, model.coef.shape[1]
     parts = _recurrent(layer, model) if isinstance(layer, Recurrent) else _fixed(layer, model)
     tables = parts.pop("tables") | {"coef": model.coef, "intercept": model.intercept}
-    n_units, n_read = parts["n_units"], parts["n_read"]
+    n_units, n_read = parts["n_units"], parts.get("n_read", model.n_inputs)
     parts["members"] += f"  ${{p}}_real inputs[{n_read}];\n  ${{p}}_real features[{width}];"
     if not isinstance(layer, Radial) and layer.direct:
         first = width - model.n_inputs
@@ -147,7 +147,7 @@ def model_source(model: Description, prefix: str) -> str:
             "    if (y[k] > y[best]) best = k;\n  }\n  return best;"
         )
     single = model.dtype == np.float32
-    words = {"p": prefix, "P": prefix.upper(), "f": "f" * single, "n_read": n_read}
+    words = {"p": prefix, "P": prefix.upper(), "f": "f" if single else "", "n_read": n_read}
     words |= {key: Template(parts.pop(key, "")).substitute(words) for key in ("leak", "activation")}
     parts["output"] = _ACTIVATIONS[model.output_activation]
     return Template(_FILE).substitute(
@@ -205,10 +205,8 @@ def _recurrent(layer: Recurrent, model: Description) -> dict[str, Any]:
             product = f"${{p}}_dot(${{p}}_cautious + k * {width}L, s->features, {width}L)"
             linear = "${p}_level[k] + " + product
             cautious = _ACTIVATIONS[model.output_activation]
-        members, ending = (
-            members + "  long settling;\n",
-            _SETTLING % (linear, cautious, settling.steps),
-        )
+        members += "  long settling;\n"
+        ending = _SETTLING % (linear, cautious, settling.steps)
         init.append(f"  s->settling = {settling.steps};")
     if layer.bridging:
         tables |= layer.bridging
@@ -231,20 +229,10 @@ def _recurrent(layer: Recurrent, model: Description) -> dict[str, Any]:
 
 def _fixed(layer: Projected | Radial, model: Description) -> dict[str, Any]:
     tables = {key: value for key, value in vars(layer).items() if isinstance(value, np.ndarray)}
-    parts = {
-        "tables": tables,
-        "n_read": model.n_inputs,
-        "members": "",
-        "init": "  (void)s;",
-        "ending": "",
-    }
+    parts = {"tables": tables, "members": "", "init": "  (void)s;", "ending": ""}
     if isinstance(layer, Projected):
-        activation = _ACTIVATIONS[layer.activation]
-        return parts | {
-            "n_units": len(layer.bias),
-            "features": _SCALED + _PROJECTED,
-            "activation": activation,
-        }
+        parts["activation"] = _ACTIVATIONS[layer.activation]
+        return parts | {"n_units": len(layer.bias), "features": _SCALED + _PROJECTED}
     features = _SCALED + _RADIAL
     if layer.normalize and layer.kernel == "gaussian":
         features += (
@@ -267,10 +255,8 @@ def table_source(name: str, values: Array, model: Description, prefix: str) -> s
     else:
         cast = model.numbers(flat)
         cast[np.abs(cast) < np.finfo(cast.dtype).tiny] = 0
-        kind, texts = (
-            f"{prefix}_real",
-            np.char.add(cast.astype(str), "f" * (cast.dtype == np.float32)),
-        )
+        suffix = "f" if cast.dtype == np.float32 else ""
+        kind, texts = f"{prefix}_real", np.char.add(cast.astype(str), suffix)
     lines = (", ".join(texts[i : i + 4]) for i in range(0, len(texts), 4))
     return f"static const {kind} {name}[{len(texts)}] = {{\n  " + ",\n  ".join(lines) + "\n};"
 

@@ -1,6 +1,5 @@
 """The plain numbers of a model that can be exported, which every format is written from."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,12 +9,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._engine.passes import Settling
 from .._utils.params import check_choice
+from .._utils.runtime import warn
 from .._utils.typing import Array
 from .._utils.validation import input_names
 from ..expansions import ELMFeatures, Reservoir
 from ..models.esn import ESNRegressor
 from ..models.tabular import ELMClassifier, ELMRegressor, RBFClassifier, RBFRegressor
 
+_EXPORTABLE = ESNRegressor, RBFRegressor, RBFClassifier, ELMRegressor, ELMClassifier
 _DTYPES = {"float": "float32", "double": "float64", "float32": "float32", "float64": "float64"}
 
 
@@ -93,9 +94,7 @@ class Description:
 def describe(model: Any, dtype: Any) -> Description:
     """Take a fitted model apart, or say which part of it cannot be exported."""
     kind = type(model).__name__
-    if not isinstance(
-        model, ESNRegressor | RBFRegressor | RBFClassifier | ELMRegressor | ELMClassifier
-    ):
+    if not isinstance(model, _EXPORTABLE):
         raise ValueError(
             f"{kind} cannot be exported; only an ESNRegressor or an RBF or ELM model can, "
             "and an ESNDetector as C"
@@ -120,21 +119,9 @@ def describe(model: Any, dtype: Any) -> Description:
     if dtype == np.float32:
         model.scaler_.require_single_precision()
     _warn_of_rounding(model, coef, dtype)
-    return Description(
-        kind,
-        dtype,
-        model.n_features_in_,
-        features,
-        coef,
-        intercept,
-        getattr(model, "output_activation_", "identity"),
-        classes,
-        {
-            role: [str(name) for name in names]
-            for role, names in labels.items()
-            if names is not None
-        },
-    )
+    names = {role: list(map(str, own)) for role, own in labels.items() if own is not None}
+    activation, n_inputs = getattr(model, "output_activation_", "identity"), model.n_features_in_
+    return Description(kind, dtype, n_inputs, features, coef, intercept, activation, classes, names)
 
 
 def _recurrent(model: ESNRegressor) -> Recurrent:
@@ -151,11 +138,8 @@ def _recurrent(model: ESNRegressor) -> Recurrent:
     known, predicted, bridging = model.input_range_, model.predicted_columns_, {}
     held = np.zeros(model.n_features_in_) if known is None else known.mean(axis=0)
     if known is not None and predicted is not None:
-        bridging = {
-            "predicted": predicted,
-            "least": known[0, predicted],
-            "most": known[1, predicted],
-        }
+        least, most = known[:, predicted]
+        bridging = {"predicted": predicted, "least": least, "most": most}
     return Recurrent(
         model.scaler_.mean,
         model.scaler_.scale,
@@ -189,8 +173,7 @@ def _warn_of_rounding(model: Any, coef: Array, dtype: np.dtype) -> None:
     if dtype == np.float32 and known is not None and (spans := known[1] - known[0]).all():
         share = (np.finfo(dtype).eps * np.linalg.norm(coef, axis=1) / spans).max()
         if share > 1e-3:
-            warnings.warn(
+            warn(
                 f"the readout's weights are so large that float32 will err by about {share:.1%} of "
-                "the targets' range; raise alpha, or export with dtype='float64'",
-                stacklevel=4,
+                "the targets' range; raise alpha, or export with dtype='float64'"
             )

@@ -9,8 +9,10 @@ import numpy as np
 
 from .._engine.passes import Settling
 from .._utils.atomic import atomic_write
+from .._utils.docstrings import documented_like
 from .._utils.extras import import_extra
 from .._utils.typing import Array
+from .c_file import to_c
 from .description import Description, Projected, Radial, Recurrent, describe
 
 _OPSET, _IR_VERSION = 17, 8
@@ -18,6 +20,7 @@ _ACTIVATIONS = {"identity": "Identity", "tanh": "Tanh", "relu": "Relu", "sigmoid
 _MOST_BYTES = 2**31 - 2**20  # of a protocol buffer
 
 
+@documented_like(to_c)
 def to_onnx(model: Any, path: str | os.PathLike[str], *, dtype: Any = None) -> None:
     """Write a fitted model as an ONNX graph. It needs the `onnx` extra.
 
@@ -32,10 +35,6 @@ def to_onnx(model: Any, path: str | os.PathLike[str], *, dtype: Any = None) -> N
     ----------
     model : ESNRegressor, RBFRegressor, RBFClassifier, ELMRegressor or ELMClassifier
         Its readout must be linear, and a reservoir must be a `Reservoir` with a named activation.
-    path : str or path-like
-        The file to write. It is replaced whole or not at all.
-    dtype : {"float32", "float64", "float", "double"}, default=None
-        The precision. None is the model's own.
     """
     parts, onnx = describe(model, dtype), import_extra("onnx", "onnx")
     graph, layer, helper = _Graph(parts, onnx), parts.features, onnx.helper
@@ -54,9 +53,10 @@ def to_onnx(model: Any, path: str | os.PathLike[str], *, dtype: Any = None) -> N
         notes["initial_state"] = json.dumps(start.tolist())
     else:
         z = graph("Div", graph("Sub", "u", layer.offset), layer.scale)
-        features = (
-            _radial(graph, layer, z) if isinstance(layer, Radial) else _projected(graph, layer, z)
-        )
+        if isinstance(layer, Radial):
+            features = _radial(graph, layer, z)
+        else:
+            features = _projected(graph, layer, z)
         graph("Identity", graph.affine(features, parts.coef, parts.intercept), name="y")
     if parts.classes is not None:
         graph("ArgMax", "y", axis=1, keepdims=0, name="label")
@@ -100,6 +100,9 @@ class _Graph:
     def affine(self, rows: str, weights: Array, bias: Array) -> str:
         return self("Add", self("MatMul", rows, weights.T), bias)
 
+    def layer(self, rows: str, weights: Array, bias: Array, activation: str) -> str:
+        return self(_ACTIVATIONS[activation], self.affine(rows, weights, bias))
+
     def columns(self, rows: str, start: int, stop: int) -> str:
         return self("Slice", rows, [start], [stop], [1])
 
@@ -119,9 +122,7 @@ def _step(graph: _Graph, model: Description, layer: Recurrent) -> None:
     squares = [graph("Mul", shown, shown)] if layer.squared else []
     direct = [graph.columns(z, 0, model.n_inputs)] if layer.direct else []
     features = graph("Concat", shown, *squares, *direct, axis=1)
-    y = graph(
-        _ACTIVATIONS[model.output_activation], graph.affine(features, model.coef, model.intercept)
-    )
+    y = graph.layer(features, model.coef, model.intercept, model.output_activation)
     if layer.settling:
         y, left = _settled(graph, layer.settling, features, y, "settling")
         graph("Identity", left, name="next_settling")
@@ -138,16 +139,14 @@ def _settled(graph: _Graph, rule: Settling, features: str, y: str, left: str) ->
 
     other = clipped(y)
     if rule.weights.size:
-        other = graph(
-            _ACTIVATIONS[rule.activation], graph.affine(features, rule.weights, rule.intercept)
-        )
+        other = graph.layer(features, rule.weights, rule.intercept, rule.activation)
     gap = graph("Abs", graph("Sub", y, other))
     span = rule.high - rule.low
     gross = np.maximum(rule.tolerance, span / 4)
     early = graph("Greater", graph("Abs", left), 2 * rule.steps // 3 + 0.5)
     allowed = graph("Where", graph("Greater", left, rule.steps - 0.5), span / 20, gross)
-    doubted = graph("And", early, graph("Greater", gap, allowed))
-    outside = graph("Where", doubted, graph("Abs", graph("Sub", y, clipped(y))), 0.0)
+    suspect = graph("And", early, graph("Greater", gap, allowed))
+    outside = graph("Where", suspect, graph("Abs", graph("Sub", y, clipped(y))), 0.0)
     wrong = graph("Greater", graph("ReduceMax", outside, axes=[1]), 0.0)
     left = graph("Where", wrong, graph("Neg", graph("Abs", left)), left)
     differs = graph("Greater", gap, graph("Where", early, rule.tolerance, gross))
@@ -174,8 +173,8 @@ def _recurrent(graph: _Graph, layer: Recurrent, x: str, read: str) -> str:
 
 
 def _projected(graph: _Graph, layer: Projected, z: str) -> str:
-    units = graph(_ACTIVATIONS[layer.activation], graph.affine(z, layer.weights, layer.bias))
-    return graph("Concat", units, *[z] * layer.direct, axis=1)
+    units = graph.layer(z, layer.weights, layer.bias, layer.activation)
+    return graph("Concat", units, z, axis=1) if layer.direct else units
 
 
 def _radial(graph: _Graph, layer: Radial, z: str) -> str:

@@ -30,7 +30,7 @@ class Samples(NamedTuple):
 
 
 class BatchLearner(Composite, ABC):
-    """A model that takes its scaling and its features from the data, and then teaches a readout.
+    """A model that takes its scaling and its features from the data, and then trains a readout.
 
     A stream's first samples say too little about those. So `partial_fit` keeps them, and starts
     again on all of them as they grow, until they are enough and are not sorted.
@@ -61,7 +61,7 @@ class BatchLearner(Composite, ABC):
 
     @abstractmethod
     def _learn_more(self, samples: Samples) -> None:
-        """Teach the readout, under the present scaling."""
+        """Train the readout, under the present scaling."""
 
     @abstractmethod
     def _checked_outputs(self, X: Any) -> Array:

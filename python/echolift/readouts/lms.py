@@ -10,10 +10,9 @@ from .._utils.estimator import all_or_nothing
 from .._utils.params import check_bool, check_real
 from .._utils.typing import Array
 from .online import OnlineReadout
-from .rls import RLS
 
 
-@documented_like(RLS)
+@documented_like(OnlineReadout)
 class LMS(OnlineReadout):
     """The delta rule: one gradient step on each row's squared error, in the order given.
 
@@ -36,14 +35,6 @@ class LMS(OnlineReadout):
         A normalised step is divided by no less than this share of the mean x' x, so that the noise
         of a quiet passage cannot ruin the weights. With 0 the rule is exactly the one above.
 
-    Attributes
-    ----------
-    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
-        The weights.
-    intercept_ : float or ndarray of shape (n_targets,)
-        The constant term.
-    n_samples_seen_ : int
-        The number of rows learnt.
 
     Examples
     --------

@@ -19,7 +19,22 @@ from ..base.readout import LiveReadout
 
 
 class OnlineReadout(Readout):
-    """A readout with a compiled learner, which updates the arrays named in `_arrays` in place."""
+    """A readout with a compiled learner, which updates the arrays named in `_arrays` in place.
+
+    Parameters
+    ----------
+    fit_intercept : bool, default=True
+        Whether to learn an intercept, which is not penalised.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+        The weights.
+    intercept_ : float or ndarray of shape (n_targets,)
+        The constant term.
+    n_samples_seen_ : int
+        The number of rows learnt.
+    """
 
     learns_online = True
     _arrays: ClassVar[tuple[str, ...]]
@@ -52,11 +67,6 @@ class OnlineReadout(Readout):
         """Learn from the rows in order, and return each one's prediction from before its update.
 
         An unfitted model starts from zero weights. If a row is refused, none is learnt.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The features.
 
         Returns
         -------

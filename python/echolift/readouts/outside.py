@@ -69,9 +69,9 @@ class RegressorReadout(Adapter, Readout):
             self.estimator_ = self._new_estimator()
         if resume or self.incremental:
             for features, targets, weights in blocks.read():
-                self._teach("partial_fit", Block(features.astype(float), targets.copy(), weights))
+                self._train("partial_fit", Block(features.astype(float), targets.copy(), weights))
         else:
-            self._teach("fit", _gathered(blocks))
+            self._train("fit", _gathered(blocks))
 
     def linear_weights(self) -> tuple[Array, Array]:
         coef = np.reshape(self.estimator_.coef_, (self.n_targets, -1))
@@ -96,7 +96,7 @@ class RegressorReadout(Adapter, Readout):
         flat = self.n_targets == 1 and (tags is None or tags.target_tags.single_output)
         return targets[:, 0] if flat else targets, {}
 
-    def _teach(self, method: str, block: Block) -> None:
+    def _train(self, method: str, block: Block) -> None:
         y, options = self._targets(block.targets, method)
         if block.weights is not None:
             options[_weights_keyword(self.estimator, method)] = block.weights
@@ -134,8 +134,8 @@ class ClassifierReadout(RegressorReadout):
         known = np.searchsorted(self.classes, getattr(estimator, "classes_", self.classes))
         shape = (len(rows), len(known))
         if self.gives_log_odds:
-            shares = self._call("predict_proba", rows, shape)
-            scores = np.log(np.maximum(shares, _LEAST_PROBABILITY))
+            probabilities = self._call("predict_proba", rows, shape)
+            scores = np.log(np.maximum(probabilities, _LEAST_PROBABILITY))
         elif hasattr(estimator, "decision_function") and len(known) == 2:
             scores = np.outer(self._call("decision_function", rows, shape[:1]), [-0.5, 0.5])
         elif (

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._core import online
-from .._utils.docstrings import USUAL, documented_like, for_models
+from .._utils.docstrings import documented_like, for_models
 from .._utils.params import check_bool, check_real
 from .._utils.runtime import aligned_zeros, require_memory
 from .._utils.typing import Array
@@ -33,7 +33,7 @@ def _layout(n_features: int, n_targets: int) -> dict[str, tuple[int, ...]]:
     }
 
 
-@documented_like(USUAL)
+@documented_like(OnlineReadout, extend=True)
 class RLS(OnlineReadout):
     """Recursive least squares: ridge regression that is brought up to date after every row.
 
@@ -51,17 +51,9 @@ class RLS(OnlineReadout):
     forgetting : float in (0, 1], default=1.0
         A row counts this much less with each later row, so the model remembers about 1 / (1 -
         forgetting) of them. With 1 the result is that of `Ridge(alpha)`.
-    fit_intercept : bool, default=True
-        Whether to learn an intercept, which is not penalised.
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
-        The weights.
-    intercept_ : float or ndarray of shape (n_targets,)
-        The constant term.
-    n_samples_seen_ : int
-        The number of rows learnt.
     P_ : ndarray of shape (n_features, n_features)
         The inverse of the penalised, weighted scatter of the features.
 
@@ -122,20 +114,15 @@ class RLS(OnlineReadout):
         if isinstance(other, RLS):
             self.set_params(alpha=other.alpha, fit_intercept=other.fit_intercept)
             return self._adopt(other._copied_state(), other.target_shape)
-        if (
-            not isinstance(other, Ridge)
-            or other.statistics_ is None
-            or other.penalty_factors is not None
-        ):
+        plain = isinstance(other, Ridge) and other.penalty_factors is None
+        if not plain or other.statistics_ is None:
             raise ValueError(
                 "RLS can go on only from an RLS, or from a Ridge with the squared loss, a direct "
                 "solver and no penalty_factors; LMS can go on from any linear readout"
             )
         X, Y, weight = RidgePath(other.statistics_).equivalent_rows(other.alpha_)
-        settings: dict[str, Any] = {
-            "alpha": max(float(np.min(other.alpha_)), _LEAST_ALPHA),
-            "fit_intercept": other.fit_intercept,
-        }
+        alpha = max(float(np.min(other.alpha_)), _LEAST_ALPHA)
+        settings: dict[str, Any] = {"alpha": alpha, "fit_intercept": other.fit_intercept}
         exact = RLS(**settings).fit(X, Y.reshape(len(Y), *other.target_shape), weight)
         self.set_params(**settings)._adopt(exact._copied_state(), other.target_shape)
 
@@ -163,9 +150,8 @@ class RLS(OnlineReadout):
     def _new_arrays(self, n_features: int, n_targets: int) -> list[Array]:
         alpha = self._settings()[0]
         self.check_size(0, n_features)
-        arrays = {
-            name: aligned_zeros(*size) for name, size in _layout(n_features, n_targets).items()
-        }
+        layout = _layout(n_features, n_targets)
+        arrays = {name: aligned_zeros(*size) for name, size in layout.items()}
         arrays["_diagonal"][:] = 1 / alpha
         arrays["_counters"][_SCALE] = 1
         return [arrays[name] for name in self._arrays]

@@ -1,7 +1,5 @@
 """The search itself, on Optuna."""
 
-from __future__ import annotations
-
 import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +16,7 @@ from .._engine.contracts import ContractError
 from .._engine.folds import Folds, ModelForm
 from .._utils.extras import import_extra
 from .._utils.params import check_bool, check_choice, check_int, check_real, draw_seed, make_rng
-from .._utils.runtime import progress_bar
+from .._utils.runtime import progress_bar, warn
 from .._utils.typing import Array, Seed
 from ..readouts.ridge import DEFAULT_ALPHAS, Ridge, check_alphas
 from .space import Space, default_space
@@ -165,7 +163,7 @@ def tune(
             progress.advance(1)
             if time.monotonic() >= deadline:
                 studies[i].stop()
-            # Infinity, unlike a failed state, teaches the sampler to stay away.
+            # Infinity, unlike a failed state, tells the sampler to stay away.
             least[i] = min(least[i], error := records[-1][1]["error"])
             return error
 
@@ -198,11 +196,11 @@ def _refit(folds: Folds, estimator: Any, finalists: list[Any]) -> tuple[Any, Any
     first = None
     for params, record in finalists:
         model = folds.refit(_variant(estimator, params))
-        if (doubt := folds.doubt(model, record["error"])) is None:
+        if (fault := folds.fault(model, record["error"])) is None:
             return params, record, model
         first = first or (params, record, model)
     assert first is not None
-    warnings.warn(str(doubt), stacklevel=3)
+    warn(str(fault))
     return first
 
 
@@ -225,11 +223,8 @@ def _variant(model: Any, params: Mapping[str, Any]) -> Any:
 def _alphas_for(model: Any, alphas: Any, space: Mapping[str, Any], folds: Folds) -> Array | None:
     """Return the alphas that each trial tries, or None if the readout is to be left alone."""
     readout = Ridge() if model.readout is None else model.readout
-    if (
-        not (folds.has_path and getattr(readout, "has_path", False))
-        or _ALPHA in space
-        or "readout" in space
-    ):
+    has_path = folds.has_path and getattr(readout, "has_path", False)
+    if not has_path or _ALPHA in space or "readout" in space:
         if alphas is not None:
             raise ValueError(
                 "alphas needs a regressor or classifier with a Ridge readout, and a space "

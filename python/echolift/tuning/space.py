@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 
 from .._utils.params import check_real
+from ..expansions.reservoir.estimator import OVERRIDDEN_BY
 
-# Giving one of these arrays leaves the setting without effect.
-_OVERRIDDEN_BY = {
-    "spectral_radius": "weights",
-    "input_scaling": "input_weights",
-    "bias_scaling": "bias",
-}
+# The scales of a reservoir's matrices, each with the parameter that leaves it without effect.
+_SCALES = ("spectral_radius", "input_scaling", "bias_scaling")
+_OVERRIDDEN_BY = {name: OVERRIDDEN_BY[name] for name in _SCALES}
 
 
 def _own_value(params: Mapping[str, Any], name: str) -> Any:

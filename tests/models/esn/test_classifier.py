@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from echolift import LMS, RLS, ESNClassifier, Reservoir, ReservoirBank, Ridge, load, save
 from echolift._utils import runtime
-from echolift.models.esn.pooled import teaching
+from echolift.models.esn.pooled import model as pooled_model
 from reference.pooling import pooled
 from reference.reservoir import states
 from signals import tones
@@ -246,7 +246,7 @@ def test_an_alpha_from_a_sample_is_as_accurate_as_one_from_all(monkeypatch, rng)
     X += 0.7 * rng.normal(size=X.shape)
     model, scores = ESNClassifier(ReservoirBank(256), pooling="shares", random_state=0), []
     for until in 2, 0:
-        monkeypatch.setattr(teaching, "_SAMPLE_UNTIL", until)
+        monkeypatch.setattr(pooled_model, "_SAMPLE_UNTIL", until)
         scores.append(model.fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]))
         assert model.readout_.statistics_.n_rows == 2000
     assert scores[0] > max(scores[1] - 0.02, 0.5)

@@ -1,7 +1,6 @@
 """A layer of radial units."""
 
 import copy
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,7 +15,7 @@ from ..._utils.classification import label_array, require_labels
 from ..._utils.docstrings import ROWS, USUAL, documented_like, for_models
 from ..._utils.estimator import all_or_nothing
 from ..._utils.params import check_bool, check_choice, check_int, draw_seed, make_rng
-from ..._utils.runtime import Progress, block_rows, require_memory, row_slices
+from ..._utils.runtime import Progress, block_rows, require_memory, row_slices, warn
 from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_block, check_rows, check_weights, require_finite
@@ -54,6 +53,11 @@ def _train_further(learner: Any, rows: Array, y: Any, weights: Array | None) -> 
         rows, y, weights = rows[known], y[known], None if weights is None else weights[known]
     if len(rows):
         _train(learner, "partial_fit", rows, y, weights)
+
+
+def _batches(X: Any, y: Any, weights: Any, scaler: ColumnScaler) -> Iterator[Any]:
+    for rows in row_slices(X.shape[0], block_rows(X.shape[1])):
+        yield scaler.apply(X[rows]), *(None if v is None else v[rows] for v in (y, weights))
 
 
 def check_n_centers(n_centers: int | None) -> int:
@@ -149,8 +153,8 @@ class RBFFeatures(LayerFeatures):
             require_memory(8 * n * (n + 3 * d), f"centers='all' on {n:,} rows", "use 'kmeans'")
         picks = sample_indices(n, weights, n if source == "all" else limit, rng)
         rows = scaler.apply(take_rows(X, picks))
-        shares = None if weights is None else weights[picks]
-        points = distinct_points(rows, shares)
+        row_weights = None if weights is None else weights[picks]
+        points = distinct_points(rows, row_weights)
 
         self.counts_: Array | None = None
         self.learner_: Any = None
@@ -163,7 +167,8 @@ class RBFFeatures(LayerFeatures):
             self.learner_ = clone(self.centers)
             if self.learner_.get_params().get("random_state", 0) is None:
                 self.learner_.set_params(random_state=draw_seed(rng))
-            _train(self.learner_, "fit", rows, None if y is None else label_array(y)[picks], shares)
+            labels = None if y is None else label_array(y)[picks]
+            _train(self.learner_, "fit", rows, labels, row_weights)
             centers = self._learnt_centers()
         else:
             k = min(k, len(points.rows))
@@ -183,10 +188,9 @@ class RBFFeatures(LayerFeatures):
     def warn_if_short(self) -> None:
         """Warn if there were too few distinct rows for `n_centers`."""
         if self._source() in ("kmeans", "random") and self.n_placed < (self.n_centers or 0):
-            warnings.warn(
+            warn(
                 f"n_centers={self.n_centers}, but X has only {self.n_placed} distinct rows, "
-                "so each of them is a centre",
-                stacklevel=4,
+                "so each of them is a centre"
             )
 
     @for_models
@@ -205,20 +209,14 @@ class RBFFeatures(LayerFeatures):
         `forgetting` is the factor on the weight of earlier rows, per new row. With `resize` the
         units may change in number and order, which a readout cannot follow.
         """
-        batches: Iterator[Any] = (
-            (
-                scaler.apply(X[rows]),
-                *(None if part is None else part[rows] for part in (y, weights)),
-            )
-            for rows in row_slices(X.shape[0], block_rows(X.shape[1]))
-        )
+        batches = _batches(X, y, weights, scaler)
         if self.counts_ is not None:
-            for rows, _, shares in batches:
+            for rows, _, own in batches:
                 counts = self.counts_ * forgetting ** len(rows)
                 if forgetting < 1:
                     # A centre whose rows are forgotten is free to go where it is needed.
                     counts[counts < _FORGOTTEN * counts.mean()] = 0
-                self.centers_, self.counts_ = Assignment(rows, shares, self.centers_).means(counts)
+                self.centers_, self.counts_ = Assignment(rows, own, self.centers_).means(counts)
         elif hasattr(self.learner_, "partial_fit"):
             self.learner_ = copy.deepcopy(self.learner_)
             for batch in batches:
@@ -254,9 +252,8 @@ class RBFFeatures(LayerFeatures):
             Only a supervised learner of centres uses it.
         """
         rows = check_rows(self, X, reset=True)
-        self.place(
-            rows, y, check_weights(sample_weight, rows.shape[0]), ColumnScaler(rows.shape[1])
-        )
+        weights = check_weights(sample_weight, rows.shape[0])
+        self.place(rows, y, weights, ColumnScaler(rows.shape[1]))
         self.warn_if_short()
         return self
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 
 from ..._core import dynamics as core
 from ..._utils.params import check_choice, check_dtype, check_int, check_real
-from ..._utils.runtime import require_memory
+from ..._utils.runtime import require_memory, warn
 from ..._utils.typing import Array, Seed
 from ...base import Expansion
 from ...base.expansion import Recurrence, Traits
@@ -26,6 +25,8 @@ _SET_ASIDE_BY = {
     "input_weights": ("input_scaling", "input_density"),
     "bias": ("bias_scaling",),
 }
+# For each of those settings, the matrix that leaves it without effect.
+OVERRIDDEN_BY = {name: matrix for matrix, names in _SET_ASIDE_BY.items() for name in names}
 # Past these drives, an activation's slope is below 1% of its peak.
 _FLAT_BEYOND = {"tanh": 3.0, "sigmoid": 6.0}
 
@@ -157,7 +158,7 @@ class Reservoir(Expansion):
             changed = [s for s in settings if not np.array_equal(getattr(self, s), defaults[s])]
             if changed:
                 given = " and ".join(f"{name}={getattr(self, name)!r}" for name in changed)
-                warnings.warn(f"{matrix} is used as given, so {given} has no effect", stacklevel=6)
+                warn(f"{matrix} is used as given, so {given} has no effect")
 
     def build(self, n_inputs: int, rng: np.random.Generator) -> None:
         self._step_settings()

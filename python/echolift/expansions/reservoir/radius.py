@@ -1,7 +1,5 @@
 """The spectral radius of any matrix, in bounded time."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

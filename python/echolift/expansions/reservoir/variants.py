@@ -20,7 +20,7 @@ from .matrices import check_square, compile_reservoir, pack_weights, tidied
 from .topologies import Wiring, orthogonal
 
 
-@documented_like(Reservoir)
+@documented_like(Reservoir, extend=True)
 class ES2N(Reservoir):
     """The edge-of-stability network: `x(t) = (1 - b) O x(t-1) + b f(W x(t-1) + W_in u(t) + bias)`.
 
@@ -38,12 +38,8 @@ class ES2N(Reservoir):
 
     Attributes
     ----------
-    weights_, orthogonal_weights_ : sparse array or ndarray of shape (n_units, n_units)
-        W and O.
-    input_weights_ : ndarray of shape (n_units, n_inputs)
-        The input weights W_in.
-    bias_ : ndarray of shape (n_units,)
-        The biases.
+    orthogonal_weights_ : sparse array or ndarray of shape (n_units, n_units)
+        The orthogonal matrix O.
 
     Examples
     --------

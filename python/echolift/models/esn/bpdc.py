@@ -37,7 +37,7 @@ class BPDC(MultiOutputMixin, RegressorMixin, Composite):
         dw_ij(k+1)   = (learning_rate / dt) z_j(k) gamma_i(k+1) / (z(k)' z(k) + epsilon)
 
     Only the outputs' rows of W change. Rows of X are time, and inputs and targets are taken as
-    given, so scale both to about unit size. A NaN target teaches nothing.
+    given, so scale both to about unit size. A NaN target is not learnt.
 
     Parameters
     ----------
@@ -109,16 +109,7 @@ class BPDC(MultiOutputMixin, RegressorMixin, Composite):
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.reservoir = reservoir
-        self.learning_rate = learning_rate
-        self.epsilon = epsilon
-        self.feedback_scaling = feedback_scaling
-        self.include_input = include_input
-        self.fit_intercept = fit_intercept
-        self.initial_state = initial_state
-        self.guard = guard
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     @documented_like(ESNRegressor.fit)
     @all_or_nothing
@@ -163,16 +154,14 @@ class BPDC(MultiOutputMixin, RegressorMixin, Composite):
             Where to start: at rest, at the end of training, or in a given state. None takes the
             constructor's choice.
         """
-        self._require_fitted()
-        inputs = check_sequences(self, X, reset=False)
-        return inputs.like_input(self._shaped(self._predict(inputs, initial_state)))
+        inputs, outputs = self._predict(X, initial_state)
+        return inputs.like_input(self._shaped(outputs))
 
     @documented_like(ESNRegressor.score)
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R-squared over all the steps that have a target."""
-        self._require_fitted()
-        inputs = check_sequences(self, X, reset=False)
-        return score_steps(self, inputs, y, self._predict(inputs, None), sample_weight)
+        inputs, outputs = self._predict(X, None)
+        return score_steps(self, inputs, y, outputs, sample_weight)
 
     def _default_reservoir(self, params: dict[str, Any]) -> Reservoir:
         # Many units or a large bias swell z'z, which shrinks every step that the rule takes.
@@ -197,9 +186,8 @@ class BPDC(MultiOutputMixin, RegressorMixin, Composite):
         width = n + m + inputs.n_columns + 1
         require_memory(40 * m * width, f"a network with {m:,} outputs", "use fewer targets")
         self.reservoir_ = reservoir
-        self.feedback_weights_ = (
-            np.random.default_rng(reservoir.seed_).uniform(-1, 1, (n, m)) * scaling
-        )
+        rng = np.random.default_rng(reservoir.seed_)
+        self.feedback_weights_ = rng.uniform(-1, 1, (n, m)) * scaling
         self.output_weights_: Array = np.zeros((m, width))
         self.state_: Array = np.zeros(n + m)
         self.errors_: Array = np.zeros(m)
@@ -250,12 +238,13 @@ class BPDC(MultiOutputMixin, RegressorMixin, Composite):
         self.watch_, self.n_samples_seen_ = watched, self.n_samples_seen_ + inputs.n_rows
         return inputs.like_input(self._shaped(out))
 
-    def _predict(self, inputs: Sequences, initial_state: Any) -> Array:
+    def _predict(self, X: Any, initial_state: Any) -> tuple[Sequences, Array]:
+        self._require_fitted()
+        inputs = check_sequences(self, X, reset=False)
         choice = self.initial_state if initial_state is None else initial_state
-        network = self._dynamics()
         initial, _ = choose_start(choice, self.state_, len(inputs))
         with progress_bar(self.verbose, inputs.n_rows, "predict") as progress:
-            return Pass(network, initial, progress).all_features(inputs)
+            return inputs, Pass(self._dynamics(), initial, progress).all_features(inputs)
 
     def _shaped(self, outputs: Array) -> Array:
         return outputs[:, 0] if self.flat_ else outputs

@@ -1,6 +1,5 @@
 """Free runs: a network's outputs become its next inputs, beside any inputs that are known."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from ..._engine.passes import Pass, Projection, feedback_route
 from ..._engine.sequences import Sequences, collect_parts
 from ..._utils.columns import column_names, match_columns, n_axes
 from ..._utils.params import check_int
-from ..._utils.runtime import progress_bar, require_memory
+from ..._utils.runtime import progress_bar, require_memory, warn
 from ..._utils.typing import Array
 from ..._utils.validation import (
     as_block,
@@ -153,7 +152,7 @@ def generate(model: EchoStateNetwork, n_steps: int, history: Any, inputs: Any) -
         runs = loop.run(starts, known)
     else:
         starts, runs = loop.continued(parts, known, many=many)
-    diverged = report_divergence(runs, model.target_range_, starts.outputs, stacklevel=4)
+    diverged = report_divergence(runs, model.target_range_, starts.outputs)
     if not diverged and inputs is None:
         _report_freezing(model, runs)
     runs = runs if model.readout_.target_shape else runs[..., 0]
@@ -162,7 +161,7 @@ def generate(model: EchoStateNetwork, n_steps: int, history: Any, inputs: Any) -
     return list(runs) if isinstance(history, list | tuple) else runs
 
 
-def report_divergence(runs: Array, known: Array | None, starts: Array, *, stacklevel: int) -> bool:
+def report_divergence(runs: Array, known: Array | None, starts: Array) -> bool:
     """Warn of the first step far outside the `known` lows and highs, and make overflows NaN."""
     if known is None:  # as for a model that began in a stream
         known = np.outer([-10, 10], np.maximum(np.abs(starts).max(axis=0), 1))
@@ -179,12 +178,8 @@ def report_divergence(runs: Array, known: Array | None, starts: Array, *, stackl
     first, count = int(lost.any(axis=1).argmax()), int(lost.any(axis=1).sum())
     which = f"free run {first}, the first of {count}," if len(runs) > 1 else "the free run"
     gap = f", and is NaN from step {spoiled[first].argmax()}" if spoiled[first].any() else ""
-    warnings.warn(
-        f"{which} diverged at step {lost[first].argmax()}, far outside the training range{gap}. "
-        + _ADVICE,
-        DivergenceWarning,
-        stacklevel=stacklevel,
-    )
+    what = f"{which} diverged at step {lost[first].argmax()}, far outside the training range{gap}"
+    warn(f"{what}. {_ADVICE}", DivergenceWarning)
     return True
 
 
@@ -215,7 +210,7 @@ def _report_freezing(model: EchoStateNetwork, runs: Array) -> None:
             moving = np.flatnonzero((np.abs(runs[i] - end) > still).any(axis=1))
             which = f"free run {i}" if len(runs) > 1 else "the free run"
             message = f"{which} froze at step {moving.max(initial=-1) + 1}, on a fixed point. "
-            return warnings.warn(message + _ADVICE, DivergenceWarning, stacklevel=4)
+            return warn(message + _ADVICE, DivergenceWarning)
 
 
 def _fed_columns(model: EchoStateNetwork, *, has_inputs: bool) -> Array:
@@ -223,7 +218,8 @@ def _fed_columns(model: EchoStateNetwork, *, has_inputs: bool) -> Array:
     if has_inputs and model._feeds_back and model.predicted_columns_ is None:
         return np.empty(0, np.intp)
     if n_inputs < n_outputs or (n_inputs > n_outputs) != has_inputs:
-        spare = f"give the other {n_inputs - n_outputs} as inputs=, or " * (n_inputs > n_outputs)
+        extra = n_inputs - n_outputs
+        spare = f"give the other {extra} as inputs=, or " if extra > 0 else ""
         raise ValueError(
             f"generate turns outputs into inputs, but the model has {n_outputs} outputs and "
             f"{n_inputs} inputs; {spare}use predict(X, initial_state='last') to give inputs"

@@ -5,10 +5,9 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
-from ..._engine.folds import Folds, ModelForm, thinned
-from ..._engine.sequences import Sequences, check_sequences, check_step_targets
+from ..._engine.folds import ModelForm, thinned
+from ..._engine.sequences import Sequences
 from ..._utils.attractors import Cloud, deviations, step_errors
 from ..._utils.params import check_int
 from ..._utils.runtime import one_blas_thread, require_memory
@@ -16,8 +15,8 @@ from ..._utils.typing import Array
 from ...readouts.ridge import alpha_grid
 from .free_run import ClosedLoop, Starts
 from .network import EchoStateNetwork
-from .trainer import NetworkTrainer, predicted_columns
-from .validation import each_readout, usual_defaults
+from .trainer import GivenRows, NetworkTrainer, predicted_columns
+from .validation import NetworkFolds, each_readout
 
 _HELD_OUT = 0.3  # of each sequence, at its end
 _ORIGINS, _WARM_UP = 32, 500
@@ -28,18 +27,17 @@ _LONG_RUN_ALPHAS = 4
 _RANGE_MARGIN = 0.25  # in spans of the data
 
 
-class FreeRunFolds(Folds):
+class FreeRunFolds(NetworkFolds):
     """The error is from 0 to 1 for a model that keeps the attractor, and from 1 to 2 if not."""
 
     metric = "free-run error"
     default_alphas = np.r_[alpha_grid(-20, -10)[::4], alpha_grid(-8, 1)[::2]]
 
     def __init__(self, model: EchoStateNetwork, X: Any, y: Any, horizon: int | None) -> None:
-        self.data, checker = (X, y), clone(model)
-        inputs = check_sequences(checker, X, reset=True)
-        targets = check_step_targets(checker, y, inputs)
-        self.names = getattr(checker, "feature_names_in_", None)
-        self.rows, self.values = inputs.rows(0, inputs.n_rows), targets.rows(0, targets.n_rows)
+        super().__init__(model, X, y)
+        inputs, targets = self.inputs, self.targets
+        self.rows, self.values = inputs[:], targets[:]
+        self.inputs, self.targets = Sequences([self.rows]), Sequences([self.values])
         if np.isnan(self.values).any() or predicted_columns(inputs, targets) is None:
             raise ValueError(
                 "objective='free_run' needs each row of y to be the next row of X, or of some of "
@@ -65,7 +63,6 @@ class FreeRunFolds(Folds):
         size = 40 * _LONG_RUNS * max(_FINAL_STEPS, 2 * self.horizon) * self.rows.shape[1]
         require_memory(size, f"free runs of {self.rows.shape[1]:,} columns", "use LocalESN")
         self._describe_attractor()
-        self._draws: dict[str, Any] = {}
 
     def _describe_attractor(self) -> None:
         values, half = self.values, len(self.values) // 2
@@ -76,35 +73,30 @@ class FreeRunFolds(Folds):
         # A run that has died down moves far less than any stretch of the data.
         self.stretch = min(_TRIAL_STEPS // 2, len(values) // 4)
         stretches = values[: len(values) // self.stretch * self.stretch]
-        self.least_motion = (
-            self._motion(stretches.reshape(-1, self.stretch, len(self.units))).min() / 3
-        )
+        stretches = stretches.reshape(-1, self.stretch, len(self.units))
+        self.least_motion = self._motion(stretches).min() / 3
 
     def _motion(self, runs: Array) -> Array:
         return (runs[:, -self.stretch :].std(axis=1) / self.units).mean(axis=1)
 
     def defaults(self, model: EchoStateNetwork, searched: Collection[str] = ()) -> dict[str, Any]:
-        pinned = usual_defaults(model, Sequences([self.rows]), Sequences([self.values]), searched)
+        pinned = super().defaults(model, searched)
         return pinned | ({"reservoir__topology": "bundled"} if model.reservoir is None else {})
 
     def forms(self, model: EchoStateNetwork, space: dict[str, Any]) -> list[ModelForm]:
         """A flow that is seen whole needs almost no memory, and a noisy or partial view some."""
         size = float(self.rows.std(axis=0).mean()) or 1.0
-        units = NetworkTrainer(model).units(Sequences([self.rows]))
+        units = NetworkTrainer(model).units(self.inputs)
         seen = float((self.rows.std(axis=0) / units.scale).mean()) or 1.0
         scale = 1 / (seen * np.sqrt(self.rows.shape[1] / 3))
+        scalings = scale * np.r_[0.3, 0.15, 0.5, 0.5, 1.5]
+        noises = size * np.r_[1e-12, 1e-12, 1e-3, 1e-2, 1e-4]
         ranges = {
             "spectral_radius": ((0.01, 1.3, "log"), [0.02, 0.2, 0.3, 0.7, 0.03]),
             "leak_rate": ((0.1, 1.0), [1.0, 1.0, 0.7, 0.4, 1.0]),
-            "input_scaling": (
-                (0.02 * scale, 3 * scale, "log"),
-                scale * np.r_[0.3, 0.15, 0.5, 0.5, 1.5],
-            ),
+            "input_scaling": ((0.02 * scale, 3 * scale, "log"), scalings),
             "bias_scaling": ((0.0, 2.0), [1.0] * 5),
-            "input_noise": (
-                (1e-12 * size, 0.1 * size, "log"),
-                size * np.r_[1e-12, 1e-12, 1e-3, 1e-2, 1e-4],
-            ),
+            "input_noise": ((1e-12 * size, 0.1 * size, "log"), noises),
         }
         names = {name: name.rpartition("__")[2] for name in [*space, "input_noise"]}
         found = {name: ranges[setting] for name, setting in names.items() if setting in ranges}
@@ -113,21 +105,16 @@ class FreeRunFolds(Folds):
 
     def errors(self, model: EchoStateNetwork, alphas: Array | None) -> dict[str, Array]:
         trainer = NetworkTrainer(model)
-        inputs, targets = trainer.start(*self.training, draws=self._draws, names=self.names)
-        if not model.reservoir_.traits().learns_from_data:
-            trainer.take_units(Sequences([self.rows]), Sequences([self.values]))
+        inputs, targets = self._start(trainer, *self.training)
         trainer.require_lengths(np.diff(inputs.offsets), many=len(inputs) > 1)
         readouts = self._readouts(trainer, inputs, targets, alphas)
         loop, starts = self._starts(model)
         steps = self.origins[:, None] + np.arange(self.horizon)
         seen, truth = steps < self.stops, self.values[np.minimum(steps, self.stops - 1)]
         known, dtype = self._known(loop, self.horizon), loop.dynamics.dtype
-        projections = [
-            r.projection(model._layout(), model.output_activation_, dtype) for r in readouts
-        ]
-        found = {
-            name: np.full(len(readouts), np.nan) for name in ("error", "valid_steps", "distance")
-        }
+        projections = [model._projection(dtype, readout) for readout in readouts]
+        measures = "error", "valid_steps", "distance"
+        found = {name: np.full(len(readouts), np.nan) for name in measures}
         for i, projection in enumerate(projections):
             if np.isfinite(projection.weights).all():
                 errors = step_errors(loop.run(starts, known, projection), truth, self.units)
@@ -147,7 +134,7 @@ class FreeRunFolds(Folds):
         self, trainer: NetworkTrainer, inputs: Sequences, targets: Sequences, alphas: Array | None
     ) -> list[Any]:
         if alphas is None:
-            trainer.learn(inputs, targets, whole=True)
+            trainer.learn(GivenRows(inputs, targets), whole=True)
             return [trainer.readout]
         path = trainer.readout.new_path(trainer.n_features, targets.n_columns, alphas)
         with path.threads():
@@ -177,16 +164,9 @@ class FreeRunFolds(Folds):
         with one_blas_thread():
             return self.cloud.distance(runs)
 
-    def refit(self, model: Any) -> Any:
-        return model.fit(*self.data)
-
-    def doubt(self, model: Any, error: float) -> str | None:
-        if (
-            self._distance(
-                *self._starts(copy.copy(model).set_params(verbose=False)), _FINAL_STEPS, None
-            )
-            <= self.tolerance
-        ):
+    def fault(self, model: Any, error: float) -> str | None:
+        quiet = copy.copy(model).set_params(verbose=False)
+        if self._distance(*self._starts(quiet), _FINAL_STEPS, None) <= self.tolerance:
             return None
         return (
             "no setting kept its long free runs on the attractor; try more trials, more units or "

@@ -38,13 +38,12 @@ class TrainingPasses:
         early = np.clip(0.1 * share * n_rows / (_TRANSIENT * len(training.inputs)), share, 1)
         longest = min(block_rows(training.width) / share, training.most_rows / self._per_call)
         count = self._per_call * int(np.ceil(n_rows / max(longest, 1) / self._per_call))
-        for run, (window, inputs, targets, teaches, weights, noise) in training.stretches(
-            -(-n_rows // count)
-        ):
+        size = -(-n_rows // count)
+        for run, (window, inputs, targets, used, weights, noise) in training.stretches(size):
             self._rows.append(window.rows.start)
             self._states.append(run.state.copy())
             chances = np.where(training.steps(window) < _TRANSIENT, early, share)
-            chosen = teaches & (rng.random(window.size) < chances)
+            chosen = used & (rng.random(window.size) < chances)
             features = np.empty((chosen.sum(), training.width), training.dynamics.dtype)
             run.features(window, inputs, features, training.layout, noise, chosen)
             own = 1 if weights is None else weights[chosen]
@@ -57,29 +56,18 @@ class TrainingPasses:
         other._training = replace(self._training, dynamics=dynamics)
         # Rounding must fade, which it does not where the states are chaotic.
         run, (window, inputs, *_, noise) = next(other._training.stretches(self._rows[1]))
-        nothing = np.empty((0, dynamics.n_features), np.float32)
-        run.features(window, inputs, nothing, noise=noise, chosen=np.zeros(window.size, bool))
+        run.advance(window, inputs, noise)
         return other if np.allclose(run.state, self._states[1], 1e-4, 1e-5) else None
 
     def product(self, shift: Array, vectors: Array) -> Array:
         training, rows, out = self._training, np.array(self._rows), np.zeros_like(vectors)
         for run, stretch in training.stretches(self._per_call * self._rows[1]):
-            window, inputs, targets, teaches, weights, noise = stretch
+            window, inputs, targets, used, weights, noise = stretch
             first, last = np.searchsorted(rows, [window.rows.start, window.rows.stop])
             states = np.array(self._states[first:last], run.state.dtype).reshape(-1, len(run.state))
+            source = training.dynamics, run.batch(window, inputs), training.layout, noise
+            lanes = rows[first:last] - window.rows.start, states
+            counts = used * (1.0 if weights is None else weights)
             with training.progress.part(window.size) as report:
-                core.gram_product(
-                    training.dynamics,
-                    run.batch(window, inputs),
-                    training.layout,
-                    noise,
-                    rows[first:last] - window.rows.start,
-                    states,
-                    targets,
-                    teaches * (1.0 if weights is None else weights),
-                    shift,
-                    vectors,
-                    out,
-                    report,
-                )
+                core.gram_product(*source, *lanes, targets, counts, shift, vectors, out, report)
         return out

@@ -127,9 +127,8 @@ class LocalESN(Composite):
         )
         require_memory(24 * len(rows) * self.reads_.size, "this field", "use fewer steps or groups")
         by_kind = rows[:, np.argsort(kinds, kind="stable")].reshape(len(rows), kinds.max() + 1, -1)
-        scaler = ColumnScaler(by_kind.shape[1]).updated(
-            by_kind.swapaxes(1, 2).reshape(-1, by_kind.shape[1])
-        )
+        n_kinds = by_kind.shape[1]
+        scaler = ColumnScaler(n_kinds).updated(by_kind.swapaxes(1, 2).reshape(-1, n_kinds))
         self.offset_, self.scale_ = scaler.mean[kinds], scaler.scale[kinds]
         rows = (rows - self.offset_) / self.scale_
         self.range_ = np.array([rows.min(axis=0), rows.max(axis=0)])
@@ -190,7 +189,7 @@ class LocalESN(Composite):
         sites = as_block(self.reads_, np.intp), as_block(self.writes_, np.intp)
         with progress_bar(self.verbose, n_steps, "generate") as bar, bar.part(n_steps) as report:
             core.run_field(dynamics, projections, *sites, as_block(states, out.dtype), out, report)
-        report_divergence(out[None, 1:], self.range_, last[None], stacklevel=3)
+        report_divergence(out[None, 1:], self.range_, last[None])
         return self._as_field(out[1:])
 
     def _network(self, seed: int, *, shared: bool) -> ESNRegressor:
@@ -229,9 +228,8 @@ class LocalESN(Composite):
 
     def _read(self, field: Any, name: str, *, reset: bool = False) -> Array:
         """Return one finite row per step."""
-        field = (
-            match_columns(field, input_names(self), name) if name == "history" else collect(field)
-        )
+        names = input_names(self)
+        field = match_columns(field, names, name) if name == "history" else collect(field)
         shape = np.shape(field)
         if len(shape) < 2:
             raise ValueError(f"{name} must have shape (n_steps, *sites); got shape {shape}")

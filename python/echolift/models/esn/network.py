@@ -92,7 +92,7 @@ class EchoStateNetwork(Composite):
 
     @property
     def _washout(self) -> int:
-        """Rows whose lags reach back before the start never teach."""
+        """Rows whose lags reach back before the start are never learnt."""
         return max(self.washout, self.lags_ + self.reservoir_.traits().padded_rows)
 
     def _require_trained(self) -> None:
@@ -122,8 +122,9 @@ class EchoStateNetwork(Composite):
     def _layout(self) -> Layout:
         return Layout(self.squared_, self.n_direct_)
 
-    def _projection(self, dtype: Any) -> Projection:
-        return self.readout_.projection(self._layout(), self.output_activation_, dtype)
+    def _projection(self, dtype: Any, readout: Readout | None = None) -> Projection:
+        readout = readout or self.readout_
+        return readout.projection(self._layout(), self.output_activation_, dtype)
 
     def _rest(self) -> Position:
         """Return the start of a training sequence, where what is fed back is zero once scaled."""
@@ -210,15 +211,12 @@ class EchoStateNetwork(Composite):
             raise ValueError("latest_rows_ must have the columns of X and of y")
         if not dynamics.n_inputs == len(self.scaler_.mean) == n + n_targets * self._feeds_back:
             raise ValueError(f"the reservoir does not take n_features_in_={n} inputs")
-        if (fed := self.predicted_columns_) is not None and not (
-            fed.dtype.kind == "i" and set(fed) <= set(range(n))
-        ):
+        fed = self.predicted_columns_
+        if fed is not None and not (fed.dtype.kind == "i" and set(fed) <= set(range(n))):
             raise ValueError("predicted_columns_ must be columns of X")
         expected = (n_targets, self._layout().width(dynamics.n_features))
-        if (
-            readout.__sklearn_is_fitted__()
-            and (readout.n_targets, readout.n_features_in_) != expected
-        ):
+        fitted = readout.__sklearn_is_fitted__()
+        if fitted and (readout.n_targets, readout.n_features_in_) != expected:
             raise ValueError(f"the readout's weights do not have the shape {expected}")
 
     def __echolift_start__(self) -> tuple[Array, Array, Settling | None]:

@@ -15,10 +15,11 @@ from ..._engine.sequences import (
     check_step_weights,
     score_steps,
 )
-from ..._utils.docstrings import documented_like
+from ..._utils.docstrings import USUAL, documented_like
 from ..._utils.estimator import all_or_nothing
 from ..._utils.params import check_int
 from ..._utils.typing import Array, Seed
+from ...base import Expansion
 from . import free_run
 from .free_validation import FreeRunFolds
 from .monitoring import Fleet, Stream
@@ -27,11 +28,12 @@ from .trainer import GivenRows, NetworkTrainer
 from .validation import RegressionFolds
 
 
+@documented_like(USUAL)
 class ESNRegressor(MultiOutputMixin, RegressorMixin, TransformerMixin, EchoStateNetwork):
     """A reservoir and a linear readout: `y(t) = f_out(W_out [x(t); u(t)] + c)`.
 
     Rows are time. A list of 2-D arrays, or a 3-D array, is many independent sequences. Columns may
-    be in any units. A row with a NaN target teaches nothing.
+    be in any units. A row with a NaN target is not learnt.
 
     Parameters
     ----------
@@ -59,7 +61,7 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, TransformerMixin, EchoState
         `input_scaling` or input weights are given.
     input_noise : float or array-like of shape (n_inputs,), default=0.0
         The standard deviation of Gaussian noise that training adds to the inputs, and not to the
-        targets. It teaches a free run to return to its attractor; 1e-6 to 1e-2 of a column's
+        targets. It makes a free run return to its attractor; 1e-6 to 1e-2 of a column's
         deviation is usual. A single number also applies to targets that are fed back.
     output_activation : {"identity", "tanh", "sigmoid"}, default="identity"
         The function f_out.
@@ -69,8 +71,6 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, TransformerMixin, EchoState
         if the inputs do not suit that start.
     random_state : int, Generator, RandomState or None, default=None
         Seeds a reservoir that has no seed of its own.
-    verbose : bool, default=False
-        Whether to show a progress bar.
 
     Attributes
     ----------
@@ -110,39 +110,20 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, TransformerMixin, EchoState
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
-        self.reservoir = reservoir
-        self.readout = readout
-        self.washout = washout
-        self.include_input = include_input
-        self.square_states = square_states
-        self.feedback_scaling = feedback_scaling
-        self.feedback_weights = feedback_weights
-        self.lags = lags
-        self.standardize = standardize
-        self.input_noise = input_noise
-        self.output_activation = output_activation
-        self.initial_state = initial_state
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     @all_or_nothing
+    @documented_like(Expansion.fit)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> ESNRegressor:
         """Draw a new reservoir, and fit the readout.
 
         Parameters
         ----------
-        X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array
-            One sequence or many. Rows are time.
         y : array-like of shape (n_steps,) or (n_steps, n_targets), or one per sequence
-            The target at each step. A row with a NaN teaches nothing.
+            The target at each step. A row with a NaN is not learnt.
         sample_weight : array-like of shape (n_steps,), or one per sequence, default=None
             How much each step counts. Many sequences may also have one number each. A step of no
             weight still drives the reservoir.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
         """
         trainer = NetworkTrainer(self)
         inputs, targets = trainer.start(X, y)
@@ -158,13 +139,7 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, TransformerMixin, EchoState
     @documented_like(fit)
     @all_or_nothing
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> ESNRegressor:
-        """Learn more. A 2-D `X` goes on from the last row; many sequences each start from rest.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
+        """Learn more. A 2-D `X` goes on from the last row; many sequences each start from rest."""
         trainer = NetworkTrainer(self)
         if not self.__sklearn_is_fitted__():
             inputs, targets = trainer.start(X, y, incremental=True)
@@ -175,13 +150,12 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, TransformerMixin, EchoState
         trainer.add(GivenRows(inputs, targets, weights))
         return self
 
+    @documented_like(fit)
     def predict(self, X: Any, initial_state: Any = None) -> Any:
         """Return the output at every step.
 
         Parameters
         ----------
-        X : array-like of shape (n_steps, n_inputs), a list of them, or a 3-D array
-            One sequence or many. Rows are time.
         initial_state : {"auto", "zero", "last"} or array-like, default=None
             Where to start, as in the constructor, or a state. None takes the constructor's choice.
 
@@ -194,7 +168,7 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, TransformerMixin, EchoState
         outputs = self._predict(inputs, initial_state)
         if self._feeds_back and self.target_range_ is not None:
             runs, known = outputs.reshape(1, len(outputs), -1), self.target_range_
-            free_run.report_divergence(runs, known, known, stacklevel=3)
+            free_run.report_divergence(runs, known, known)
         return inputs.like_input(outputs)
 
     @documented_like(predict)

@@ -5,12 +5,12 @@ outputs' response to noise on the inputs, which is what training with such noise
 """
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 import numpy as np
 
-from ..._engine.passes import Pass, Projection, feedback_route
+from ..._engine.passes import Pass, feedback_route
 from ..._engine.sequences import Sequences
 from ..._utils.typing import Array
 from ...base import Readout
@@ -51,12 +51,8 @@ def _is_autonomous(model: EchoStateNetwork) -> bool:
 def steadied(model: EchoStateNetwork) -> Readout:
     """Return the readout with any penalty that its runs need."""
     readout = model.readout_
-    if (
-        model.latest_rows_ is None
-        or model.target_range_ is None
-        or not isinstance(readout, Ridge)
-        or not readout.folds_
-    ):
+    known = model.latest_rows_ is not None and model.target_range_ is not None
+    if not (known and isinstance(readout, Ridge) and readout.folds_):
         return readout
     model = copy.copy(model)
     model.verbose = False
@@ -77,9 +73,8 @@ def _best_in_simulation(model: EchoStateNetwork, readout: Ridge) -> Ridge:
     def error(own: Ridge) -> float:
         out = np.empty(targets[cut:].shape, dynamics.dtype)
         route = feedback_route(inputs.shape[1], dynamics, out.shape[1])
-        Pass(dynamics, start).all_outputs(
-            Sequences([inputs[cut:]]), _projection(model, own), out, targets[cut - 1], route
-        )
+        run, projection = Pass(dynamics, start), model._projection(out.dtype, own)
+        run.all_outputs(Sequences([inputs[cut:]]), projection, out, targets[cut - 1], route)
         with np.errstate(all="ignore"):
             return float(np.nan_to_num(np.mean((out - targets[cut:]) ** 2 / variances), nan=np.inf))
 
@@ -91,13 +86,13 @@ def _best_in_simulation(model: EchoStateNetwork, readout: Ridge) -> Ridge:
 
 
 def _first_that_stays(model: EchoStateNetwork, readout: Ridge) -> Ridge:
-    runs = _TrialRuns(model)
-    if runs.stay(readout):
+    stays = _stability_test(model)
+    if stays(readout):
         return readout
     changes = _responses(model, range(len(model.scaler_.mean)))
     # The least penalty that passes may fail in a longer run, so the next one is taken.
     for ladder in (readout.ignoring(changes * noise) for noise in _NOISES), _with_alphas(readout):
-        for (passed, _), (also, candidate) in pairwise((runs.stay(own), own) for own in ladder):
+        for (passed, _), (also, candidate) in pairwise((stays(own), own) for own in ladder):
             if passed and also:
                 return candidate
     return readout
@@ -108,13 +103,7 @@ def _with_alphas(readout: Ridge) -> Iterator[Ridge]:
     alphas, scores = readout.alphas_, readout.scores_
     if alphas is not None and scores is not None:
         for alpha in alphas[(alphas >= readout.shared_alpha()) & (scores <= _WORST_ERROR)][::2]:
-            other = copy.copy(readout)
-            other.settle(alpha)
-            yield other
-
-
-def _projection(model: EchoStateNetwork, readout: Readout) -> Projection:
-    return readout.projection(model._layout(), model.output_activation_, model.state_.dtype)
+            yield readout.with_alpha(alpha)
 
 
 def _forced(model: EchoStateNetwork) -> tuple[Array, Array]:
@@ -143,22 +132,21 @@ def responses(model: EchoStateNetwork, rows: Array, sizes: Array, share: float =
     return (noisy - clean).astype(float) / share
 
 
-class _TrialRuns:
-    def __init__(self, model: EchoStateNetwork) -> None:
-        assert model.target_range_ is not None
-        self._low, self._high = model.target_range_
-        self._loop = ClosedLoop(model, has_inputs=False)
-        self._span: Array = self._high - self._low
-        nudges = np.random.default_rng(0).uniform(-_NUDGE, _NUDGE, (_RUNS, len(self._span)))
-        states = np.tile(model.state_, (_RUNS, 1))
-        self._starts = Starts(states, last_output(model) + nudges * self._span)
+def _stability_test(model: EchoStateNetwork) -> Callable[[Readout], bool]:
+    """Return a test of whether a readout's free runs stay in range, and keep moving."""
+    assert model.target_range_ is not None
+    (low, high), loop = model.target_range_, ClosedLoop(model, has_inputs=False)
+    span = high - low
+    nudges = np.random.default_rng(0).uniform(-_NUDGE, _NUDGE, (_RUNS, len(span)))
+    starts = Starts(np.tile(model.state_, (_RUNS, 1)), last_output(model) + nudges * span)
 
-    def stay(self, readout: Readout) -> bool:
-        projection = _projection(self._loop.model, readout)
-        low, high = self._low - _MARGIN * self._span, self._high + _MARGIN * self._span
+    def stays(readout: Readout) -> bool:
+        projection = model._projection(model.state_.dtype, readout)
         for n_steps in _STAGES:
-            runs = self._loop.run(self._starts, [np.empty((n_steps, 0))] * _RUNS, projection)
-            if not ((runs >= low) & (runs <= high)).all():
+            runs = loop.run(starts, [np.empty((n_steps, 0))] * _RUNS, projection)
+            if not ((runs >= low - _MARGIN * span) & (runs <= high + _MARGIN * span)).all():
                 return False
         motion = np.ptp(runs[:, len(runs[0]) // 2 :], axis=1)
-        return bool((motion >= _LEAST_MOTION * self._span).any(axis=1).all())
+        return bool((motion >= _LEAST_MOTION * span).any(axis=1).all())
+
+    return stays

@@ -1,7 +1,6 @@
 """The steps of an echo state network's fit, which streams, `tune` and Dask take too."""
 
 import copy
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
@@ -12,7 +11,7 @@ from ..._core import checks
 from ..._engine.passes import STARTS
 from ..._engine.sequences import Sequences, check_sequences, check_step_targets
 from ..._utils.params import check_bool, check_choice, check_int, check_real
-from ..._utils.runtime import Progress, block_rows, progress_bar
+from ..._utils.runtime import Progress, block_rows, progress_bar, warn
 from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array
 from ..._utils.validation import require_same_targets
@@ -36,7 +35,7 @@ class GivenRows(NamedTuple):
 
     inputs: Sequences
     targets: Sequences
-    weights: Array | None
+    weights: Array | None = None
 
     @classmethod
     def of(cls, inputs: list[Array], targets: list[Array], form: str, weights: Any) -> "GivenRows":
@@ -105,7 +104,7 @@ class NetworkTrainer:
         model.squared_ = check_bool("square_states", model.square_states)
         model.lags_ = lags = check_int("lags", model.lags)
         direct = check_bool("include_input", model.include_input) and not lags
-        model.n_direct_ = inputs.n_columns * direct
+        model.n_direct_ = inputs.n_columns if direct else 0
         fed = lags or has_feedback(model)
         if lags and (has_feedback(model) or reservoir.traits().learns_from_data):
             raise ValueError(
@@ -146,12 +145,9 @@ class NetworkTrainer:
     def _standardizes(self) -> bool:
         model, choice = self.model, self.model.standardize
         if isinstance(choice, str) and check_choice("standardize", choice, ["auto"]):
-            fitted = getattr(model, "reservoir_", None)
-            return (
-                (fitted or new_expansion(model.reservoir, Reservoir(), 0))
-                .traits()
-                .expects_unit_size
-            )
+            reservoir = getattr(model, "reservoir_", None)
+            reservoir = reservoir or new_expansion(model.reservoir, Reservoir(), 0)
+            return reservoir.traits().expects_unit_size
         return check_bool("standardize", choice)
 
     def units(self, inputs: Sequences, fed: Sequences | None = None) -> ColumnScaler:
@@ -178,26 +174,23 @@ class NetworkTrainer:
             self.note_ranges(inputs, targets)
         kept = [] if first else model.kept_
         if (standardizes := self._standardizes()) and kept is not None:
-            earlier = [GivenRows.of(*parts) for parts in kept]
-            if earlier and not same_units(
-                units := self._first_units([*earlier, batch]), model.scaler_
-            ):
+            batches = [*(GivenRows.of(*parts) for parts in kept), batch]
+            if kept and not same_units(units := self._first_units(batches), model.scaler_):
                 model.scaler_, model.readout_ = units, clone(model.readout_)
-                model.position_, again = model._rest(), [*earlier, batch]
-            short = sum(part.inputs.n_rows for part in [*earlier, batch]) < FIRST_ROWS
+                model.position_, again = model._rest(), batches
+            short = sum(part.inputs.n_rows for part in batches) < FIRST_ROWS
             model.kept_ = [*kept, batch.copied()] if short else None
         elif standardizes:
-            model.scaler_ = followed(model.scaler_, [inputs, targets][: 1 + model._feeds_back])
+            data = [inputs, targets] if model._feeds_back else [inputs]
+            model.scaler_ = followed(model.scaler_, data)
         for part in again:
-            self.learn(*part, whole=whole)
+            self.learn(part, whole=whole)
         if self.readout.__sklearn_is_fitted__():
             self.finish(model.position_)
 
     def _first_units(self, batches: list[GivenRows]) -> ColumnScaler:
-        inputs, targets = (
-            _joined([b.inputs for b in batches]),
-            _joined([b.targets for b in batches]),
-        )
+        inputs = _joined([batch.inputs for batch in batches])
+        targets = _joined([batch.targets for batch in batches])
         return self.units(inputs, targets if self.model._feeds_back else None)
 
     def take_units(self, inputs: Sequences, targets: Sequences) -> None:
@@ -270,18 +263,11 @@ class NetworkTrainer:
             start = replace(self.model._rest(), sequence=start.sequence + (start.step > 0))
         return self.source(inputs, targets, start)
 
-    def learn(
-        self,
-        inputs: Sequences,
-        targets: Sequences,
-        weights: Array | None = None,
-        *,
-        whole: bool = False,
-    ) -> None:
-        """Teach the readout the following rows. If they are the `whole` data, it may iterate."""
-        model, training = self.model, self.following(inputs, targets)
-        training.weights = weights
-        with progress_bar(model.verbose, inputs.n_rows, "fit") as training.progress:
+    def learn(self, rows: GivenRows, *, whole: bool = False) -> None:
+        """Train the readout on the following rows. If they are the `whole` data, it may iterate."""
+        model, training = self.model, self.following(rows.inputs, rows.targets)
+        training.weights = rows.weights
+        with progress_bar(model.verbose, rows.inputs.n_rows, "fit") as training.progress:
             passes = TrainingPasses(training, model._rough_dynamics)
             blocks = training.blocks(passes, passes.row_cost if whole else None)
             if blocks.n_rows:
@@ -311,9 +297,8 @@ def predicted_columns(inputs: Sequences, targets: Sequences) -> Array | None:
         return np.arange(inputs.n_columns)
     with np.errstate(over="ignore"):  # Either may have been given in single precision.
         X, y = X.T.astype(np.float32), y.T.astype(np.float32)
-    same = ((y[:, None] == X) | np.isnan(X) | np.isnan(y[:, None])).all(axis=2) & (
-        y[:, None] == X
-    ).any(axis=2)
+    equal, missing = y[:, None] == X, np.isnan(X) | np.isnan(y[:, None])
+    same = (equal | missing).all(axis=2) & equal.any(axis=2)
     if same.diagonal().all():
         return np.arange(len(same))
     found = same.argmax(axis=1)
@@ -347,8 +332,7 @@ def _feedback_weights(model: EchoStateNetwork, n_targets: int) -> Array | None:
     if given is None:
         return np.random.default_rng(reservoir.seed_).uniform(-1, 1, shape) * scaling
     if scaling:
-        message = f"feedback_weights is used as given, so feedback_scaling={scaling} has no effect"
-        warnings.warn(message, stacklevel=5)
+        warn(f"feedback_weights is used as given, so feedback_scaling={scaling} has no effect")
     return check_given(given, "feedback_weights", shape, np.float64)
 
 
@@ -359,8 +343,7 @@ def _warn_of_saturation(reservoir: Expansion, inputs: Sequences, extremes: Array
     rows = inputs.rows(0, min(inputs.n_rows, block_rows(64 * inputs.n_columns)))
     share = reservoir.saturation(rows[:: -(-len(rows) // 128)])
     if share > 0.5:
-        warnings.warn(
+        warn(
             f"the input saturates {share:.0%} of the reservoir's units, which then carry "
-            "little information; use standardize=True, or lower input_scaling",
-            stacklevel=5,
+            "little information; use standardize=True, or lower input_scaling"
         )

@@ -74,9 +74,9 @@ class TrainingWindow(NamedTuple):
     """A window of training rows, ready for compiled code."""
 
     window: Window
-    inputs: Array  # with the teacher's values beside them, if there is feedback
+    inputs: Array  # with the true earlier targets beside them, if there is feedback
     targets: Array  # before the output activation
-    teaches: Array  # whether each row is past the washout, and has all its targets and a weight
+    used: Array  # whether each row is past the washout, and has all its targets and a weight
     weights: Array | None
     noise: tuple[int, int, int] | None
 
@@ -110,29 +110,26 @@ class Training:
         return block_rows(4 * (self.inputs.n_columns + self.targets.n_columns))
 
     def blocks(self, passes: Passes | None = None, row_cost: float | None = None) -> Blocks:
-        count = sum(self._teaches(*own)[1] for own in read_windows(self.targets, self.most_rows))
+        count = sum(self._used_rows(*own)[1] for own in read_windows(self.targets, self.most_rows))
         shapes = count, self.width, self.targets.row_shape
         return Blocks(self.read, *shapes, row_cost, passes, in_time=True)
 
     def read(self) -> Iterator[Block]:
         size = min(block_rows(self.width), self.most_rows, self.inputs.n_rows)
         buffer = np.empty((size, self.width), self.dynamics.dtype)
-        for run, (window, inputs, targets, teaches, weights, noise) in self.stretches(size):
+        for run, (window, inputs, targets, used, weights, noise) in self.stretches(size):
             features = buffer[: window.size]
             run.features(window, inputs, features, self.layout, noise)
-            if len(used := teaches.nonzero()[0]):
-                rows = slice(used[0], None) if used[0] + len(used) == window.size else used
-                yield Block(
-                    features[rows], targets[rows], None if weights is None else weights[rows]
-                )
+            if len(found := used.nonzero()[0]):
+                rows = slice(found[0], None) if found[0] + len(found) == window.size else found
+                yield Block(features, targets, weights).take(rows)
 
     def reach_end(self) -> Position:
         """Return `end`, running there without keeping any features unless a pass has already."""
         if self.end is not None:
             return self.end
-        nothing = np.empty((0, self.width), self.dynamics.dtype)
-        for run, (window, inputs, *_, noise) in self.stretches(self.most_rows):
-            run.features(window, inputs, nothing, self.layout, noise, np.zeros(window.size, bool))
+        for run, stretch in self.stretches(self.most_rows):
+            run.advance(stretch.window, stretch.inputs, stretch.noise)
         assert self.end is not None
         return self.end
 
@@ -147,9 +144,9 @@ class Training:
             targets = self.targets.rows(window.rows.start, window.rows.stop)
             continues = window.step or not window.sequence
             before = target if continues else self.rest
-            taught, target = hold_last(targets, window.offsets, before, self.rest)
+            fed, target = hold_last(targets, window.offsets, before, self.rest)
             if self.dynamics.n_inputs > inputs.shape[1]:
-                inputs = as_block(np.hstack([inputs, taught]), dtype)
+                inputs = as_block(np.hstack([inputs, fed]), dtype)
             place = (self.start.sequence + window.sequence, self._first_step(window))
             noise = None if self.noise_seed is None else (self.noise_seed, *place)
             if self.input_noise is not None and noise is not None:
@@ -160,15 +157,13 @@ class Training:
             if unlabelled and window.rows.stop == n_rows:
                 features = np.empty((1, self.width), dtype)
                 run.branch().features(window, inputs, features, self.layout, noise)
-            teaches = self._teaches(window, targets)[0]
+            used = self._used_rows(window, targets)[0]
             weights = None if self.weights is None else self.weights[window.rows]
-            yield run, TrainingWindow(window, inputs, linear, teaches, weights, noise)
+            yield run, TrainingWindow(window, inputs, linear, used, weights, noise)
         if self.input_noise is not None:  # Free runs must start from a state without the noise.
             start = replace(self.start, noisy=None)
-            clean = (
-                self.end
-                or replace(self, start=start, input_noise=None, progress=Progress()).reach_end()
-            )
+            quiet = replace(self, start=start, input_noise=None, progress=Progress())
+            clean = self.end or quiet.reach_end()
             self.end = replace(clean, noisy=run.state.copy())
             return
         last = len(self.inputs) - 1
@@ -187,9 +182,9 @@ class Training:
         starts[0] -= self._first_step(window)
         return np.arange(window.size) - np.repeat(starts, np.diff(window.offsets))
 
-    def _teaches(self, window: Window, targets: Array) -> tuple[Array, int]:
-        """Return which rows teach, and how many do."""
+    def _used_rows(self, window: Window, targets: Array) -> tuple[Array, int]:
+        """Return which rows are learnt, and how many."""
         weights = None if self.weights is None else self.weights[window.rows]
-        teaches, step = np.empty(window.size, bool), self._first_step(window)
-        count = core.mark_teaching(targets, window.offsets, step, self.washout, weights, teaches)
-        return teaches, count
+        used, step = np.empty(window.size, bool), self._first_step(window)
+        count = core.mark_teaching(targets, window.offsets, step, self.washout, weights, used)
+        return used, count

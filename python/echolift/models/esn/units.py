@@ -68,9 +68,8 @@ def _of_first_rows(data: list[Sequences], as_given: Array) -> ColumnScaler:
 def followed(units: ColumnScaler, data: list[Sequences]) -> ColumnScaler:
     """Return the units after more rows. They are fixed, but for columns that were constant."""
     units = units.woken(rows := _sample(data))
-    if (far := _dwarfs(ColumnScaler(rows.shape[1]).updated(rows), units))[
-        : data[0].n_columns
-    ].any():
+    far = _dwarfs(ColumnScaler(rows.shape[1]).updated(rows), units)
+    if far[: data[0].n_columns].any():
         warn(
             f"column {far.argmax()} of X now dwarfs its first rows, which set its unit, and may "
             "saturate the reservoir; call fit on all the rows, or begin with rows that are typical"

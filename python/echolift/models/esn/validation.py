@@ -24,7 +24,7 @@ from ...readouts.ridge import RidgePath
 from .forms import PLAIN, closed_forms, plain_form
 from .network import EchoStateNetwork
 from .steadiness import responses
-from .trainer import NetworkTrainer, has_feedback, predicted_columns
+from .trainer import GivenRows, NetworkTrainer, has_feedback, predicted_columns
 from .units import are_given
 
 _ACTIVATIONS: dict[str, Any] = {"identity": np.asarray, "tanh": np.tanh, "sigmoid": expit}
@@ -32,62 +32,72 @@ _SKIPPED_ROWS = 50  # in which a closed loop forgets its start
 _RESTARTS, _RESTART_ROWS = 8, 1000
 _WORSE = 4  # times the squared error, for a loop that has not recovered from another start
 _SCREENING_ROWS, _SCREENED_ALPHAS = 2000, 3
-_BRIEF_STEPS, _PROBED_ROWS = (
-    30,
-    12_000,
-)  # A larger error than this many steps of y is a lasting one.
+_BRIEF_STEPS = 30  # A larger error than this many steps of y is a lasting one.
+_PROBED_ROWS = 12_000
 
 # A sum of squared errors for each alpha, and the number of values in each sum.
 Errors = tuple[Array, int]
 
 
-class RegressionFolds(Folds):
+class NetworkFolds(Folds):
+    """The checked data of a search, whose trials take the units that the last fit will."""
+
+    def __init__(self, model: EchoStateNetwork, X: Any, y: Any) -> None:
+        self.data, checker = (X, y), clone(model)
+        self.inputs = check_sequences(checker, X, reset=True)
+        self.targets = check_step_targets(checker, y, self.inputs)
+        self._names = getattr(checker, "feature_names_in_", None)
+        self._draws: dict[str, Any] = {}
+
+    def defaults(self, model: EchoStateNetwork, searched: Collection[str] = ()) -> dict[str, Any]:
+        pinned = {"reservoir__n_units": Reservoir().n_units} if model.reservoir is None else {}
+        # A default search sets input_scaling, which must not end the standardising.
+        fed = self.targets if model.lags or has_feedback(model) else None
+        if not searched and not are_given(NetworkTrainer(model).units(self.inputs, fed)):
+            pinned["standardize"] = True
+        return pinned
+
+    def _start(self, trainer: NetworkTrainer, X: Any, y: Any) -> tuple[Sequences, Sequences]:
+        """Set up a trial's model on its first training rows."""
+        checked = trainer.start(X, y, draws=self._draws, names=self._names)
+        if not trainer.model.reservoir_.traits().learns_from_data:
+            trainer.take_units(self.inputs, self.targets)
+        return checked
+
+
+class RegressionFolds(NetworkFolds):
     """The folds of `TimeSeriesSplit`, over the rows of one sequence or over many sequences."""
 
     metric = "mean squared error"
 
     def __init__(self, model: EchoStateNetwork, X: Any, y: Any, n_folds: int) -> None:
-        self.data, checker = (X, y), clone(model)
-        self.inputs = inputs = check_sequences(checker, X, reset=True)
-        self.targets = check_step_targets(checker, y, inputs)
-        self.names = getattr(checker, "feature_names_in_", None)
-        self.single = inputs.form == "single"
+        super().__init__(model, X, y)
+        inputs, self.single = self.inputs, self.inputs.form == "single"
         n, unit = (inputs.n_rows, "rows") if self.single else (len(inputs), "sequences")
         if n <= n_folds:
             raise ValueError(f"n_folds={n_folds} needs at least {n_folds + 1} {unit}; X has {n}")
         self.edges = [0, *fold_edges(n - n // (n_folds + 1) * n_folds, n, n_folds).tolist()]
         self.pieces = [self._cut(*span) for span in pairwise(self.edges)]
-        self._draws: dict[str, Any] = {}
-
-    def defaults(self, model: EchoStateNetwork, searched: Collection[str] = ()) -> dict[str, Any]:
-        return usual_defaults(model, self.inputs, self.targets, searched)
 
     def forms(self, model: EchoStateNetwork, space: dict[str, Any]) -> list[ModelForm]:
         """Outputs are worth feeding back unless the model does so already, or X holds them."""
         params, own = model.get_params(), ModelForm(space, [], {})
-        plain = (
-            all(params[name] == PLAIN[name] for name in PLAIN) and model.feedback_weights is None
-        )
+        plain = model.feedback_weights is None and all(params[k] == PLAIN[k] for k in PLAIN)
         if not plain or not space or predicted_columns(self.inputs, self.targets) is not None:
             return [own]
         shortest = np.diff(self.pieces[0][0].offsets).min()
         others = closed_forms(params, int(min(_SKIPPED_ROWS, shortest // 10)))
         return [plain_form(space) if others else own, *others]
 
-    def refit(self, model: Any) -> Any:
-        return model.fit(*self.data)
-
-    def doubt(self, model: Any, error: float) -> str | None:
+    def fault(self, model: Any, error: float) -> str | None:
         if not model._feeds_back or self._restart_error(model) <= _WORSE * error:
             return None
         return "no setting with feedback stayed accurate from other starts; try more trials"
 
     def errors(self, model: EchoStateNetwork, alphas: Array | None) -> dict[str, Array]:
-        inputs, targets = self.pieces[0]
         trainer = NetworkTrainer(model)
-        trainer.start(_as_given(inputs), _as_given(targets), draws=self._draws, names=self.names)
-        if not model.reservoir_.traits().learns_from_data:
-            trainer.take_units(self.inputs, self.targets)  # as the last fit will
+        inputs, targets = self.pieces[0]
+        self._start(trainer, _as_given(inputs), _as_given(targets))
         trainer.readout.check_size(self.inputs.n_rows, trainer.n_features, targets.n_columns)
         if self.single and inputs.n_rows <= model.washout:
             raise ValueError(
@@ -110,7 +120,7 @@ class RegressionFolds(Folds):
             raise ValueError("no row of any fold has a target")
         found = np.sum([squares for squares, _ in errors], axis=0) / count
         if alphas is not None and self.single and model.output_activation_ == "identity":
-            found = path.with_doubt_of_large_weights(alphas, found, self._steps)
+            found = path.penalised_errors(alphas, found, self._steps)
             if not model._feeds_back and np.fmin.reduce(found) > _BRIEF_STEPS * self._steps:
                 found *= 1 + self._sensitivities(model, path.solve_each(alphas)[0])
         return {"error": found}
@@ -130,20 +140,16 @@ class RegressionFolds(Folds):
     def _steps(self) -> float:
         """Half the mean square of the targets' changes, in the first fold."""
         targets = self.pieces[0][1]
-        changes = np.diff(
-            targets.rows(0, min(targets.n_rows, block_rows(targets.n_columns))), axis=0
-        )
+        changes = np.diff(targets[: block_rows(targets.n_columns)], axis=0)
         return float(np.nansum(changes**2) / max(2 * np.isfinite(changes).sum(), 1))
 
     def _cut(self, start: int, stop: int) -> tuple[Sequences, Sequences]:
         """Return some rows of a single sequence, or some of many sequences."""
-        inputs, targets = (
-            Sequences([data.parts[0][start:stop]])
-            if self.single
-            else Sequences(data.parts[start:stop], data.form)
-            for data in (self.inputs, self.targets)
-        )
-        return inputs, targets
+        inputs, targets = self.inputs.parts, self.targets.parts
+        if self.single:
+            return Sequences([inputs[0][start:stop]]), Sequences([targets[0][start:stop]])
+        form = self.inputs.form
+        return Sequences(inputs[start:stop], form), Sequences(targets[start:stop], form)
 
     def _in_one_pass(
         self, trainer: NetworkTrainer, path: RidgePath, alphas: Array
@@ -184,7 +190,7 @@ class RegressionFolds(Folds):
             trainer.note_ranges(*piece)
             if not untrained.can_resume:
                 model.readout_, model.position_, piece = untrained, rest, self._cut(0, stop)
-            trainer.learn(*piece, whole=not untrained.can_resume)
+            trainer.learn(GivenRows(*piece), whole=not untrained.can_resume)
             model._require_trained()
             yield [copy.copy(model)]
 
@@ -243,19 +249,6 @@ class RegressionFolds(Folds):
         )
         squares, count = _squared_error(model, inputs, targets, length // 2)
         return squares / max(count, 1)
-
-
-def usual_defaults(
-    model: EchoStateNetwork, inputs: Sequences, targets: Sequences, searched: Collection[str]
-) -> Any:
-    pinned: dict[str, Any] = {}
-    if model.reservoir is None:
-        pinned["reservoir__n_units"] = Reservoir().n_units
-    # A default search sets input_scaling, which must not end the standardising.
-    fed = targets if model.lags or has_feedback(model) else None
-    if not searched and not are_given(NetworkTrainer(model).units(inputs, fed)):
-        pinned["standardize"] = True
-    return pinned
 
 
 def each_readout(untrained: Any, path: RidgePath, alphas: Array) -> list[Any]:

@@ -14,6 +14,7 @@ from ...base import Readout
 from ...expansions.layer import LayerFeatures, expand
 from ...prototypes.kmeans.seeding import distinct_points, sample_indices, take_rows
 from ...readouts.ridge import Ridge, RidgePath, alpha_grid
+from ...readouts.ridge.leave_one_out import leave_one_out
 
 # Together these bound the cost of a trial, whatever the size of the data and of the layer.
 TRIAL_ROWS = 4000
@@ -85,7 +86,7 @@ def left_out_trial(hidden: Array, sample: Sample, alphas: Array | None) -> Bread
     if not _SIZES[0] < size < _SIZES[1]:
         return BreadthError(np.inf)
     alphas = size * _ALPHAS if alphas is None else np.maximum(np.ravel(alphas), size * _ALPHAS[0])
-    best, _, errors = path.leave_one_out(blocks, alphas)
+    best, _, errors = leave_one_out(path, blocks, alphas)
     assert errors is not None
     distinct = np.unique(best).tolist()
     return BreadthError(float(errors.min()), distinct if len(distinct) > 1 else distinct[0])

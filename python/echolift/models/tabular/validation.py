@@ -53,9 +53,6 @@ class RowFolds(Folds):
     def choices(self, estimator: Any) -> dict[str, Any]:
         return estimator._search_space(self.n_trained)
 
-    def refit(self, model: Any) -> Any:
-        return model.fit(*self.data)
-
     def errors(self, model: Any, alphas: Array | None) -> dict[str, Array]:
         if self.classes is not None:
             model.classes_ = self.classes

@@ -18,6 +18,7 @@ from ...base import Readout
 from .alphas import check_alphas, check_factors
 from .folds import TimeFolds
 from .iterative import is_faster, is_long_enough, solve_iteratively
+from .leave_one_out import leave_one_out
 from .path import AlphaChoice, RidgePath
 from .robust import fit_robustly
 from .statistics import Statistics
@@ -113,15 +114,7 @@ class Ridge(Readout):
         loss: str = "squared",
         epsilon: float = 1.35,
     ) -> None:
-        self.alpha = alpha
-        self.solver = solver
-        self.fit_intercept = fit_intercept
-        self.tol = tol
-        self.max_iter = max_iter
-        self.penalty_factors = penalty_factors
-        self.criterion = criterion
-        self.loss = loss
-        self.epsilon = epsilon
+        self._keep_parameters(locals())
 
     _shapes = {"statistics_.n_features": "features", "n_features_in_": "features"}
     alpha_: Any
@@ -145,13 +138,7 @@ class Ridge(Readout):
     @all_or_nothing
     @documented_like(Readout.partial_fit)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Ridge":
-        """Add rows and solve again. The result equals one `fit` on all the rows so far.
-
-        Returns
-        -------
-        Ridge
-            This estimator.
-        """
+        """Add rows and solve again. The result equals one `fit` on all the rows so far."""
         self._require_one_pass("partial_fit")
         self._fit_rows(X, y, sample_weight, resume=self.__sklearn_is_fitted__())
         return self
@@ -175,19 +162,17 @@ class Ridge(Readout):
         values = check_alphas(alphas, "alphas")
         path = self._kept("path")
         with path.threads():
-            weights, intercepts = path.centred.with_intercept(
-                path.family(values).solve_each(values)
-            )
+            solutions = path.family(values).solve_each(values)
+            weights, intercepts = path.centred.with_intercept(solutions)
         coefs = np.ascontiguousarray(weights.transpose(1, 2, 0))
         return (coefs, intercepts) if self.coef_.ndim == 2 else (coefs[:, 0], intercepts[:, 0])
 
     @for_models
-    def settle(self, alpha: float | Array) -> None:
-        """Take the weights of another alpha, or one per target. The parameter stays as it is."""
-        path = self._kept("settle")
-        weights, intercepts = path.solve(alpha)
-        self.set_weights(weights.T, intercepts, self.target_shape)
-        self.alpha_ = np.array(alpha, float) if np.ndim(alpha) else float(alpha)
+    def with_alpha(self, alpha: float | Array) -> "Ridge":
+        """Return a copy with the weights of another alpha, or one per target, and `alpha_` set."""
+        other = self._solved_on(self._kept("with_alpha"), alpha)
+        other.alpha_ = np.array(alpha, float) if np.ndim(alpha) else float(alpha)
+        return other
 
     @for_models
     def ignoring(self, changes: Array) -> "Ridge":
@@ -197,7 +182,10 @@ class Ridge(Readout):
         X = centred.feature_means + np.vstack([changes, -changes])
         y = np.tile(centred.target_means, (count, 1))
         path = path.extended(Blocks.of(X, y, np.full(count, path.statistics.weight / count)))
-        weights, intercepts = path.solve(self.shared_alpha())
+        return self._solved_on(path, self.shared_alpha())
+
+    def _solved_on(self, path: RidgePath, alpha: float | Array) -> "Ridge":
+        weights, intercepts = path.solve(alpha)
         other = copy.copy(self)
         other.set_weights(weights.T, intercepts, self.target_shape)
         return other
@@ -282,22 +270,11 @@ class Ridge(Readout):
         if self.solver == "cg" and alphas is not None and alphas.min() == 0:
             raise ValueError(f"solver='cg' needs an alpha above 0; got alpha={self.alpha!r}")
 
-    @for_models
     def check_size(self, n_rows: int, n_features: int, n_targets: int = 1) -> None:
-        """Refuse a fit that cannot fit in memory, before any of it is allocated."""
         # The statistics, their centred copy, and the factorisation's input and output.
         _require_room(n_rows, n_features, n_targets, copies=4)
 
     def learn_blocks(self, blocks: Blocks, *, resume: bool) -> None:
-        """Learn from the rows that a model supplies.
-
-        Parameters
-        ----------
-        blocks : Blocks
-            The rows, which may be read more than once.
-        resume : bool
-            Whether to add them to the rows learnt before.
-        """
         self.check_params()
         if resume:
             self._require_one_pass("partial_fit")
@@ -331,15 +308,11 @@ class Ridge(Readout):
             )
 
     def _kept(self, method: str) -> RidgePath:
-        if self.delta_ is not None:
-            raise ValueError(
-                f"{method} is not possible after a fit with loss='huber', which no statistics sum "
-                "up; call fit again"
-            )
         if self.statistics_ is None:
+            setting = f"solver={self.solver_!r}" if self.delta_ is None else "loss='huber'"
             raise ValueError(
-                f"{method} needs statistics that an earlier release did not keep after "
-                "conjugate gradients; call fit again"
+                f"{method} is not possible, as the fit with {setting} kept no statistics of its "
+                "rows; call fit again"
             )
         factors = check_factors(self.penalty_factors, self.n_features_in_)
         return RidgePath(self.statistics_, self.solver_ == "qr", factors, self.folds_)
@@ -368,10 +341,8 @@ class Ridge(Readout):
 
     def _resumed(self, blocks: Blocks) -> RidgePath:
         """Rows that were not summed up in folds cannot be held out later."""
-        known, path = (
-            self._kept("partial_fit"),
-            self._empty_path(blocks.n_features, blocks.n_targets),
-        )
+        known = self._kept("partial_fit")
+        path = self._empty_path(blocks.n_features, blocks.n_targets)
         if known.statistics.centred != path.statistics.centred:
             raise ValueError("fit_intercept has changed since the last fit; call fit again")
         return replace(known, precise=path.precise, folds=known.folds if self.holds_out() else None)
@@ -389,7 +360,7 @@ class Ridge(Readout):
         with path.threads():
             alphas = path.candidates() if alphas is None else alphas
             if blocks is not None and not self.can_resume:
-                return path.leave_one_out(blocks, alphas)
+                return leave_one_out(path, blocks, alphas)
             return path.choose(alphas, auto=self.criterion == "auto")
 
     def _keep(self, choice: AlphaChoice, path: RidgePath | None) -> None:
@@ -409,14 +380,9 @@ class Ridge(Readout):
         self._keep(choice, path)
 
     def _fit_huber(self, empty: RidgePath, blocks: Blocks) -> None:
+        alphas, blend = self.candidate_alphas(), self.criterion == "auto"
         solution, delta, choice, self.solver_ = fit_robustly(
-            empty,
-            blocks,
-            self.candidate_alphas(),
-            epsilon=self.epsilon,
-            blend=self.criterion == "auto",
-            tol=self.tol,
-            max_iter=self.max_iter,
+            empty, blocks, alphas, self.epsilon, blend=blend, tol=self.tol, max_iter=self.max_iter
         )
         self.set_weights(solution.weights.T, solution.intercepts, blocks.target_shape)
         self.n_iter_, self.residual_ = solution.passes, solution.excess

@@ -16,7 +16,7 @@ from ..._engine.blocks import Blocks
 from ..._utils.runtime import row_slices
 from ..._utils.typing import Array
 from .centring import Centred
-from .problem import EPS, GramProblem, Spectrum, cholesky, solve_factored
+from .problem import EPS
 
 # Features per slice of a block, so that the second product finds them in the cache.
 _SLICE_VALUES = 1 << 19
@@ -48,17 +48,6 @@ class Preconditioner:
     inverse: Callable[[Array], Array]
     mean_share: float
     directions: Array | None  # what the rows span, if the inverse is confined to that
-
-    @classmethod
-    def of(
-        cls, centred: Centred, spectrum: Callable[[], Spectrum], alpha: float | Array
-    ) -> "Preconditioner":
-        problem = centred.problem
-        square = isinstance(problem, GramProblem) and not np.ndim(alpha) and alpha > 0
-        if square and (factor := cholesky(problem.normal().XX, alpha)) is not None:
-            return cls(lambda pull: solve_factored([factor], pull), centred.mean_share, None)
-        V, values = spectrum().directions, spectrum().values[:, None] + alpha
-        return cls(lambda pull: V @ (V.T @ pull / values), centred.mean_share, V)
 
     def __call__(self, gradient: Array) -> Array:
         return np.vstack([self.mean_share * gradient[:1], self.inverse(gradient[1:])])
@@ -100,21 +89,21 @@ class HuberProblem:
         total, loss, squares, inside = np.zeros((4, len(delta)))
         weight, precision = 0.0, EPS
         with np.errstate(over="ignore", invalid="ignore"):
-            for features, targets, shares in self.blocks.read():
+            for features, targets, weighting in self.blocks.read():
                 own = weights.astype(features.dtype, copy=False)
                 precision = max(precision, float(np.finfo(features.dtype).eps))
                 for part in row_slices(len(features), max(256, _SLICE_VALUES // max(own.shape))):
                     residuals = targets[part] - intercepts
                     residuals -= features[part] @ own
                     clipped = np.minimum(np.maximum(residuals, -delta), delta)
-                    share = np.ones(len(clipped)) if shares is None else shares[part]
-                    pull = clipped if shares is None else clipped * share[:, None]
+                    counts = np.ones(len(clipped)) if weighting is None else weighting[part]
+                    pull = clipped if weighting is None else clipped * counts[:, None]
                     product += pull.astype(features.dtype, copy=False).T @ features[part]
-                    total += share @ clipped
+                    total += counts @ clipped
                     loss += _dots(pull, residuals)
                     squares += _dots(pull, clipped)
-                    inside += share @ (clipped == residuals)
-                    weight += share.sum()
+                    inside += counts @ (clipped == residuals)
+                    weight += counts.sum()
             pull = centred.scaled(product.T - np.outer(centred.feature_means, total))
         if not (np.isfinite(pull).all() and np.isfinite(loss).all()):
             raise ValueError("the residuals overflow; scale X and y")
@@ -139,11 +128,8 @@ class HuberProblem:
             sums, penalty = self.sums(point, delta), alpha * _dots(point[1:], point[1:])
             gradient[:] = half_gradient(sums, point, alpha)
             # Far outliers would swell the objective, and so hide any excess.
-            facts[:] = (
-                sums.loss + penalty,
-                sums.squares + penalty + sums.rounding / tol,
-                sums.inside,
-            )
+            size = sums.squares + penalty + sums.rounding / tol
+            facts[:] = sums.loss + penalty, size, sums.inside
 
         def inverse(gradient: Array, out: Array) -> None:
             out[:] = precondition(gradient)

@@ -5,7 +5,6 @@ squared. Each pass shrinks the objective's excess by about the ratio of sampled 
 All but the last are made in float32 where a model can.
 """
 
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..._core import ridge as core
 from ..._engine.blocks import Block, Blocks, Passes
+from ..._utils.runtime import warn
 from ..._utils.typing import Array
 from .path import AlphaChoice, RidgePath
 from .problem import EPS, cholesky, solve_factored
@@ -115,9 +115,8 @@ def solve_iteratively(
 
     def read() -> Iterator[Block]:
         for features, targets, weights in passes.sample(share, np.random.default_rng(0)):
-            yield Block(
-                features, targets, gain * (np.ones(len(features)) if weights is None else weights)
-            )
+            weights = np.ones(len(features)) if weights is None else weights
+            yield Block(features, targets, gain * weights)
 
     path = empty.extended(replace(blocks, read=read))
     if path.n_rows == 0:
@@ -175,12 +174,11 @@ def solve_iteratively(
         n_rough = start_in_float32()
     objective, n_exact, excess = descend(passes, weights, tol, max_iter)
     if excess > tol:
-        warnings.warn(
+        warn(
             f"solver='cg' stopped at max_iter={max_iter} with the objective up to {excess:.1e} "
             "above its least. Rare rows may differ from all that it sampled; raise max_iter, or "
             "use solver='cholesky'",
             ConvergenceWarning,
-            stacklevel=2,
         )
     coef = weights[:, -n:]
     intercept = sample.shift[n:] - coef @ sample.shift[:n] + (weights[:, 0] if centred else 0)

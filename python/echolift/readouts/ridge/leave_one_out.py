@@ -1,6 +1,6 @@
 """The exact error of ridge on each row when it is fitted to all the others."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,43 +8,36 @@ from ..._core import ridge as core
 from ..._engine.blocks import Blocks
 from ..._utils.runtime import block_rows, interruptible, row_slices
 from ..._utils.typing import Array
-from .centring import Centred, reflect
-from .problem import EPS, Spectrum, eigenpairs
-from .statistics import Statistics
+from .centring import Centred
+from .path import AlphaChoice, RidgePath
+from .problem import EPS, eigenpairs
 
 # Up to this many rows per feature, leverages come so near 1 that 1 - leverage loses its digits.
 _DUAL_ROWS = 1.25
-_MOST_COPIES = 4  # of the average row
 
 
-def left_out_errors(
-    centred: Centred,
-    spectrum: Callable[[], Spectrum],
-    blocks: Blocks,
-    alphas: Array,
-    *,
-    n_rows: int,
-    precise: bool,
-) -> Array:
-    """Return the error per alpha and target, as a share of the target's sum of squares."""
-    problem, size = centred.problem, centred.problem.size() or 1.0
+def leave_one_out(path: RidgePath, blocks: Blocks, alphas: Array) -> AlphaChoice:
+    """Pick among the alphas by their exact errors, as fractions of the targets' sums of squares.
+
+    It takes one more pass over the path's rows. Each is left out with all of its weight.
+    """
+    centred, n_rows, size = path.centred, path.n_rows, path.size or 1.0
     if n_rows == 1 or not centred.shares.any():
-        return np.tile(np.sign(centred.shares), (len(alphas), 1))
+        return path.best(alphas, np.tile(np.sign(centred.shares), (len(alphas), 1)))
     # Plain eigenvalues are the quickest, and will do where every alpha hides their rounding.
-    coarse = not precise and alphas.min() >= 32 * EPS * size
+    coarse = not path.precise and alphas.min() >= 32 * EPS * size
     if n_rows <= _DUAL_ROWS * blocks.n_features:
         errors = _dual_errors(centred, blocks, alphas, size, coarse=coarse)
     elif coarse:
-        normal = problem.normal()
+        normal = centred.problem.normal()
         values, directions = eigenpairs(normal.XX)
-        errors = _primal_errors(
-            centred, blocks, alphas, np.maximum(values, 0), directions, directions.T @ normal.XY
-        )
+        loadings = directions.T @ normal.XY
+        errors = _primal_errors(path, blocks, alphas, np.maximum(values, 0), directions, loadings)
     else:
-        found = spectrum()
+        found = path.spectrum
         loadings = np.sqrt(found.values)[:, None] * found.loadings
-        errors = _primal_errors(centred, blocks, alphas, found.values, found.directions, loadings)
-    return errors * centred.shares
+        errors = _primal_errors(path, blocks, alphas, found.values, found.directions, loadings)
+    return path.best(alphas, errors * centred.shares)
 
 
 def _rows(centred: Centred, blocks: Blocks) -> Iterator[tuple[Array, Array, Array]]:
@@ -62,19 +55,14 @@ def _rows(centred: Centred, blocks: Blocks) -> Iterator[tuple[Array, Array, Arra
 
 
 def _primal_errors(
-    centred: Centred,
-    blocks: Blocks,
-    alphas: Array,
-    values: Array,
-    directions: Array,
-    loadings: Array,
+    path: RidgePath, blocks: Blocks, alphas: Array, values: Array, axes: Array, loadings: Array
 ) -> Array:
-    """A left-out miss is the residual over 1 - leverage. X'X = V diag(values) V' gives both."""
+    """A left-out miss is the residual over 1 - leverage. X'X's eigenpairs give both."""
     gains = 1 / (values[:, None] + alphas)
     errors = np.zeros((len(alphas), blocks.n_targets))
-    for X, Y, share in _rows(centred, blocks):
+    for X, Y, share in _rows(path.centred, blocks):
         for part in row_slices(len(X), block_rows(len(alphas))):
-            basis = X[part] @ directions
+            basis = X[part] @ axes
             slack = np.maximum(1 - share[part, None] - np.square(basis) @ gains, core.LEAST_SLACK)
             errors += core.squared_misses(basis, gains, loadings, slack, Y[part], None)
     return errors
@@ -99,14 +87,3 @@ def _dual_errors(
     gains = 1 / (np.maximum(values, 0)[:, None] + np.maximum(alphas / size, EPS**2))
     slack = np.maximum(np.square(basis) @ gains, np.finfo(float).tiny)
     return core.squared_misses(basis, gains, basis.T @ Y, slack, np.zeros_like(Y), None)
-
-
-def kept_rows(statistics: Statistics, spectrum: Spectrum) -> core.KeptRows | None:
-    """Return leave-one-out without a second pass, for statistics that still hold their rows."""
-    rows, centred, basis = statistics.matrix, statistics.centred, spectrum.left
-    assert basis is not None
-    if centred:
-        basis = reflect(rows[:, 0], np.pad(basis, [(1, 0), (0, 0)]))
-    kept = core.KeptRows(rows, centred, basis, spectrum.values, spectrum.loadings, spectrum.total)
-    # Among many copies new rows will be copies too, and leaving all out asks the wrong question.
-    return None if statistics.n_rows > _MOST_COPIES * (kept.n_distinct + 1 - centred) else kept

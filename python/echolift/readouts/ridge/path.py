@@ -9,17 +9,16 @@ import numpy as np
 
 from ..._core import ridge as core
 from ..._engine.blocks import Blocks
-from ..._utils.params import check_int, check_real
 from ..._utils.runtime import block_rows, one_blas_thread, row_slices
 from ..._utils.typing import Array
-from .centring import Centred, centre
+from .centring import Centred, centre, reflect
 from .folds import TimeFolds
 from .huber import HuberProblem, HuberSolution, Preconditioner
-from .leave_one_out import kept_rows, left_out_errors
-from .problem import GramProblem, Spectrum, solve_shifted
+from .problem import GramProblem, Spectrum, cholesky, solve_factored, solve_shifted
 from .statistics import Statistics
 
 _MOST_ON_ONE_THREAD = 1500  # features
+_MOST_COPIES = 4  # of the average row, for leave-one-out
 
 
 class AlphaChoice(NamedTuple):
@@ -36,23 +35,12 @@ class RidgePath:
 
     A solution minimises `|X w + c - y|^2 + alpha sum(factors * w^2)`, with the rows weighted.
     A path never changes: methods that add to it return a new one.
-
-    Parameters
-    ----------
-    statistics : Statistics
-        What is kept of the rows.
-    precise : bool, default=False
-        Whether to gather a QR factor, which keeps twice the digits of the Gram matrix.
-    factors : ndarray of shape (n_features,) or None, default=None
-        Positive factors on alpha. None is 1 for every column.
-    folds : TimeFolds or None, default=None
-        The same rows in parts, if they are time and alpha is to be chosen on held-out blocks.
     """
 
     statistics: Statistics
-    precise: bool = False
-    factors: Array | None = None
-    folds: TimeFolds | None = None
+    precise: bool = False  # whether to gather a QR factor, with twice the Gram matrix's digits
+    factors: Array | None = None  # one per feature; None is 1 for each
+    folds: TimeFolds | None = None  # the same rows, if alpha is chosen on held-out blocks of time
 
     @classmethod
     def empty(cls, n_features: int, n_targets: int, *, intercept: bool = True) -> "RidgePath":
@@ -95,8 +83,14 @@ class RidgePath:
     @cached_property
     def kept_rows(self) -> core.KeptRows | None:
         """Exact leave-one-out errors, as long as the rows are few beside the features."""
-        few = self.statistics.form == "rows" and self.n_rows >= 3
-        return kept_rows(self.statistics, self.spectrum) if few else None
+        if self.statistics.form != "rows" or self.n_rows < 3:
+            return None
+        rows, centred, found = self.statistics.matrix, self.statistics.centred, self.spectrum
+        assert found.left is not None
+        basis = reflect(rows[:, 0], np.pad(found.left, [(1, 0), (0, 0)])) if centred else found.left
+        kept = core.KeptRows(rows, centred, basis, found.values, found.loadings, found.total)
+        # Among many copies new rows will be copies too, and leaving all out is the wrong test.
+        return None if self.n_rows > _MOST_COPIES * (kept.n_distinct + 1 - centred) else kept
 
     @cached_property
     def _unit(self) -> float:
@@ -117,9 +111,9 @@ class RidgePath:
     def candidates(self) -> Array:
         """Return alphas, two per decade, over the whole range in which they have an effect."""
         family = self.family(np.empty(0))
-        return (
-            family.candidates(self._unit) if isinstance(family, Spectrum) else family.candidates()
-        )
+        if isinstance(family, Spectrum):
+            return family.candidates(self._unit)
+        return family.candidates()
 
     def extended(self, blocks: Blocks) -> "RidgePath":
         """Return the path of these rows and those of the blocks, in one pass."""
@@ -144,19 +138,9 @@ class RidgePath:
         return one_blas_thread() if small else nullcontext()
 
     def solve(self, alpha: float | Array, *, spectral: bool = False) -> tuple[Array, Array]:
-        """Solve for one alpha.
+        """Return (n_features, n_targets) weights and the intercepts, for one alpha or one each.
 
-        Parameters
-        ----------
-        alpha : float or ndarray of shape (n_targets,)
-            The penalty, which may be 0.
-        spectral : bool, default=False
-            Whether to factor for all alphas. It costs several solves once, and then nothing.
-
-        Returns
-        -------
-        weights : ndarray of shape (n_features, n_targets)
-        intercepts : ndarray of shape (n_targets,)
+        `spectral` factors for all alphas, which costs several solves once and then nothing.
         """
         spectral = spectral or np.iterable(alpha)
         if not spectral and self.statistics.form == "gram" and self.n_rows and alpha > 0:
@@ -168,18 +152,9 @@ class RidgePath:
             return self.centred.with_intercept(problem.solve(alpha))
 
     def solve_each(self, alphas: Array) -> tuple[Array, Array]:
-        """Solve for many alphas at little more than the cost of one.
+        """Return (n_features, n_alphas, n_targets) weights, and (n_alphas, n_targets) intercepts.
 
-        Parameters
-        ----------
-        alphas : array-like of shape (n_alphas,)
-            The penalties.
-
-        Returns
-        -------
-        weights : ndarray of shape (n_features, n_alphas, n_targets)
-            NaN for an alpha that is lost in rounding.
-        intercepts : ndarray of shape (n_alphas, n_targets)
+        It costs little more than one solve. An alpha that is lost in rounding gives NaN.
         """
         alphas = np.asarray(alphas, float)
         with self.threads():
@@ -246,17 +221,16 @@ class RidgePath:
             path = RidgePath(first.merged(learnt, precise=precise), precise, self.factors)
             for part in row_slices(len(alphas), block_rows(n * single.shape[1])):
                 weights, intercepts = path.solve_each(alphas[part])
-                errors[part] += held.compiled().squared_errors(
-                    weights.transpose(1, 2, 0), intercepts
-                )
+                coefs = weights.transpose(1, 2, 0)
+                errors[part] += held.compiled().squared_errors(coefs, intercepts)
                 gains[part] += np.einsum("iat,iat,i->at", weights, weights, factors) / 2
         shares, weight = self.centred.shares, self.statistics.weight
         errors *= shares * weight / sum(half.weight for half in halves)
         steps = folds.steps * shares * weight / (2 * sum(part.n_rows for part in folds.parts))
         return core.scores_in_time(errors, single, gains * (shares * self.size / n), steps)
 
-    def with_doubt_of_large_weights(self, alphas: Array, errors: Array, steps: float) -> Array:
-        """Raise mean squared errors on later rows, as a choice of alpha on blocks of time would.
+    def penalised_errors(self, alphas: Array, errors: Array, steps: float) -> Array:
+        """Raise held-out mean squared errors for large weights, as a choice on blocks of time does.
 
         `steps` is half the mean square of the targets' changes from row to row.
         """
@@ -267,73 +241,32 @@ class RidgePath:
         weights = self.solve_each(alphas)[0]
         gains = np.square(weights).mean(axis=(0, 2))[:, None] * self.size / (weight * variance)
         found = errors[:, None] / variance
-        return (
-            variance * core.scores_in_time(found, found, gains, np.array([steps / variance]))[:, 0]
-        )
-
-    def leave_one_out(self, blocks: Blocks, alphas: Array) -> AlphaChoice:
-        """Pick among the alphas by their exact errors, in one more pass over this path's rows.
-
-        Each row is left out with all of its weight.
-        """
-        errors = left_out_errors(
-            self.centred,
-            lambda: self.spectrum,
-            blocks,
-            alphas,
-            n_rows=self.n_rows,
-            precise=self.precise,
-        )
-        return self.best(alphas, errors)
+        scores = core.scores_in_time(found, found, gains, np.array([steps / variance]))
+        return variance * scores[:, 0]
 
     def preconditioner(self, alpha: float | Array) -> Preconditioner:
         """Return the inverse of the ridge matrix, factored once."""
-        return Preconditioner.of(self.centred, lambda: self.spectrum, alpha)
+        problem, mean_share = self.centred.problem, self.centred.mean_share
+        square = isinstance(problem, GramProblem) and not np.ndim(alpha) and alpha > 0
+        if square and (factor := cholesky(problem.normal().XX, alpha)) is not None:
+            return Preconditioner(lambda pull: solve_factored([factor], pull), mean_share, None)
+        V, values = self.spectrum.directions, self.spectrum.values[:, None] + alpha
+        return Preconditioner(lambda pull: V @ (V.T @ pull / values), mean_share, V)
 
     def solve_huber(
-        self,
-        blocks: Blocks,
-        alpha: float,
-        delta: float | Array,
-        *,
-        n_passes: int = 15,
-        tol: float = 1e-6,
+        self, blocks: Blocks, alpha: float, delta: Any, *, n_passes: int = 15, tol: float = 1e-6
     ) -> HuberSolution:
         """Solve with the loss r^2 for residuals up to delta, and 2 delta |r| - delta^2 beyond.
 
-        Parameters
-        ----------
-        blocks : Blocks
-            The rows of this path, with the same weights, in float32 or float64.
-        alpha : float
-            The penalty, on the same scale as for the squared loss.
-        delta : float or ndarray of shape (n_targets,)
-            The positive threshold, in the targets' units.
-        n_passes : int, default=15
-            The most passes over the blocks. The objective never ends above its start.
-        tol : float, default=1e-6
-            The objective's relative excess at which to stop sooner.
-
-        Returns
-        -------
-        HuberSolution
-            A named tuple of `weights` (n_features, n_targets), `intercepts` (n_targets,), the
-            `passes` made and the estimated `excess`.
+        `blocks` are this path's rows, and `delta` is one number or one per target. It stops after
+        `n_passes`, or at a relative excess of `tol`, and never ends above its start.
         """
-        alpha, tol = check_real("alpha", alpha, at_least=0), check_real("tol", tol, above=0)
-        n_passes = check_int("n_passes", n_passes, at_least=1)
         deltas = np.asarray(delta, float)
         if deltas.shape not in ((), (blocks.n_targets,)) or not (deltas > 0).all():
             raise ValueError(f"delta must be a positive number, or one per target; got {delta!r}")
         problem = HuberProblem(self.centred, blocks)
-        return problem.descend(
-            problem.point(*self.solve(alpha)),
-            self.preconditioner(alpha),
-            alpha,
-            np.broadcast_to(deltas, blocks.n_targets),
-            n_passes,
-            tol,
-        )
+        start, deltas = problem.point(*self.solve(alpha)), np.broadcast_to(deltas, blocks.n_targets)
+        return problem.descend(start, self.preconditioner(alpha), alpha, deltas, n_passes, tol)
 
 
 @dataclass(frozen=True, eq=False)
@@ -343,17 +276,9 @@ class ColumnSolver:
     centred: Centred
 
     def solve(self, alphas: Array) -> tuple[Array, Array] | None:
-        """Solve with one alpha per column.
+        """Solve as `RidgePath.solve` does, or return None if the alphas are lost in rounding.
 
-        Parameters
-        ----------
-        alphas : ndarray of shape (n_features,)
-            The penalties. Infinity leaves a column out.
-
-        Returns
-        -------
-        (weights, intercepts) or None
-            As from `RidgePath.solve`, or None if the alphas are lost in rounding.
+        There is one alpha per column, and infinity leaves a column out.
         """
         centred, normal = self.centred, self.centred.problem.normal()
         used = np.isfinite(alphas)

@@ -4,7 +4,6 @@ Both depend on the residuals, and the residuals on both. So each pass takes them
 fit and makes one step, until they settle; the fit is then finished with both held.
 """
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -13,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..._core import ridge as core
 from ..._engine.blocks import Block, Blocks
-from ..._utils.runtime import block_rows
+from ..._utils.runtime import block_rows, warn
 from ..._utils.typing import Array
 from ..._utils.validation import as_block
 from .huber import ClippedSums, HuberProblem, HuberSolution, half_gradient
@@ -30,30 +29,28 @@ def fit_robustly(
     empty: RidgePath,
     blocks: Blocks,
     alphas: Array | None,
-    *,
     epsilon: float,
+    *,
     blend: bool,
     tol: float,
     max_iter: int,
 ) -> tuple[HuberSolution, Array, AlphaChoice, str]:
     """Fit the blocks with the best of `alphas`, or of all. Also return delta and the solver."""
     path = replace(empty, folds=None).extended(blocks)
-    X, Y, shares, blocks = _sample(blocks, path.n_rows)
-    problem, least = HuberProblem(path.centred, blocks), _LEAST_SCALE * _spread(Y, shares)
+    X, Y, row_weights, blocks = _sample(blocks, path.n_rows)
+    problem, least = HuberProblem(path.centred, blocks), _LEAST_SCALE * _spread(Y, row_weights)
     alphas = path.candidates() if alphas is None else alphas
     choice = AlphaChoice(float(alphas[0]))
     if choosing := len(alphas) > 1:
         choice = path.best(alphas, path.family(alphas).scores(alphas, path.centred.n_rows, blend))
-    point, precondition = (
-        problem.point(*path.solve(choice.alpha)),
-        path.preconditioner(choice.alpha),
-    )
+    point = problem.point(*path.solve(choice.alpha))
+    precondition = path.preconditioner(choice.alpha)
     passes, settled, tried = 0, False, [(choice.alpha, np.zeros(blocks.n_targets))]
     while not settled and passes < max_iter:
         weights, intercepts = problem.weights(point)
         residuals = Y - intercepts - X @ weights
-        middle = core.weighted_medians(residuals, shares) * bool(path.centred.mean_share)
-        scale = core.weighted_medians(np.abs(residuals - middle), shares) / _NORMAL_MEDIAN
+        middle = core.weighted_medians(residuals, row_weights) * bool(path.centred.mean_share)
+        scale = core.weighted_medians(np.abs(residuals - middle), row_weights) / _NORMAL_MEDIAN
         delta = epsilon * np.maximum(scale, least)
         # Clipped residuals would move an intercept that is far off by only delta per pass.
         point[0] += np.where(abs(middle) > np.maximum(delta, scale), middle, 0)
@@ -73,16 +70,11 @@ def fit_robustly(
         passes += 1
     solution = problem.descend(point, precondition, choice.alpha, delta, max_iter, tol)
     if not settled or solution.excess > tol:
-        fact = (
-            f"with the objective about {solution.excess:.1e} above its least"
-            if settled
-            else "before the scale of the residuals had settled"
-        )
-        warnings.warn(
-            f"loss='huber' stopped at max_iter={max_iter} {fact}; raise max_iter or epsilon",
-            ConvergenceWarning,
-            stacklevel=2,
-        )
+        fact = f"with the objective about {solution.excess:.1e} above its least"
+        if not settled:
+            fact = "before the scale of the residuals had settled"
+        message = f"loss='huber' stopped at max_iter={max_iter} {fact}; raise max_iter or epsilon"
+        warn(message, ConvergenceWarning)
     # One pass gathered the path, and one the sample.
     solution = solution._replace(passes=2 + passes + solution.passes)
     return solution, delta, choice, path.solver
@@ -107,23 +99,23 @@ def _sample(blocks: Blocks, n_rows: int) -> tuple[Array, Array, Array, Blocks]:
         weights = np.ones(len(features)) if weights is None else weights
         chosen = (weights > 0) & (rng.random(len(features)) < size / n_rows)
         parts.append((as_block(features[chosen]), targets[chosen], weights[chosen]))
-    X, Y, shares = map(np.concatenate, zip(*parts, strict=True))
+    X, Y, row_weights = map(np.concatenate, zip(*parts, strict=True))
 
     def read() -> Iterator[Block]:
         if size >= n_rows:
-            yield Block(X, Y, shares)
+            yield Block(X, Y, row_weights)
             return
         # Products in float32 could not reach `tol` where alpha is small.
         for block in blocks.read():
             yield block._replace(features=as_block(block.features))
 
-    return X, Y, shares[:, None], replace(blocks, read=read)
+    return X, Y, row_weights[:, None], replace(blocks, read=read)
 
 
-def _spread(Y: Array, shares: Array) -> Array:
+def _spread(Y: Array, row_weights: Array) -> Array:
     """Return each target's median distance from its median, over the rows that are not on it."""
-    distances = np.abs(Y - core.weighted_medians(Y, shares))
-    spread = core.weighted_medians(distances, shares * (distances > 0))
+    distances = np.abs(Y - core.weighted_medians(Y, row_weights))
+    spread = core.weighted_medians(distances, row_weights * (distances > 0))
     return np.where(spread > 0, spread, 1)
 
 

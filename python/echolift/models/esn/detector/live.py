@@ -13,22 +13,15 @@ from ...._utils.typing import Array
 from ..monitoring.roster import Roster
 from ..monitoring.runner import Runner
 from ..monitoring.trajectory import LiveModel
-from .detection import ALARM, BLAME, SCORE, Detection, recorded
+from .detection import BLAME, SCORE, Detection, recorded
 
 
 class _Results:
     _options: Detection
     _latest: Array  # states, as far as their blame
 
-    @property
-    def scores_(self) -> Array:
-        """The scores of the latest call."""
-        return self._latest[:, SCORE].copy()
-
-    @property
-    def alarms_(self) -> Array:
-        """Whether each of those raised an alarm."""
-        return self._latest[:, ALARM] > 0
+    def _latest_scores(self) -> Array:
+        return self._latest
 
     @property
     def blame_(self) -> Array:

@@ -16,7 +16,7 @@ from ....base import Readout
 from ..network import EchoStateNetwork
 from .roster import Roster
 from .stream import Stream
-from .watch import ALARM, GLITCHES, SCORE, THRESHOLD, WatchOptions
+from .watch import GLITCHES, THRESHOLD, WatchOptions
 
 
 @documented_like(Stream)
@@ -34,7 +34,7 @@ class Fleet(Roster):
         The number of streams to start with.
     readout : {"auto", "shared", "own"}, RLS or LMS, default="auto"
         "shared" is the model's readout, which stays fixed. "own" gives each stream a copy of the
-        model's `RLS` or `LMS`, which `learn` teaches. An `RLS` or `LMS` given here does that too,
+        model's `RLS` or `LMS`, which `learn` trains. An `RLS` or `LMS` given here does that too,
         from the weights of any linear readout; an `RLS` needs a `Ridge` or an `RLS` to go on from,
         and takes its alpha. "auto" is "shared" until the first call of `learn` with labels that the
         model's readout can learn, and "own" from then on.
@@ -102,19 +102,9 @@ class Fleet(Roster):
         return np.zeros(len(self), int) if self._dormant else watches[:, GLITCHES].astype(int)
 
     @property
-    def scores_(self) -> Array:
-        """Each stream's latest anomaly score."""
-        return self._scored(SCORE)
-
-    @property
-    def alarms_(self) -> Array:
-        """Whether each stream's latest score passed its threshold."""
-        return self._scored(ALARM) > 0
-
-    @property
     def thresholds_(self) -> Array:
         """The score above which each stream will raise an alarm, or 0 while it warms up."""
-        return self._scored(THRESHOLD)
+        return self._latest_scores()[:, THRESHOLD].copy()
 
     def step(self, U: Any, active: Any = None) -> Array:
         """Take one step in every stream.
@@ -143,7 +133,7 @@ class Fleet(Roster):
         Parameters
         ----------
         y : array-like of shape (n_streams,) or (n_streams, n_targets)
-            The labels of the step `delay` earlier. A label with a NaN teaches nothing.
+            The labels of the step `delay` earlier. A label with a NaN is not learnt.
         """
         with self._lock:
             if not self._may_learn and (self._options.false_alarm_rate is None or self._delay):
@@ -171,11 +161,11 @@ class Fleet(Roster):
             (row,) = self._rows_of(check_int("stream", stream))
             if self._readouts is None:
                 return copy.deepcopy(self._model.readout_)
-            return copy.deepcopy(self._published(row))
+            return copy.deepcopy(self._live[row].publish(self._readouts[row]))
 
-    def _scored(self, column: int) -> Array:
+    def _latest_scores(self) -> Array:
         self._options.require_scores()
-        return self._trajectory.watch[:, column].copy()
+        return self._trajectory.watch
 
 
 def _prepare_readout(model: EchoStateNetwork, choice: Any) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import math
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -14,10 +13,10 @@ from ...._core import fleet as core
 from ...._utils.docstrings import documented_like
 from ...._utils.estimator import all_or_nothing
 from ...._utils.params import check_int
-from ...._utils.runtime import aligned_zeros, require_memory
+from ...._utils.runtime import aligned_zeros, require_memory, warn
 from ...._utils.typing import Array
 from ...._utils.validation import as_block, as_numeric
-from ....base import Readout
+from ....base.readout import LiveReadout, Readout
 from .trajectory import LiveModel, Trajectory, compile_settling
 from .watch import read_rows
 
@@ -34,7 +33,7 @@ class Roster(LiveModel):
 
     _saved = (*LiveModel._saved, "_trajectory", "_ids", "_next_id", "_readouts", "_may_learn")
     _may_learn = False
-    _live: list[Any]  # each readout's arrays, and the compiled learner that points into them
+    _live: list[LiveReadout]
 
     def _begin(self, n_streams: int, *, own_readouts: bool, dormant: bool) -> None:
         self._readouts: list[Readout] | None = [] if own_readouts else None
@@ -148,7 +147,7 @@ class Roster(LiveModel):
             if len(ids := self._ids[self._faults == fault]):
                 more = f" and {len(ids) - 5:,} more" if len(ids) > 5 else ""
                 which = "streams" if len(ids) > 1 else "stream"
-                warnings.warn(f"{which} {', '.join(map(str, ids[:5]))}{more} {what}", stacklevel=3)
+                warn(f"{which} {', '.join(map(str, ids[:5]))}{more} {what}")
         return out if model.readout_.target_shape else out[:, 0]
 
     @all_or_nothing
@@ -201,7 +200,7 @@ class Roster(LiveModel):
             start = "zero"  # The fleet began with one state per stream.
         n_kept = self._delay + 1 if own else 0
         values = len(model.state_) + n_kept * model.readout_.n_features_in_ + len(watch)
-        size = count * (24 * values + own * _size_of(model.readout_))
+        size = count * (24 * values + (_size_of(model.readout_) if own else 0))
         require_memory(size, f"a fleet of {count:,} streams", "use fewer, or fewer units")
         new = Trajectory.start(model, start, count, n_kept, watch)
         return new if model._feeds_back else replace(new, fed_back=new.fed_back[:, :0])
@@ -233,17 +232,11 @@ class Roster(LiveModel):
         )
         self._trajectory, self._blocks, self._faults = own, blocks, np.zeros(n, np.int8)
 
-    def _published(self, row: int) -> Readout:
-        assert self._readouts is not None
-        readout, (coef, intercept, *_) = self._readouts[row], self._live[row].arrays
-        readout.set_weights(coef.copy(), intercept.copy(), readout.target_shape)
-        return readout
-
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
             state = super().__getstate__() | {"_trajectory": self._by_rows()}
             if self._readouts is not None:
-                state["_readouts"] = [self._published(row) for row in range(len(self))]
+                state["_readouts"] = list(map(LiveReadout.publish, self._live, self._readouts))
             return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -27,10 +27,10 @@ class Runner:
         self._model, self._trajectory, self._delay = model, trajectory, delay
         readout = model.readout_ = copy.copy(model.readout_)
         # The engine points into all of these.
-        self._learnt, self._learner = readout.go_live()
+        self._live = readout.go_live()
         self._dynamics, self._settling = model._dynamics(), compile_settling(model)
         self.watch, self.flat = watch, not readout.target_shape
-        parts = self._dynamics, self._learner, model._layout(), model.output_activation_
+        parts = self._dynamics, self._live.learner, model._layout(), model.output_activation_
         rules = model._feeds_back, delay, watch, self._settling
         self.engine = core.engine(*parts, *rules, *trajectory.arrays())
         # Looking it up would be a tenth of a small step.
@@ -38,15 +38,14 @@ class Runner:
 
     def publish(self) -> None:
         """Bring the weights of the model's readout up to date."""
-        if (readout := self._model.readout_).learns_online:
-            coef, intercept = self._learnt[:2]
-            readout.set_weights(coef.copy(), intercept.copy(), readout.target_shape)
+        if self._model.readout_.learns_online:
+            self._live.publish(self._model.readout_)
 
     def run(
         self, inputs: Sequences, labels: Sequences | None, rows: range, out: Array, scores: Array
     ) -> None:
         """Take the steps of all these checked rows, or none, and fill in their results."""
-        changing = self._trajectory.arrays() + ([] if labels is None else self._learnt)
+        changing = self._trajectory.arrays() + ([] if labels is None else self._live.arrays)
         backups = [(values, values.copy()) for values in changing] if len(rows) > 1 else []
         start, size = rows.start, block_rows(inputs.n_columns + out.shape[1])
         may_split = labels is None and not self._model._feeds_back and not len(scores)

@@ -14,6 +14,7 @@ from ...._utils.estimator import Saveable
 from ...._utils.params import check_int
 from ...._utils.typing import Array
 from ..network import EchoStateNetwork
+from .watch import ALARM, SCORE
 
 Live = TypeVar("Live", bound="LiveModel")
 
@@ -64,9 +65,8 @@ class Trajectory(Saveable):
         """Refuse loaded arrays that are not finite, or differ from the other's in shape or type."""
         for name, like in vars(other).items():
             found = np.asarray(getattr(self, name))
-            if (found.shape, found.dtype) != (like.shape, like.dtype) or not np.isfinite(
-                found
-            ).all():
+            alike = (found.shape, found.dtype) == (like.shape, like.dtype)
+            if not alike or not np.isfinite(found).all():
                 raise ValueError(f"{name} must be finite {like.dtype} values of shape {like.shape}")
 
 
@@ -90,6 +90,20 @@ class LiveModel(Saveable):
     def delay(self) -> int:
         """How many steps late the labels arrive."""
         return self._delay
+
+    @property
+    def scores_(self) -> Array:
+        """The anomaly scores of the latest call."""
+        return self._latest_scores()[:, SCORE].copy()
+
+    @property
+    def alarms_(self) -> Array:
+        """Whether each of those scores raised an alarm."""
+        return self._latest_scores()[:, ALARM] > 0
+
+    def _latest_scores(self) -> Array:
+        """Return a row per score, which begins as a watch does."""
+        raise NotImplementedError
 
     def copy(self: Live) -> Live:
         """Return an independent copy that goes on from the same point.

@@ -1,7 +1,5 @@
 """The options with which streams and fleets take raw readings."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

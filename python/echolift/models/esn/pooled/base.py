@@ -1,8 +1,5 @@
 """What the pooled models share: scaling the channels, and drawing reservoirs."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -18,9 +15,9 @@ from ....expansions.outside import as_expansion, new_expansion
 from ....expansions.reservoir import Reservoir
 from ...parts import Composite
 from . import choices
-from .choices import Lesson
+from .choices import TrainingSet
 from .inputs import channel_scaling
-from .pooling import N_THRESHOLDS, POOLINGS, Pooler, Summary, counts_shares, pooled_width
+from .pooling import N_THRESHOLDS, POOLINGS, Encoder, Pooler, counts_shares, pooled_width
 
 
 class Pooled(Composite):
@@ -67,11 +64,10 @@ class Pooled(Composite):
         return check_bool("standardize", self.standardize) and not spikes
 
     def _scale_channels(self, sequences: Sequences, weights: Array | None = None) -> Pooler:
-        self.input_offset_, self.input_scale_ = (
-            channel_scaling(sequences, weights)
-            if self._standardizes()
-            else (np.zeros(self.n_channels_), np.ones(self.n_channels_))
-        )
+        scaling = np.zeros(self.n_channels_), np.ones(self.n_channels_)
+        if self._standardizes():
+            scaling = channel_scaling(sequences, weights)
+        self.input_offset_, self.input_scale_ = scaling
         return self._pooler(sequences)
 
     def _pooler(self, sequences: Sequences) -> Pooler:
@@ -80,33 +76,33 @@ class Pooled(Composite):
             pooler.names = getattr(self, "feature_names_in_", None)
         return pooler
 
-    def _first_reservoir(self, lesson: Lesson, pooling: str, bank_units: int) -> Expansion:
+    def _first_reservoir(self, data: TrainingSet, pooling: str, bank_units: int) -> Expansion:
         """Return the unfitted reservoir, or the default one for this pooling."""
         scale = float(0.3 / np.sqrt(self.n_channels_))  # the same drive for any number of channels
         default: Expansion = Reservoir(input_scaling=scale, topology="bundled")
         if pooling not in choices.STATE_POOLINGS:
-            length = float(np.median(lesson.pooler.lengths[lesson.order]))
+            length = float(np.median(data.pooler.lengths[data.order]))
             default = ReservoirBank.for_length(length, bank_units)
         return new_expansion(self.reservoir, default, self.random_state)
 
-    def _examples(self, lesson: Lesson) -> Examples:
+    def _examples(self, data: TrainingSet) -> Examples:
         """Return the steps as an expansion sees them, each with its sequence's target."""
-        pooler, targets = lesson.pooler, getattr(lesson.targets, "codes", lesson.targets)
+        pooler, targets = data.pooler, getattr(data.targets, "codes", data.targets)
         rows, offsets = pooler.scaled(np.arange(len(pooler.lengths)), np.dtype(float))
         per_step = None if targets is None else np.repeat(targets, pooler.lengths, axis=0)
         return Examples(Sequences(np.split(rows, offsets[1:-1]), "list"), per_step, pooler.names)
 
-    def _keep_summaries(self, summaries: list[Summary], scalings: Any) -> None:
-        found = [summary.thresholds for summary in summaries]
+    def _keep_encoders(self, encoders: list[Encoder]) -> None:
+        found = [encoder.thresholds for encoder in encoders]
         self.thresholds_ = None if found[0] is None else np.array(found)
-        self.feature_offsets_, self.feature_scales_ = map(np.array, zip(*scalings, strict=True))
+        self.feature_offsets_ = np.array([encoder.offset for encoder in encoders])
+        self.feature_scales_ = np.array([encoder.scale for encoder in encoders])
 
-    def _summaries(self) -> Iterator[tuple[Summary, tuple[Array, Array]]]:
-        """Yield each fitted reservoir's summary, with the scaling of its rows."""
-        for i, expansion in enumerate(self.reservoirs_):
-            thresholds = None if self.thresholds_ is None else self.thresholds_[i]
-            scaling = self.feature_offsets_[i], self.feature_scales_[i]
-            yield Summary(expansion, self.pooling_, thresholds), scaling
+    def _encoder(self, member: int) -> Encoder:
+        thresholds = None if self.thresholds_ is None else self.thresholds_[member]
+        encoder = Encoder(self.reservoirs_[member], self.pooling_, thresholds)
+        encoder.offset, encoder.scale = self.feature_offsets_[member], self.feature_scales_[member]
+        return encoder
 
     def _check_state(self) -> None:
         count, width = self.feature_scales_.shape

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from ...._utils.runtime import block_rows
 from ...._utils.typing import Array
 from ....base import Expansion
 from ....expansions.bank import ReservoirBank
 from ....readouts.ridge import Ridge
-from .pooling import POOLINGS, Pooler, standardise
+from .pooling import POOLINGS, Pooler
 
-CHOICE_SAMPLE = 400
+CHOICE_SAMPLE, _SCALING_SAMPLE = 400, 1000
 STATE_POOLINGS = ["mean", "combined", "last"]
 _LEAK_RATES = (1.0, 0.3, 0.1, 0.03, 0.01, 0.003, 0.001)
 # A bank's pooling is chosen with a small one on few sequences, so only a clear lead counts.
@@ -22,7 +23,7 @@ _MOST_FOR_WIDEST_BANK = 4000  # sequences
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     """Sequences to learn from."""
 
     pooler: Pooler
@@ -39,6 +40,10 @@ class Lesson:
         n = len(self.pooler.lengths)
         used = np.arange(n) if self.weights is None else np.flatnonzero(self.weights)
         return np.random.default_rng(0).permutation(used)
+
+    def scaling_sample(self, width: int) -> Array:
+        """Return the sequences by which this many pooled features are standardised."""
+        return self.order[: min(_SCALING_SAMPLE, 2 * block_rows(width))]
 
     def weights_of(self, chosen: Array) -> Array | None:
         return None if self.weights is None else self.weights[chosen]
@@ -63,7 +68,7 @@ def with_leak_rates(reservoir: Expansion, lengths: Array) -> list[Expansion]:
 
 
 def choose(
-    candidates: list[Expansion], poolings: list[str], lesson: Lesson
+    candidates: list[Expansion], poolings: list[str], data: TrainingSet
 ) -> tuple[Expansion, str]:
     """Return the expansion and the pooling on which a ridge readout expects the least error."""
     if len(candidates) * len(poolings) == 1:
@@ -71,10 +76,10 @@ def choose(
     if "shares" in poolings:
         probe = copy.copy(candidates[0]).set_params(n_units=_PROBE_UNITS)
         probe.prepare(probe.n_features_in_)
-        errors = _errors(probe, poolings, lesson, _PROBE_SAMPLE)
+        errors = _errors(probe, poolings, data, _PROBE_SAMPLE)
         errors[poolings.index("shares")] *= _CLEAR_LEAD
         return candidates[0], poolings[errors.argmin()]
-    errors = np.array([_errors(each, poolings, lesson, CHOICE_SAMPLE) for each in candidates])
+    errors = np.array([_errors(each, poolings, data, CHOICE_SAMPLE) for each in candidates])
     best, pooled = divmod(int(errors.argmin()), len(poolings))
     return candidates[best], poolings[pooled]
 
@@ -84,17 +89,18 @@ def poolings_for(expansion: Expansion) -> list[str]:
     return ["shares", "all", "last"] if isinstance(expansion, ReservoirBank) else STATE_POOLINGS
 
 
-def _errors(expansion: Expansion, poolings: list[str], lesson: Lesson, limit: int) -> Array:
-    sample = lesson.order[:limit]
-    pooler, weights = lesson.pooler, lesson.weights_of(sample)
+def _errors(expansion: Expansion, poolings: list[str], data: TrainingSet, limit: int) -> Array:
+    sample = data.order[:limit]
+    pooler, weights = data.pooler, data.weights_of(sample)
     widest = max(poolings, key=lambda pooling: len(POOLINGS[pooling]))
-    summary = pooler.summary(expansion, widest, sample)
-    rows = pooler.pool(summary, sample)
-    standardise(rows, summary.scaling(rows, weights))
+    encoder = pooler.encoder(expansion, widest, sample)
+    rows = pooler.pool(encoder, sample)
+    encoder.fit_scaling(rows, weights)
+    encoder.standardise(rows)
     errors = np.empty(len(poolings))
     for i, pooling in enumerate(poolings):
-        features = np.hstack([rows[:, summary.columns[part]] for part in POOLINGS[pooling]])
-        scores = Ridge().fit(features, lesson.targets[sample], weights).scores_
+        features = np.hstack([rows[:, encoder.columns[part]] for part in POOLINGS[pooling]])
+        scores = Ridge().fit(features, data.targets[sample], weights).scores_
         assert scores is not None
         errors[i] = scores.min()
     return errors

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import LinAlgWarning
 from sklearn.base import clone
 
-from ...._engine.blocks import expanded_blocks
+from ...._engine.blocks import Block, expanded_blocks
 from ...._engine.folds import fold_splits
 from ...._utils.docstrings import ROWS_AND_LABELS, USUAL, documented_like
 from ...._utils.estimator import all_or_nothing
@@ -18,9 +18,8 @@ from ...._utils.params import check_real
 from ...._utils.typing import Array, Seed
 from ...._utils.validation import as_block
 from ...incremental import ReadoutClassifier, Samples
-from .choices import Lesson
+from .choices import TrainingSet
 from .model import PooledModel
-from .teaching import Taught
 
 _FOLDS = 5
 
@@ -157,14 +156,14 @@ class ESNClassifier(ReadoutClassifier, PooledModel):
             )
         return factors[y] * (1 if given is None else given)
 
-    def _held_out(self, taught: Taught, n_taught: int) -> Array:
+    def _held_out(self, readout: Any, first: Block, path: Any, n_learnt: int) -> Array:
         """Return scores for the first sequences that are like those of new ones.
 
         With more features than rows a readout fits every label, and its own scores would call for
         complete confidence.
         """
-        readout, (features, targets, weights), path = taught
-        if n_taught > 10 * features.shape[1] or len(features) == 1 or readout.gives_log_odds:
+        features, targets, weights = first
+        if n_learnt > 10 * features.shape[1] or len(features) == 1 or readout.gives_log_odds:
             return readout.predict_block(features)
         if path is not None and (kept := path.kept_rows) is not None:
             with path.threads():
@@ -184,7 +183,7 @@ class ESNClassifier(ReadoutClassifier, PooledModel):
                     scores[test] = readout.predict(features[test])
         return scores
 
-    def _calibrate(self, lesson: Lesson, held_out: list[Any]) -> None:
-        head = lesson.order[: len(held_out[0])]
-        codes, weights = lesson.targets.codes[head], lesson.weights_of(head)
-        self._sharpen(len(lesson.order), lambda: Samples(np.mean(held_out, axis=0), codes, weights))
+    def _calibrate(self, data: TrainingSet, held_out: list[Any]) -> None:
+        head = data.order[: len(held_out[0])]
+        codes, weights = data.targets.codes[head], data.weights_of(head)
+        self._sharpen(len(data.order), lambda: Samples(np.mean(held_out, axis=0), codes, weights))

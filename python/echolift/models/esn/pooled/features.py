@@ -14,11 +14,10 @@ from ...._utils.params import check_choice
 from ...._utils.runtime import progress_bar, require_memory
 from ...._utils.typing import Array, Seed
 from .base import Pooled
-from .choices import Lesson, bank_units
+from .choices import TrainingSet, bank_units
 from .classifier import ESNClassifier
 from .inputs import read_sequences
-from .pooling import POOLINGS, standardise
-from .teaching import scaling_sample
+from .pooling import POOLINGS
 
 
 @documented_like(ESNClassifier)
@@ -77,13 +76,13 @@ class ESNFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Pooled):
         """
         self.pooling_ = check_choice("pooling", self.pooling, POOLINGS)
         pooler = self._scale_channels(read_sequences(self, X, reset=True))
-        lesson = Lesson(pooler, None)
-        expansion = self._first_reservoir(lesson, self.pooling_, bank_units(1, has_path=True))
-        expansion.prepare(self.n_channels_, partial(self._examples, lesson))
-        summary = pooler.summary(expansion, self.pooling_, lesson.order)
-        rows = pooler.pool(summary, scaling_sample(lesson, summary))
+        data = TrainingSet(pooler, None)
+        expansion = self._first_reservoir(data, self.pooling_, bank_units(1, has_path=True))
+        expansion.prepare(self.n_channels_, partial(self._examples, data))
+        encoder = pooler.encoder(expansion, self.pooling_, data.order)
+        encoder.fit_scaling(pooler.pool(encoder, data.scaling_sample(encoder.width)))
         self.reservoirs_ = [expansion]
-        self._keep_summaries([summary], [summary.scaling(rows)])
+        self._keep_encoders([encoder])
         return self
 
     @documented_like(fit)
@@ -97,21 +96,19 @@ class ESNFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Pooled):
         """
         self._require_fitted()
         pooler = self._pooler(read_sequences(self, X, reset=False))
-        n, ((summary, scaling),) = len(pooler.lengths), self._summaries()
-        what = f"a matrix of {n:,} x {summary.width:,} features"
-        require_memory(8 * n * summary.width, what, "pass fewer sequences at a time")
+        n, encoder = len(pooler.lengths), self._encoder(0)
+        what = f"a matrix of {n:,} x {encoder.width:,} features"
+        require_memory(8 * n * encoder.width, what, "pass fewer sequences at a time")
         steps = pooler.sequences.n_rows
         with progress_bar(self.verbose, steps, "transform", "step") as pooler.progress:
-            return standardise(pooler.pool(summary, np.arange(n)), scaling)
+            return encoder.standardise(pooler.pool(encoder, np.arange(n)))
 
     @property
     def n_features_out_(self) -> int:
         """The number of columns that `transform` returns."""
         return self.feature_scales_.shape[1]
 
-    @property
-    def _n_features_out(self) -> int:
-        return self.n_features_out_
+    _n_features_out = n_features_out_  # the name that scikit-learn reads
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

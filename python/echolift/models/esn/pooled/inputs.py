@@ -13,7 +13,7 @@ from ...._utils.typing import Array
 from ...._utils.validation import as_numeric, check_columns, require_finite
 
 _LAYOUTS = ("channels_last", "channels_first")
-_FEW_CHANNELS = 8  # which are no cause for doubt, however short the sequences
+_FEW_CHANNELS = 8  # which give no warning, however short the sequences
 _MOST_SPIKES = 8  # in one step of one channel
 
 

@@ -38,8 +38,11 @@ def pooled_width(pooling: str, n_features: int) -> int:
     return n_features * sum(_WIDTHS[part] for part in POOLINGS[pooling])
 
 
-class Summary:
-    """A fitted expansion, compiled, and what to keep of its features."""
+class Encoder:
+    """A compiled expansion, what to keep of its features, and how to standardise that."""
+
+    offset: Array
+    scale: Array
 
     def __init__(self, expansion: Expansion, pooling: str, thresholds: Array | None) -> None:
         self.members, self.thresholds = expansion.compile_apart(), thresholds
@@ -50,9 +53,9 @@ class Summary:
             start, self.width = self.width, self.width + _WIDTHS[part] * expansion.n_features_out_
             self.columns[part] = slice(start, self.width)
 
-    def scaling(self, rows: Array, weights: Array | None = None) -> tuple[Array, Array]:
-        """Return the offsets and divisors that standardise these pooled rows."""
-        offset, scale = np.empty((2, self.width))
+    def fit_scaling(self, rows: Array, weights: Array | None = None) -> None:
+        """Take the offsets and divisors that standardise these pooled rows."""
+        self.offset, self.scale = offset, scale = np.empty((2, self.width))
         for part, columns in self.columns.items():
             if part == "shares":  # They are many and bounded, so plain sums will do.
                 share = np.ones(len(rows)) if weights is None else weights
@@ -67,14 +70,12 @@ class Summary:
             floor = max(deviation.mean() / _MOST_GAIN, 1e-9 * np.abs(mean).mean())
             offset[columns] = mean
             scale[columns] = np.maximum(deviation, floor if deviation.any() else max(floor, 1))
-        return offset, scale
 
-
-def standardise(rows: Array, scaling: tuple[Array, Array]) -> Array:
-    """Scale pooled rows in place, and return them."""
-    rows -= scaling[0]
-    rows /= scaling[1]
-    return rows
+    def standardise(self, rows: Array) -> Array:
+        """Scale pooled rows in place, and return them."""
+        rows -= self.offset
+        rows /= self.scale
+        return rows
 
 
 def bridge_gaps(rows: Array, offsets: Array) -> None:
@@ -109,20 +110,20 @@ class Pooler:
     def __post_init__(self) -> None:
         self.lengths = np.diff(self.sequences.offsets)
 
-    def pool(self, summary: Summary, chosen: Array, noise: tuple[int, int] | None = None) -> Array:
+    def pool(self, encoder: Encoder, chosen: Array, noise: tuple[int, int] | None = None) -> Array:
         """Run the chosen sequences. `noise` is a seed, and the first one's place in training."""
-        out, dtype = np.zeros((len(chosen), summary.width)), summary.dtype
-        at = tuple(summary.columns.get(part, slice(-1, None)).start for part in _WIDTHS)
+        out, dtype = np.zeros((len(chosen), encoder.width)), encoder.dtype
+        at = tuple(encoder.columns.get(part, slice(-1, None)).start for part in _WIDTHS)
         none = np.empty((0, N_THRESHOLDS), dtype)
-        thresholds = none if summary.thresholds is None else as_block(summary.thresholds, dtype)
+        thresholds = none if encoder.thresholds is None else as_block(encoder.thresholds, dtype)
         groups = np.cumsum(self.lengths[chosen]) // block_rows(self.sequences.n_columns)
         starts = np.unique(groups, return_index=True)[1].tolist()
         for start, stop in zip(starts, [*starts[1:], len(chosen)], strict=True):
             rows, offsets = self.scaled(chosen[start:stop], dtype)
             key = None if noise is None else (noise[0], noise[1] + start, 0)
-            with self.progress.part(len(rows), len(summary.members)) as report:
+            with self.progress.part(len(rows), len(encoder.members)) as report:
                 batch = Batch(rows, offsets, none, none)
-                core.pool(summary.members, batch, key, thresholds, at, out[start:stop], report)
+                core.pool(encoder.members, batch, key, thresholds, at, out[start:stop], report)
         with np.errstate(over="ignore", invalid="ignore"):
             require_no_overflow(out.sum(axis=1, keepdims=True), chosen, "states")
         return out
@@ -136,12 +137,12 @@ class Pooler:
             bridge_gaps(rows, some.offsets)
             return as_block(rows, dtype), as_block(some.offsets, np.intp)
 
-    def summary(self, expansion: Expansion, pooling: str, sample: Array) -> Summary:
-        """Return the summary, with any thresholds taken from the first sequences of `sample`."""
+    def encoder(self, expansion: Expansion, pooling: str, sample: Array) -> Encoder:
+        """Return the encoder, with any thresholds taken from the first sequences of `sample`."""
         found = None
         if counts_shares(pooling):
             found = self._thresholds(expansion, sample[:_THRESHOLD_SEQUENCES])
-        return Summary(expansion, pooling, found)
+        return Encoder(expansion, pooling, found)
 
     def _thresholds(self, expansion: Expansion, chosen: Array) -> Array:
         """Return a random quantile of each feature in each of four bands, the outer narrow."""
@@ -149,9 +150,8 @@ class Pooler:
         rows, offsets = self.scaled(chosen, dynamics.dtype)
         parts = np.split(rows, offsets[1:-1])
         firsts = rng.integers(np.maximum(np.diff(offsets) - _THRESHOLD_STRETCH, 0) + 1)
-        some = Sequences(
-            [x[at : at + _THRESHOLD_STRETCH] for x, at in zip(parts, firsts, strict=True)]
-        )
+        stretches = zip(parts, firsts, strict=True)
+        some = Sequences([x[at : at + _THRESHOLD_STRETCH] for x, at in stretches])
         steps = np.sort(rng.choice(some.n_rows, min(some.n_rows, _THRESHOLD_STEPS), replace=False))
         features = Pass(dynamics).features_at(some, steps)
         ranked = np.sort(np.ascontiguousarray(features.T))

@@ -107,7 +107,7 @@ class ESNSegmenter(ClassifierMixin, Composite):
         weights = check_weights(_per_step(sample_weight, signals, "sample_weight"), len(codes))
         weights = np.ones(len(codes)) if weights is None else weights
         self._choose_window(codes, signals)
-        steps, shares = _training_steps(codes, weights, self.window_)
+        steps, counts = _training_steps(codes, weights, self.window_)
         what = f"windows of {self.window_:,} steps"
         require_memory(8 * len(steps) * self.window_ * signals.n_columns, what, "lower window")
         self.classifier_ = ESNClassifier(
@@ -118,7 +118,7 @@ class ESNSegmenter(ClassifierMixin, Composite):
             verbose=self.verbose,
         )
         windows = Sequences(self._windows(signals, steps), "array")
-        self.classifier_.fit(windows, self.classes_[codes[steps]], shares)
+        self.classifier_.fit(windows, self.classes_[codes[steps]], counts)
         self.classes_ = self.classifier_.classes_
         return self
 
@@ -256,6 +256,6 @@ def _training_steps(codes: Array, weights: Array, window: int) -> tuple[Array, A
     ]
     stands_for = [len(own) / len(picked) for own, picked in zip(classes, picks, strict=True)]
     steps = np.concatenate(picks)
-    shares = weights[steps] * np.repeat(stands_for, [len(picked) for picked in picks])
-    order, shares = steps.argsort(), shares / shares.mean()
-    return steps[order], None if np.ptp(shares) < 0.05 else shares[order]
+    counts = weights[steps] * np.repeat(stands_for, [len(picked) for picked in picks])
+    order, counts = steps.argsort(), counts / counts.mean()
+    return steps[order], None if np.ptp(counts) < 0.05 else counts[order]

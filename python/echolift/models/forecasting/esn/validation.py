@@ -55,9 +55,6 @@ class ForecastFolds(Folds):
                 pinned[f"reservoir__{name}"] = getattr(fitted.reservoir_, name)
         return {"horizon": self.horizon, **pinned}
 
-    def refit(self, model: Any) -> Any:
-        return model.fit(*self.data)
-
     def errors(self, model: Any, alphas: Array | None) -> dict[str, Array]:
         assert self.horizon is not None
         lengths, scores = self.panel.lengths, []
