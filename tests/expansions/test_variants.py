@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
+from sklearn.base import clone
+from sklearn.linear_model import Ridge as SklearnRidge
 
 import echolift as el
 
@@ -68,8 +70,13 @@ def test_both_match_reservoirpy():
 @pytest.mark.parametrize("reservoir", [el.ES2N(60, proximity=0.7), el.IPReservoir(60)])
 def test_they_serve_in_models(reservoir):
     X, y = el.datasets.narma(1500, order=2, random_state=0)
-    model = el.ESNRegressor(reservoir, washout=50, initial_state="last", random_state=0)
-    assert model.fit(X[:1200], y[:1200]).score(X[1200:], y[1200:]) > 0.8
+    model = el.ESNRegressor(reservoir, el.Ridge(1e-4), washout=50, random_state=0)
+    found = model.fit(X[:1200], y[:1200]).predict(X[1200:])
+    alone = clone(reservoir).set_params(random_state=0).fit(X[:1200])
+    features = np.hstack([alone.transform(X), X])
+    expected = SklearnRidge(1e-4).fit(features[50:1200], y[50:1200]).predict(features[1200:])
+    assert_allclose(found, expected, atol=1e-7)
+    assert model.score(X[1200:], y[1200:]) > 0.8
     assert el.lyapunov_exponent(model.reservoir_, X) < 0
 
 

@@ -4,7 +4,9 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 from sklearn.linear_model import Ridge as SklearnRidge
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
@@ -156,6 +158,10 @@ def test_confidence_matches_accuracy_on_new_sequences():
     accuracy, confidence = model.score(X, y), model.predict_proba(X).max(axis=1).mean()
     assert accuracy < 0.8 < model.score(*tones(150, noise=1.2))
     assert confidence < accuracy + 0.05
+    # Nor may it be timid: it must gain most of what the best factor gains over guessing.
+    logs = np.log(model.predict_proba(X))
+    losses = [log_loss(y, softmax(factor * logs, axis=1)) for factor in 2.0 ** np.arange(-6, 7)]
+    assert log_loss(y, model.predict_proba(X)) < (min(losses) + np.log(3)) / 2
     model = ESNClassifier(random_state=0).fit(*tones(150, noise=1.6))
     X, y = tones(600, seed=1, noise=1.6)
     assert model.score(X, y) < 0.9

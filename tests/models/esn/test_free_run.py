@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.linear_model import Ridge as SklearnRidge
 
 import echolift as el
-from reference.reservoir import states
+from reference.reservoir import closed_loop, states
 
 
 def standardised(series):
@@ -37,10 +37,10 @@ def test_many_histories_equal_a_loop_in_numpy(feedback):
     runs = model.generate(12, history=histories)
     for history, run in zip(histories, runs, strict=True):
         assert_allclose(run, model.generate(12, history=history), atol=1e-9)
-    rows = histories[-1]
-    for expected in runs[-1]:
-        rows = np.vstack([rows, model.predict(rows)[-1]] if not feedback else [rows, expected])
-        assert_allclose(rows[-1], expected, atol=1e-9)
+        fed = np.vstack([np.zeros(3), history[1:-1]])
+        drive = fed @ model.feedback_weights_.T if feedback else None
+        state = states(model.reservoir_, history[:-1], extra=drive)[-1]
+        assert_allclose(run, closed_loop(model, state, history[-1], [None] * 12), atol=1e-9)
     assert model.generate(5, history=np.array([LORENZ[:9], LORENZ[9:18]])).shape == (2, 5, 3)
 
 
@@ -64,12 +64,13 @@ def test_a_known_parameter_leads_to_the_period_three_window(order):
 
 def test_known_inputs_are_matched_and_measured(rng):
     frame = pd.DataFrame({"a": rng.normal(size=300), "x": 0.0, "b": rng.normal(size=300)})
+    frame.loc[0] = 0.0  # so that the first row follows the law too
     frame["x"] = (
         (frame["a"] - 2 * frame["b"]).ewm(alpha=0.5, adjust=False).mean().shift(fill_value=0)
     )
     model = esn(alpha=1e-8).fit(frame[:200], frame["x"][1:201])
     run = model.generate(20, inputs=frame[["b", "a"]][200:220])
-    assert_allclose(run, frame["x"][201:221], atol=0.2)
+    assert_allclose(run, frame["x"][201:221], atol=1e-4)  # The law is linear, and has no noise.
     again = model.generate(
         20, history=frame[:200][["x", "b", "a"]], inputs=frame[["a", "b"]][200:220]
     )
@@ -180,6 +181,7 @@ def test_tuning_by_free_runs_beats_the_defaults_and_keeps_the_attractor():
     )
     assert el.attractor_distance(result.best_estimator.generate(10_000), series) < 0.1
     assert result.best_error < 0.5 * result.trials["error"][0] and "input_noise" in result.trials
+    assert result.best_error == result.trials["error"].min()
     again = clone(model).set_params(**result.best_params).fit(X, y)
     assert_array_equal(again.generate(50), result.best_estimator.generate(50))
 

@@ -1,7 +1,6 @@
 """Series that mislead forecasters. Every forecaster must get them right with its defaults."""
 
 import copy
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -116,19 +115,30 @@ def test_a_slope_goes_with_its_evidence(make, noise):
     result = backtest(model, y, horizon=12, start=20_000, stride=7, level=0.9, refit=False)
     assert abs(result.predictions.mean() - 50) < 0.2
     assert 0.8 < result.coverage < 0.97
-    assert abs(model.update(y[500:]).forecast(12).mean() - 50) < 1.5
+    assert result.mse < 1.2  # The noise alone gives 1.
+    close(model.update(y[500:]).forecast(12), 50, atol=0.6)  # The old slope would add 1.2.
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_an_input_that_hardly_varied_is_not_trusted(make, seed):
+def after_a_steady_price(model, seed):
+    """Forecast sales of 30, which no price affects, at a price far from the two that were seen."""
     sales = np.random.default_rng(seed).poisson(30, 200)
     price = pd.DataFrame({"price": np.full(200, 49.9)})
     price.iloc[[40, 90, 150]] = 49.8
-    model = make().fit(sales, price)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        forecast = model.forecast(7, exog=pd.DataFrame({"price": np.full(7, 54.9)}))
-    assert any("'price'" in str(w.message) for w in caught) or mae(forecast, 30) < 5
+    return model.fit(sales, price).forecast(7, exog=pd.DataFrame({"price": np.full(7, 54.9)}))
+
+
+def test_an_input_far_from_its_training_range_is_named(make):
+    with pytest.warns(UserWarning, match="'price' of exog is 54.9, far outside"):
+        after_a_steady_price(make(), 0)
+
+
+@pytest.mark.filterwarnings("ignore:column 'price'")
+@pytest.mark.parametrize("seed", range(3))
+def test_an_input_that_hardly_varied_is_not_trusted(make, seed, request):
+    if isinstance(model := make(), ESNForecaster):
+        request.applymarker(pytest.mark.xfail(reason="it only warns", strict=True))
+    # The mean of 200 such counts has a standard error of 0.4.
+    close(after_a_steady_price(model, seed), 30, atol=2)
 
 
 def test_a_rare_input_explains_its_spikes(make, noise):
