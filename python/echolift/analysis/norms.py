@@ -7,7 +7,9 @@ from scipy import sparse
 from scipy.linalg import eigh_tridiagonal
 from sklearn.exceptions import ConvergenceWarning
 
+from .._utils.docstrings import documented_like
 from .._utils.runtime import one_blas_thread, warn
+from ..expansions.reservoir import spectral_radius
 from ..expansions.reservoir.matrices import Weights, check_square
 from .subjects import dense
 
@@ -17,13 +19,9 @@ _RESCALING_STEPS = 120
 _RESCALING_VECTORS = 24
 
 
+@documented_like(spectral_radius)
 def spectral_norm(W: Any) -> float:
     """Return the largest singular value of a dense or sparse square matrix.
-
-    Parameters
-    ----------
-    W : dense or sparse matrix of shape (n, n)
-        A real matrix, such as a reservoir's `weights_`.
 
     Returns
     -------

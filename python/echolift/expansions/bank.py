@@ -75,10 +75,7 @@ class ReservoirBank(Expansion):
         "weights_": ("units", "units"),
         "input_weights_": ("units", "inputs"),
         "bias_": ("units",),
-        "sizes_": ("members",),
-        "dilations_": ("members",),
-        "leak_rates_": ("members",),
-        "differenced_": ("members",),
+        **dict.fromkeys(["sizes_", "dilations_", "leak_rates_", "differenced_"], ("members",)),
         "n_features_in_": "inputs",
         "n_features_out_": "units",
     }
@@ -158,13 +155,8 @@ class ReservoirBank(Expansion):
         members, ends = [], np.cumsum(self.sizes_).tolist()
         scales = zip(self.dilations_.tolist(), self.leak_rates_, self.differenced_, strict=True)
         for start, stop, (dilation, leak, differenced) in zip([0, *ends], ends, scales):  # noqa: B905
-            ring = compile_reservoir(
-                _block(self.weights_, start, stop),
-                self.input_weights_[start:stop],
-                self.bias_[start:stop],
-                "tanh",
-                leak,
-            )
+            inputs, bias = self.input_weights_[start:stop], self.bias_[start:stop]
+            ring = compile_reservoir(_block(self.weights_, start, stop), inputs, bias, "tanh", leak)
             members.append(compiled.strided(ring, dilation, bool(differenced)))
         return members
 

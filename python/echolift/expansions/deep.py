@@ -150,12 +150,15 @@ class DeepReservoir(Expansion):
 
     def _sizes(self, n_inputs: int) -> list[tuple[int, int]]:
         """Return each layer's numbers of inputs and features."""
-        stacked, all_fed, _ = self._wiring()
-        sizes: list[tuple[int, int]] = []
+        sizes, width = [], n_inputs
         for layer in self._layers():
-            width = sizes[-1][1] * stacked + n_inputs * all_fed if sizes else n_inputs
-            sizes.append((width, layer.count_features(width)))
+            sizes.append((width, count := layer.count_features(width)))
+            width = self._next_width(count, n_inputs)
         return sizes
+
+    def _next_width(self, n_below: int, n_inputs: int) -> int:
+        stacked, all_fed, _ = self._wiring()
+        return (n_below if stacked else 0) + (n_inputs if all_fed else 0)
 
     def count_features(self, n_inputs: int) -> int:
         counts = [count for _, count in self._sizes(n_inputs)]
@@ -200,7 +203,7 @@ class DeepReservoir(Expansion):
         for i, layer in enumerate(layers):
             if (i, width) not in drawn:
                 layer.prepare(width, examples and partial(self._examples_for, i, examples))
-            width = layer.n_features_out_ * self.stacked_ + n_inputs * self.all_fed_
+            width = self._next_width(layer.n_features_out_, n_inputs)
         dtypes = [layer.compile().dtype.name for layer in self.reservoirs_]
         if len(set(dtypes)) > 1:
             raise ValueError(f"all the reservoirs need the same dtype; got {', '.join(dtypes)}")

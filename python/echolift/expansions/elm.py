@@ -73,9 +73,8 @@ class ELMFeatures(LayerFeatures):
         if isinstance(self.input_scaling, str):
             check_choice("input_scaling", self.input_scaling, ["auto"])
         else:
-            self.input_scaling_ = check_real(
-                "input_scaling", self.input_scaling, above=0, at_most=1e100
-            )
+            given = self.input_scaling
+            self.input_scaling_ = check_real("input_scaling", given, above=0, at_most=1e100)
         rng = make_rng(self.random_state)
         self.input_weights_ = rng.normal(0, self.input_scaling_ / np.sqrt(d), (k, d))
         self.bias_ = rng.normal(0, _bias_spread(self.input_scaling_), k)
@@ -102,7 +101,7 @@ class ELMFeatures(LayerFeatures):
 
     @property
     def _n_features_out(self) -> int:
-        return self.n_placed + self.n_features_in_ * bool(self.include_input)
+        return self.n_placed + (self.n_features_in_ if self.include_input else 0)
 
     def _broader(self, factor: float) -> tuple[Array, Array]:
         if factor == 1:

@@ -110,13 +110,8 @@ class LiquidStateMachine(Expansion):
         "input_weights_": ("neurons", "inputs"),
         "n_features_in_": "inputs",
         "n_features_out_": "neurons",
-        "sources_": ("synapses",),
-        "targets_": ("synapses",),
-        "weights_": ("synapses",),
-        "delays_": ("synapses",),
-        "use_": ("synapses",),
-        "depression_": ("synapses",),
-        "facilitation_": ("synapses",),
+        **dict.fromkeys(["sources_", "targets_", "weights_", "delays_"], ("synapses",)),
+        **dict.fromkeys(["use_", "depression_", "facilitation_"], ("synapses",)),
     }
 
     def __init__(

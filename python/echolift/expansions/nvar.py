@@ -13,6 +13,7 @@ from sklearn.base import OneToOneFeatureMixin
 
 from .._core import dynamics as core
 from .._core import expansions as compiled
+from .._utils.docstrings import documented_like
 from .._utils.params import check_dtype, check_int
 from .._utils.runtime import TooLargeError, require_memory
 from .._utils.typing import Array
@@ -24,6 +25,7 @@ MAX_DEGREE = 32
 _BYTES_PER_VALUE = 256
 
 
+@documented_like(Expansion)
 class NVAR(Expansion):
     """The latest inputs and their products, also called a next-generation reservoir.
 
@@ -43,11 +45,6 @@ class NVAR(Expansion):
         The precision of the features.
     verbose : bool, default=False
         Whether `transform` shows a progress bar.
-
-    Attributes
-    ----------
-    n_features_out_ : int
-        The number of features.
 
     Examples
     --------

@@ -29,9 +29,7 @@ class RegressorReadout(Adapter, Readout):
     """A regressor, which gets all the features at once, or a block at a time if `incremental`."""
 
     def __init__(self, estimator: Any, *, incremental: bool = False, seed: int = 0) -> None:
-        self.estimator = estimator
-        self.incremental = incremental
-        self.seed = seed
+        self._keep_parameters(locals())
 
     @property
     def is_linear(self) -> bool:
@@ -117,8 +115,7 @@ class ClassifierReadout(RegressorReadout):
     def __init__(
         self, estimator: Any, classes: Array, *, incremental: bool = False, seed: int = 0
     ) -> None:
-        super().__init__(estimator, incremental=incremental, seed=seed)
-        self.classes = classes
+        self._keep_parameters(locals())
 
     @property
     def is_linear(self) -> bool:

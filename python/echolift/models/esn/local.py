@@ -288,7 +288,7 @@ def _groups(
             raise ValueError(f"the field's {size} sites do not divide into n_groups={count}")
         if margin > size:
             raise ValueError(f"overlap={margin} is more than the field's {size} sites")
-        width, margin = size // count, margin * (count > 1)
+        width, margin = size // count, margin if count > 1 else 0
         read = np.arange(0, size, width)[:, None] + np.arange(-margin, width + margin)
         own = read[:, margin : margin + width]
         read = read % size if periodic else read.clip(0, size - 1)

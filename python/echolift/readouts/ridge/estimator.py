@@ -24,6 +24,7 @@ from .robust import fit_robustly
 from .statistics import Statistics
 
 MAX_FEATURES = 250_000
+_SOLVERS = ("auto", "cholesky", "qr", "cg")
 # "auto" takes QR where it costs little, and where the normal equations would lose alpha.
 _QR_FEATURES = 32
 _QR_ALPHA = 1e-9
@@ -31,6 +32,7 @@ _QR_ALPHA = 1e-9
 _CAUTIOUS: WeakKeyDictionary[Statistics, tuple[Array, Array, Array]] = WeakKeyDictionary()
 
 
+@documented_like(Readout, extend=True)
 class Ridge(Readout):
     """Ridge regression in memory that does not depend on the number of rows.
 
@@ -66,10 +68,6 @@ class Ridge(Readout):
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
-        The weights.
-    intercept_ : float or ndarray of shape (n_targets,)
-        The constant term.
     alpha_ : float or ndarray of shape (n_targets,)
         The alpha in use. Several targets each have their own if it was chosen, unless they add up
         to a constant, as one-hot labels do.
@@ -122,17 +120,14 @@ class Ridge(Readout):
 
     @property
     def has_path(self) -> bool:
-        """Whether `new_path` gives this readout's solutions."""
         return self.loss != "huber"
 
     @property
     def can_resume(self) -> bool:
-        """Whether more rows can be added to a fit, which takes one pass to be enough."""
         return self._rereads() is None
 
     @property
     def can_merge(self) -> bool:
-        """Whether paths gathered apart can be merged and given to `fit_path`."""
         return self.solver != "cg" and self.can_resume
 
     @all_or_nothing
@@ -239,18 +234,15 @@ class Ridge(Readout):
         self._fit_squared(path, target_shape, self._choose(sample or path), factored=not sample)
         self.n_features_in_ = path.statistics.n_features
 
-    @for_models
     def candidate_alphas(self) -> Array | None:
-        """Return the alphas that a fit picks from, or None if they depend on the data."""
         if isinstance(self.alpha, str):
             check_choice("alpha", self.alpha, ["auto"])
             return None
         return check_alphas(self.alpha)
 
     def check_params(self) -> None:
-        """Raise ValueError for a bad parameter, or for two that do not go together."""
         alphas = self.candidate_alphas()
-        check_choice("solver", self.solver, ["auto", "cholesky", "qr", "cg"])
+        check_choice("solver", self.solver, _SOLVERS)
         check_bool("fit_intercept", self.fit_intercept)
         check_real("tol", self.tol, above=0)
         check_int("max_iter", self.max_iter, at_least=1)
@@ -318,9 +310,9 @@ class Ridge(Readout):
         return RidgePath(self.statistics_, self.solver_ == "qr", factors, self.folds_)
 
     def _direct_solver(self, n_features: int) -> str:
-        solver = check_choice("solver", self.solver, ["auto", "cholesky", "qr", "cg"])
-        if solver in ("cholesky", "qr"):
-            return solver
+        if self.solver in ("cholesky", "qr"):
+            return self.solver
+        check_choice("solver", self.solver, _SOLVERS)
         alphas = self.candidate_alphas()
         least = np.inf if alphas is None else alphas.min()
         if (factors := check_factors(self.penalty_factors, n_features)) is not None:
@@ -390,10 +382,8 @@ class Ridge(Readout):
         self.delta_ = delta if blocks.target_shape else float(delta[0])
 
     def _fit_iteratively(self, empty: RidgePath, blocks: Blocks) -> None:
-        empty = replace(empty, precise=False)
-        result = solve_iteratively(
-            empty, blocks, self._choose, tol=self.tol, max_iter=self.max_iter
-        )
+        path = replace(empty, precise=False)
+        result = solve_iteratively(path, blocks, self._choose, tol=self.tol, max_iter=self.max_iter)
         self.set_weights(result.coef, result.intercept, blocks.target_shape)
         self.solver_, self.n_iter_, self.residual_ = "cg", result.passes, result.excess
         self._keep(result.choice, result.path)

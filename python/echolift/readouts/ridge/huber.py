@@ -56,7 +56,7 @@ class Preconditioner:
         """Drop the part of a point that no step could change. It is zero at the minimum."""
         V = self.directions
         solution = point[1:] if V is None else V @ (V.T @ point[1:])
-        return np.vstack([point[:1] * bool(self.mean_share), solution])
+        return np.vstack([point[:1] if self.mean_share else 0 * point[:1], solution])
 
 
 @dataclass(frozen=True)

@@ -45,11 +45,12 @@ def fit_robustly(
         choice = path.best(alphas, path.family(alphas).scores(alphas, path.centred.n_rows, blend))
     point = problem.point(*path.solve(choice.alpha))
     precondition = path.preconditioner(choice.alpha)
+    has_intercept = bool(path.centred.mean_share)
     passes, settled, tried = 0, False, [(choice.alpha, np.zeros(blocks.n_targets))]
     while not settled and passes < max_iter:
         weights, intercepts = problem.weights(point)
         residuals = Y - intercepts - X @ weights
-        middle = core.weighted_medians(residuals, row_weights) * bool(path.centred.mean_share)
+        middle = core.weighted_medians(residuals, row_weights) if has_intercept else 0.0
         scale = core.weighted_medians(np.abs(residuals - middle), row_weights) / _NORMAL_MEDIAN
         delta = epsilon * np.maximum(scale, least)
         # Clipped residuals would move an intercept that is far off by only delta per pass.
