@@ -150,12 +150,15 @@ class DeepReservoir(Expansion):
 
     def _sizes(self, n_inputs: int) -> list[tuple[int, int]]:
         """Return each layer's numbers of inputs and features."""
-        stacked, all_fed, _ = self._wiring()
-        sizes: list[tuple[int, int]] = []
+        sizes, width = [], n_inputs
         for layer in self._layers():
-            width = sizes[-1][1] * stacked + n_inputs * all_fed if sizes else n_inputs
-            sizes.append((width, layer.count_features(width)))
+            sizes.append((width, count := layer.count_features(width)))
+            width = self._next_width(count, n_inputs)
         return sizes
+
+    def _next_width(self, n_below: int, n_inputs: int) -> int:
+        stacked, all_fed, _ = self._wiring()
+        return (n_below if stacked else 0) + (n_inputs if all_fed else 0)
 
     def count_features(self, n_inputs: int) -> int:
         counts = [count for _, count in self._sizes(n_inputs)]
@@ -200,7 +203,7 @@ class DeepReservoir(Expansion):
         for i, layer in enumerate(layers):
             if (i, width) not in drawn:
                 layer.prepare(width, examples and partial(self._examples_for, i, examples))
-            width = layer.n_features_out_ * self.stacked_ + n_inputs * self.all_fed_
+            width = self._next_width(layer.n_features_out_, n_inputs)
         dtypes = [layer.compile().dtype.name for layer in self.reservoirs_]
         if len(set(dtypes)) > 1:
             raise ValueError(f"all the reservoirs need the same dtype; got {', '.join(dtypes)}")
@@ -225,7 +228,7 @@ class DeepReservoir(Expansion):
             seen = Sequences(np.split(rows, inputs.offsets[1:-1]), "list")
         return Examples(seen, given.targets)
 
-    def _feedback_shares(self) -> list[int]:
+    def _feedback_rows(self) -> list[int]:
         """Outputs are fed back to the layers that see the input, if they can take them."""
         return [
             layer.feedback_units() if self.all_fed_ or i == 0 else 0
@@ -233,24 +236,19 @@ class DeepReservoir(Expansion):
         ]
 
     def feedback_units(self) -> int:
-        return sum(self._feedback_shares())
+        return sum(self._feedback_rows())
 
     def compile(self, feedback_weights: Array | None = None) -> core.Dynamics:
         n_inputs, last = self.n_features_in_, len(self.reservoirs_) - 1
-        shares: list[Array | None] = [None] * (last + 1)
+        feedback: list[Array | None] = [None] * (last + 1)
         if feedback_weights is not None:
             n_inputs += feedback_weights.shape[1]
-            parts = np.split(feedback_weights, np.cumsum(self._feedback_shares())[:-1])
-            shares = [part if len(part) else None for part in parts]
-        layers = [
-            (
-                layer.compile(shares[i]),
-                self.stacked_ and i > 0,
-                self.all_shown_ or i == last,
-                layer.traits().noisy,
-            )
-            for i, layer in enumerate(self.reservoirs_)
-        ]
+            parts = np.split(feedback_weights, np.cumsum(self._feedback_rows())[:-1])
+            feedback = [part if len(part) else None for part in parts]
+        layers = []
+        for i, layer in enumerate(self.reservoirs_):
+            stacked, shown = self.stacked_ and i > 0, self.all_shown_ or i == last
+            layers.append((layer.compile(feedback[i]), stacked, shown, layer.traits().noisy))
         return compiled.layered(n_inputs, layers)
 
     def saturation(self, inputs: Array) -> float:

@@ -110,13 +110,8 @@ class LiquidStateMachine(Expansion):
         "input_weights_": ("neurons", "inputs"),
         "n_features_in_": "inputs",
         "n_features_out_": "neurons",
-        "sources_": ("synapses",),
-        "targets_": ("synapses",),
-        "weights_": ("synapses",),
-        "delays_": ("synapses",),
-        "use_": ("synapses",),
-        "depression_": ("synapses",),
-        "facilitation_": ("synapses",),
+        **dict.fromkeys(["sources_", "targets_", "weights_", "delays_"], ("synapses",)),
+        **dict.fromkeys(["use_", "depression_", "facilitation_"], ("synapses",)),
     }
 
     def __init__(
@@ -296,10 +291,7 @@ class LiquidStateMachine(Expansion):
         return self.n_features_out_
 
     def traits(self) -> Traits:
-        return Traits(
-            takes_spikes=self.encoding == "spikes",
-            n_inputs=int(np.size(getattr(self, "input_scaling", 1))),
-        )
+        return Traits(takes_spikes=self.encoding == "spikes")
 
     def for_perturbations(self, *, open_loop: bool) -> Expansion:
         raise ValueError(

@@ -13,6 +13,7 @@ from sklearn.base import OneToOneFeatureMixin
 
 from .._core import dynamics as core
 from .._core import expansions as compiled
+from .._utils.docstrings import documented_like
 from .._utils.params import check_dtype, check_int
 from .._utils.runtime import TooLargeError, require_memory
 from .._utils.typing import Array
@@ -24,6 +25,7 @@ MAX_DEGREE = 32
 _BYTES_PER_VALUE = 256
 
 
+@documented_like(Expansion)
 class NVAR(Expansion):
     """The latest inputs and their products, also called a next-generation reservoir.
 
@@ -43,11 +45,6 @@ class NVAR(Expansion):
         The precision of the features.
     verbose : bool, default=False
         Whether `transform` shows a progress bar.
-
-    Attributes
-    ----------
-    n_features_out_ : int
-        The number of features.
 
     Examples
     --------
@@ -85,7 +82,7 @@ class NVAR(Expansion):
         times = ["t", *(f"t-{lag * self.stride_}" for lag in range(1, self.n_lags_))]
         variables = [f"{column}[{time}]" for time in times for column in columns]
         names = [
-            " ".join(name + f"^{power}" * (power > 1) for name, power in Counter(factors).items())
+            " ".join(f"{name}^{n}" if n > 1 else name for name, n in Counter(factors).items())
             for degree in self.degrees_
             for factors in itertools.combinations_with_replacement(variables, degree)
         ]

@@ -4,14 +4,16 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 from sklearn.linear_model import Ridge as SklearnRidge
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
 from echolift import LMS, RLS, ESNClassifier, Reservoir, ReservoirBank, Ridge, load, save
 from echolift._utils import runtime
-from echolift.models.esn.pooled import teaching
+from echolift.models.esn.pooled import model as pooled_model
 from reference.pooling import pooled
 from reference.reservoir import states
 from signals import tones
@@ -156,6 +158,10 @@ def test_confidence_matches_accuracy_on_new_sequences():
     accuracy, confidence = model.score(X, y), model.predict_proba(X).max(axis=1).mean()
     assert accuracy < 0.8 < model.score(*tones(150, noise=1.2))
     assert confidence < accuracy + 0.05
+    # Nor may it be timid: it must gain most of what the best factor gains over guessing.
+    logs = np.log(model.predict_proba(X))
+    losses = [log_loss(y, softmax(factor * logs, axis=1)) for factor in 2.0 ** np.arange(-6, 7)]
+    assert log_loss(y, model.predict_proba(X)) < (min(losses) + np.log(3)) / 2
     model = ESNClassifier(random_state=0).fit(*tones(150, noise=1.6))
     X, y = tones(600, seed=1, noise=1.6)
     assert model.score(X, y) < 0.9
@@ -246,7 +252,7 @@ def test_an_alpha_from_a_sample_is_as_accurate_as_one_from_all(monkeypatch, rng)
     X += 0.7 * rng.normal(size=X.shape)
     model, scores = ESNClassifier(ReservoirBank(256), pooling="shares", random_state=0), []
     for until in 2, 0:
-        monkeypatch.setattr(teaching, "_SAMPLE_UNTIL", until)
+        monkeypatch.setattr(pooled_model, "_SAMPLE_UNTIL", until)
         scores.append(model.fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]))
         assert model.readout_.statistics_.n_rows == 2000
     assert scores[0] > max(scores[1] - 0.02, 0.5)
