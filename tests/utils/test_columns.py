@@ -62,6 +62,7 @@ MODELS = [
     for cls in (getattr(el, name) for name in el.__all__)
     if isinstance(cls, type) and issubclass(cls, BaseEstimator) and not hasattr(cls, "forecast")
     if not getattr(cls, "__abstractmethods__", None)
+    if cls is not el.ESNDetector  # It matches columns by name, and has tests of its own for that.
 ]
 REGRESSORS = [cls for cls in MODELS if is_regressor(small(cls))]
 

@@ -134,11 +134,10 @@ def test_an_input_far_from_its_training_range_is_named(make):
 
 @pytest.mark.filterwarnings("ignore:column 'price'")
 @pytest.mark.parametrize("seed", range(3))
-def test_an_input_that_hardly_varied_is_not_trusted(make, seed, request):
-    if isinstance(model := make(), ESNForecaster):
-        request.applymarker(pytest.mark.xfail(reason="it only warns", strict=True))
+def test_an_input_that_hardly_varied_is_not_trusted(make, seed):
     # The mean of 200 such counts has a standard error of 0.4.
-    close(after_a_steady_price(model, seed), 30, atol=2)
+    without = make().fit(np.random.default_rng(seed).poisson(30, 200)).forecast(7)
+    close(after_a_steady_price(make(), seed), without, atol=0.8)
 
 
 def test_a_rare_input_explains_its_spikes(make, noise):

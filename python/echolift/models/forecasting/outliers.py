@@ -53,10 +53,10 @@ def input_ranges(exog: Array) -> Array:
     return np.stack([np.fmin.reduce(exog), np.fmax.reduce(exog)])
 
 
-def warn_of_far_inputs(future: Array, ranges: Array, names: Any) -> None:
-    """Name the first input whose effect could only be guessed."""
+def warn_of_far_inputs(future: Array, ranges: Array, names: Any) -> Array:
+    """Name the first input whose effect could only be guessed, and tell where such inputs are."""
     if not ranges.size:
-        return
+        return np.zeros(future.shape, bool)
     exog, (low, high) = future.reshape(-1, future.shape[2]), ranges
     with np.errstate(over="ignore"):
         far = np.maximum(low - exog, exog - high) > _FAR * (high - low)
@@ -69,6 +69,7 @@ def warn_of_far_inputs(future: Array, ranges: Array, names: Any) -> None:
             f"column {name} of exog is {exog[row, j]:g}, far outside the {low[j]:g} to {high[j]:g} "
             "seen in training, so its effect on the forecast is a guess"
         )
+    return far.reshape(future.shape)
 
 
 def warn_of_outlying_inputs(panel: Panel, outlying: Array, role: str) -> None:

@@ -53,7 +53,8 @@ def migrate(name: str, state: State) -> tuple[str, State]:
     if "kept_rows_" in state:  # An RBF network or an ELM, which may be warming up.
         kept = tuple(state.pop(f"kept_{part}_") for part in ("rows", "targets", "weights"))
         return name, state | {"kept_": None if kept[0] is None else kept}
-    if "feature_scales_" in state:  # Pooled features that never vary are now exactly 0.
+    if {"feature_scales_", "readouts_"} <= state.keys():
+        # Pooled features that never vary are now exactly 0.
         for sums in filter(None, (getattr(r, "statistics_", None) for r in state["readouts_"])):
             sums.shift[np.abs(sums.shift) < 1e-12] = 0
     if name == "ColumnScaler":

@@ -75,6 +75,8 @@ class Encoder:
         """Scale pooled rows in place, and return them."""
         rows -= self.offset
         rows /= self.scale
+        constant = self.scale == 1  # Centred, their rounding errors would pass for a signal.
+        rows[:, constant] = rows[:, constant].round(12)
         return rows
 
 

@@ -303,7 +303,8 @@ class ESNForecaster(Composite, Forecaster):
             state = self._start_of(panel, panel.lengths, "history")
             state = self.intake_.take(self.reservoir_, state, panel).after()
         ranges = self.intake_.inputs.ranges[:, : future_exog.shape[2]]
-        warn_of_far_inputs(future_exog, ranges, fitted.form.input_names("exog"))
+        far = warn_of_far_inputs(future_exog, ranges, fitted.form.input_names("exog"))
+        future_exog = np.where(far, future_exog.clip(*ranges), future_exog)
         future = self.intake_.future(fitted if panel is None else panel, future_exog)
         everyone = np.arange(len(future))
         return self._roll(state, future, everyone, state.n_seen, horizon, own=panel is None)
