@@ -27,6 +27,7 @@ py::array_t<double> parse_numbers(const py::list& cells, char decimal) {
     if (!PyUnicode_Check(cell.ptr())) {
       const bool typed = py::isinstance(cell, real) || py::isinstance(cell, exact);
       if (typed && !PyBool_Check(cell.ptr())) value = py::float_(py::cast<py::object>(cell));
+      if (value != 0) bare.push_back(&value);
     } else if (const auto numeral = Numeral::of(text_of(cell))) {
       const auto plain = numeral->plain(decimal);
       if (plain && unit.empty()) unit = numeral->unit();

@@ -1,5 +1,7 @@
 """Layouts that people have, and those that are unclear."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -87,6 +89,14 @@ def test_years_down_and_months_across_are_one_series(read):
     ("text", "message"),
     [
         ("when,y\n3. Woche 24,9\n1. Woche 24,8\n2. Woche 24,7\n", "'when' labels.*time='none'"),
+        ("day,y\n" + "".join(f"{d % 9} févr. 24,1\n" for d in range(27)), "'day' labels"),
+        ("order_date,y\n45300,9\n45298,8\n45300,7\n", "'order_date' labels"),
+        ("unique_id,y\na,1\na,2\n\na,4\nb,1\nb,2\n", "line 4 is blank"),
+        (
+            "shop,date,updated,y\na,2024-01-01,2024-02-01 1:05,1\n"
+            "b,2024-01-01,2024-02-01 1:06,1\nb,2024-01-02,2024-02-01 1:07,1\n",
+            "id='shop'",
+        ),
         ("week,y\n3,9\n1,8\n2,7\n", "'week' labels.*time="),
         ("y\n10\n20\n\n40\n10\n", "line 4 is blank.*time='none'"),
         ("ds,y\n" + "".join(f"2024{m:02},1\n" for m in range(1, 13)), "months or weeks.*'yw'"),
@@ -167,7 +177,7 @@ def test_a_log_is_summed(read, log, every, rule):
 
 def test_a_period_without_rows_can_be_missing(read, log):
     assert read(log, every="D").frame.y[DAYS[9]] == 0
-    assert DAYS[9] not in read(log, every="D", absent="missing").frame.index
+    assert np.isnan(read(log, every="D", absent="missing").frame.y[DAYS[9]])
 
 
 def test_a_part_of_a_period_is_no_slump(read):
@@ -177,3 +187,65 @@ def test_a_part_of_a_period_is_no_slump(read):
             pd.DataFrame({"date": days, "y": 1, "price": 2}), every="W", inputs="price"
         ).frame
     assert_allclose(frame, [[7, 2]] * 5)
+
+
+@pytest.mark.parametrize(
+    ("header", "times"),
+    [
+        ("W1,W2,W3,Total", [1, 2, 3]),
+        ("W51,W52,W1,W2", [51, 52, 53, 54]),
+        ("Q3,Q4,Q1,Q3", [3, 4, 5, 7]),
+        ("Nov,Dec,Feb,Nov", [11, 12, 14, 23]),
+    ],
+)
+def test_periods_keep_their_order_above_whole_numbers(read, header, times):
+    table = read(f"product,{header}\n1001,5,6,7,8\n1002,1,2,3,4\n", across=True)
+    assert table.frame.y["1001"].to_dict() == dict(zip(times, [5, 6, 7, 8], strict=False))
+    assert table.ignored == (("Total",) if len(times) == 3 else ())
+
+
+@pytest.mark.parametrize("header", ["2019,2020,2021*", "Feb,Mär,Apr", "M-3,M-2,M-1"])
+def test_no_period_is_dropped_or_reversed_in_silence(read, header):
+    with pytest.raises(ValueError, match=r"rename it|count down"):
+        read(f"product,{header}\na,5,6,7\n", across=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "first", "freq"),
+    [
+        ("Year,Q3,Q4,Q1,Q2\n2020,0,1,2,3\n2021,4,5,6,7\n", "2020-07", "QS"),
+        ("day,0:00,6:00,12:00,18:00\n2024-01-01,0,1,2,3\n2024-01-02,4,5,6,7\n", "2024", "6h"),
+    ],
+)
+def test_times_both_down_and_across(read, text, first, freq):
+    y = read(text, across=True).frame.y
+    assert y.to_dict() == dict(
+        zip(pd.date_range(first, periods=8, freq=freq), range(8), strict=True)
+    )
+
+
+@pytest.mark.parametrize(("form", "order"), [("%y%m%d", "ymd"), ("%d%m%Y", None)])
+def test_dates_without_separators(read, form, order):
+    rows = pd.DataFrame({"date": DAYS.strftime(form), "y": 1})
+    assert list(read(rows, date_order=order).frame.index) == list(DAYS)
+
+
+def test_a_dollar_sign_does_not_decide_the_decimal_mark(read):
+    assert list(read("t;p;q;r\n1;$5,259;1,250;2,5\n2;$5,35;3,125;3\n").frame.q) == [1.25, 3.125]
+
+
+def test_the_periods_of_a_log_do_not_depend_on_the_file(read, log):
+    whole = read(log, every="2D", columns="y").frame.index
+    for day in DAYS[2:4]:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            assert {*read(log[log["at"] >= day], every="2D").frame.index} <= {*whole}
+    with pytest.raises(ValueError, match="15min"):
+        read(log, every="15m")
+
+
+def test_a_batch_with_part_of_a_week_gives_no_sum(read):
+    rows = pd.DataFrame({"date": DAYS, "y": 1})
+    assert list(read(rows[:5], every="W").frame.y) == [5]
+    with pytest.warns(UserWarning, match="only part"), pytest.raises(ValueError, match="no rows"):
+        read(rows[4:7], every="W")

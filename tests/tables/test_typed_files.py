@@ -102,6 +102,19 @@ def test_formulas_need_their_results(read, tmp_path, result):
             read_series(path)
 
 
+def test_unused_formulas_and_formats_do_no_harm(read):
+    def format_far_cell(book):
+        book.active.cell(1_048_576, 60).number_format = "0.0"
+
+    rows = [("date", "y", "double"), *((day, 1, "=B2*2") for day in DAYS)]
+    assert list(read(rows, format_far_cell, columns="y").frame.y) == [1, 1, 1]
+
+
+def test_a_typed_share_beside_a_percentage_is_asked(read):
+    with pytest.raises(ValueError, match=r"'0\.05'.*percent sign"):
+        read(table(DAYS, [0.05, "6%", 0.05]))
+
+
 def test_a_parquet_folder_is_one_table(tmp_path):
     for shop in "007", "7":
         for part, day in zip((2, 9, 10), DAYS, strict=True):

@@ -68,7 +68,7 @@ class Numeral {
     if (point == comma) return '\0';
     if (!point || !comma) return point ? '.' : ',';
     if (!exponent_.empty()) return has_comma() ? ',' : '.';
-    return unit_ == "$" || unit_ == "\u00a3" ? '.' : '?';
+    return unit_ == "$" || unit_ == "£" ? '\0' : '?';  // $1,234 is read with the usual point.
   }
 
   bool has_comma() const { return digits_.find(',') != digits_.npos; }

@@ -43,7 +43,9 @@ def describe_source(source: LoadedFile | None) -> list[str]:
         if names:
             lines[role] = _listed(_with_categories(rows[name]) for name in names)
     used = source.targets + source.exog + source.past
-    ignored = [f"{_listed(table.ignored)} (text, row numbers or empty)"] * bool(table.ignored)
+    ignored = [f"{_listed(table.ignored)} (text, row numbers, empty or no period)"] * bool(
+        table.ignored
+    )
     if unused := [name for name in table.frame.columns if name not in used]:
         ignored.append(f"{_listed(unused)} (not in --target, --exog or --past)")
     if ignored:

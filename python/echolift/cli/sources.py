@@ -128,6 +128,8 @@ def read_source(options: argparse.Namespace, model: Forecaster | None) -> Loaded
     name = "standard input" if options.file == "-" else options.file
     try:
         roles = _roles(table, targets, exog, past)
+        if options.every and (gaps := table.frame[roles[1]].isna().any()).any():
+            raise ValueError(f"{gaps.idxmax()!r} is unknown in periods without rows; use --past")
         if table.id is None:
             return _wide_source(name, table, *roles, evenly=not updating)
         if updating and model is not None and model.rows_.head.keys is not None:

@@ -1,27 +1,25 @@
 """Give the columns of a table their roles: id, time, values and inputs."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..time.dates import MONTH
+from .across import AS_STEPS, period_names, refuse_periods_across, stacked
+from .logs import summed
 from .numerals import to_floats, to_input
 from .records import Request, SeriesFile, Table, listed, match_columns
-from .reshaping import NUMBERED, period_names, summed
-from .timecolumns import find_time, in_zone, is_row_counter, make_index, may_tell_time
+from .timecolumns import find_time, in_zone, is_row_counter, labels_rows, make_index
 
 _MOST_TRIED_AS_ID = 10
-_PERIOD_WORDS = "date|month|week|wk|day|quarter|year|period|hour"
-_AS_STEPS = "or give time='none' to take the rows as steps in order"
 
 
 def assemble(table: Table, request: Request) -> SeriesFile:
     """Make series of a table's cells."""
     if request.across:
-        table, request = _stacked(table, request)
+        table, request, left_out = stacked(table, request)
+        return replace(assemble(table, request), ignored=left_out)
     cells, names = table.cells, list(table.cells.columns)
     wanted = match_columns(request.columns or [], names, "columns=")
     inputs, keys = request.inputs_among(names), request.ids_among(names)
@@ -33,7 +31,7 @@ def assemble(table: Table, request: Request) -> SeriesFile:
     if not request.time and len(names) > 1:
         timed = find_time(table, request, wanted + inputs, keys)
     if not timed and not request.time and not wanted:
-        _refuse_periods_across(names)
+        refuse_periods_across(names)
     if both := [name for name in (*wanted, *inputs, *keys) if name in timed]:
         raise ValueError(f"column {both[0]!r} is the time; change columns=, inputs=, id= or time=")
     if (timed or keys) and cells[(keys + timed)[0]].hasnans:
@@ -62,40 +60,6 @@ def assemble(table: Table, request: Request) -> SeriesFile:
         levels: Any = [*ids.levels, distinct]
         frame.index = pd.MultiIndex(levels, codes, names=[*keys, label], verify_integrity=False)
     return SeriesFile(frame, tuple(timed), tuple(ignored), resolution, ",".join(keys) or None)
-
-
-def _stacked(table: Table, request: Request) -> tuple[Table, Request]:
-    """Turn a table with a column per period into one with a row per series and period."""
-    cells, names = table.cells, list(table.cells.columns)
-    kind, periods = period_names(names)
-    if len(periods) < 2:
-        raise ValueError(f"across=True needs columns named by periods, but has {listed(names)}")
-    cells, others = cells.dropna(how="all", subset=periods), [n for n in names if n not in periods]
-    leading = [name for name in names[: names.index(periods[0])] if cells[name].count()]
-    timed = request.time_among(others)
-    if kind in ("month", "hour", "h") and not request.time:  # Years or days may run down the rows.
-        timed = find_time(replace(table, cells=cells[leading]), request, [], [])
-    keys = request.ids_among(others)
-    for name in leading if request.id is None else ():
-        if name not in timed and (not keys + timed or cells.duplicated(keys + timed).any()):
-            keys.append(name)
-    if not keys and not timed:
-        cells, keys = cells.assign(row=cells.index), ["row"]
-    labels: Any = [own[2] if (own := NUMBERED.fullmatch(name)) else name for name in periods]
-    if kind == "date" or (kind == "month" and re.fullmatch(MONTH, labels[0], re.I) and timed):
-        labels = periods
-    elif kind == "month" and labels[0].isalpha():
-        labels = range(1, len(periods) + 1)
-    time, target = (n + "_" * (n in others) for n in (kind if kind.isalpha() else "period", "y"))
-    values: Any = [
-        to_floats(cells[n], request.decimal or ".", request.na, required=True) for n in periods
-    ]
-    rows = cells[keys + timed + request.inputs_among(others)].take(
-        np.arange(len(cells)).repeat(len(periods))
-    )
-    rows[time], rows[target] = np.tile(labels, len(cells)), np.column_stack(values).ravel()
-    request = replace(request, time=[*timed, time], id=keys or "none", columns=[target])
-    return replace(table, cells=rows), request
 
 
 def _names_rows(ids: "pd.Series[Any]") -> bool:
@@ -147,39 +111,24 @@ def _values(
     return pd.DataFrame(values, copy=False), ignored
 
 
-def _refuse_periods_across(names: list[str]) -> None:
-    kind, periods = period_names(names)
-    years = not kind and all(len(name) > 3 for name in periods)
-    least = 3 if years or re.fullmatch(_PERIOD_WORDS, kind) else 12 if kind in [*"wdmq"] else np.inf
-    if len(periods) >= least:
-        raise ValueError(
-            f"the columns {periods[0]!r} to {periods[-1]!r} look like periods; "
-            f"give across=True if each row is a series, {_AS_STEPS}"
-        )
-
-
 def _require_plain_steps(cells: pd.DataFrame, free: list[str], owners: np.ndarray) -> None:
     """Rows without times are steps in order, unless something in the table says otherwise."""
     periods = period_names(list(cells.columns))[1]
     longest = cells[owners == np.bincount(owners).argmax()] if owners.any() else cells
-    for name in free:
-        column = longest[name].iloc[:10_000]
-        numbers = pd.to_numeric(column, errors="coerce") if column.dtype.kind != "M" else column
-        labels = numbers.isna().all() and column.map(str).nunique() > max(len(column) / 2, 2)
-        shuffled = may_tell_time(name) and name != "T" and column.is_unique and len(column) > 2
-        if labels or (shuffled and not (numbers % 1).any()):
-            across = ", give across=True if each row is a series" if len(periods) > 1 else ""
-            raise ValueError(
-                f"no column of times is known, but {name!r} labels the rows, as with "
-                f"{str(column.iloc[0])[:40]!r}; name the times with time={across}, {_AS_STEPS}"
-            )
-    gaps = np.diff(cells.index)
-    if not owners.any() and len(gaps) and np.ptp(gaps):
-        before: Any = cells.iloc[int(gaps.argmax())]
+    for name in (name for name in free if labels_rows(longest[name].iloc[:10_000])):
+        across = ", give across=True if each row is a series" if len(periods) > 1 else ""
+        raise ValueError(
+            f"no column of times is known, but {name!r} labels the rows, as with "
+            f"{str(cells[name].iloc[0])[:40]!r}; name the times with time={across}, {AS_STEPS}"
+        )
+    rows = np.flatnonzero(np.diff(owners) == 0)  # that the same series goes on from
+    gaps = np.diff(cells.index)[rows]
+    if len(gaps) and np.ptp(gaps):
+        before: Any = cells.iloc[int(rows[gaps.argmax()])]
         if not any("\n" in str(cell) for cell in before):
             raise ValueError(
                 f"line {before.name + 1} is blank, in a table without times; "
-                f"write NaN there if a row is missing, {_AS_STEPS}"
+                f"write NaN there if a row is missing, {AS_STEPS}"
             )
 
 

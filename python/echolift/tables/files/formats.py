@@ -24,7 +24,7 @@ PARQUET, EXCEL = (".parquet", ".pq"), (".xlsx", ".xlsm")
 COMPRESSORS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 # Readers of archives and of XML fail in all these ways on a damaged file.
 _ARCHIVE_ERRORS = (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
-_DAMAGE = (*_ARCHIVE_ERRORS, KeyError, OSError, RuntimeError, SyntaxError, TypeError, ValueError)
+_DAMAGE = (*_ARCHIVE_ERRORS, LookupError, OSError, RuntimeError, SyntaxError, TypeError, ValueError)
 MOST_CELLS, MOST_BYTES = 500_000_000, 4_000_000_000
 MOST_GROWTH, ANY_GROWTH_UP_TO = 200, 250_000_000  # of a compressed file, as a factor and in bytes
 

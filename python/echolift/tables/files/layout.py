@@ -14,9 +14,9 @@ import pandas as pd
 
 from ..._core.tables import is_clock, is_numeral
 from ..time.dates import DATE
+from .across import period_names
 from .formats import check_cells
-from .numerals import MISSING
-from .reshaping import period_names
+from .numerals import MISSING, UNCALCULATED
 
 SAMPLE_LINES = 400
 _NUMBER_WITH_COMMA = re.compile(r"[-+]?(\d+,\d+|\d{1,3}(,\d{3})+(\.\d+)?|\d+(\.\d+)?)")
@@ -76,8 +76,12 @@ def find_header(
         fix = "; if there are some, give sep= or encoding=" if sep else ""
         raise ValueError(f"found no rows of numbers{fix}")
     if across:
-        first = max(first, next((i for i, r in enumerate(cells) if r.count("") < size / 2), 0))
-        headings = [max(range(first + 1), key=lambda i: len(period_names(rows[i])[1]))]
+        wide = [i for i, row in enumerate(cells) if row.count("") < size / 2] or [0]
+        runs = {i: period_names(rows[i]) for i in wide if i <= max(first, wide[0])}
+        # Whole numbers could be a row of data, so they name the periods only if nothing else does.
+        worded = [i for i, (kind, run) in runs.items() if kind and (len(run) > 1 or i < first)]
+        headings = (worded or [i for i in runs if len(runs[i][1]) > 1] or wide)[:1]
+        first = max(first, headings[0])
     elif _is_numbered_header(rows[first], rows[first + 1 :][:1]):
         headings = [first]
     else:
@@ -195,7 +199,7 @@ def kind_of(cell: Any, na: Collection[str] = ()) -> str:
         return "date"
     if ":" in cell and is_clock(cell):
         return "clock"
-    return "number" if is_numeral(cell) else "word"
+    return "number" if is_numeral(cell) or cell == UNCALCULATED else "word"
 
 
 def _split(lines: list[str], sep: str) -> tuple[list[int], list[list[str]]]:

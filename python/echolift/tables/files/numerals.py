@@ -12,12 +12,14 @@ from ..._core import tables as core
 MISSING = frozenset(
     ["", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "None"]
 )
+UNCALCULATED = "a formula that was never calculated"  # in place of a worksheet's cell
+_MOST_OFFERS = 12  # such as 10%, 20% and none, which are categories
 _TRUTH = "(?i)true|false"
 
 
 def find_decimal(columns: Iterable["pd.Series[Any]"], sep: str) -> str:
     """Return the decimal mark that the cells prove, or refuse if 1,234 could be either."""
-    found = [(column, *core.count_marks(column.tolist())) for column in columns]
+    found: list[Any] = [(column, *core.count_marks(column.tolist())) for column in columns]
     points, commas = sum(own[1] for own in found), sum(own[2] for own in found)
     for column, _, _, with_point, with_comma in () if points or commas else found:
         # A point is in doubt only where semicolons suggest a European spreadsheet.
@@ -59,6 +61,8 @@ def to_floats(
                 return None
             word = words.iloc[0]
             fix = "give decimal=" if re.fullmatch(r"[-+\d.,]*\d", word) else "correct it"
+            if np.isfinite(core.parse_numbers([word], decimal)[0]):
+                fix = "give it the currency or percent sign of the others"
             raise ValueError(
                 f"line {words.index[0]}: {word[:40]!r} in column {cells.name!r} is not a number; "
                 f"{fix}, list it in na_values=, or choose other columns with columns="
@@ -82,9 +86,12 @@ def to_input(cells: "pd.Series[Any]", decimal: str, na: Collection[str]) -> "pd.
         raise ValueError(f"column {cells.name!r} has no values; change inputs=")
     if cells.dtype.kind not in "biuf":
         codes, distinct = pd.factorize(cells)
-        values, words = _numbers_and_words(pd.Series(distinct, dtype=object), decimal, na)
+        values, words = _numbers_and_words(
+            pd.Series(distinct, None, object, cells.name), decimal, na
+        )
         texts = pd.Series([str(cell).strip() for cell in distinct], dtype=object)
-        if len(words) >= values.nunique() and not words.str.fullmatch(_TRUTH).all():
+        offers = len(words) and len(texts) <= _MOST_OFFERS and texts.str.contains("[%$€£]").any()
+        if (len(words) >= values.nunique() or offers) and not words.str.fullmatch(_TRUTH).all():
             kinds = pd.Categorical(texts.mask(texts.isin(["", *na])))
             return pd.Series(kinds.take(codes, allow_fill=True), cells.index)
     floats = to_floats(cells, decimal, na, required=True)
@@ -98,4 +105,9 @@ def _numbers_and_words(
     """Return the filled cells as floats, and those that are neither numbers nor markers."""
     values = parse_numbers(filled := cells.dropna(), decimal)
     words = filled[values.isna()].map(str).astype(object).str.strip()
+    if (words == UNCALCULATED).any():
+        raise ValueError(
+            f"column {cells.name!r} has {UNCALCULATED}; open the file in a spreadsheet program "
+            "and save it"
+        )
     return values, words[~words.isin([*MISSING, *na])]

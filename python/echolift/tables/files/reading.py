@@ -14,11 +14,12 @@ import pandas as pd
 from ..._utils.runtime import TooLargeError
 from ..time.dates import ORDERS
 from . import formats, layout
+from .across import period_names
 from .assembly import assemble
 from .layout import FileLayout, kind_of
+from .logs import parse_every
 from .numerals import MISSING, find_decimal
 from .records import Names, Request, SeriesFile, Table, listed
-from .reshaping import parse_every, period_names
 from .timecolumns import may_tell_time
 from .workbooks import load_sheet
 
@@ -171,8 +172,9 @@ def _read_workbook(data: bytes, name: str | None, request: Request) -> SeriesFil
         cells = layout.within_width(cells.loc[found.skip + 1 :], found).set_axis(names, axis=1)
         markers = {name: [*MISSING, *request.words] for name in names if name not in verbatim}
         series = _assembled(_table(cells.mask(cells.isin(markers)), found, request), "", request)
-        if sheet.others and not (name or request.time or series.time) and len(cells) < 10:
-            raise ValueError("found no times, and only a few rows")
+        like_notes = not series.time and (len(cells) < 10 or series.ignored)
+        if like_notes and sheet.others and not (name or request.time):
+            raise ValueError("found no times, so this may not be the table")
     except ValueError as error:
         if name or not sheet.others:
             raise

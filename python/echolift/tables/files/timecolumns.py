@@ -10,6 +10,7 @@ import pandas as pd
 from ..._core.tables import is_clock
 from ..time import dates
 from ..time.dates import DATE, dates_from_numbers, parse_dates, refuse, unblurred
+from ..time.stamps import native_times
 from .numerals import parse_numbers
 from .records import Request, Table, listed
 
@@ -17,7 +18,7 @@ _PARTS = ("year", "month", "day", "hour", "minute", "second")
 _ALWAYS = re.compile(r"date|datum|date.?time|time.?stamp|year|ds")
 # These also name measurements, so they count only when their values run one way.
 _IF_ORDERED = re.compile(
-    r"(t|ts|time|(time.?)?step|sec(ond)?s?|minute|hour|day|week|month|quarter|period|yr|sample"
+    r"(t|ts|time|(time.?)?step|sec(ond)?s?|minute|hour|day|week|wk|month|quarter|period|yr|sample"
     r"|epoch|unix.*|elapsed|(year|iso|fiscal)[ _-]?(week|month|quarter)|yyyy(mm|ww|mmdd))"
     r"([ _/]?[(\[]?(s|sec|seconds|ms|us|min|h|days)[)\]]?)?"
 )
@@ -28,6 +29,19 @@ def may_tell_time(name: str) -> bool:
     """Say whether the name alone makes a column a candidate."""
     key = name.casefold()
     return key in _PARTS or bool(_ALWAYS.fullmatch(key) or _IF_ORDERED.fullmatch(key))
+
+
+def labels_rows(column: "pd.Series[Any]") -> bool:
+    """Tell whether a column may hold times in an unknown form or order, or name each row."""
+    name, numbers = str(column.name), pd.to_numeric(column.astype(object), errors="coerce")
+    dated = re.search(r"(?i)(?<![a-z])(date|datum|when)(?![a-z])", name)
+    named = may_tell_time(re.sub(r"(?i)[ _]?(no|nr|number)$", "", name)) and name != "T"
+    if numbers.notna().any():
+        unordered = (numbers.diff() < 0).any() and not (numbers % 1).any()
+        return bool(unordered and (dated or (named and column.is_unique)))
+    texts = column.dropna().map(str).astype(object)
+    like_dates = (dated or named or texts.str.contains(r"\d\D+\d").all()) and texts.nunique() > 7
+    return bool(like_dates or texts.nunique() > max(len(column) / 2, 2))
 
 
 def is_row_counter(column: "pd.Series[Any]", all_unnamed: set[str]) -> bool:
@@ -92,13 +106,14 @@ def _choose_dates(
     if days[0] in timed or not cells.duplicated([*keys, days[0]]).any():
         clocks = [name for name in clocks if name.casefold() == "time" and days[0] not in timed]
         return [days[0], *clocks[:1]]
-    clocks = [name for name in (*clocks, *hours, *dotted) if name not in (days[0], *timed)]
-    if not timed and clocks:
+    if full := [name for name in timed if may_tell_time(name)]:
+        return full[:1]
+    if clocks := [name for name in (*clocks, *hours, *dotted) if name not in (days[0], *timed)]:
         return [days[0], clocks[0]]
-    distinct = timed or [name for name in days if not cells.duplicated([*keys, name]).any()]
-    if len(days) > 1 and not distinct and not _ALWAYS.fullmatch(days[0].casefold()):
+    days = [name for name in days if cells[name].nunique() > 1] or days  # not the date of export
+    if len(days) > 1 and not _ALWAYS.fullmatch(days[0].casefold()):
         raise ValueError(f"the columns {listed(days)} all hold dates; choose one with time=")
-    return (distinct or days)[:1]
+    return days[:1]
 
 
 def make_index(
@@ -116,7 +131,7 @@ def make_index(
             )
     column = cells.iloc[:, 0]
     if cells.shape[1] == 1 and (column.dtype.kind in "mM" or column.dtype.type is pd.Period):
-        return pd.Index(column), "day" if column.dtype.kind == "M" else None
+        return native_times(pd.Index(column)), "day" if column.dtype.kind == "M" else None
     # Many series share their times, so each distinct one is parsed only once.
     codes = cells.groupby(list(cells), sort=False, observed=True).ngroup().to_numpy()
     firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
@@ -190,13 +205,17 @@ def _parse_column(cells: "pd.Series[Any]", request: Request) -> tuple[Any, str |
     values = parse_numbers(cells, decimal)
     if not (finite := np.isfinite(values.to_numpy())).all():
         refuse(cells, ~finite, "is not a time")
-    return dates_from_numbers(values, request.order, request.epoch) or (_labels(values), None)
+    found = dates_from_numbers(values, request.order, request.epoch)
+    if not found and re.search("date|datum", str(cells.name), re.I) and values.min() > 10_100:
+        digits = values.astype("int64").astype(str).str.zfill(8 if values.max() > 1e6 else 6)
+        return parse_dates(digits.str.replace(r"^(..)(..)", r"\1/\2/", regex=True), request.order)
+    return found or (_labels(values), None)
 
 
 def _typed_times(cells: "pd.Series[Any]") -> Any:
     """Return dates, or times since midnight, if any cell is typed as one. Others must be ISO."""
     if cells.dtype.kind in "mM":
-        return pd.Index(cells)
+        return native_times(pd.Index(cells))
     values, kinds = cells.astype(object), set(map(type, cells))
     if any(issubclass(kind, datetime.date) for kind in kinds):
         values = values.where(values.map(lambda cell: isinstance(cell, str | datetime.date)))

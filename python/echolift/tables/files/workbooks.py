@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..._utils.extras import import_extra
 from .formats import check_bytes, check_cells, reading
+from .numerals import UNCALCULATED
 
 MOST_SHEET_CELLS = 50_000_000
 
@@ -31,43 +32,44 @@ def load_sheet(data: bytes, name: str | None) -> Worksheet:
         check_bytes(sum(member.file_size for member in archive.filelist), len(data))
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True)
         visible = [sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    if (name := name or (visible or book.sheetnames)[0]) not in book.sheetnames:
-        raise ValueError(f"sheet={name!r} is not among the sheets {book.sheetnames}")
+    sheets = [sheet.title for sheet in book.worksheets]
+    if (name := name or (visible or book.sheetnames)[0]) not in sheets:
+        raise ValueError(f"sheet={name!r} is not among the worksheets {sheets}")
     with reading("Excel file"):
-        cells, formulas = _cells(book[name])
+        rows = _rows(book[name])
+        formulas = [(i, j) for i, row in rows.items() for j, cell in enumerate(row) if cell is ...]
         if formulas:
             results = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            cells = _cells(results[name])[0]
-    # A program that writes formulas leaves their results empty or 0, and asks for a calculation.
-    if formulas and re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml")):
-        for column, rows in formulas.items():
-            if not cells.loc[rows, column].astype(bool).any():
-                raise ValueError(
-                    f"the formulas in sheet {name!r}, from row {rows[0]} of column {column + 1}, "
-                    "were never calculated; open the file in a spreadsheet program and save it"
-                )
+            found = _rows(results[name])
+            # A program leaves the results of its formulas empty or 0, and asks for a calculation.
+            stale = re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml"))
+            for i, j in formulas:
+                result = (found.get(i, [])[j : j + 1] or [None])[0]
+                rows[i][j] = UNCALCULATED if stale and not result else result
+    cells = pd.DataFrame(list(rows.values()), list(rows), dtype=object)
     return Worksheet(cells, name, [other for other in visible if other != name], book.epoch)
 
 
-def _cells(sheet: Any) -> tuple[pd.DataFrame, dict[int, list[int]]]:
-    """Return the rows that have cells, and for each column those that hold a formula."""
+def _rows(sheet: Any) -> dict[int, list[Any]]:
+    """Return the rows that have values, by their numbers. A formula comes as an ellipsis."""
     sheet.reset_dimensions()  # The size that a file states is often wrong.
-    rows, formulas, width = {}, dict[int, list[int]](), 0
+    rows, width, n_cells = {}, 0, 0
     for number, row in enumerate(sheet.rows, 1):
-        if row:
-            check_cells(number, width := max(width, len(row)), MOST_SHEET_CELLS)
-            rows[number] = [_value(cell, sheet.parent.epoch) for cell in row]
-        for j in (j for j, cell in enumerate(row) if cell.data_type == "f"):
-            formulas.setdefault(j, []).append(number)
-    return pd.DataFrame(list(rows.values()), list(rows), dtype=object), formulas
+        if (n_cells := n_cells + len(row)) > MOST_SHEET_CELLS:
+            check_cells(number, -(-n_cells // number), MOST_SHEET_CELLS)
+        if filled := [j for j, cell in enumerate(row) if cell.value is not None]:
+            check_cells(number, width := max(width, filled[-1] + 1), MOST_SHEET_CELLS)
+            rows[number] = [_value(cell, sheet.parent.epoch) for cell in row[: filled[-1] + 1]]
+    return rows
 
 
 def _value(cell: Any, epoch: datetime.datetime) -> Any:
     """Return a cell's value, with a time of day as the time since midnight."""
-    value = cell.value
+    value = ... if cell.data_type == "f" else cell.value
     if isinstance(value, datetime.time):
         return pd.Timedelta(value.isoformat())
-    # 24:00 comes as the first day of the calendar.
-    if isinstance(value, datetime.datetime) and (value - epoch).days <= 2 and value > epoch:
-        return pd.Timedelta(days=1) + pd.Timedelta(value.time().isoformat())
+    # From 24:00 on, a time comes as one of the calendar's first days.
+    if isinstance(value, datetime.datetime) and not re.search("(?i)[dy]", cell.number_format):
+        serial = import_extra("openpyxl.utils.datetime", "excel").to_excel(value, epoch)
+        return pd.Timedelta(days=serial).round("ms") if serial < 1000 else value
     return value.strip() or None if isinstance(value, str) else value
