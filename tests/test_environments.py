@@ -1,7 +1,10 @@
 """What echolift assumes of other software, and of the machine."""
 
 import os
+import re
+import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +13,7 @@ import sklearn
 import threadpoolctl
 from numpy.testing import assert_allclose
 from scipy.linalg import lapack
+from sklearn import linear_model
 
 import echolift as el
 from echolift._core import _cpu, runtime
@@ -63,6 +67,94 @@ def test_a_child_that_imports_after_its_parent_used_openmp_finishes():
         os.wait()
     """
     assert "finished" in python(code, OMP_NUM_THREADS="2").communicate(timeout=300)[0]
+
+
+@linux
+def test_the_fork_guard_knows_the_runtime_of_a_repaired_wheel(tmp_path):
+    """auditwheel renames libgomp, which is done here to copies, with a name of the same length."""
+    package = shutil.copytree(Path(el.__file__).parent, tmp_path / "echolift")
+    pools = threadpoolctl.ThreadpoolController().select(prefix="libgomp").info()
+    system = [Path(p["filepath"]) for p in pools if "libgomp.so" in p["filepath"]]
+    if not system or not list(package.glob("_core/*.so")):
+        pytest.skip("this is no plain installation")
+    copies = {path: path for path in package.glob("_core/*.so")}
+    for source, copy in (copies | {system[0]: tmp_path / "libgomp-a.so"}).items():
+        copy.write_bytes(source.read_bytes().replace(b"libgomp.so.1\0", b"libgomp-a.so\0"))
+    code = """
+        import ctypes, os, signal
+        body = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda data: None)
+        ctypes.CDLL("libgomp-a.so").GOMP_parallel(body, None, 2, 0)
+        if not os.fork():
+            signal.alarm(120)
+            import numpy as np, echolift
+            echolift.Reservoir(200).fit_transform(np.ones((20_000, 1)))
+            print("finished", flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    paths = dict.fromkeys(["PYTHONPATH", "LD_LIBRARY_PATH"], str(tmp_path))
+    assert "finished" in python(code, OMP_NUM_THREADS="2", **paths).communicate(timeout=300)[0]
+
+
+def test_wheels_are_tested_without_packages_that_lag_behind_python():
+    settings = (Path(__file__).parents[1] / "pyproject.toml").read_text(encoding="utf-8")
+    assert "test-extras" not in settings
+    assert re.findall("test-requires = (.*)", settings) == ['["hypothesis", "pytest"]']
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "LinearRegression",
+        "Ridge",
+        "RidgeCV",
+        "Lasso",
+        "LassoCV",
+        "ElasticNet",
+        "Lars",
+        "HuberRegressor",
+        "BayesianRidge",
+        "ARDRegression",
+        "SGDRegressor",
+        "PoissonRegressor",
+        "GammaRegressor",
+        "RANSACRegressor",
+    ],
+)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_the_linear_models_of_scikit_learn_are_known(name):
+    model = el.ELMRegressor(9, readout=getattr(linear_model, name)(), random_state=0)
+    readout = model.fit(X, np.exp(X[:, 0])).readout_
+    assert readout.is_linear == (not name.startswith(("Poisson", "Gamma", "RANSAC")))
+    if readout.is_linear:
+        features, (coef, intercept) = np.eye(readout.n_features_in_), readout.linear_weights()
+        assert_allclose(coef[0] + intercept, readout.estimator_.predict(features))
+
+
+def test_a_subclass_with_its_own_predict_is_not_linear():
+    class Clipped(linear_model.Ridge):
+        def predict(self, X):
+            return super().predict(X).clip(0)
+
+    assert not el.ELMRegressor(9, readout=Clipped()).fit(X, Y).readout_.is_linear
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("reservoir__n_units", list(np.arange(1, 4))),
+        ("reservoir__n_units", np.arange(1, 4)),
+        ("reservoir__leak_rate", list(np.linspace(0.2, 1, 3))),
+        ("reservoir__leak_rate", list(np.float32([0.1, 0.2, 0.3]))),
+        ("reservoir", [el.Reservoir(3), el.Reservoir(4), el.NVAR()]),
+    ],
+)
+def test_a_grid_tries_the_values_that_it_names(name, values):
+    sampler = pytest.importorskip("optuna").samplers.GridSampler({name: values[:2]})
+    result = el.tune(el.ESNRegressor(), X, Y, space={name: values}, sampler=sampler, n_trials=9)
+    assert len(result.trials) == 2
+    assert set(result.trials[name]) == set(values[:2])
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from sklearn.base import clone
 from echolift import AutoForecaster, adapters
 
 checks = pytest.importorskip("sktime.utils.estimator_checks")
+base = pytest.importorskip("sktime.forecasting.base")
 MODEL = AutoForecaster(horizon=4, random_state=0)
 
 
@@ -46,3 +47,69 @@ def test_a_panel_shares_one_model(y):
     result = adapters.SktimeForecaster(MODEL).fit(pd.concat(parts)).predict([1, 2, 3, 4])
     expected = clone(MODEL).fit(list(parts.values())).forecast(4)
     pd.testing.assert_frame_equal(result, pd.concat(dict(zip(parts, expected, strict=True))))
+
+
+def line(times):
+    """Return a nearly straight line, which rises by one at each of the times."""
+    noise = np.random.default_rng(0).normal(0, 1e-3, len(times))
+    return pd.DataFrame({"y": 100.0 + np.arange(len(times)) + noise}, times)
+
+
+@pytest.mark.parametrize("freq", ["D", "B", "W", "MS", "ME", "QS", "h", "15min"])
+@pytest.mark.parametrize("shape", ["even", "ragged", "gaps", "hierarchy"])
+@pytest.mark.filterwarnings("ignore:.*ended before the others")
+def test_a_panel_of_dates_needs_no_frequency(freq, shape):
+    whole = line(pd.date_range("2020-01-06", periods=63, freq=freq))
+    parts = {"a": whole[:60], "b": whole[5:55] if shape == "ragged" else whole[:60]}
+    if shape == "gaps":
+        parts = {key: part.drop(part.index[[20, 21, 57]]) for key, part in parts.items()}
+    table = pd.concat(parts, names=["id", "time"]).reset_index().assign(top="all")
+    panel = table.set_index(["top"] * (shape == "hierarchy") + ["id", "time"])[["y"]]
+    adapter = adapters.SktimeForecaster(AutoForecaster(season=1)).fit(panel, fh=[1, 3])
+    expected = whole.iloc[[60, 62, 55, 57] if shape == "ragged" else [60, 62] * 2]
+    found = adapter.predict()
+    assert list(found.index.get_level_values("time")) == list(expected.index)
+    assert_allclose(found, expected, atol=0.3)
+    assert adapter.predict_interval().index.equals(found.index)
+    assert_allclose(adapter.predict(whole.index[[60, 62]])[:2], found[:2])
+    dates = base.ForecastingHorizon(whole.index[[60, 62]], is_relative=False)
+    assert adapter.fit(panel, fh=dates).predict_interval().notna().all(axis=None)
+
+
+@pytest.mark.parametrize("step", [1, 5])
+@pytest.mark.parametrize("gaps", [[], [20, 21, 22, 56, 57, 58]])
+@pytest.mark.parametrize("periods", [False, True])
+def test_the_horizon_counts_steps_of_the_index(step, gaps, periods, rng):
+    times = pd.Index(7 + step * np.arange(64))
+    whole = line(pd.PeriodIndex.from_ordinals(times, freq="D") if periods else times)
+    y = whole[:60].drop(whole.index[gaps])
+    adapter = adapters.SktimeForecaster().fit(y)
+    found = adapter.predict([-4 * step, 1, 2 * step, 4 * step])
+    assert list(found.index) == [whole.index[55], y.index[-1] + 1, *whole.index[[61, 63]]]
+    assert_allclose(found.y, [155, 159 + 1 / step, 161, 163], atol=0.3)
+    absolute = base.ForecastingHorizon(whole.index[[61, 63]], is_relative=False)
+    assert_allclose(adapter.predict(absolute), found[2:])
+    X = pd.DataFrame({"price": rng.normal(size=64)}, whole.index)
+    sales = whole + 5 * X.to_numpy()
+    adapter.fit(sales.loc[y.index[:-1]], X.loc[y.index[:-1]])
+    adapter.update(sales.loc[y.index[-1:]], X.loc[y.index[-1:]], update_params=False)
+    assert_allclose(adapter.predict(absolute, X[60:]), sales.iloc[[61, 63]], atol=1)
+
+
+def test_calendars_that_sktime_cannot_name_are_continued():
+    days = pd.date_range("2024-01-01", periods=72, freq="D")
+    months = pd.period_range("2018-01", periods=62, freq="M").strftime("%Y%m").astype(int)
+    for whole in line(days[days.dayofweek < 6]), line(months):
+        found = adapters.SktimeForecaster().fit(whole[:60]).predict([1, 2])
+        pd.testing.assert_frame_equal(found, whole[60:], atol=0.3, check_freq=False)
+
+
+def test_evaluate_takes_a_panel_of_dates():
+    from sktime.forecasting.model_evaluation import evaluate
+    from sktime.split import ExpandingWindowSplitter
+
+    whole = line(pd.date_range("2020", periods=60, freq="MS"))
+    panel = pd.concat({"a": whole, "b": 2 * whole}, names=["id", "time"])
+    splitter = ExpandingWindowSplitter([1, 2, 3], initial_window=50, step_length=4)
+    scores = evaluate(adapters.SktimeForecaster(), splitter, panel, error_score="raise")
+    assert scores.iloc[:, 0].max() < 0.01

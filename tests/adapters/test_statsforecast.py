@@ -60,3 +60,41 @@ def test_cross_validation(forecaster, table, refit):
     ordered = result[["ours-lo-95", "ours-lo-80", "ours", "ours-hi-80", "ours-hi-95"]]
     assert (np.diff(ordered) > 0).all()
     assert runner.cross_validation_fitted_values().ours.iloc[-10:].notna().all()
+
+
+@pytest.mark.parametrize("conformal", [False, True])
+def test_mstl_takes_it_for_the_trend(forecaster, table, conformal):
+    library = pytest.importorskip("statsforecast")
+    intervals = library.utils.ConformalIntervals(h=6) if conformal else None
+    trend = StatsForecastModel(forecaster, season_length=1)
+    model = library.models.MSTL(12, trend, prediction_intervals=intervals)
+    runner, table = library.StatsForecast([model], freq="MS"), table.drop(columns="price")
+    direct = runner.forecast(6, table, level=[80], fitted=True)
+    y = table.y.to_numpy()[:90]
+    parts = library.mstl.mstl(y, [12])
+    alone = trend.forecast((parts.trend + parts.remainder).to_numpy(), 6, level=[80])
+    assert_allclose(direct["MSTL-hi-80"][:6], alone["hi-80"] + parts.seasonal[-12:-6])
+    results = [direct, runner.fit(table).predict(6, level=[80])]
+    results += [runner.cross_validation(6, table, 2, level=[80], refit=r) for r in (True, False)]
+    for result in results:
+        assert (np.diff(result[["MSTL-lo-80", "MSTL", "MSTL-hi-80"]]) > 0).all()
+
+
+def test_simulate_gives_the_forecasters_paths(forecaster, table):
+    past, future = table[table.ds < "2017"], table[table.ds >= "2017"].drop(columns="y")
+    first, again = (inside(forecaster).simulate(6, past, future, 5, seed=1) for _ in range(2))
+    assert len(first) == 2 * 6 * 5
+    assert_allclose(first.echolift, again.echolift)
+    y, X = table.y.to_numpy()[:84], table[["price"]].to_numpy()[:90]
+    expected = clone(forecaster).fit(y, X[:84]).sample(6, 5, exog=X[84:], random_state=3)
+    model = StatsForecastModel(forecaster)
+    assert_allclose(model.simulate(6, 5, y, X[:84], X[84:], seed=3), expected)
+    assert_allclose(model.fit(y, X[:84]).simulate(6, 5, X_future=X[84:], seed=3), expected)
+
+
+def test_conformal_settings_leave_the_intervals_alone(forecaster, table):
+    runner = inside(forecaster, uses_exog=False)
+    intervals = pytest.importorskip("statsforecast.utils").ConformalIntervals(h=6)
+    plain = runner.cross_validation(6, table, level=[80])
+    found = runner.cross_validation(6, table, level=[80], prediction_intervals=intervals)
+    assert_allclose(found["echolift-hi-80"], plain["echolift-hi-80"])

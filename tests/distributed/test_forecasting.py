@@ -76,3 +76,20 @@ def test_the_partitions_of_a_sales_log_share_one_origin(table):
     fitted = model().set_params(absent="zero").fit(table)
     frame = dd.concat([dd.from_pandas(rows, 1) for rows in (table[:125], table[125:])])
     assert_same(distributed.forecast(fitted, 4, frame), fitted.forecast(4))
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+def test_partitions_with_their_own_categories_give_one_type(rng, tmp_path, indexed):
+    def part(ids, size):
+        rows = pd.MultiIndex.from_product([ids, range(12)], names=KEYS).to_frame(index=False)
+        rows = rows.assign(y=rng.normal(9, 1, len(rows)), size=size)
+        rows = rows.astype({"unique_id": "category", "size": "category"})
+        return rows.set_index("unique_id") if indexed else rows
+
+    parts = [part(["a", "b"], 1), part([f"s{i}" for i in range(300)], 2)]
+    frame = dd.from_map(lambda i: parts[i], [0, 1], meta=parts[0][:0], enforce_metadata=False)
+    fitted = distributed.fit(model(), frame)
+    assert fitted.rows_.codings["static"].categories == [["2", "1"]]
+    distributed.forecast(fitted, 2, frame).to_parquet(tmp_path)
+    found = pd.read_parquet(tmp_path).reset_index().unique_id
+    assert list(found) == list(pd.concat(parts).reset_index().unique_id[::6])

@@ -25,7 +25,7 @@ isa: str = os.environ.get("ECHOLIFT_ISA") or available[0]
 if isa not in available:
     raise ImportError(f"ECHOLIFT_ISA={isa!r} cannot run here; choose from {', '.join(available)}")
 
-_cpus, _inherited = _openmp.usable_cpus(), _openmp.is_inherited()  # Loading OpenMP changes both.
+_cpus, _inherited = _openmp.usable_cpus(), _openmp.inherited_runtimes()  # before OpenMP is loaded
 _topics: dict[str, Any] = importlib.import_module(_module_name(isa)).topics
 globals().update(_topics)
 sys.modules.update({f"{__name__}.{name}": topic for name, topic in _topics.items()})
@@ -33,5 +33,5 @@ sys.modules.update({f"{__name__}.{name}": topic for name, topic in _topics.items
 _topics["runtime"].use_blas(importlib.import_module("scipy.linalg.cython_blas").__pyx_capi__)
 if not os.environ.get("OMP_NUM_THREADS"):
     _topics["runtime"].set_cpu_quota(_cpus)
-if _inherited:
+if _inherited and _inherited == _openmp.inherited_runtimes():  # So ours is one of them.
     _topics["runtime"].assume_forked()

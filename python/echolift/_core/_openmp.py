@@ -2,13 +2,14 @@
 
 import ctypes
 import os
+import re
 import sys
 from pathlib import Path
 
 import joblib
 from threadpoolctl import ThreadpoolController
 
-_FORKED_WITHOUT_EXEC = 0x40  # among the flags in /proc/self/stat
+_FORKED = 0x40  # "forked without exec", among the flags in /proc/self/stat
 
 
 def usable_cpus() -> int:
@@ -28,11 +29,11 @@ def usable_cpus() -> int:
     return int(joblib.cpu_count())
 
 
-def is_inherited() -> bool:
-    """Tell whether this is a forked child whose libgomp may still count on its parent's threads."""
+def inherited_runtimes() -> set[bytes]:
+    """Return the copies of libgomp in a forked child, which may count on its parent's threads."""
     try:
-        ctypes.CDLL("libgomp.so.1", mode=os.RTLD_NOLOAD)
         fields = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
+        maps = Path("/proc/self/maps").read_bytes() if int(fields[6]) & _FORKED else b""
     except OSError:
-        return False
-    return bool(int(fields[6]) & _FORKED_WITHOUT_EXEC)
+        return set()
+    return set(re.findall(rb"/.*/libgomp[^/\n]*$", maps, re.M))  # A wheel's has a hash in its name.

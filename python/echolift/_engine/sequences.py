@@ -16,6 +16,7 @@ from .._utils.columns import (
     n_axes,
     require_columns,
     unmasked,
+    unwrap_weights,
 )
 from .._utils.typing import Array
 from .._utils.validation import (
@@ -216,7 +217,7 @@ def check_step_weights(weights: Any, inputs: Sequences, *, resume: bool = False)
     """Return one weight per step. Many sequences may have an array, or a number, each."""
     if inputs.form != "single" and np.iterable(weights) and len(list(weights)) == len(inputs):
         lengths = inputs.lengths
-        parts = [np.asarray(unmasked(part), float) for part in weights]
+        parts = [np.asarray(unwrap_weights(part), float) for part in weights]
         for i, part in enumerate(parts):
             if part.shape not in [(), (lengths[i],)]:
                 raise ValueError(

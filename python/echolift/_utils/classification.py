@@ -13,7 +13,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from .columns import unwrap
+from .columns import pairs_rows, unwrap, unwrap_weights
 from .docstrings import ROWS_AND_LABELS, documented_like
 from .typing import Array
 from .validation import require_finite
@@ -146,6 +146,7 @@ def held_out_measures(scores: Array, codes: Array) -> dict[str, Array]:
 class Classifier(ClassifierMixin):
     """A scikit-learn classifier that reads labels as `encode_labels` does."""
 
+    @pairs_rows
     @documented_like(ROWS_AND_LABELS)
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy.
@@ -160,7 +161,7 @@ class Classifier(ClassifierMixin):
         float
             The weighted share of the samples that are classified correctly.
         """
-        return float(super().score(X, require_labels(y, "y"), unwrap(sample_weight)))
+        return float(super().score(X, require_labels(y, "y"), unwrap_weights(sample_weight)))
 
 
 class ScoreClassifier(Classifier, ABC):

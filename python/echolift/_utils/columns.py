@@ -4,9 +4,10 @@ Narwhals reads every library but two. pandas is read directly, since its labels 
 not be strings, and a Dask frame is a pandas frame once it is computed.
 """
 
+import functools
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -18,23 +19,29 @@ from .typing import Array
 NEVER_FRAMES = (np.ndarray, list, tuple, float, int, np.generic, type(None))
 _PANDAS = (pd.DataFrame, pd.Series)
 _MOST_NAMES_SHOWN = 12
+_PLAIN = {np.ndarray, type(None), float, int}
+_NEVER_LAZY = (*NEVER_FRAMES, *_PANDAS, str)
+# How Dask names the tasks of a shuffle or a join whose rows come in another order at each run.
+_SHUFFLES = ("shuffle-partition", "shuffle-transfer", "hash-join-transfer")
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _is_a(data: Any, module: str, *classes: str) -> bool:
+def is_a(data: Any, module: str, *classes: str) -> bool:
     """Test for classes of an optional library without importing it."""
     return isinstance(data, tuple(getattr(sys.modules.get(module), name, ()) for name in classes))
 
 
 def is_dask_frame(data: Any) -> bool:
     """Tell whether `data` is a Dask DataFrame or Series."""
-    return _is_a(data, "dask.dataframe", "DataFrame", "Series")
+    return is_a(data, "dask.dataframe", "DataFrame", "Series")
 
 
 def view_of(data: Any) -> Any:
     """Return the Narwhals view of a frame or series that is not pandas' or Dask's, or None."""
     if isinstance(data, NEVER_FRAMES + _PANDAS) or is_dask_frame(data):
         return None
-    if _is_a(data, "pyarrow", "RecordBatch"):
+    if is_a(data, "pyarrow", "RecordBatch"):
         data = sys.modules["pyarrow"].Table.from_batches([data])
     view = nw.from_native(data, allow_series=True, pass_through=True)
     return view if isinstance(view, nw.DataFrame | nw.LazyFrame | nw.Series) else None
@@ -60,10 +67,79 @@ def collect(data: Any) -> Any:
     """Return a lazy frame computed, a Dask array with a known shape, or `unmasked(data)`."""
     if isinstance(data, NEVER_FRAMES):
         return unmasked(data)
-    if is_dask_frame(data):
+    if is_dask_frame(data) or _shuffles(data):
         return data.compute()
     view = view_of(data)
     return view.collect().to_native() if isinstance(view, nw.LazyFrame) else with_known_shape(data)
+
+
+def _shuffles(data: Any) -> frozenset[Any]:
+    """Return the tasks that give the rows of a Dask frame or array a new order at each run."""
+    lazy = is_dask_frame(data) or is_a(data, "dask.array", "Array")
+    names = {key[0] for key in data.__dask_graph__() if type(key) is tuple} if lazy else ()
+    return frozenset(name for name in names if str(name).startswith(_SHUFFLES))
+
+
+def _members(data: Any) -> list[Any]:
+    """Return what may be lazy in an argument: itself, or the series in a list or a dict."""
+    parts = data.values() if isinstance(data, dict) else data
+    parts = parts if isinstance(data, list | tuple | dict) else [data]
+    return [part for part in parts if not isinstance(part, _NEVER_LAZY)]
+
+
+def computed_together(arguments: Sequence[Any], *, persist: bool = False) -> list[Any]:
+    """Compute the lazy arguments in one run, as each run may have its own order of rows.
+
+    A Dask array stays lazy if its order is fixed. With `persist`, so does a Dask frame, and what
+    is computed stays with Dask.
+    """
+    members = [_members(data) for data in arguments]
+    parts = {id(part): part for own in members for part in own}
+    queries = {key: part for key, part in parts.items() if is_a(part, "polars", "LazyFrame")}
+    frames = {key for key, part in parts.items() if is_dask_frame(part) and not persist}
+    shuffles = {key: own for key, part in parts.items() if (own := _shuffles(part))}
+    graphs = {key: parts[key] for key in (*frames, *shuffles)}
+    done: dict[int, Any] = {}
+    if not all(map(is_dask_frame, graphs.values())):
+        runs = {frozenset().union(*(shuffles.get(id(p), ()) for p in own)) for own in members}
+        if len(runs - {frozenset()}) > 1:
+            raise ValueError(
+                "each of these Dask arrays shuffles its rows anew, so they would not match; pass "
+                "the Dask frames that they were made from, or call persist() on those first"
+            )
+    if graphs:
+        run = getattr(sys.modules["dask"], "persist" if persist else "compute")
+        done.update(zip(graphs, run(*graphs.values()), strict=True))
+    if queries:
+        # One query with a cell for each frame, since an early collect_all shares no work.
+        pl = sys.modules["polars"]
+        cells = [q.select(pl.struct(pl.all()).implode().alias(str(k))) for k, q in queries.items()]
+        row = pl.concat(cells, how="horizontal").collect()
+        done.update({key: row[str(key)][0].struct.unnest() for key in queries})
+
+    def replaced(data: Any) -> Any:
+        if not any(id(part) in done for part in _members(data)):
+            return data
+        if isinstance(data, dict):
+            return {key: done.get(id(part), part) for key, part in data.items()}
+        return done[id(data)] if id(data) in done else [done.get(id(part), part) for part in data]
+
+    return list(map(replaced, arguments))
+
+
+def pairs_rows(function: Function) -> Function:
+    """Give `function` its lazy arguments `computed_together`."""
+
+    @functools.wraps(function)
+    def paired(*args: Any, **kwargs: Any) -> Any:
+        plain = not kwargs and _PLAIN.issuperset(map(type, args[1:]))
+        if not plain and ("dask" in sys.modules or "polars" in sys.modules):
+            ready = computed_together([*args, *kwargs.values()])
+            args, named = tuple(ready[: len(args)]), ready[len(args) :]
+            kwargs = dict(zip(kwargs, named, strict=True))
+        return function(*args, **kwargs)
+
+    return cast(Function, paired)
 
 
 def n_axes(data: Any) -> int:
@@ -92,15 +168,15 @@ def first_frame(parts: Iterable[Any]) -> Any:
     numbered = None
     for part in parts:
         if (names := column_names(part)) is not None:
-            if not _is_numbering(names):
+            if not is_numbered(names):
                 return part
             numbered = part if numbered is None else numbered
     return numbered
 
 
-def _is_numbering(names: list[str]) -> bool:
+def is_numbered(names: Iterable[Any]) -> bool:
     """Recognise the labels that pandas and polars give to columns that have none."""
-    return all(name in (str(i), f"column_{i}") for i, name in enumerate(names))
+    return all(name is None or str(name) in (str(i), f"column_{i}") for i, name in enumerate(names))
 
 
 def describe_mismatch(name: str, given: Sequence[Any], expected: Sequence[Any], owner: str) -> str:
@@ -134,7 +210,7 @@ def column_order(
     places = {label: i for i, label in enumerate(given)}
     if len(places) == len(given) == len(wanted) and set(given) == set(wanted):
         return [places[label] for label in wanted]
-    if not strict and (_is_numbering(given) or _is_numbering(wanted)):
+    if not strict and (is_numbered(given) or is_numbered(wanted)):
         return None
     raise ValueError(describe_mismatch(name, labels, expected, owner))
 
@@ -210,6 +286,12 @@ def unwrap(data: Any) -> Any:
     """Return a polars or Arrow object as an array of whatever it holds, such as labels."""
     data = collect(data)
     return data if (view := view_of(data)) is None else view.to_numpy()
+
+
+def unwrap_weights(weights: Any) -> Any:
+    """Like `unwrap`. A frame of one column counts as a series, since polars has no lazy series."""
+    values = unwrap(weights)
+    return np.ravel(values) if len(column_labels(weights) or ()) == 1 else values
 
 
 def as_pandas(data: Any, name: str) -> Any:

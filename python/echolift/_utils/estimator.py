@@ -1,12 +1,14 @@
 """What every model inherits: a place in saved files, and fits that happen whole or not at all."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar, cast
 
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
+from .columns import pairs_rows
 from .typing import Array
 from .validation import check_rows
 
@@ -16,6 +18,9 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 # The only classes that `load` will build, by name.
 SAVEABLE: dict[str, type["Saveable"]] = {}
 _IMMUTABLE = {int, float, bool, str, type(None)}
+# A public method that takes two of these gets them computed together, if they are lazy.
+# `fit_transform` leaves that to `fit`, as scikit-learn has a wrapper of its own around it.
+_ROWS = {"X", "U", "y", "sample_weight", "history", "inputs", "exog", "past"}
 _PARAMETER_NAMES: dict[type, list[str]] = {}
 
 
@@ -35,6 +40,10 @@ class Saveable:
         super().__init_subclass__(**kwargs)
         if cls.__module__.startswith("echolift."):
             SAVEABLE[cls.__name__] = cls
+            for name, method in list(vars(cls).items()):
+                public = name[0] != "_" and name != "fit_transform" and inspect.isfunction(method)
+                if public and len(_ROWS & {*inspect.signature(method).parameters}) > 1:
+                    setattr(cls, name, pairs_rows(method))
 
     def _check_state(self) -> None:
         """Raise ValueError if loaded, fitted attributes disagree in a way `_shapes` cannot say."""

@@ -4,13 +4,14 @@ from typing import Any
 
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from .columns import unwrap
+from .columns import pairs_rows, unwrap, unwrap_weights
 from .validation import match_targets
 
 
 class Regressor(MultiOutputMixin, RegressorMixin):
     """A scikit-learn regressor of one or more targets, which it knows by their names."""
 
+    @pairs_rows
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the coefficient of determination, averaged over the targets.
 
@@ -28,4 +29,5 @@ class Regressor(MultiOutputMixin, RegressorMixin):
         float
             R-squared, which is 1 for a perfect prediction.
         """
-        return float(super().score(X, unwrap(match_targets(self, y)), unwrap(sample_weight)))
+        y = unwrap(match_targets(self, y))
+        return float(super().score(X, y, unwrap_weights(sample_weight)))

@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import functools
+import itertools
 import math
 import os
 import sys
@@ -23,6 +24,10 @@ from .typing import Array, Report
 T = TypeVar("T")
 _WORKER = "echolift-lapack"
 _NO_REPORT = nullcontext()
+# BLAS's limit belongs to the process, so the first thread to hold it lowers it for all.
+_lock = threading.Lock()
+_holders: list[int] = []
+_lowered: list[tuple[Any, Any, int]] = []
 
 # Features reach a readout in blocks of about this size, whatever the number of rows.
 BLOCK_BYTES = 32 << 20
@@ -41,44 +46,64 @@ def row_slices(n_rows: int, step: int) -> Iterator[slice]:
 
 
 @functools.cache
-def _blas_pools() -> Any:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+def _blas_limits() -> tuple[list[Any], list[Any]]:
+    """Return the getter and setter of each limit on the process, and setters for one thread.
+
+    The libraries are called directly: threadpoolctl lets only one thread set OpenBLAS's limit, and
+    would then ignore the user's. A BLAS whose limit is OpenMP's own is left alone, as that would
+    hold our kernels too. FlexiBLAS is reached through its backend.
+    """
+    shared, local = [], []
+    for pool in ThreadpoolController().select(user_api="blas").lib_controllers:
+        if pool.internal_api == "mkl":
+            local.append(pool.dynlib.MKL_Set_Num_Threads_Local)
+        elif pool.internal_api == "blis":
+            shared.append((pool.get_num_threads, pool.set_num_threads))
+        elif pool.internal_api == "openblas" and pool.threading_layer != "openmp":
+            for prefix, suffix in itertools.product(["", "scipy_"], ["", "64_", "_64"]):
+                names = [f"{prefix}openblas_{verb}_num_threads{suffix}" for verb in ("get", "set")]
+                if hasattr(pool.dynlib, names[0]):
+                    shared.append(tuple(getattr(pool.dynlib, name) for name in names))
+    return shared, local
 
 
-class _BlasHold:
-    """Counts holders, as the thread limit belongs to the process and calls may overlap."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._holders = 0
-        self._limits: list[int] = []
-        os.register_at_fork(after_in_child=self._renew_lock)
-
-    def _renew_lock(self) -> None:
-        self._lock = threading.Lock()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._holders == 0:
-                self._limits = [pool.get_num_threads() for pool in _blas_pools()]
-                for pool in _blas_pools():
-                    pool.set_num_threads(1)
-            self._holders += 1
-
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._holders -= 1
-            if self._holders == 0:
-                for pool, limit in zip(_blas_pools(), self._limits, strict=True):
-                    pool.set_num_threads(limit)
+def _restore_blas_if_free() -> None:
+    while _lowered and not _holders:
+        read, write, limit = _lowered.pop()
+        if read() == 1:  # Otherwise the user has set another limit since.
+            write(limit)
 
 
-_hold = _BlasHold()
+def _forget_other_holders() -> None:
+    _holders[:] = [thread for thread in _holders if thread == threading.get_ident()]
+    _restore_blas_if_free()
+    _lock.release()
 
 
-def one_blas_thread() -> _BlasHold:
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_forget_other_holders
+)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
     """Hold BLAS to one thread around compiled code that calls it from its own threads."""
-    return _hold
+    shared, local = _blas_limits()
+    before = [(write, write(1)) for write in local]
+    with _lock:
+        _holders.append(thread := threading.get_ident())
+        for read, write in () if _holders[1:] else shared:
+            if (limit := read()) != 1:
+                _lowered.append((read, write, limit))
+                write(1)
+    try:
+        yield
+    finally:
+        for write, limit in before:
+            write(limit)
+        with _lock:
+            _holders.remove(thread)
+            _restore_blas_if_free()
 
 
 def interruptible(function: Callable[[], T], *, flops: float) -> T:

@@ -19,6 +19,7 @@ from .columns import (
     require_numbers,
     unmasked,
     unwrap_numbers,
+    unwrap_weights,
 )
 from .runtime import block_rows, row_slices
 from .typing import Array
@@ -227,7 +228,7 @@ def check_weights(sample_weight: Any, n_rows: int, *, resume: bool = False) -> A
     """Return one non-negative float64 weight a row, or None for equal weights."""
     if sample_weight is None:
         return None
-    weights = np.asarray(unmasked(sample_weight), dtype=np.float64)
+    weights = np.asarray(unwrap_weights(sample_weight), dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):

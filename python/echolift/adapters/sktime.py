@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from .._utils.extras import import_extra
-from .._utils.typing import Array
 from ..expansions import Reservoir
 from ..models.forecasting import ESNForecaster
+from ..models.forecasting.panel import Grid
+from ..models.forecasting.panel.reading import read_raw
 from .copies import fresh_copy
 
 _base: Any = import_extra("sktime.forecasting.base", "sktime")
@@ -66,6 +67,7 @@ class SktimeForecaster(_base.BaseForecaster):
     def _fit(self, y: pd.DataFrame, X: pd.DataFrame | None, fh: Any) -> SktimeForecaster:
         self._names, self._columns = y.index.names, y.columns
         self._history, self._inputs = _split(y), _split(X)
+        self._find_grids()
         self._learn(fh)
         return self
 
@@ -76,28 +78,38 @@ class SktimeForecaster(_base.BaseForecaster):
         self._history = _merged(self._history, new)
         self._history |= {key: self._history[key].loc[: new[key].index[-1]] for key in new}
         self._inputs = _merged(self._inputs, _split(X)) if self._inputs else {}
+        self._find_grids()
+        self._moved = True
         if update_params:
             self._learn(self._fh)
-        else:
-            self._moved = True
         return self
 
+    def _find_grids(self) -> None:
+        """Find the evenly spaced times of each series, as the forecaster will."""
+        panel = read_raw(_one_or_many(self._history))
+        calendar = panel.calendar.covering(panel.lengths)
+        times = enumerate(calendar.indexes(panel.lengths))
+        grids = [Grid(own, calendar.grid_of(k).step).with_frequency() for k, own in times]
+        self._grids = dict(zip(self._history, grids, strict=True))
+        # sktime finds no frequency in a MultiIndex or across gaps, and then cannot read its own fh.
+        found: set[Any] = {getattr(grid.times, "freq", None) for grid in grids}
+        if isinstance(self.cutoff, pd.DatetimeIndex) and not self.cutoff.freq and len(found) == 1:
+            self._set_cutoff(pd.DatetimeIndex(self.cutoff, freq=found.pop()))
+
     def _learn(self, fh: Any) -> None:
-        horizon = None if fh is None else max(1, *(s.max() for s in self._steps(fh).values()))
-        exog = None
-        if self._inputs:
-            exog = [_plain(self._inputs[key].reindex(y.index)) for key, y in self._history.items()]
-        self.model_ = fresh_copy(self.forecaster, horizon and int(horizon))
-        self.model_.fit(_one_or_many(list(map(_plain, self._history.values()))), _one_or_many(exog))
-        self._learnt = {key: y.index for key, y in self._history.items()}
-        self._moved = False
+        exog = {
+            k: self._inputs[k].reindex(y.index) for k, y in self._history.items() if self._inputs
+        }
+        horizon = None if fh is None else max(1, self._horizon(self._times(fh)))
+        self.model_ = fresh_copy(self.forecaster, horizon)
+        self.model_.fit(_one_or_many(self._history), _one_or_many(exog))
+        self._learnt, self._moved = list(self._history), False
 
     def _predict(self, fh: Any, X: pd.DataFrame | None = None) -> pd.DataFrame:
         result = self._ahead(self.model_.forecast, fh, X, self._columns)
-        if min(steps.min() for steps in self._steps(fh).values()) > 0:
+        if not result.isna().any(axis=None):
             return result
-        fitted = zip(self._learnt.items(), _listed(self.model_.fitted_values()), strict=True)
-        past = {key: values.set_axis(index) for (key, index), values in fitted}
+        past = dict(zip(self._learnt, _listed(self.model_.fitted_values()), strict=True))
         return result.fillna(self._joined(past).reindex(result.index))
 
     def _predict_quantiles(self, fh: Any, X: pd.DataFrame | None, alpha: list[float]) -> Any:
@@ -111,46 +123,61 @@ class SktimeForecaster(_base.BaseForecaster):
     def _ahead(
         self, forecast: Callable[..., Any], fh: Any, X: pd.DataFrame | None, columns: Any
     ) -> pd.DataFrame:
-        """Return a row for each time of `fh` in each series, with NaN for those in the past."""
-        steps = self._steps(fh)
-        horizon = int(max(own.max() for own in steps.values()))
-        results: list[Any] = [np.empty((0, len(columns)))] * len(steps)
-        if horizon > 0:
-            history = list(map(_plain, self._history.values())) if self._moved else None
-            exog = self._future_inputs(X, horizon) if self._inputs else None
-            given = {"history": _one_or_many(history), "exog": _one_or_many(exog)}
-            results = _listed(forecast(horizon, **given))
-        parts = {}
-        for (key, own), result in zip(steps.items(), results, strict=True):
-            rows = np.vstack([np.full(len(columns), np.nan), result])[np.maximum(own, 0)]
-            parts[key] = pd.DataFrame(rows, fh.to_absolute_index(self._cutoff_of(key)), columns)
+        """Return a row for each time of `fh` in each series, with NaN for those in the past.
+
+        A time between two rows, as on an index with a step of 5, is interpolated.
+        """
+        wanted = self._times(fh)
+        parts = {key: pd.DataFrame(np.nan, times, columns) for key, times in wanted.items()}
+        if (horizon := self._horizon(wanted)) > 0:
+            history = _one_or_many(self._history) if self._moved else None
+            exog = _one_or_many(self._future_inputs(X, horizon)) if self._inputs else None
+            results = _listed(forecast(horizon, history=history, exog=exog))
+            for (key, grid), result in zip(self._grids.items(), results, strict=True):
+                last = self._history[key].ffill().to_numpy(float)[-1]
+                rows = np.vstack([last.repeat(len(columns) // len(last)), result])
+                known = grid.moments(grid.times[-1:].append(result.index))
+                asked = grid.moments(wanted[key])
+                asked = np.where(asked > known[0], asked, np.nan)
+                parts[key][:] = np.column_stack([np.interp(asked, known, own) for own in rows.T])
         return self._joined(parts)
 
-    def _future_inputs(self, X: pd.DataFrame | None, horizon: int) -> list[pd.DataFrame]:
+    def _future_inputs(self, X: pd.DataFrame | None, horizon: int) -> Parts:
         """Return the inputs of the next rows, after those of the history if it has moved."""
-        inputs = _merged(self._inputs, _split(X))
-        ahead = _base.ForecastingHorizon(np.arange(1, horizon + 1))
-        parts = []
-        for key, y in self._history.items():
-            times = ahead.to_absolute_index(self._cutoff_of(key))
-            if len(absent := times.difference(inputs[key].index)):
+        inputs, parts = _merged(self._inputs, _split(X)), {}
+        for key, grid in self._grids.items():
+            times = grid.until(len(grid.times) + horizon).times
+            if len(absent := times[-horizon:].difference(inputs[key].index)):
                 raise ValueError(
                     f"X has no row for {(*key, absent[0]) if key else absent[0]}; "
                     "it needs one for every step up to the last of fh"
                 )
-            rows = _plain(inputs[key].reindex(y.index.append(times)))
-            parts.append(rows if self._moved else rows.iloc[len(y) :])
+            parts[key] = inputs[key].reindex(times if self._moved else times[-horizon:])
         return parts
 
-    def _cutoff_of(self, key: tuple[Any, ...]) -> Any:
-        """Return the last time of one series, with the frequency that sktime found for all."""
-        last: Any = self._history[key].index[-1:]
-        if isinstance(last, pd.DatetimeIndex) and last.freq is None:
-            return pd.DatetimeIndex(last, freq=self.cutoff.freq)
-        return last
+    def _times(self, fh: Any) -> dict[tuple[Any, ...], Any]:
+        """Return the times of `fh` for each series. It counts steps of the index, and not rows."""
+        steps, freq = fh.to_pandas(), getattr(self.cutoff, "freq", None)
+        found = dict.fromkeys(self._grids, steps)
+        for key, grid in self._grids.items() if fh.is_relative else ():
+            last, size = grid.times[-1:], len(grid.times)
+            dated = last.dtype.kind == "M" and steps.dtype.kind != "m"
+            if dated and freq:
+                found[key] = fh.to_absolute_index(pd.DatetimeIndex(last, freq=freq))
+            elif dated or getattr(grid.step, "packing", None):  # Only we know these calendars.
+                if steps.min() <= -size:
+                    raise ValueError(f"fh reaches {-steps.min()} steps back, before the first row")
+                found[key] = grid.until(size + steps.max()).times[size - 1 + steps]
+            else:
+                found[key] = last.repeat(len(steps)) + steps
+        return found
 
-    def _steps(self, fh: Any) -> dict[tuple[Any, ...], Array]:
-        return {key: fh.to_relative(self._cutoff_of(key)).to_numpy() for key in self._history}
+    def _horizon(self, times: dict[tuple[Any, ...], Any]) -> int:
+        """Count the rows that reach the last of these times."""
+        return max(
+            grid.count_until(grid.moments(times[key]).max(), "left") + 1 - len(grid.times)
+            for key, grid in self._grids.items()
+        )
 
     def _joined(self, parts: Parts) -> pd.DataFrame:
         frame = parts[()] if () in parts else pd.concat(parts)
@@ -190,13 +217,9 @@ def _merged(old: Parts, new: Parts) -> Parts:
     return old | new | kept
 
 
-def _plain(frame: pd.DataFrame) -> pd.DataFrame:
-    """Keep a calendar. Whole numbers only count rows in sktime, however far apart they are."""
-    return frame.reset_index(drop=True) if frame.index.dtype.kind in "iu" else frame
-
-
-def _one_or_many(parts: list[Any] | None) -> Any:
-    return parts[0] if parts and len(parts) == 1 else parts
+def _one_or_many(parts: Parts) -> Any:
+    frames = list(parts.values())
+    return frames[0] if len(frames) == 1 else frames or None
 
 
 def _listed(result: Any) -> list[Any]:

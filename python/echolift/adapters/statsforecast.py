@@ -1,4 +1,4 @@
-"""A model for `StatsForecast(models=[...])`, which asks only for methods, not a base class."""
+"""A model for `StatsForecast(models=[...])`, and for its wrappers such as `MSTL`."""
 
 from __future__ import annotations
 
@@ -16,6 +16,26 @@ from ..models.forecasting.base import Forecaster
 from .copies import fresh_copy
 
 Levels = Sequence[float] | None
+
+_USUAL = """
+Parameters
+----------
+y : ndarray of shape (n_rows,)
+    The series.
+h : int
+    The number of rows to forecast.
+X, X_future : ndarray or None, default=None
+    The inputs for the series and for the rows to forecast.
+level : sequence of float or None, default=None
+    The coverage of each interval, in percent.
+fitted : bool, default=False
+    Whether to add what `predict_in_sample` returns.
+
+Returns
+-------
+forecasts : dict of ndarray
+    "mean", and bounds such as "lo-80" and "hi-80".
+"""
 
 
 class StatsForecastModel:
@@ -49,6 +69,14 @@ class StatsForecastModel:
         self.forecaster, self.season_length = forecaster, season_length
         self.alias, self.uses_exog = alias, uses_exog
 
+    @property
+    def prediction_intervals(self) -> None:
+        """Always None, whatever is set, so that wrappers ask for the forecaster's own intervals."""
+
+    @prediction_intervals.setter
+    def prediction_intervals(self, ignored: Any) -> None:
+        pass
+
     def __repr__(self) -> str:
         return self.alias
 
@@ -75,32 +103,20 @@ class StatsForecastModel:
         """
         return self._fit(y, X, None)
 
+    @documented_like(_USUAL)
     def predict(self, h: int, X: Array | None = None, level: Levels = None) -> dict[str, Array]:
         """Forecast the rows after the fitted series.
 
         Parameters
         ----------
-        h : int
-            The number of rows.
         X : ndarray of shape (h, n_inputs) or None, default=None
             Their inputs.
-        level : sequence of float or None, default=None
-            The coverage of each interval, in percent.
-
-        Returns
-        -------
-        forecasts : dict of ndarray
-            "mean", and bounds such as "lo-80" and "hi-80".
         """
         return _forecasts(self.model_, h, level, exog=self._inputs(X))
 
+    @documented_like(_USUAL)
     def predict_in_sample(self, level: Levels = None) -> dict[str, Array]:
-        """Forecast each training row from the rows before it.
-
-        Parameters
-        ----------
-        level : sequence of float or None, default=None
-            The coverage of each interval, in percent. They come from the residuals' quantiles.
+        """Forecast each training row from those before it, with bounds from the residuals.
 
         Returns
         -------
@@ -109,7 +125,7 @@ class StatsForecastModel:
         """
         return _in_sample(self._y, self.model_.fitted_values(), level)
 
-    @documented_like(fit)
+    @documented_like(_USUAL)
     def forecast(
         self,
         y: Array,
@@ -119,24 +135,7 @@ class StatsForecastModel:
         level: Levels = None,
         fitted: bool = False,
     ) -> dict[str, Array]:
-        """Fit a series and forecast it, keeping nothing.
-
-        Parameters
-        ----------
-        h : int
-            The number of rows to forecast.
-        X, X_future : ndarray or None, default=None
-            The inputs for the series and for those rows.
-        level : sequence of float or None, default=None
-            The coverage of each interval, in percent.
-        fitted : bool, default=False
-            Whether to add what `predict_in_sample` returns.
-
-        Returns
-        -------
-        forecasts : dict of ndarray
-            As from `predict`.
-        """
+        """Fit a series and forecast it, keeping nothing."""
         own = self.new()._fit(y, X, h)
         return own.predict(h, X_future, level) | (own.predict_in_sample(level) if fitted else {})
 
@@ -172,6 +171,39 @@ class StatsForecastModel:
             rest = backtest(self.model_, y, horizon=1, start=start, exog=X, refit=False)
             values[start:] = rest.predictions[:, 0]
         return result | _in_sample(y, values, level)
+
+    @documented_like(forecast)
+    def simulate(
+        self,
+        h: int,
+        n_paths: int,
+        y: Array | None = None,
+        X: Array | None = None,
+        X_future: Array | None = None,
+        seed: int | None = None,
+        error_distribution: str | None = None,
+        error_params: Any = None,
+    ) -> Array:
+        """Draw possible futures of `y`, or else of the fitted series.
+
+        Parameters
+        ----------
+        n_paths : int
+            The number of futures.
+        y : ndarray of shape (n_rows,) or None, default=None
+            A series to fit first, keeping nothing.
+        seed : int or None, default=None
+            Seeds the draws.
+        error_distribution, error_params : object, default=None
+            Ignored, since the paths follow the forecaster's own errors.
+
+        Returns
+        -------
+        paths : ndarray of shape (n_paths, h)
+            As from the forecaster's `sample`.
+        """
+        model = (self if y is None else self.new()._fit(y, X, h)).model_
+        return model.sample(h, n_paths, exog=self._inputs(X_future), random_state=seed)
 
     def _fit(self, y: Array, X: Array | None, horizon: int | None) -> StatsForecastModel:
         model = fresh_copy(self.forecaster, horizon)

@@ -10,13 +10,13 @@ import numpy as np
 
 from .._engine.sequences import Sequences
 from .._engine.trainers import RowTrainer, SequenceTrainer
+from .._utils.columns import computed_together
 from .._utils.extras import import_extra
 from .._utils.validation import require_finite
 from ..models.forecasting.base import Forecaster
 from ..readouts.ridge import RidgePath
-from . import tasks
 from .forecasting import fit_forecaster
-from .pieces import cut
+from .pieces import cut, delayed
 
 Model = TypeVar("Model")
 Compute = Callable[..., Any]
@@ -73,13 +73,10 @@ def fit(model: Model, X: Any, y: Any = None, *, client: Any = None, **columns: A
         )
     trainer = working.__echolift_trainer__()
     with dask.config.set({"scheduler": client} if client else {}):
+        X, y = computed_together([X, y], persist=True)
         (_fit_sequences if trainer.has_state else _fit_rows)(working, trainer, X, y, compute)
     model.__dict__ = vars(working)
     return model
-
-
-def _delayed(value: Any) -> Any:
-    return import_extra("dask", "dask").delayed(value, pure=False, traverse=False)
 
 
 def _shared(model: Any) -> Any:
@@ -87,13 +84,13 @@ def _shared(model: Any) -> Any:
     model = copy.deepcopy(model)
     if hasattr(model, "verbose"):
         model.verbose = False
-    return _delayed(model.__echolift_trainer__())
+    return delayed(model.__echolift_trainer__())
 
 
 def _merged(parts: list[Any]) -> Any:
     while len(parts) > 1:
         pairs = zip(parts[::2], parts[1::2], strict=False)
-        parts = [_delayed(RidgePath.merged)(*pair) for pair in pairs] + parts[len(parts) // 2 * 2 :]
+        parts = [delayed(RidgePath.merged)(*pair) for pair in pairs] + parts[len(parts) // 2 * 2 :]
     return parts[0]
 
 
@@ -111,7 +108,7 @@ def _fit_rows(model: Any, trainer: RowTrainer, X: Any, y: Any, compute: Compute)
     trainer.start(rows, y, None)
     trainer.readout.check_size(len(rows), trainer.n_features)
     shared = _shared(model)
-    (path,) = compute(_merged([_delayed(tasks.learn_rows)(shared, *part) for part in pieces.parts]))
+    (path,) = compute(_merged([part.learn_rows(shared) for part in pieces.parts]))
     trainer.readout.fit_path(path, trainer.blocks(rows, y, None).target_shape)
     trainer.finish(rows, y, None)
 
@@ -129,33 +126,28 @@ def _fit_sequences(model: Any, trainer: SequenceTrainer, X: Any, y: Any, compute
     trainer.survey(*(Sequences(list(parts)) for parts in whole))
     shared = _shared(model)
     # A row's number among those that teach decides the block of time that it is held out with.
-    counts = [_delayed(tasks.count_rows)(shared, *part) for part in pieces.parts[:-1]]
-    firsts = (
-        list(itertools.accumulate(counts, initial=0))
-        if trainer.readout.holds_out()
-        else [0] * len(pieces.parts)
-    )
+    counts = [part.count_rows(shared) for part in pieces.parts[:-1]]
+    counted = counts if trainer.readout.holds_out() else [0] * len(counts)
+    firsts = list(itertools.accumulate(counted, initial=0))
 
     def learn(starts: list[Any]) -> tuple[RidgePath, list[Any], list[Any]]:
         results = [
-            _delayed(tasks.learn_sequence)(shared, *part, start, first)
+            part.learn_steps(shared, start, first)
             for part, start, first in zip(pieces.parts, starts, firsts, strict=True)
         ]
         total = _merged([result[0] for result in results])
         return compute(total, [result[1] for result in results], starts)
 
-    def end_of(part: tuple[Any, ...], start: Any) -> Any:
-        return None if pieces.many else _delayed(tasks.run_through)(shared, *part, start)
-
     # Each chunk starts where the one before would end from rest. If every chunk then ends where it
     # was assumed to, all the starts were right. Otherwise the states are found in order.
-    path, ends, starts = learn([None] + [end_of(part, None) for part in pieces.parts[:-1]])
+    guesses = [None if pieces.many else p.run_through(shared, None) for p in pieces.parts[:-1]]
+    path, ends, starts = learn([None, *guesses])
     if not pieces.many:
         proved = [end.agrees_with(start) for end, start in zip(ends, starts[1:], strict=False)]
         if not all(proved):
             starts = [None, *ends[: proved.index(False) + 1]]
             for part in pieces.parts[len(starts) - 1 : -1]:
-                starts.append(end_of(part, starts[-1]))
+                starts.append(part.run_through(shared, starts[-1]))
             path, ends, _ = learn(starts)
     trainer.readout.fit_path(path, targets.row_shape)
     trainer.finish(ends[-1])

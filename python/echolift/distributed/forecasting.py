@@ -1,7 +1,7 @@
 """Forecasters on a long Dask table whose partitions hold whole series."""
 
 import copy
-import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,14 @@ import pandas as pd
 from .._utils.columns import is_dask_frame
 from .._utils.extras import import_extra
 from .._utils.params import check_int, check_real
+from .._utils.runtime import warn
 from ..models.forecasting import AutoForecaster
 from ..models.forecasting.auto import training_sample
 from ..models.forecasting.base import Forecaster
 from ..models.forecasting.panel.form import TableForm
 from ..models.forecasting.panel.roles import ID, as_list
 from ..models.forecasting.panel.sheets import Sheet
+from .pieces import delayed
 
 
 def fit_forecaster(model: Any, table: Any, y: Any, client: Any, roles: dict[str, Any]) -> Any:
@@ -28,21 +30,17 @@ def fit_forecaster(model: Any, table: Any, y: Any, client: Any, roles: dict[str,
     if y is not None:
         raise ValueError("a forecaster takes one long table, and no y; name columns as target_col")
     dask = import_extra("dask", "dask")
-    parts, id_cols = _partitions(table, "the table"), as_list(roles.get("id_col")) or [ID]
-    ids = _ids_by_partition(parts, id_cols, "the table", client)
+    id_cols = as_list(roles.get("id_col")) or [ID]
+    parts, ids = _partitions(table, id_cols, "the table", client)
     _require_whole_series(ids, id_cols)
     keys = Sheet.of(ids, "the table").keyed(id_cols, None)
     chosen = ids[np.isin(keys.owners, training_sample(len(keys.ids)))]
-    tasks = [
-        dask.delayed(_rows_of)(parts[number], id_cols, own)
-        for number, own in _by_partition(chosen).items()
-    ]
-    model.fit(pd.concat(dask.compute(*tasks, scheduler=client)), **roles)
+    tasks = [delayed(_rows_of)(parts[n], id_cols, own) for n, own in chosen.groupby(level=0)]
+    model.fit(_joined(dask.compute(*tasks, scheduler=client)), **roles)
     if len(chosen) < len(ids):
-        warnings.warn(
+        warn(
             f"the model holds the {len(chosen):,} series that it learnt from, of {len(ids):,}; "
-            "to forecast them all, call distributed.forecast(model, horizon, table)",
-            stacklevel=3,
+            "to forecast them all, call distributed.forecast(model, horizon, table)"
         )
     return model
 
@@ -87,15 +85,14 @@ def forecast(
     form = model.rows_.head.form.table if fitted else None
     if form is None or not form.id_cols:
         raise ValueError("model must be a forecaster that was fitted on a long table with ids")
-    parts, id_cols = _partitions(history, "history"), form.id_cols
-    ids = _ids_by_partition(parts, id_cols, "history", client)
+    id_cols = form.id_cols
+    parts, ids = _partitions(history, id_cols, "history", client)
     _require_whole_series(ids, id_cols)
-    owned = _by_partition(ids)
+    owned = ids.index.unique().tolist()
     futures: dict[int, Any] = dict.fromkeys(owned)
     if exog is not None:
         exog = exog if is_dask_frame(exog) else frames.from_pandas(exog, 1, sort=False)
-        pieces = _partitions(exog, "exog")
-        held = _ids_by_partition(pieces, id_cols, "exog", client)
+        pieces, held = _partitions(exog, id_cols, "exog", client)
         places = pd.Series(ids.index, pd.MultiIndex.from_frame(ids))
         wanted = places.reindex(pd.MultiIndex.from_frame(held)).to_numpy()
         needs = pd.Series(held.index).groupby(wanted).unique()
@@ -104,39 +101,37 @@ def forecast(
 
     end = None
     if model.rows_.zero and form.time_col is not None:
-        lasts = [dask.delayed(_last_time)(parts[number], form.time_col) for number in owned]
+        lasts = [delayed(_last_time)(parts[number], form.time_col) for number in owned]
         end = max(dask.compute(*lasts, scheduler=client))
     quiet = copy.copy(model).set_params(verbose=False)
-    shared = dask.delayed(quiet, pure=False, traverse=False)
+    # Each partition has its own categories of ids, but the result must have one type.
+    types = {c: kind for c, kind in ids.dtypes.items() if isinstance(kind, pd.CategoricalDtype)}
+    shared = delayed((quiet, horizon, level, types))
 
     def task(rows: Any, number: int) -> Any:
-        rows = rows if end is None else dask.delayed(_ending_at)(rows, end, form)
-        return dask.delayed(_forecast)(shared, horizon, rows, futures[number], level)
+        rows = rows if end is None else delayed(_ending_at)(rows, end, form)
+        return delayed(_forecast)(shared, rows, futures[number])
 
-    first = next(iter(owned))
-    example = task(dask.delayed(_rows_of)(parts[first], id_cols, owned[first][:1]), first)
+    example = task(delayed(_rows_of)(parts[owned[0]], id_cols, ids[:1]), owned[0])
     meta = example.compute(scheduler=client).iloc[:0]
     return frames.from_delayed([task(parts[n], n) for n in owned], meta, verify_meta=False)
 
 
-def _partitions(table: Any, name: str) -> list[Any]:
+def _partitions(table: Any, id_cols: list[Any], name: str, client: Any) -> tuple[list[Any], Any]:
+    """Return the partitions, and the distinct ids of each with its number as the index."""
     if not is_dask_frame(table) or table.ndim != 2:
         raise ValueError(f"{name} must be a long Dask DataFrame; got a {type(table).__name__}")
-    return list(table.to_delayed())
-
-
-def _ids_by_partition(parts: list[Any], id_cols: list[Any], name: str, client: Any) -> pd.DataFrame:
-    """Return the distinct ids of each partition, with its number as the index."""
-    dask = import_extra("dask", "dask")
-    tasks = [dask.delayed(_distinct_ids)(part, id_cols, name) for part in parts]
-    found = {n: ids for n, ids in enumerate(dask.compute(*tasks, scheduler=client)) if len(ids)}
-    if not found:
+    parts = list(table.to_delayed())
+    tasks = [delayed(_id_columns)(part, id_cols, name).drop_duplicates() for part in parts]
+    found = import_extra("dask", "dask").compute(*tasks, scheduler=client)
+    if not any(sizes := list(map(len, found))):
         raise ValueError(f"{name} has no rows")
-    return pd.concat(found).droplevel(1)
+    return parts, _joined(found).set_axis(np.arange(len(found)).repeat(sizes))
 
 
-def _by_partition(ids: pd.DataFrame) -> dict[Any, pd.DataFrame]:
-    return dict(iter(ids.groupby(level=0)))
+def _joined(parts: Sequence[pd.DataFrame]) -> Any:
+    """Concatenate partitions. Their categories may differ, which would make pandas drop them."""
+    return import_extra("dask.dataframe.dispatch", "dask").concat([p for p in parts if len(p)])
 
 
 def _require_whole_series(ids: pd.DataFrame, id_cols: list[Any]) -> None:
@@ -153,10 +148,6 @@ def _id_columns(rows: pd.DataFrame, id_cols: list[Any], name: str) -> pd.DataFra
     sheet = Sheet.of(rows, name)
     sheet.require(id_cols, "which tells the series apart as id_col")
     return pd.DataFrame({label: sheet.columns[label].array for label in id_cols}, copy=False)
-
-
-def _distinct_ids(rows: pd.DataFrame, id_cols: list[Any], name: str) -> pd.DataFrame:
-    return _id_columns(rows, id_cols, name).drop_duplicates()
 
 
 def _rows_of(rows: pd.DataFrame, id_cols: list[Any], ids: pd.DataFrame) -> pd.DataFrame:
@@ -180,14 +171,18 @@ def _ending_at(rows: pd.DataFrame, end: Any, form: TableForm) -> pd.DataFrame:
     return rows if times.max() == end else pd.concat([rows, last])
 
 
-def _forecast(
-    model: Forecaster, horizon: int, rows: Any, futures: list[Any] | None, level: float | None
-) -> Any:
+def _forecast(shared: tuple[Any, ...], rows: Any, futures: list[Any] | None) -> Any:
+    model, horizon, level, types = shared
     given = {"history": rows, "exog": pd.concat(futures) if futures else None}
-    result, form = model.forecast(horizon, **given), model.rows_.head.form.table
-    if level is not None and form is not None:
+    result = model.forecast(horizon, **given)
+    if level is not None:
         lower, upper = model.forecast_interval(horizon, level=level, **given)
-        for target in form.targets:
+        for target in model.rows_.head.form.table.targets:
             result[f"{target}_lower"] = lower[target].to_numpy()
             result[f"{target}_upper"] = upper[target].to_numpy()
+    for label, kind in types.items():
+        if label in result:
+            result[label] = result[label].cat.set_categories(kind.categories)
+        elif result.index.nlevels == 1:
+            result.index = result.index.set_categories(kind.categories)
     return result

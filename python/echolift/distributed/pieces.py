@@ -1,4 +1,4 @@
-"""Cutting training data into the pieces that tasks work on."""
+"""Training data in pieces, and the tasks on them. These are pure, so a lost one is run again."""
 
 import itertools
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from .._engine.sequences import (
     require_same_columns,
     require_same_lengths,
 )
+from .._engine.trainers import RowTrainer, SequenceSource, SequenceTrainer
 from .._utils.columns import (
     collect,
     first_frame,
@@ -25,6 +26,7 @@ from .._utils.columns import (
 )
 from .._utils.extras import import_extra
 from .._utils.validation import as_numeric, check_columns, record_targets, require_finite
+from ..readouts.ridge import RidgePath
 
 # Each task returns a matrix of features squared, so tasks should not be too small or too many.
 _TASKS_FOR_A_LIST = 128
@@ -32,46 +34,68 @@ _ROWS_FOR_A_TASK = 100_000
 
 
 @dataclass(frozen=True)
-class Place:
-    """Where a piece lies: at a row of one series, or at one of many sequences."""
+class Piece:
+    """Rows of one series from row `index` on, or some of many sequences from that one on."""
 
+    X: Any
+    y: Any
     many: bool
     index: int
 
-    def checked(self, X: Any, y: Any, dtype: Any, *, gaps: bool) -> tuple[Sequences, Sequences]:
-        """Check a piece's values, naming a bad one by its place in the whole."""
+    def checked(self, dtype: Any, *, gaps: bool) -> tuple[Sequences, Sequences]:
+        """Check the values, naming a bad one by its place in the whole."""
         if self.many:
-            inputs = Sequences(
-                check_parts(X, "X", targets=False, dtype=dtype, first=self.index), "list"
-            )
-            targets = Sequences(check_parts(y, "y", targets=True, first=self.index), "list")
+            X = check_parts(self.X, "X", targets=False, dtype=dtype, first=self.index)
+            y = check_parts(self.y, "y", targets=True, first=self.index)
+            inputs, targets = Sequences(X, "list"), Sequences(y, "list")
             require_same_lengths(inputs, targets, self.index)
             return inputs, targets
-        X, y = as_numeric(X, "X"), as_numeric(y, "y", ensure_2d=False)
+        X, y = as_numeric(self.X, "X"), as_numeric(self.y, "y", ensure_2d=False)
         require_finite(X, "X", dtype=dtype, first_row=self.index)
         require_finite(y, "y", allow_nan=gaps, first_row=self.index)
         return Sequences([X]), Sequences([y])
 
+    def source(self, trainer: SequenceTrainer, start: Any) -> SequenceSource:
+        where = (self.index, 0) if self.many else (0, self.index)
+        return trainer.source(*self.checked(trainer.dtype, gaps=True), start, where)
+
+    def run_through(self, trainer: SequenceTrainer, start: Any) -> Any:
+        """Return the position where the piece ends, from `start` or from rest."""
+        return self.source(trainer, start).reach_end()
+
+    def count_rows(self, trainer: SequenceTrainer) -> int:
+        """Return the number of rows that the piece teaches."""
+        return self.source(trainer, None).blocks().n_rows
+
+    def learn_steps(self, trainer: SequenceTrainer, start: Any, row: int) -> tuple[RidgePath, Any]:
+        source = self.source(trainer, start)
+        return trainer.readout.gather(source.blocks(), row), source.reach_end()
+
+    def learn_rows(self, trainer: RowTrainer) -> RidgePath:
+        (X,), (y,) = (part.parts for part in self.checked(np.float64, gaps=False))
+        return trainer.readout.gather(trainer.blocks(X, y, None, self.index))
+
 
 @dataclass(frozen=True)
 class Pieces:
-    """Lazy inputs and targets, with their places."""
+    """Lazy inputs and targets."""
 
-    parts: list[tuple[Any, Any, Place]]
+    parts: list[Any]  # each a delayed Piece
+    many: bool
     X: Any  # as given, or as a Dask array
     y: Any
     lengths: list[int]  # of the sequences
     named: tuple[Any, Any]  # the X and y that bear the column names
-
-    @property
-    def many(self) -> bool:
-        return self.parts[0][2].many
 
     def record_columns(self, model: Any) -> None:
         """Give `model` the number and names of the columns, as a local fit would."""
         width = np.shape(self.X[0] if self.many else self.X)[-1]
         check_columns(model, self.named[0], np.empty((1, width)), reset=True)
         record_targets(model, self.named[1])
+
+
+def delayed(value: Any) -> Any:
+    return import_extra("dask", "dask").delayed(value, pure=False, traverse=False)
 
 
 def _as_dask(values: Any) -> Any:
@@ -97,7 +121,7 @@ def _numeric(X: Any) -> Any:
 
 
 def _members(parts: Any) -> list[Any]:
-    """Compute the lazy frames of a list, but for Dask's, which the tasks compute."""
+    """Prepare the sequences of a list. Dask's frames are left for the tasks to compute."""
     return [part if is_dask_frame(part) else collect(part) for part in parts]
 
 
@@ -106,7 +130,6 @@ def _without_dask_frames(parts: list[Any]) -> list[Any]:
 
 
 def _cut_list(X: Any, y: Any) -> Pieces:
-    delayed = import_extra("dask", "dask").delayed
     if len(y) != len(X):
         raise ValueError(f"X holds {len(X)} sequences, but y holds {len(y)}")
     leader = require_same_columns(X)
@@ -121,10 +144,10 @@ def _cut_list(X: Any, y: Any) -> Pieces:
     size = max(sum(lengths) // _TASKS_FOR_A_LIST, min(_ROWS_FOR_A_TASK, sum(lengths) // 8), 1)
     _, firsts = np.unique((np.cumsum(lengths) - lengths) // size, return_index=True)
     parts = [
-        (delayed(list(X[a:b])), delayed(list(y[a:b])), Place(True, a))
+        delayed(Piece)(list(X[a:b]), list(y[a:b]), True, a)
         for a, b in itertools.pairwise([*firsts.tolist(), len(X)])
     ]
-    return Pieces(parts, X, y, lengths, (leader, targets))
+    return Pieces(parts, True, X, y, lengths, (leader, targets))
 
 
 def cut(X: Any, y: Any) -> Pieces:
@@ -143,6 +166,7 @@ def cut(X: Any, y: Any) -> Pieces:
         raise ValueError(f"X has shape {X.shape}, but y has shape {y.shape}")
     sizes = tuple(size for size in X.chunks[0] if size)
     X, y = (values.rechunk((sizes, *values.shape[1:])) for values in (X, y))
-    places = [Place(X.ndim == 3, int(start)) for start in np.cumsum([0, *sizes[:-1]])]
-    parts = list(zip(X.to_delayed().ravel(), y.to_delayed().ravel(), places, strict=True))
-    return Pieces(parts, X, y, [X.shape[1]] * len(X) if X.ndim == 3 else [len(X)], named)
+    firsts, many = np.cumsum([0, *sizes[:-1]]).tolist(), X.ndim == 3
+    chunks = zip(X.to_delayed().ravel(), y.to_delayed().ravel(), firsts, strict=True)
+    parts = [delayed(Piece)(inputs, targets, many, first) for inputs, targets, first in chunks]
+    return Pieces(parts, many, X, y, [X.shape[1]] * len(X) if many else [len(X)], named)

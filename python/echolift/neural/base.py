@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
 from .._utils.classification import ScoreClassifier, encode_labels
+from .._utils.columns import pairs_rows
 from .._utils.docstrings import ROWS, ROWS_AND_LABELS, documented_like
 from .._utils.estimator import Estimator, all_or_nothing
 from .._utils.params import check_bool, check_choice, check_int, check_real, draw_seed, make_rng
@@ -310,6 +311,7 @@ class LayeredClassifier(ScoreClassifier, LayeredNetwork):
     _losses = ("log_loss", "squared_error", "sign_weighted")
 
     @only_for_descent  # type: ignore[untyped-decorator]
+    @pairs_rows
     @documented_like(ROWS_AND_LABELS)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Any:
         """Train for one epoch. This needs the solver "adam" or "sgd"."""

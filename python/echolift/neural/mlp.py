@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._utils.columns import pairs_rows
 from .._utils.docstrings import PREDICTIONS, ROWS_AND_TARGETS, USUAL, documented_like
 from .._utils.regression import Regressor
 from .._utils.scaling import ColumnScaler
@@ -153,6 +154,7 @@ class MLPRegressor(Regressor, LayeredNetwork):
         self._keep_parameters(locals())
 
     @only_for_descent  # type: ignore[untyped-decorator]
+    @pairs_rows
     @documented_like(ROWS_AND_TARGETS)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Train for one epoch. This needs the solver "adam" or "sgd"."""

@@ -1,12 +1,17 @@
 """How dates and pandas objects are written. The tags and field names are the file format."""
 
 import datetime as dt
+from decimal import Decimal
+from functools import partial
+from importlib import import_module
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
+from .._utils.columns import is_a
+from .._utils.extras import import_extra
 from .._utils.typing import Array
 from .codecs import Codec, by_attributes, exactly
 
@@ -54,14 +59,17 @@ def _join_frame(values: list[Any], index: Any, columns: Any) -> pd.DataFrame:
 
 
 def _split_index(index: Any) -> dict[str, Any]:
-    if isinstance(index.dtype, np.dtype):
-        return {"values": index.to_numpy(), "dtype": index.dtype, "name": index.name}
-    return {"values": index.to_numpy(dtype=object), "dtype": str(index.dtype), "name": index.name}
+    plain = isinstance(index.dtype, np.dtype)
+    dtype = index.dtype if plain or isinstance(index.dtype, pd.ArrowDtype) else str(index.dtype)
+    return {"values": index.to_numpy(None if plain else object), "dtype": dtype, "name": index.name}
 
+
+_arrow, _polars = partial(import_extra, "pyarrow", "parquet"), partial(import_module, "polars")
 
 LABEL_CODECS = {
     "NA": Codec(lambda v: v is pd.NA, lambda v: {}, lambda: pd.NA),
     "NaT": Codec(lambda v: v is pd.NaT, lambda v: {}, lambda: pd.NaT),
+    "decimal": Codec(exactly(Decimal), lambda v: {"value": str(v)}, Decimal),
     "date": by_attributes(dt.date, "year", "month", "day"),
     "time": by_attributes(dt.time, "hour", "minute", "second", "microsecond", "tzinfo", "fold"),
     "datetime": Codec(
@@ -129,6 +137,18 @@ LABEL_CODECS = {
         exactly(pd.Index, pd.IntervalIndex),
         _split_index,
         lambda values, dtype, name: pd.Index(values, dtype=dtype, name=name, tupleize_cols=False),
+    ),
+    # In Arrow's own format, since the name of a type does not always rebuild it.
+    "arrow dtype": by_attributes(pd.ArrowDtype, "pyarrow_dtype"),
+    "arrow type": Codec(
+        lambda v: is_a(v, "pyarrow", "DataType"),
+        lambda v: {"schema": _arrow().schema([("", v)]).serialize().to_pybytes()},
+        lambda schema: _arrow().ipc.read_schema(_arrow().py_buffer(schema)).types[0],
+    ),
+    "polars type": Codec(
+        lambda v: is_a(v, "polars", "DataType"),
+        lambda v: {"table": _polars().DataFrame(schema={"": v}).write_ipc_stream(None).getvalue()},
+        lambda table: _polars().read_ipc_stream(table).dtypes[0],
     ),
     "series": Codec(
         exactly(pd.Series),

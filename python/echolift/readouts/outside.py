@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
-from sklearn.linear_model import LinearRegression
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -36,7 +35,8 @@ class RegressorReadout(Adapter, Readout):
     @property
     def is_linear(self) -> bool:
         # Having a coef_ is no proof: a generalised linear model has one too.
-        return type(self.estimator_).predict is LinearRegression.predict
+        own = (getattr(self.estimator_, name, None) for name in ("predict", "_decision_function"))
+        return all(getattr(f, "__module__", "").startswith("sklearn.linear_model.") for f in own)
 
     @property
     def can_resume(self) -> bool:

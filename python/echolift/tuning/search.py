@@ -16,6 +16,7 @@ from sklearn.base import clone
 
 from .._engine.contracts import ContractError
 from .._engine.folds import Folds, ModelForm
+from .._utils.columns import pairs_rows
 from .._utils.extras import import_extra
 from .._utils.params import check_bool, check_choice, check_int, check_real, draw_seed, make_rng
 from .._utils.runtime import progress_bar
@@ -52,6 +53,7 @@ class TuneResult:
     trials: pd.DataFrame = field(repr=False)
 
 
+@pairs_rows
 def tune(
     estimator: Any,
     X: Any = None,
@@ -147,7 +149,7 @@ def tune(
     # These two list their own trials, and take no others.
     listed = isinstance(sampler, optuna.samplers.GridSampler | optuna.samplers.BruteForceSampler)
     forms = forms[:1] if listed or n_trials < 2 * len(forms) else forms
-    spaces = [Space(form.space, base, optuna) for form in forms]
+    spaces = [Space(form.space, base, optuna, sampler) for form in forms]
     grid = _alphas_for(base, alphas, space, folds)
     n_trials = n_trials if space else 1
 

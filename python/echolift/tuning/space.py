@@ -53,10 +53,12 @@ def default_space(params: Mapping[str, Any]) -> dict[str, Any]:
 class Space:
     """Optuna's distributions for a model's parameters."""
 
-    def __init__(self, space: Mapping[str, Any], model: Any, optuna: Any) -> None:
+    def __init__(self, space: Mapping[str, Any], model: Any, optuna: Any, sampler: Any) -> None:
         params = model.get_params()
         self._kinds = optuna.distributions
-        # Optuna sees only positions in these lists, whose choices are not all plain values.
+        # Optuna sees only positions in lists that are not all plain, unless the user names values.
+        naming = optuna.samplers.GridSampler, optuna.samplers.PartialFixedSampler
+        self._by_value = isinstance(sampler, naming)
         self._choices: dict[str, list[Any]] = {}
         self.distributions: dict[str, Any] = {}
         self.start: dict[str, Any] = {}  # the model's own values, where the space holds them
@@ -75,9 +77,10 @@ class Space:
         if isinstance(spec, self._kinds.CategoricalDistribution):
             spec = list(spec.choices)
         if isinstance(spec, list | range | np.ndarray) and len(spec):
-            values = seen = spec.tolist() if hasattr(spec, "tolist") else list(spec)
+            values = spec.tolist() if hasattr(spec, "tolist") else spec
+            values = seen = [v.item() if isinstance(v, np.generic) else v for v in values]
             plain = all(type(value) in (bool, int, float, str, type(None)) for value in values)
-            if not plain or len(set(values)) < len(values):
+            if not self._by_value and (not plain or len(set(values)) < len(values)):
                 self._choices[name], seen = values, list(range(len(values)))
             self.distributions[name] = self._kinds.CategoricalDistribution(seen)
             if same := [i for i, value in enumerate(values) if repr(value) == repr(own)]:

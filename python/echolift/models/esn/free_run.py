@@ -153,7 +153,7 @@ def generate(model: EchoStateNetwork, n_steps: int, history: Any, inputs: Any) -
         runs = loop.run(starts, known)
     else:
         starts, runs = loop.continued(parts, known, many=many)
-    diverged = report_divergence(runs, model.target_range_, starts.outputs, stacklevel=4)
+    diverged = report_divergence(runs, model.target_range_, starts.outputs, stacklevel=5)
     if not diverged and inputs is None:
         _report_freezing(model, runs)
     runs = runs if model.readout_.target_shape else runs[..., 0]
@@ -215,7 +215,7 @@ def _report_freezing(model: EchoStateNetwork, runs: Array) -> None:
             moving = np.flatnonzero((np.abs(runs[i] - end) > still).any(axis=1))
             which = f"free run {i}" if len(runs) > 1 else "the free run"
             message = f"{which} froze at step {moving.max(initial=-1) + 1}, on a fixed point. "
-            return warnings.warn(message + _ADVICE, DivergenceWarning, stacklevel=4)
+            return warnings.warn(message + _ADVICE, DivergenceWarning, stacklevel=5)
 
 
 def _fed_columns(model: EchoStateNetwork, *, has_inputs: bool) -> Array:

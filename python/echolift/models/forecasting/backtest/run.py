@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from ...._utils.columns import column_labels
+from ...._utils.columns import column_labels, is_numbered, pairs_rows
 from ...._utils.params import check_bool, check_int, check_real
 from ...._utils.runtime import require_memory, warn
 from ...._utils.typing import Array
@@ -22,7 +22,7 @@ from ..model import TooShortError
 from ..panel import Panel, RowLog
 from ..panel.absent import filled
 from ..panel.coding import list_some
-from ..panel.encoding import is_numbered, names_of, warn_of_changes
+from ..panel.encoding import names_of, warn_of_changes
 from ..panel.reading import read_history, read_raw
 from ..panel.roles import Named, first_part, names_in
 from ..panel.sheets import as_ids, spelt
@@ -32,6 +32,7 @@ from .results import Backtest
 from .windows import Windows
 
 
+@pairs_rows
 def backtest(
     forecaster: Forecaster,
     y: Any,

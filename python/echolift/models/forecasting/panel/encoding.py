@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...._utils.columns import is_numbered
 from ...._utils.runtime import warn
 from ...._utils.typing import Array
 from .coding import Coding, RawColumn
@@ -12,11 +13,6 @@ from .core import Panel
 from .sheets import RowKeys
 
 Codings = dict[str, Coding]  # of the roles "exog", "past" and "static" that have any inputs
-
-
-def is_numbered(names: list[Any]) -> bool:
-    """Tell whether columns have no names of their own."""
-    return all(name is None or str(name) in (str(i), f"column_{i}") for i, name in enumerate(names))
 
 
 def names_of(codings: Codings, role: str) -> list[Any]:

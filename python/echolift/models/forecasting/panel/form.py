@@ -72,7 +72,7 @@ class TableForm(Saveable):
     order: list[Any]  # of all those
     levels: dict[Any, Any]  # the name of each that was a level of a pandas index
     id_types: list[Any]  # an empty index per id column
-    kinds: dict[Any, str]  # the type to restore, of columns that were converted
+    kinds: dict[Any, Any]  # the type to restore, of columns that were converted
     library: Any = None  # None is pandas
     is_series: bool = False
 
@@ -133,20 +133,23 @@ class TableForm(Saveable):
             return pd.Index(index.date, dtype=object)
         return index if kind is None else index.astype(kind)
 
-    def _native(self, index: Any, kind: str | None) -> Any:
-        """Return an index as a Narwhals series."""
-        categories = getattr(index, "categories", None)
+    def _native(self, index: Any, kind: Any) -> Any:
+        """Return an index as a Narwhals series. The `kind` is its library's type, or a name."""
         zone = getattr(index, "tz", None)
         values = index if zone is None else index.tz_convert(None)
-        plain = values.dtype.kind in "biufmM"
+        plain = values.dtype.kind in "biufmM" and not values.hasnans
         values = np.asarray(values) if plain else values.to_numpy(object, na_value=None).tolist()
-        if kind == "Date":
-            values = values.astype("M8[D]")
         series = nw.new_series("", values, backend=self.library)
+        if not isinstance(kind, str | None):
+            own = series.to_native()
+            if hasattr(kind, "index_type"):  # Arrow makes a dictionary only by encoding.
+                own = own.cast(kind.value_type).dictionary_encode()
+                kind = kind if index.nunique() <= 2 ** (kind.bit_width - 1) else own.type
+            return nw.from_native(own.cast(kind), series_only=True)
         if zone is not None:
             return series.dt.replace_time_zone("UTC").dt.convert_time_zone(str(zone))
-        if kind == "Enum" and categories is not None:
-            return series.cast(nw.Enum(categories.tolist()))
-        if kind is not None and (kind == "Categorical" or kind.startswith(("Int", "UInt"))):
+        if kind == "Enum" and hasattr(index, "categories"):
+            return series.cast(nw.Enum(index.categories.tolist()))
+        if kind and (kind in ("Categorical", "Date") or kind.startswith(("Int", "UInt"))):
             return series.cast(getattr(nw, kind))
         return series

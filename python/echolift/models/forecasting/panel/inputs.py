@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...._utils.columns import is_numbered
 from ...._utils.typing import Array
 from .coding import Codes, RawColumn, as_floats, holds_text
 from .core import UNSTATED, Panel
-from .encoding import is_numbered, names_of
+from .encoding import names_of
 from .log import RowLog
 from .parts import require_no_infinity
 from .sheets import RowKeys

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ...._utils.columns import is_numbered
 from ...._utils.typing import Array
 from .absent import require_known_inputs, to_common_end
 from .calendar import ROWS_THAT_SHOW_A_STEP, Calendar
 from .coding import list_some
 from .core import UNSTATED, Panel, Placed, laid_out
-from .encoding import encoded, is_numbered, names_of, raw_columns, warn_of_changes
+from .encoding import encoded, names_of, raw_columns, warn_of_changes
 from .inputs import neither, with_absent_inputs, with_inputs, with_known_inputs, with_new_inputs
 from .log import RowLog
 from .placing import Placer

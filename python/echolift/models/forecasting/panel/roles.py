@@ -184,10 +184,10 @@ def _find_time(sheet: Sheet, taken: list[Any], has_ids: bool) -> Any:
     return None
 
 
-def _kinds(sheet: Sheet, time_col: Any) -> dict[Any, str]:
+def _kinds(sheet: Sheet, time_col: Any) -> dict[Any, Any]:
     """Return the types that results must restore."""
     if sheet.library is not None:
-        text = sheet.kinds.get(time_col) in ("Categorical", "Enum")
+        text = time_col is not None and sheet.columns[time_col].dtype.kind == "O"
         return {label: kind for label, kind in sheet.kinds.items() if label != time_col or not text}
     if time_col is None:
         return {}

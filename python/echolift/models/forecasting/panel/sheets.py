@@ -76,7 +76,7 @@ class Sheet:
     columns: dict[Any, Any]
     n_rows: int
     levels: dict[Any, Any] = field(default_factory=dict)  # the own name of each, which may be None
-    kinds: dict[Any, str] = field(default_factory=dict)  # of columns that were not pandas'
+    kinds: dict[Any, Any] = field(default_factory=dict)  # of columns that were not pandas'
     index: Any = None
     library: str | None = None
     named: bool = True
@@ -108,7 +108,7 @@ class Sheet:
             frame = frame.drop(_ROW_NUMBERS)
         series = {label: _decoded(frame[label]) for label in frame.columns}
         columns = {label: _pandas_column(column) for label, column in series.items()}
-        kinds = {label: type(column.dtype).__name__ for label, column in series.items()}
+        kinds = {label: _kind(frame[label]) for label in frame.columns}
         named = frame.columns != [""]
         return cls(name, columns, len(frame), kinds=kinds, library=library_of(data), named=named)
 
@@ -293,6 +293,14 @@ def _natural_order(values: Any) -> Array:
         pieces[1::2] = map(int, pieces[1::2])
         keys.append((pieces, repr(value)))
     return np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=np.intp)
+
+
+def _kind(column: Any) -> Any:
+    """Return a column's type in Arrow or polars, or else the name that Narwhals gives it."""
+    if column.implementation.is_pyarrow():
+        return column.to_native().type
+    own = column.implementation.is_polars() and column.dtype not in (nw.Enum, nw.Object)
+    return column.to_native().dtype if own else type(column.dtype).__name__
 
 
 def _decoded(column: Any) -> Any:

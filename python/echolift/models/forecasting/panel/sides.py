@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...._utils.columns import describe_mismatch
+from ...._utils.columns import describe_mismatch, is_numbered
 from ...._utils.typing import Array
-from .encoding import is_numbered
 from .form import TableForm
 from .roles import side_keys
 from .sheets import RowKeys, Sheet, as_ids, counts_rows, ranks_within
