@@ -1,6 +1,7 @@
 """How dates and pandas objects are written. The tags and field names are the file format."""
 
 import datetime as dt
+import sys
 from decimal import Decimal
 from functools import partial
 from importlib import import_module
@@ -30,6 +31,11 @@ def _named_zone(name: str, pytz: bool = True) -> Any:
     """Pandas 2 makes a pytz zone of a name, and keeps it apart from zoneinfo's of the same name."""
     zone = ZoneInfo(name)  # This checks the name.
     return pd.DatetimeIndex([], tz=name).tz if pytz else zone
+
+
+def _fixed_zone(offset: dt.timedelta, pytz: bool = False) -> Any:
+    library = sys.modules.get("pytz") if pytz else None  # Pandas 2 has imported it.
+    return library.FixedOffset(offset.total_seconds() // 60) if library else dt.timezone(offset)
 
 
 def _utc(stamps: Any) -> Any:
@@ -80,8 +86,8 @@ LABEL_CODECS = {
     "timedelta": by_attributes(dt.timedelta, "days", "seconds", "microseconds"),
     "fixed zone": Codec(
         lambda v: isinstance(v, dt.tzinfo) and not _zone_name(v) and v.utcoffset(None) is not None,
-        lambda v: {"offset": v.utcoffset(None)},
-        lambda offset: dt.timezone(offset),
+        lambda v: {"offset": v.utcoffset(None), "pytz": type(v).__module__ == "pytz"},
+        _fixed_zone,
     ),
     "zone": Codec(
         lambda v: isinstance(v, dt.tzinfo) and bool(_zone_name(v)),

@@ -65,7 +65,13 @@ def assert_types_come_back(table, tmp_path):
 @pytest.mark.parametrize("library", LIBRARIES)
 @pytest.mark.parametrize(("ids", "times"), CASES)
 def test_types_of_every_library(library, ids, times, tmp_path):
-    assert_types_come_back(LIBRARIES[library](long_table(ids, times)), tmp_path)
+    try:
+        table = LIBRARIES[library](long_table(ids, times))
+        if library == "pandas on arrow":
+            pa.array(IDS[ids].to_pylist(), IDS[ids].type)
+    except (pa.ArrowNotImplementedError, pl.exceptions.ComputeError):
+        pytest.skip("this version of the library cannot build such a column")
+    assert_types_come_back(table, tmp_path)
 
 
 def test_the_categories_of_polars(tmp_path):
