@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from .columns import unwrap
+from .columns import pairs_rows, unwrap, unwrap_weights
 from .docstrings import ROWS_AND_TARGETS, documented_like
 from .typing import Array
 from .validation import check_targets, match_targets, require_same_targets
@@ -31,6 +31,7 @@ def require_finite_outputs(outputs: Array) -> None:
 class Regressor(MultiOutputMixin, RegressorMixin):
     """A scikit-learn regressor of one or more targets, which it knows by their names."""
 
+    @pairs_rows
     @documented_like(ROWS_AND_TARGETS)
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the coefficient of determination, averaged over the targets.
@@ -45,4 +46,5 @@ class Regressor(MultiOutputMixin, RegressorMixin):
         float
             R-squared, which is 1 for a perfect prediction.
         """
-        return float(super().score(X, unwrap(match_targets(self, y)), unwrap(sample_weight)))
+        y = unwrap(match_targets(self, y))
+        return float(super().score(X, y, unwrap_weights(sample_weight)))
