@@ -17,7 +17,7 @@ from echolift._utils.estimator import Estimator
 from echolift.models.esn.monitoring.trajectory import LiveModel
 from echolift.persistence.migrations import VERSION
 
-RELEASED = 2  # the latest format version that a release has written
+RELEASED = 3  # the latest format version that a release has written
 FOLDER = Path(__file__).parent / "fixtures"
 X = np.sin(np.arange(120.0)[:, None] ** 1.1 * [0.3, 0.7, 1.1])
 Y = X[:, 0] * X[:, 1]
