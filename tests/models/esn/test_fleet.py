@@ -98,6 +98,16 @@ def test_streams_join_leave_reset_and_skip(readout, rng):
         fleet.remove([fleet.ids_[0], 999])
 
 
+@pytest.mark.filterwarnings("ignore:.*gave no output")
+def test_a_nan_does_not_shift_a_stream_in_time():
+    x = np.sin(np.arange(2300) * np.pi / 24)[:, None]
+    model = el.ESNRegressor(el.Reservoir(100), washout=100, random_state=0)
+    fleet, rows = model.fit(x[:1999], x[1:2000]).fleet(2), np.stack([x[2000:]] * 2, axis=1)
+    rows[200, 1] = np.nan
+    found = np.array([fleet.step(row) for row in rows])
+    assert_allclose(found[201:, 1], found[201:, 0], atol=0.001)
+
+
 @pytest.mark.parametrize("bad", [np.nan, np.inf, 1.7e308])
 def test_one_streams_bad_value_touches_no_other(bad):
     model = fitted(readout=el.RLS())
