@@ -163,14 +163,15 @@ def test_float32_warns_of_weights_that_cancel(tmp_path):
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
-def test_a_detector_in_c_gives_the_alarms_of_python(rng, dtype, tmp_path):
+@pytest.mark.parametrize("step", [50, 1e6])
+def test_a_detector_in_c_gives_the_alarms_of_python(rng, dtype, step, tmp_path):
     rows = rng.normal(size=(6000, 3)) * [0.5, 2, 0] + [40, 900, 1]
     rows[:, 0] += 10 * np.sin(np.arange(6000) * np.pi / 24)
     rows[rng.random(rows.shape) < 0.02] = np.nan
     rows[[3500, 3600], 1], rows[4000:4200, 0], rows[4600:, 1] = (
         [-9999, np.inf],
         45,
-        rows[4600:, 1] + 50,
+        (rows[4600:, 1] + step).astype(dtype),
     )
     detector, rows = el.ESNDetector().fit(rows[:3000]), rows[3000:]
     to_c(detector, tmp_path / "pump.c", dtype=dtype)

@@ -17,79 +17,102 @@ def scores(detector, X):
     errors, briefs, longs, quiets = known.ranges.swapaxes(0, 1)
     (d, period), limit, reservoir = known.season.shape, errors[:, 1], network.reservoir_
     state, leak = network.state_, np.asarray(reservoir.leak_rate)
-    brief, long, activity = briefs[:, 0], longs[:, 0], np.exp(-quiets[:, 0])
-    quiet, slope, predicted, latest, recent, surprised = np.zeros((6, d))
-    doubt, costs, long_novel = np.full(d, 1e6), np.zeros(period), known.novelty[1, 0]
-    threshold, blind, age, lasted, counted, offset, disturbed, found = 1, 128, 0, 0, 0, 0, False, []
-    context, was_far = 0, np.zeros(d, bool)
+    (spread, most_variance), origin, next_origin = known.noise.T, centre, centre
+    fresh = np.array([briefs[:, 0], longs[:, 0], np.exp(-quiets[:, 0]), np.zeros(d), np.zeros(d)])
+    brief, long, activity, readings, lasted = fresh
+    quiet, slope, predicted, latest, recent, surprised, unchanged, missing = np.zeros((8, d))
+    variance, costs, long_novel = np.full(d, 1e6), np.zeros(period), known.novelty[1, 0]
+    threshold, blind, age, counted, offset, context, novel, found = 1, 128, 0, 0, 0, 0, 0, []
+    (was_far, disturbed), seen = np.zeros((2, d), bool), np.zeros(d)
     for tick, reading in enumerate(X, known.first_phase):
         with np.errstate(over="ignore"):
-            x = ((reading - centre) / scale).clip(-1e9, 1e9)
-        if not disturbed or age < period:
-            usable = np.abs(x - level) < 8
+            x, from_next = ((reading - [origin, next_origin]) / scale).clip(-1e9, 1e9)
+        usable = (np.abs(x - level) < 8) & (~disturbed | (readings < period))
+        if usable.any():
             misses = (x - level)[usable, None] - np.roll(known.season[usable], -tick, axis=1)
-            costs = (costs + (misses**2).sum(axis=0)) * (1 - 1 / (4 * period + 64))
-            offset = costs.argmin() if costs.min() < costs[offset] else offset
-        left = x - level - known.season[:, (tick + offset) % period]
-        there, far = ~np.isnan(x), np.abs(left) >= 8
-        miss, change = np.abs(np.arcsinh(left) - predicted), np.abs(x - latest)
-        error = np.where(there, miss / np.sqrt(1 + doubt * ~far), 0)
+            costs = costs + spread[usable] ** -2 @ misses**2
+            costs = (costs - costs[offset]) * (1 - 1 / (4 * period + 64))
+            offset = costs.argmin() if costs.min() < 0 else offset
+        expected, there = level + known.season[:, (tick + offset) % period], ~np.isnan(x)
+        kept = brief, long, activity, readings, lasted
+        brief, long, activity, readings, lasted = np.where(there & (missing >= 128), fresh, kept)
+        left, beyond = x - expected, from_next - expected - recent
+        far, miss, change = np.abs(left) >= 8, np.abs(np.arcsinh(left) - predicted), abs(x - latest)
+        misled = (novel > known.novelty[0, 1]) & ((lasted < kept[-1].max()) | (age < 128))
+        alone = np.abs(np.arcsinh(left) - np.sqrt(1 - 2 / (1 + most_variance)) * seen)
+        error = np.where(misled, np.minimum(miss, alone), miss)
+        error = np.where(there, error / np.sqrt(1 + variance * ~far), 0)
         taken = there & ~far & ((error <= 2 * limit) | (surprised > 0))
         seen = np.where(taken, np.arcsinh(left), predicted.clip(-1, 1))
-        held, jumped = np.minimum(error, limit), np.where(change < 8, left, recent)
+        held, near = np.minimum(error, limit), np.abs(beyond) < 8
+        jumped = there & ~near & (change < 8) & (np.abs(x) < 1e9)
+        next_origin = np.where(jumped, reading, next_origin)
+        recent = np.select([near, jumped], [recent + beyond / 64, -expected], recent)
         news = (
             error > 2 * limit,
             followed(brief, held, 8, briefs),
             followed(long, held, 64, longs),
             active := activity + (np.min([miss, change, limit], axis=0) - activity) / 16,
             -np.log(active + 1e-12),
-            np.where(np.abs(left - recent) < 8, recent + (left - recent) / 64, jumped),
+            (unchanged + 1) * (change == 0),
             x,
         )
-        olds = surprised, brief, long, activity, quiet, recent, latest
-        surprised, brief, long, activity, quiet, recent, latest = np.where(there, news, olds)
-        doubt = np.where(taken, doubt / 4, np.minimum(doubt + 1, 1e6))
-        blind = np.clip(blind + (2 if (far | ~there).any() else -1), 0, 128)
+        olds = surprised, brief, long, activity, quiet, unchanged, latest
+        surprised, brief, long, activity, quiet, unchanged, latest = np.where(there, news, olds)
+        grown = np.clip(most_variance, variance, variance + 1)
+        variance, missing = np.where(taken, variance / 4, grown), (missing + 1) * ~there
+        upset = (far | ~there | (error > 2 * limit)).any()
+        recovery = 0.5 if novel > known.novelty[0, 1] else 1
+        blind = np.clip(blind + (2 if upset else -recovery), 0, 128)
 
         drive = reservoir.weights_ @ state + reservoir.input_weights_ @ seen + reservoir.bias_
         state = (1 - leak) * state + leak * np.tanh(drive)
         outputs = network.readout_.coef_ @ np.r_[state, seen] + network.readout_.intercept_
         predicted, novel = outputs[:d], np.log((outputs[d:] ** 2).sum())
-        sudden, still = (error / limit).max() / threshold, share(quiet, quiets).clip(0)
-        evidence = [sudden, *share(brief, briefs), *share(long, longs), *np.sqrt(still)]
+        sudden, still = error / limit / threshold, share(quiet, quiets).clip(0) * there
+        evidence = [sudden, share(brief, briefs), share(long, longs), np.sqrt(still)]
+        blamed, is_novel = there & (np.max(evidence, axis=0) > 1), False
         if blind < 8:
             long_novel = followed(long_novel, min(novel, known.novelty[0, 1]), 64, known.novelty[1])
-            evidence += [share(novel, known.novelty[0]), share(long_novel, known.novelty[1])]
-        alarm, disturbed = max(evidence) > 1, max(sudden / 2, still.max()) > 1
-        worst, novelty = (
-            (error * graded / limit).max() / threshold,
-            np.exp(novel - known.novelty[0, 1]),
-        )
+            is_novel = novel > known.novelty[0, 1] or long_novel > known.novelty[1, 1]
+        else:
+            long_novel += (known.novelty[1, 0] - long_novel) / 16
+        alarm = blamed.any() or (is_novel and there.any())
+        disturbed = np.where(there, (sudden > 2) | (still > 1), disturbed)
+        worst, novelty = (sudden * graded).max(), np.exp(novel - known.novelty[0, 1])
         strangeness = min(worst, 4) ** 2 + np.clip(still.max() - 0.5, 0, 2.5) ** 2 / 8 + 0.1
         strangeness *= min(novelty, 0.3) if age < 64 else novelty
-        context += (strangeness + 30 * (far & was_far).any() - context) / 64
-        was_far = np.where(there, far, was_far)
-        found.append(
-            1 + np.log(1.001 + context * max(worst, 1)) if alarm else context / (1 + context)
-        )
-        if lasted < 32 and sudden < 4:
+        strangeness += 30 * (far & was_far).any()
+        context += (strangeness - context) / 64
+        was_far, age = np.where(there, far, was_far), age + 1
+        credit = np.maximum(np.max(evidence, axis=0) - 1, lasted / 16)
+        credit = credit.max(where=blamed if blamed.any() else there, initial=0)
+        support = 4 * strangeness * min(credit, 1)
+        loudness = 1.001 + max(worst, 1) * min(context, support) + max(worst - 2, 0)
+        found.append(1 + np.log(loudness) if alarm else context / (1 + context))
+        if there.any() and ((lasted < 32) & (surprised == 0))[there].all():
             counted += alarm + known.rate
             step = max(1 / (2 * known.known_alarms + counted + 8), 0.01)
-            threshold *= np.exp(step * (alarm - known.rate))
+            threshold = np.clip(threshold * np.exp(step * (alarm - known.rate)), 0.625, 1.6)
 
-        lasted, left = max(lasted + (2 if alarm else -1), 0), np.where(taken, left, 0)
-        lasted = 64 if still.max() > 1 else lasted
-        accepted = np.full(d, lasted >= 1000)
-        young = (age < 128) & (level >= lowest) & (level <= highest)
-        steeper = slope * (1 - 1 / 500) if alarm else slope + left / (4 * 128**2)
-        most = np.inf if not alarm else briefs[:, 0] * (not disturbed)
+        involved, left = blamed if blamed.any() else np.full(d, alarm), np.where(taken, left, 0)
+        stuck = (still > 1) | (far & (unchanged >= 250))
+        lasted = np.select([~there, stuck, involved], [lasted, 64, lasted + 2], lasted - 1).clip(0)
+        accepted = lasted >= 1000
+        young = (readings < 128) & (origin == centre) & (level >= lowest) & (level <= highest)
+        steeper = np.where(involved, slope * (1 - 1 / 500), slope + left / (4 * 128**2))
+        most = np.where(involved, briefs[:, 0] * ~disturbed, np.inf)
         drifted = level + left.clip(-most, most) / 128 + steeper
-        first = (level + left / (age + 2)).clip(lowest, highest)
-        level = np.select([accepted, young], [level + recent, first], drifted)
-        slope = np.select([accepted, young], [0, slope], steeper)
-        recent, doubt = recent * ~accepted, np.where(accepted, 1e6, doubt)
-        brief, long = np.where(accepted, [briefs[:, 0], longs[:, 0]], [brief, long])
-        age += 1
-        if lasted >= 1000:
-            lasted, blind, age, costs, long_novel = 0, 128, 0, 0 * costs, known.novelty[1, 0]
+        first = (level + left / (readings + 2)).clip(lowest, highest)
+        level = np.select([~there, accepted, young], [level, level + recent, first], drifted)
+        slope = np.select([~there, accepted, young], [slope, 0, slope], steeper)
+        latest = latest - accepted * (next_origin - origin) / scale
+        origin, recent = np.where(accepted, next_origin, origin), recent * ~accepted
+        variance, kept = (
+            np.where(accepted, 1e6, variance),
+            (brief, long, activity, readings + there, lasted),
+        )
+        brief, long, activity, readings, lasted = np.where(accepted, fresh, kept)
+        if accepted.any():
+            blind, age, costs = 128, 0, np.minimum(costs, 64)
     return np.array(found)

@@ -28,8 +28,10 @@ def events(detector: ESNDetector, X: Any) -> Any:
     axes : ndarray of matplotlib.axes.Axes
         One per column, and then that of the scores.
     """
-    found, scores = detector.events(X), detector.anomaly_scores(X)
     values, labels = detector.detection_.read(X)
+    if labels is not None and as_times(labels).dtype.kind not in "iufM":  # Rows go by number.
+        X, labels = values, None
+    found, scores = detector.events(X), detector.anomaly_scores(X)
     frame = pd.DataFrame(values, labels, detector.detection_.names).assign(**{" score": scores})
     frame = frame.sort_index(kind="stable")
     blame = found.explode("columns").groupby("columns")["peak_score"].sum()
@@ -41,7 +43,7 @@ def events(detector: ESNDetector, X: Any) -> Any:
         own = frame[name].where(np.isfinite(frame[name]))
         ax.plot(times, own, linewidth=0.7, color="black" if ax is panels[-1] else "C0")
         ax.set_ylabel(literal(name))
-        blamed = found[[ax is panels[-1] or name in own for own in found["columns"]]]
+        blamed = found.loc[[ax is panels[-1] or name in own for own in found["columns"]]]
         starts, ends = (as_times(pd.Index(blamed[edge])) for edge in ("start", "end"))
         spans = zip(starts, np.subtract(ends, starts), strict=True)
         style = {"color": "C3", "alpha": 0.3, "transform": ax.get_xaxis_transform()}

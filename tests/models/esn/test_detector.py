@@ -47,6 +47,7 @@ def test_the_scores_agree_with_numpy(plant):
     detector = el.ESNDetector().fit(plant[:TRAIN])
     X = plant[3500:].to_numpy(copy=True)
     X[200:205, 0], X[900:, 2] = [np.inf, -9999, 0, 130, 1e300], X[900:, 2] + 1e-8
+    X[300:500, 1] = np.nan
     assert_allclose(detector.stream().run(X), reference_scores(detector, X), 1e-6, 1e-8)
 
 
@@ -142,10 +143,14 @@ def test_bad_readings_poison_nothing(rng):
     bad = x.copy()
     bad[4000:4600], bad[[4700, 4800, 4900]] = np.nan, [np.inf, -9999, -1e308]
     detector = el.ESNDetector().fit(x[:TRAIN])
-    clean, scores = (detector.stream().run(own[TRAIN:]) for own in (x, bad))
+    clean, stream = detector.stream(), detector.stream()
+    clean.run(x[TRAIN:])
+    scores = stream.run(bad[TRAIN:])
     assert np.isfinite(scores).all() and (scores[[1700, 1800, 1900]] > 1).all()
     assert (scores[1000:1700] > 1).sum() <= 2
-    assert np.corrcoef(scores[3000:], clean[3000:])[0, 1] > 0.99
+    assert np.corrcoef(stream.blame_[3000:, 0], clean.blame_[3000:, 0])[0, 1] > 0.99
+    x[4000:4600] = np.nan  # The threshold, and so an alarm at its edge, rests on the rows it saw.
+    assert np.corrcoef(scores[3000:], detector.stream().run(x[TRAIN:])[3000:])[0, 1] > 0.99
 
 
 def test_faults_in_training_are_left_out(rng):
@@ -156,6 +161,161 @@ def test_faults_in_training_are_left_out(rng):
     x[5000:5100] = x[4999]
     alarms = alarms_after_training(x)
     assert alarms[4020:4100].all() and alarms[5030:5100].all()
+
+
+@pytest.mark.parametrize("codes", [[-9999], [0], [-9999, 9999]])
+@pytest.mark.parametrize("rows", [range(500, 700), np.random.default_rng(0).choice(TRAIN, 200)])
+def test_codes_in_training_are_left_out(rng, codes, rows):
+    x = wave(rng, 9000)
+    x[rows] = np.resize(codes, len(rows))
+    x[4000::500] += 8
+    assert alarms_after_training(x)[4000::500].all()
+
+
+@pytest.mark.parametrize("every", [50, 200])
+def test_a_fault_that_recurs_is_never_learnt(rng, every):
+    x, spikes = wave(rng, 33_000), np.arange(4000, 33_000, every)
+    x[spikes := spikes + rng.integers(0, 20, len(spikes))] += 5
+    assert alarms_after_training(x)[spikes].all()
+
+
+@pytest.mark.parametrize("value", [-9999, 100])
+def test_a_missing_sensor_raises_no_alarm_whatever_came_before(rng, value):
+    x = np.c_[wave(rng, 7000), wave(rng, 7000)]
+    x[4000:4100, 0], x[4100:6000, 0] = value, np.nan
+    alarms = alarms_after_training(x)
+    assert alarms[4050:4100].all() and alarms[4100:].sum() < 10
+
+
+def test_a_long_gap_changes_nothing(rng):
+    x = wave(rng, 29_000)
+    x[5000:28_000] = np.nan
+    assert alarms_after_training(x).sum() < 10
+
+
+def test_a_sensor_that_seldom_reports_keeps_the_rate_and_shows_spikes(rng):
+    x = wave(rng, 200_000)
+    x[TRAIN:][np.arange(200_000 - TRAIN) % 10 > 0] = np.nan
+    x[199_000] += 4
+    alarms = alarms_after_training(x)
+    assert alarms[199_000] and alarms[TRAIN::10].mean() < 0.0015
+
+
+def test_each_faulty_column_is_blamed_and_no_other(rng):
+    x = np.c_[wave(rng, 6000), wave(rng, 6000), wave(rng, 6000)]
+    x[4000:4100, 0] += 6
+    x[4050, 1] = -9999
+    events = el.ESNDetector().fit(x[:TRAIN]).events(x)
+    (event,) = events[events["peak_score"] > 2].itertuples()
+    assert sorted(event.columns) == [0, 1] and event.end <= 4099 + 150
+
+
+@pytest.mark.parametrize("step", [3, 10])
+@pytest.mark.parametrize("seed", [0, 4])
+def test_a_step_in_one_column_leaves_the_season_of_another_alone(step, seed):
+    rng = np.random.default_rng(seed)
+    x = np.c_[wave(rng, 9000, 288), rng.normal(size=9000)]
+    x[5000:, 1] += step
+    events = el.ESNDetector().fit(x[:TRAIN]).events(x)
+    assert events["columns"][events["end"] - events["start"] > 3].tolist() == [[1]]
+
+
+def test_each_column_accepts_its_own_level(rng):
+    x = np.c_[rng.normal(size=(9000, 2)), np.ones(9000)]
+    stream = el.ESNDetector().fit(x[:TRAIN]).stream()
+    x[4000:, 0], x[4000:, 2] = 0, -9999
+    x[5000:, 1] += 10
+    stream.run(x)
+    blamed = (stream.blame_[6000:] > 1).mean(axis=0)
+    assert blamed[0] == blamed[2] == 1 and blamed[1] < 0.005
+
+
+def test_the_peak_score_tells_a_spike_from_a_false_alarm(rng):
+    x = wave(rng, 20_000)
+    x[5000] += 10
+    x[7000], x[9000:9100] = -9999, -9999
+    x[8912] = 102.2 + 10 * np.sin(2 * np.pi * 8912 / 48)  # a slight alarm, near a grave one
+    peaks = el.ESNDetector().fit(x[:TRAIN]).events(x).set_index("start")["peak_score"]
+    assert peaks.drop([5000, 7000, 9000]).max() + 0.5 < peaks[5000] < peaks[7000] - 1
+
+
+@pytest.mark.parametrize("other", [12, 48, 50])
+def test_the_season_holds_those_of_the_columns(rng, other):
+    short, job = wave(rng, TRAIN, other), rng.normal(size=TRAIN)
+    job[100::288] += 20
+    for x in np.c_[wave(rng, TRAIN, 288), short], np.c_[job, short], job[:900]:
+        assert el.ESNDetector().fit(x).season_ == 288
+
+
+def test_a_chance_season_in_one_column_does_not_win():
+    rng = np.random.default_rng(0)
+    x = np.c_[wave(rng, 12_000, 288), rng.normal(size=12_000)]
+    assert el.ESNDetector().fit(x[:TRAIN]).season_ == 288
+
+
+@pytest.mark.parametrize("kind", ["rare counts", "rounded", "slow"])
+def test_long_calm_spells_are_no_faults(kind):
+    for rng in map(np.random.default_rng, range(6)):
+        x = {
+            "rare counts": rng.poisson(0.05, 33_000),
+            "rounded": np.round(20 + lfilter([0.1], [1, -0.98], rng.normal(size=33_000))),
+            "slow": lfilter([1], [1, -0.99], rng.normal(size=33_000)),
+        }[kind]
+        assert el.ESNDetector().fit(x[:TRAIN]).alarms(x[TRAIN:]).mean() < 0.002
+
+
+@pytest.fixture
+def daily(rng):
+    return pd.DataFrame({"a": wave(rng, 3000, 24)}, pd.date_range("2000", periods=3000, name="day"))
+
+
+def test_absent_times_are_gaps_in_a_stream_too(daily, tmp_path):
+    detector = el.ESNDetector().fit(daily[:2000])
+    rows, stream = daily[2000:].drop(daily.index[2300:2311]), detector.stream()
+    whole = detector.stream().run(rows.asfreq("D").to_numpy())
+    whole = np.delete(whole, range(300, 311))
+    assert_array_equal(detector.stream().run(rows), whole)
+    stream.run(rows[:300])
+    el.save(stream, tmp_path / "stream")
+    stream = el.load(tmp_path / "stream")
+    with pytest.raises(ValueError, match="the stream is at 2006-04-18"):
+        stream.run(rows[299:])
+    assert_array_equal([stream.step(rows.iloc[300]), *stream.run(rows[301:])], whole[300:])
+    polars = pytest.importorskip("polars")
+    table = polars.from_pandas(rows.reset_index()).cast({"day": polars.Date})
+    assert_array_equal(detector.anomaly_scores(table), detector.anomaly_scores(rows))
+
+
+def test_times_are_put_on_the_step_of_training_or_refused(daily):
+    detector = el.ESNDetector().fit(daily[:2000])
+    assert detector.alarms(daily[2000::2]).sum() < 5
+    assert_array_equal(detector.alarms(daily.to_period()), detector.alarms(daily))
+    with pytest.raises(ValueError, match="is repeated"):
+        detector.alarms(pd.concat([daily, daily[-1:]]))
+    with pytest.raises(ValueError, match="1 day"):
+        detector.alarms(daily.set_axis(pd.date_range("2000", periods=3000, freq="h")))
+
+
+def test_series_and_dicts_go_by_their_names(daily):
+    daily.iloc[2500] += 20
+    detector = el.ESNDetector().fit(daily["a"][:2000])
+    assert detector.events(daily)["columns"].iloc[-1] == ["a"]
+    assert detector.stream().step({"a": 100}) == detector.stream().step(100)
+    with pytest.raises(ValueError, match="'b'"):
+        detector.events(daily["a"].rename("b"))
+    with pytest.raises(ValueError, match="'b'"):
+        detector.stream().step({"b": 100})
+    assert repr(detector.fleet(2)) == "<DetectorFleet of 2 streams>"
+
+
+def test_a_plot_needs_no_events_and_no_times(daily):
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+    detector = el.ESNDetector().fit(daily)
+    daily.iloc[2500] += 20
+    assert detector.events(daily[:5]).empty
+    for rows in daily[:5], daily.set_axis([f"r{i}" for i in range(3000)]):
+        (figure := el.plot.events(detector, rows)[0].figure).canvas.draw()
+        pyplot.close(figure)
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.001])

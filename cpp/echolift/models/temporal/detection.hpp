@@ -17,17 +17,17 @@ using detect_real = double;
 /// Scores a recording from its stream's strangeness and severity, with the context on both sides.
 inline void score_recording(ConstMatrixView<double> states, VectorView<double> scores) {
   using namespace detection;
-  require(states.cols() > DETECT_STRANGENESS && states.rows() == scores.size(),
+  require(states.cols() > DETECT_SUPPORT && states.rows() == scores.size(),
           "each row needs a state and a score");
-  constexpr double kKept = 1 - 1.0 / DETECT_LONG;
+  constexpr double kMemory = 96, kKept = 1 - 1 / kMemory;  // in rows, on each side
   const Index n = scores.size();
   double sum = 0;
   for (Index i = 0; i < n; ++i) scores[i] = sum = kKept * sum + states(i, DETECT_STRANGENESS);
   sum = 0;
   for (Index i = n - 1; i >= 0; sum = kKept * (sum + states(i--, DETECT_STRANGENESS))) {
-    const double weight =
-        (1 + kKept - std::pow(kKept, i + 1) - std::pow(kKept, n - i)) * DETECT_LONG;
-    scores[i] = detect_score((scores[i] + sum) / weight, states(i, DETECT_SEVERITY));
+    const double weight = (1 + kKept - std::pow(kKept, i + 1) - std::pow(kKept, n - i)) * kMemory;
+    scores[i] = detect_score((scores[i] + sum) / weight, states(i, DETECT_SUPPORT),
+                             states(i, DETECT_SEVERITY));
   }
 }
 

@@ -17,16 +17,16 @@ from ...._utils.runtime import one_blas_thread
 from ...._utils.typing import Array, Seed
 from ...._utils.validation import as_columns, as_numeric, check_columns
 from ....expansions.reservoir import Reservoir
-from ....tables import regularize
 from ...forecasting.seasons import find_seasons
 from ..regressor import ESNRegressor
-from .detection import ALARM, BLAME, Detection, without_times
+from .detection import ALARM, BLAME, Detection, on_grid, without_times
 from .learning import learn, without_glitches
 from .live import DetectorFleet, DetectorStream
 
 _LEAST_ROWS, _LEAST_CYCLES = 200, 3
 _MOST_ROWS, _MOST_VALUES = 200_000, 2_000_000  # the latest of which are learnt
 _LEAK_RATES, _UNITS_PER_RATE = (1.0, 0.4, 0.15, 0.05), 12
+_LEAST_LOG_ODDS = 5  # of a column's season; one column in fifty has a weaker one by chance
 _LONGEST_LULL = 10  # rows without an alarm, within one event
 
 
@@ -53,7 +53,7 @@ class ESNDetector(Estimator):
     false_alarm_rate : float in (0, 0.5], default=0.001
         The share of normal rows that should raise an alarm.
     season : int or "auto", default="auto"
-        The rows in a cycle, or 1 for none. "auto" takes the longest that shows three times over.
+        The rows in a cycle, or 1 for none. "auto" finds one that shows three times over.
     random_state : int, Generator, RandomState or None, default=None
         Seeds a reservoir that has no seed of its own. None is 0, so that fits repeat.
 
@@ -116,12 +116,13 @@ class ESNDetector(Estimator):
         values = as_columns(as_numeric(X, "X", ensure_2d=False, estimator=self))
         check_columns(self, X if np.ndim(X) == 2 else values, values, reset=True)
         names, most = column_names(X), min(_MOST_ROWS, _MOST_VALUES // values.shape[1])
-        values = _on_grid(values, labels)[0][-max(most, 10 * _LEAST_ROWS, 4 * period) :]
+        values, _, step = on_grid(values, labels, None)
+        values = values[-max(most, 10 * _LEAST_ROWS, 4 * period) :]
         counts, needed = np.isfinite(values).sum(axis=0), max(_LEAST_ROWS, _LEAST_CYCLES * period)
         if counts.max() < needed:
+            cause = f" with season={period}" if needed > _LEAST_ROWS else ""
             raise ValueError(
-                f"X has {counts.max()} rows with readings, but at least {needed} are needed"
-                + f" with season={period}" * (needed > _LEAST_ROWS)
+                f"X has {counts.max()} rows with readings, but at least {needed} are needed{cause}"
             )
         if not counts.all():
             raise ValueError(f"column {(names or range(len(counts)))[counts.argmin()]!r} is empty")
@@ -131,10 +132,9 @@ class ESNDetector(Estimator):
             random_state=self.random_state or 0,
         )
         with one_blas_thread():
-            self.network_, detection, _ = learn(
-                network, values, _season(values) if auto else period, rate
-            )
-        self.detection_: Detection = replace(detection, names=names)
+            period = _season(values) if auto else period
+            self.network_, detection = learn(network, values, period, rate)
+        self.detection_: Detection = replace(detection, names=names, step=step)
         return self
 
     @documented_like(fit)
@@ -175,13 +175,12 @@ class ESNDetector(Estimator):
         rows = order[alarms[places[order]]]
         breaks = np.flatnonzero(np.diff(places[rows], prepend=-np.inf) > _LONGEST_LULL + 1)
         names = np.array(self.detection_.names or range(blame.shape[1]), object)
-        peaks = np.maximum.reduceat(blame[places[rows]], breaks)
         # A column's fault also upsets the predictions of the others, but less.
-        limits = np.minimum(peaks.max(axis=1), np.maximum(peaks.max(axis=1) / 3, 1))
-        blamed = [
-            names[np.argsort(-own)[: (own >= limit).sum()]].tolist()
-            for own, limit in zip(list(peaks), limits, strict=True)
-        ]
+        evidence = blame[places[rows]]
+        excess = (evidence - 1).clip(0) * (3 * evidence >= evidence.max(axis=1, keepdims=True))
+        # Without any excess, the evidence itself names one column.
+        totals = np.add.reduceat(excess + 1e-9 * evidence, breaks)
+        blamed = [names[np.argsort(-own)[: max((own > 1).sum(), 1)]].tolist() for own in totals]
         return pd.DataFrame(
             {
                 "start": labels[rows[breaks]],
@@ -220,7 +219,7 @@ class ESNDetector(Estimator):
         self._require_fitted()
         detection, network = self.detection_, self.network_
         values, labels = detection.read(X)
-        values, places = _on_grid(values, labels)
+        values, places, _ = on_grid(values, labels, detection.step)
         states = detection.record(network, values, BLAME, detection.start(network))
         scores, alarms = np.empty(len(states)), states[:, ALARM] > 0
         core.score_recording(states, scores)
@@ -244,21 +243,14 @@ def _default_reservoir(values: Array) -> Reservoir:
 
 
 def _season(values: Array) -> int:
-    """A wild value is clipped and not dropped, since it may be the season's own."""
+    """Return the period that holds the seasons of the most columns, and of those the longest."""
     usual = without_glitches(values, 1)
     low, high = np.fmin.reduce(usual), np.fmax.reduce(usual)
-    found = find_seasons(values.clip(2 * low - high, 2 * high - low), np.array([0, len(values)]))
-    return max((p for p in found.evident if _LEAST_CYCLES * p <= len(values)), default=1)
-
-
-def _on_grid(values: Array, labels: pd.Index[Any] | None) -> tuple[Array, Array]:
-    """Return the rows oldest first with a gap for each absent time, and where each one went."""
-    numbers = np.arange(len(values))
-    if not isinstance(labels, pd.DatetimeIndex | pd.TimedeltaIndex | pd.PeriodIndex):
-        return values, numbers
-    try:
-        sources = regularize(pd.Series(numbers, labels)).fillna(-1).to_numpy(int)
-    except ValueError:  # The times have no step, so each row is one.
-        sources = labels.argsort(kind="stable")
-    places = np.argsort(sources, kind="stable")[-len(values) :]
-    return np.where(sources[:, None] < 0, np.nan, values[sources]), places
+    # An outlier is clipped and not dropped, since it may be the season's own.
+    values, offsets = values.clip(2 * low - high, 2 * high - low), np.array([0, len(values)])
+    found = []
+    for column in np.ascontiguousarray(values.T[high > low]):
+        odds = find_seasons(column[:, None], offsets).log_odds
+        found += [core.pulse_period(column), *(p for p in odds if odds[p] > _LEAST_LOG_ODDS)]
+    periods = [period for period in found if _LEAST_CYCLES * period <= len(values)]
+    return max(periods, key=lambda own: (sum(own % p == 0 for p in periods), own), default=1)

@@ -6,12 +6,12 @@ import copy
 from dataclasses import replace
 from functools import reduce
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
 
+from ...._core import detection as core
 from ...._core.preparation import plausible_ranges
 from ...._engine.blocks import Blocks
 from ...._engine.passes import Pass
@@ -29,6 +29,7 @@ from .detection import (
     NOW_NOVEL,
     QUIET,
     SEEN,
+    UNCHANGED,
     Detection,
 )
 
@@ -36,46 +37,51 @@ _N_FOLDS, _WASHOUT = 4, 100
 _ALPHAS = 10.0 ** np.arange(-8, 1, 2)  # as shares of a feature's mean sum of squares
 _NOVELTY_RIDGE = 0.01  # of a state's mean variance
 _MEMORIES = {BRIEF_ERROR: 8, LONG_ERROR: 64, QUIET: 16}  # in rows, as in detection.h
-_MARGIN, _MARGIN_PER_DOUBT = 1.25, 2.0
+_STUCK_RUNS = 3  # A sensor is not stuck until it has held a value this many times its longest.
 _NO_LIMIT, _LEAST_ERROR, _CONSTANT_ERROR = 1e9, 1e-5, 2.0
-_LEAST_LASTING = 0.005
+_LEAST_LASTING, _LEAST_SPREAD = 0.005, 0.01
 _MOSTLY = 0.9
-# A fault in training lies this many robust deviations out, for this many rows, and is this rare.
-_FAULT_DEVIATIONS, _FAULT_ROWS, _FAULT_SHARE = 8, 31, 0.1
+_FAULT_SHARE = 0.1  # of the rows, at most
 
-
-class Learnt(NamedTuple):
-    network: EchoStateNetwork
-    detection: Detection
-    faults: Array  # whether each row seems to be part of one
+Learnt = tuple[EchoStateNetwork, Detection]
 
 
 def learn(network: EchoStateNetwork, values: Array, period: int, rate: float) -> Learnt:
     """Fit on readings with NaN for gaps, and once more without the faults that this shows."""
-    first = _learn(copy.copy(network), values := without_glitches(values, period), period, rate)
-    if not first.faults.any():
-        return first
-    return _learn(network, np.where(first.faults[:, None], np.nan, values), period, rate)
+    values = without_glitches(values, period)
+    learnt, faults = _learn(copy.copy(network), values, period, rate)
+    if not faults.any():
+        return learnt
+    return _learn(network, np.where(faults[:, None], np.nan, values), period, rate)[0]
 
 
-def _learn(network: EchoStateNetwork, values: Array, period: int, rate: float) -> Learnt:
+def _learn(
+    network: EchoStateNetwork, values: Array, period: int, rate: float
+) -> tuple[Learnt, Array]:
+    """Also tell which rows seem to be part of a fault."""
     (n, d), known = values.shape, ~np.isnan(values)
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     centre, varies = np.nan_to_num(low / 2 + high / 2), high > low
     scale = np.where(varies, high / 2 - low / 2, np.maximum(1e-5 * np.abs(centre), 1e-12))
     edges = np.unique(np.linspace(0, n // period, _N_FOLDS + 1).astype(int) * period)
     folds = list(map(slice, *zip(*pairwise([*edges[:-1], n]), strict=True)))
-    *seasons, season = _seasons((values - centre) / scale, period, folds)
+    scaled = (values - centre) / scale
+    seasons = [core.median_season(scaled, period, rows.start, rows.stop) for rows in folds]
+    season = core.median_season(scaled, period, 0, 0)
+    spread = pd.DataFrame(scaled - season.T[np.arange(n) % period]).std().to_numpy()
+    noise = np.c_[np.fmax(spread, _LEAST_SPREAD), np.full(d, _NO_LIMIT)]
     unlimited = np.tile([0, _NO_LIMIT], (d, 4, 1))
-    graded = (values == _median(values, 0)).sum(axis=0) <= _MOSTLY * known.sum(axis=0)
+    graded = (values == pd.DataFrame(values).median().to_numpy()).sum(
+        axis=0
+    ) <= _MOSTLY * known.sum(axis=0)
     units, levels = np.c_[centre, scale, graded | ~graded.any()], np.tile([0.0, -1, 1], (d, 1))
-    detection = Detection(None, units, levels, unlimited, unlimited[0, :2], season)
+    detection = Detection(None, units, noise, levels, unlimited, unlimited[0, :2], season)
 
     def held_out(detection: Detection, networks: list[EchoStateNetwork]) -> Array:
         trajectory, parts = detection.start(networks[0]), zip(folds, seasons, networks, strict=True)
         return np.vstack(
             [
-                replace(detection, season=own).record(model, values[rows], LEVEL, trajectory)
+                replace(detection, season=own).record(model, values[rows], UNCHANGED, trajectory)
                 for rows, own, model in parts
             ]
         )
@@ -85,87 +91,57 @@ def _learn(network: EchoStateNetwork, values: Array, period: int, rate: float) -
     seen, levels = detection.by_column(states, SEEN), detection.by_column(states, LEVEL)
     used = known & (np.arange(n) >= min(_WASHOUT, n // 5))[:, None]
     later: Any = used.any(axis=1)
-    *networks, network = _networks(network, seen, later, folds)
+    (*networks, network), squared_errors = _networks(network, seen, later, folds)
+    # After any gap, a prediction and its reading differ by no more than two unrelated readings do.
+    noise[:, 1] = np.maximum(2 * seen[later].var(axis=0) / (squared_errors + 1e-18) - 1, 1)
     levels = levels[later]
     detection = replace(detection, levels=np.c_[levels[0], levels.min(axis=0), levels.max(axis=0)])
 
     # The means count an error only up to its limit, so that must be found before them.
     misses = detection.by_column(held_out(detection, networks), ERROR)
     ranges, each = unlimited.copy(), rate / max(varies.sum(), 1)
-    limits = np.array([_tail(misses[used[:, j], j], each) for j in range(d)])
+    limits = np.array([core.tail_quantile(misses[used[:, j], j], each) for j in range(d)])
     limits = np.where(varies, np.maximum(limits, _LEAST_ERROR), _CONSTANT_ERROR)
     worst = (misses / limits)[later].max(axis=1)
-    ranges[:, 0, 1] = limits * max(_tail(worst, rate), 0.1)
+    ranges[:, 0, 1] = limits * max(core.tail_quantile(worst, rate), 0.1)
     ranges[:, 1:3, 0] = (misses.sum(axis=0, where=used) / np.maximum(used.sum(axis=0), 1))[:, None]
     ranges[:, 3, 0] = -np.log(ranges[:, 1, 0] + 1e-12)
     states = held_out(replace(detection, ranges=ranges), networks)
+    longest_runs = detection.by_column(states, UNCHANGED).max(axis=0)
     for kind, memory in _MEMORIES.items():
-        for j, column in enumerate(detection.by_column(states, kind).T):
-            least = 1.0 if kind == QUIET else max(2 * ranges[j, 0, 1] / memory, _LEAST_LASTING)
-            ranges[j, kind - ERROR] = _range(column[used[:, j]], each, memory, least)
+        if kind == QUIET:
+            least = np.maximum(_STUCK_RUNS * longest_runs / memory, 1)
+        else:
+            least = np.maximum(2 * ranges[:, 0, 1] / memory, _LEAST_LASTING)
+        for j, own in enumerate(detection.by_column(states, kind).T):
+            ranges[j, kind - ERROR] = core.evidence_range(own[used[:, j]], each, memory, least[j])
     now = states[:, NOW_NOVEL]
     novelty = (now, 16), (pd.Series(now).ewm(alpha=1 / 64).mean().to_numpy(), 64)
     detection = replace(
         detection,
         levels=np.c_[levels[-1], detection.levels[:, 1:]],
         ranges=ranges,
-        novelty=np.array([_range(x[later], rate, memory, 0.5) for x, memory in novelty]),
+        novelty=np.array([core.evidence_range(x[later], rate, rows, 0.5) for x, rows in novelty]),
         first_phase=n % period,
         rate=rate,
         known_alarms=rate * len(worst),
     )
     quiet = detection.by_column(states, QUIET)[:, graded]
-    return Learnt(network, detection, _faults(np.column_stack([now, quiet]), later))
-
-
-def _faults(logs: Array, used: Array) -> Array:
-    """Tell which rows lie in a stretch where the logarithm of some evidence is far too high."""
-    lasting = (
-        pd.DataFrame(logs).rolling(_FAULT_ROWS, center=True, min_periods=1).median().to_numpy()
-    )
-    excess = lasting - np.median(lasting[used], axis=0)
-    deviation = 1.5 * np.median(np.abs(excess[used]), axis=0)
-    far = used[:, None] & (excess > np.maximum(_FAULT_DEVIATIONS * deviation, np.log(30)))
-    faults = ndimage.maximum_filter1d(far.any(axis=1), 3 * _FAULT_ROWS)
-    return faults & (far.any(axis=1).mean() < _FAULT_SHARE)
+    faults = core.find_faults(np.ascontiguousarray(np.c_[now, quiet]), 1.0 * later, _FAULT_SHARE)
+    return (network, detection), faults > 0
 
 
 def without_glitches(values: Array, period: int) -> Array:
     """Make NaN of values such as -9999. One that comes back with the season is no glitch."""
-    values = np.where(np.abs(values) < 1e150, values, np.nan)
-    left = np.ascontiguousarray(values - np.resize(_seasons(values, period, [])[0].T, values.shape))
-    low, high = plausible_ranges(left)
-    return np.where((left < low) | (left > high), np.nan, values)
-
-
-def _median(values: Array, axis: int) -> Array:
-    """Leave out NaN, and give 0 where there is nothing else."""
-    ordered = np.sort(values, axis)
-    counts = (~np.isnan(values)).sum(axis, keepdims=True)
-    middles = (
-        np.take_along_axis(ordered, i.clip(0), axis) for i in ((counts - 1) // 2, counts // 2)
-    )
-    return np.nan_to_num(sum(middles) / 2).squeeze(axis)
-
-
-def _seasons(values: Array, period: int, folds: list[slice]) -> list[Array]:
-    """Return the (column, phase) season without each fold, and then that of all the rows."""
-    if period == 1:
-        return [np.zeros((values.shape[1], 1))] * (len(folds) + 1)
-    padded = np.pad(values, [(0, -len(values) % period), (0, 0)], constant_values=np.nan)
-    cycles = padded.reshape(-1, period, values.shape[1])
-    cycles = cycles - _median(cycles, 1)[:, None]
-    cycles[-1] = np.nan if len(values) % period else cycles[-1]  # A part has another median.
-    seasons = []
-    for rows in [*folds, slice(0, 0)]:
-        others = np.delete(cycles, slice(rows.start // period, -(-rows.stop // period)), axis=0)
-        usual = _median(others, 0)
-        smooth = ndimage.uniform_filter1d(usual, period // 24 | 1, axis=0, mode="wrap")
-        # A detail that stands out from its standard error is kept whole.
-        noise = 2 * _median(np.abs(others - smooth).reshape(-1, len(usual.T)), 0)
-        sharp = np.abs(usual - smooth) > 2.5 * noise / np.sqrt(len(others))
-        seasons.append(np.where(sharp, usual, smooth).T)
-    return seasons
+    values = np.ascontiguousarray(np.where(np.abs(values) < 1e150, values, np.nan))
+    residuals = values - core.median_season(values, period, 0, 0).T[np.arange(len(values)) % period]
+    # A code for a fault may fill many rows, so each distinct reading first counts once.
+    repeated = np.column_stack([pd.Index(column).duplicated() for column in values.T])
+    low, high = plausible_ranges(np.where(repeated, np.nan, residuals))
+    codes = (residuals < low) | (residuals > high)
+    codes &= codes.mean(axis=0) <= _FAULT_SHARE
+    low, high = plausible_ranges(np.where(codes, np.nan, residuals))
+    return np.where(codes | (residuals < low) | (residuals > high), np.nan, values)
 
 
 def _with_weights(network: EchoStateNetwork, coef: Array, intercept: Array) -> EchoStateNetwork:
@@ -186,8 +162,8 @@ def _repeater(network: EchoStateNetwork, d: int) -> EchoStateNetwork:
 
 def _networks(
     network: EchoStateNetwork, seen: Array, used: Array, folds: list[slice]
-) -> list[EchoStateNetwork]:
-    """Return the network without each fold, and then that of all the rows."""
+) -> tuple[list[EchoStateNetwork], Array]:
+    """Return the network without each fold and then with all, and each column's held-out MSE."""
     seen = np.ascontiguousarray(seen)
     NetworkTrainer(network).start(seen, np.zeros(len(seen)))
     network.input_range_ = network.target_range_ = network.predicted_columns_ = None
@@ -216,21 +192,4 @@ def _networks(
         intercepts = [each[k][1][j] for j, k in enumerate(best)]
         intercepts = np.r_[intercepts, -coef[d:] @ path.centred.feature_means]
         networks.append(_with_weights(network, coef, intercepts))
-    return networks
-
-
-def _tail(values: Array, share: float, memory: int = 1) -> float:
-    """Return what this share of the values passes. The tail is taken to be exponential."""
-    n = len(values)
-    count = int(min(max(2 * share * n, 12, 4 * memory), max(n / 5, 2 * share * n), n - 1))
-    if count < 1:
-        return float(values.max(initial=0))
-    base, *top = np.partition(values, n - count - 1)[-count - 1 :]
-    return float(base + (np.mean(top) - base) * np.log((count + 0.5) / (share * n)))
-
-
-def _range(values: Array, share: float, memory: int, least: float) -> tuple[float, float]:
-    """Return the usual value of a mean, and a limit with a margin for how few are independent."""
-    usual = float(np.median(values)) if len(values) else 0.0
-    margin = _MARGIN + _MARGIN_PER_DOUBT * np.sqrt(memory / max(len(values), 1))
-    return usual, usual + max(margin * (_tail(values, min(share, 1e-3), memory) - usual), least)
+    return networks, np.min(errors, axis=0) / weights.sum()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ...._core import detection as core
 from ...._utils.columns import as_named_row
@@ -13,7 +14,7 @@ from ...._utils.typing import Array
 from ..monitoring.roster import Roster
 from ..monitoring.runner import Runner
 from ..monitoring.trajectory import LiveModel
-from .detection import ALARM, BLAME, SCORE, Detection, recorded
+from .detection import ALARM, BLAME, SCORE, TIMES, Detection, on_grid, recorded
 
 
 class _Results:
@@ -57,11 +58,12 @@ class DetectorStream(_Results, LiveModel):
         For each of those, the evidence against each column, which is above 1 at an alarm.
     """
 
-    _saved = (*LiveModel._saved, "_trajectory")
+    _saved = (*LiveModel._saved, "_trajectory", "_last_time")
 
     def __init__(self, detector: Any) -> None:
         super().__init__(detector.network_, "last", 0, detector.detection_)
         self._trajectory = self._options.start(self._model)
+        self._last_time: Any = None  # an index of one label
         self._resume()
 
     @property
@@ -75,7 +77,7 @@ class DetectorStream(_Results, LiveModel):
         Parameters
         ----------
         reading : float or array-like of shape (n_columns,)
-            NaN is a gap. A Series or a table is matched by name.
+            NaN is a gap. A dict, a Series or a table is matched by name.
 
         Returns
         -------
@@ -84,12 +86,13 @@ class DetectorStream(_Results, LiveModel):
         """
         with self._lock:
             if self._runner.step(reading, None) is None:
-                row = as_named_row(reading, self._options.names)
-                values = self._options.read(row if np.ndim(row) > 1 else [np.ravel(row)])[0]
+                row = pd.Series(reading) if isinstance(reading, dict) else reading
+                row = as_named_row(row, self._options.names)
+                values, labels = self._options.read(row if np.ndim(row) > 1 else [np.ravel(row)])
                 if len(values) != 1:
                     raise ValueError(f"step takes one row, but got {len(values)}; use run")
-                return float(self.run(values)[0])
-            self._latest = self._trajectory.watch[None]
+                return float(self._take(values, labels)[0])
+            self._latest, self._last_time = self._trajectory.watch[None], None
             return float(self._latest[0, SCORE])
 
     def run(self, X: Any) -> Array:
@@ -98,17 +101,28 @@ class DetectorStream(_Results, LiveModel):
         Parameters
         ----------
         X : array-like or table of shape (n_rows,) or (n_rows, n_columns)
-            The next readings, oldest first, with NaN for each one that is missing.
+            The next readings, oldest first. NaN is a gap, and so is a time with no row.
 
         Returns
         -------
         scores : ndarray of shape (n_rows,)
         """
-        values = self._options.read(X)[0]
         with self._lock:
-            width = core.STATE + values.shape[1]
-            self._latest = recorded(self._runner, self._trajectory, values, width)
-            return self.scores_
+            return self._take(*self._options.read(X))
+
+    def _take(self, values: Array, labels: Any) -> Array:
+        timed = isinstance(labels, TIMES)
+        n_old = int(timed and self._last_time is not None)
+        if n_old:  # The last row shows whether there is a gap before these.
+            if labels.min() <= (last := self._last_time[0]):
+                raise ValueError(f"the stream is at {last}, but got a row for {labels.min()}")
+            values, labels = np.vstack([values[:1], values]), self._last_time.append(labels)
+        values, places, _ = on_grid(values, labels, self._options.step)
+        width = core.STATE + values.shape[1]
+        states = recorded(self._runner, self._trajectory, values[n_old:], width)
+        self._latest = states[places[n_old:] - n_old]
+        self._last_time = labels[[places.argmax()]] if timed else None
+        return self.scores_
 
     def _resume(self) -> None:
         watch = self._options.compile(self._model)
@@ -138,6 +152,9 @@ class DetectorFleet(_Results, Roster):
         super().__init__(detector.network_, "last", 0, detector.detection_)
         self._may_learn = False
         self._begin(n_streams, own_readouts=False, dormant=False)
+
+    def __repr__(self) -> str:
+        return f"<DetectorFleet of {len(self):,} streams>"
 
     @property
     def _latest(self) -> Array:  # type: ignore[override]
