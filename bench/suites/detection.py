@@ -1,8 +1,12 @@
 """ESNDetector on 35 files of TSB-AD, beside IsolationForest and river's HalfSpaceTrees."""
 
+import shutil
+import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,8 +16,13 @@ from threadpoolctl import threadpool_limits
 
 from bench.measure import DATA, best_times, row, table
 from echolift import ESNDetector
+from echolift.export import to_c
 
 _WINDOW = 100
+_CORTEX_M4 = (
+    "arm-none-eabi-gcc -std=c99 -Os -mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16 "
+    "-Wall -Wextra -Wdouble-promotion -Werror -fstack-usage"
+)
 
 
 def vus_pr(labels: np.ndarray, scores: np.ndarray, widest: int) -> float:
@@ -104,10 +113,29 @@ def false_alarms() -> None:
             row(name, rate, *spans)
 
 
+def microcontroller() -> None:
+    title = "Bytes of the C file in float32 on a Cortex-M4, without libm"
+    table(title, "Columns", "Season", "Flash", "RAM", "Largest stack frame")
+    columns = np.column_stack([x for seed in (0, 1) for _, x in normal_series(3000, seed)])
+    for n_columns, season in (1, 1), (2, 288), (8, 288):
+        detector = ESNDetector(season=season).fit(columns[:, :n_columns])
+        with tempfile.TemporaryDirectory() as folder:
+            to_c(detector, Path(folder, "pump.c"), dtype="float32")
+            Path(folder, "main.c").write_text('#include "pump.c"\npump_state state;\n')
+            subprocess.run([*_CORTEX_M4.split(), "-c", "main.c"], cwd=folder, check=True)
+            sizes = subprocess.check_output(["arm-none-eabi-size", "main.o"], cwd=folder, text=True)
+            frames = Path(folder, "main.su").read_text().splitlines()
+        text, data, bss = map(int, sizes.splitlines()[1].split()[:3])
+        stack = max(int(line.split("\t")[1]) for line in frames)
+        row(n_columns, season, text + data, data + bss, stack)
+
+
 def run() -> None:
     if DATA.is_dir():
         files()
     false_alarms()
+    if shutil.which("arm-none-eabi-gcc"):
+        microcontroller()
     _, x = next(normal_series(10_000, 0))
     fleet = ESNDetector().fit(x).fleet(10_000)
     table("A fleet of 10,000 streams with a season of 288", "ms per step")
