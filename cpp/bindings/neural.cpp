@@ -1,11 +1,11 @@
-// Layered networks, their optimisers, and the classical threshold networks.
+// Layered networks, and the classical threshold networks.
 #include <string>
 #include <tuple>
 
 #include "common.hpp"
 #include "echolift/models/neural/committee.hpp"
-#include "echolift/models/neural/descent.hpp"
 #include "echolift/models/neural/hopfield.hpp"
+#include "echolift/models/neural/network.hpp"
 
 namespace echolift::bindings::neural_topic {
 
@@ -13,63 +13,6 @@ using namespace echolift::neural;
 using Weights = ConstVectorView<double>;
 using Rows = ConstMatrixView<double>;
 using Output = VectorView<double>;
-
-Examples examples(const py::tuple& parts) {
-  py::detail::make_caster<Rows> inputs, targets;
-  py::detail::make_caster<Weights> weights;
-  require(parts.size() == 3 && inputs.load(parts[0], false) && targets.load(parts[1], false) &&
-              weights.load(parts[2], false),
-          "examples must be inputs, targets and weights, in C-ordered float64");
-  return {*inputs.view, *targets.view, *weights.view};
-}
-
-double evaluate(Network& network, Weights weights, const py::tuple& rows, bool cross_entropy,
-                double gamma, double alpha, Output gradient, Output diagonal, Weights direction,
-                Output product, Progress& progress) {
-  const Examples data = examples(rows);
-  const py::gil_scoped_release release;
-  network.check(data);
-  const auto given = [&](auto& values) {
-    require(values.size() == 0 || values.size() == network.n_weights(), "a wrong number of values");
-    return values.size() ? values.data() : nullptr;
-  };
-  require(weights.size() == network.n_weights() && direction.size() == product.size(),
-          "a wrong number of values");
-  return network.evaluate(weights.data(), data, {data.rows()}, {{cross_entropy, gamma}, alpha},
-                          {given(gradient), given(diagonal), given(direction), given(product)},
-                          progress);
-}
-
-DescentSettings descent_settings(const py::dict& from) {
-  DescentSettings s;
-  const auto read = [&](const char* name, auto& field) {
-    field = from[name].cast<std::decay_t<decltype(field)>>();
-  };
-  read("adam", s.adam), read("rate", s.rate), read("decay_steps", s.decay_steps);
-  read("by_fan_in", s.by_fan_in), read("damping", s.damping), read("momentum", s.momentum);
-  read("nesterov", s.nesterov), read("beta_1", s.beta_1), read("beta_2", s.beta_2);
-  read("epsilon", s.epsilon), read("batch_size", s.batch_size), read("shuffle", s.shuffle);
-  read("seed", s.seed), read("max_epochs", s.max_epochs), read("average_from", s.average_from);
-  read("sign_ramp", s.sign_ramp), read("tol", s.tol), read("patience", s.patience);
-  read("adaptive", s.adaptive), read("ceiling", s.ceiling);
-  return s;
-}
-
-auto descend(Network& network, const py::dict& settings, Output weights, Output first,
-             Output second, Output average, std::tuple<Index, Index, Index> counts,
-             const py::tuple& rows, const std::optional<py::tuple>& held_out, bool cross_entropy,
-             double alpha, Progress& progress) {
-  const Examples data = examples(rows);
-  const auto validation = held_out ? std::optional(examples(*held_out)) : std::nullopt;
-  const DescentSettings s = descent_settings(settings);
-  const py::gil_scoped_release release;
-  auto [epochs, steps, averaged] = counts;
-  DescentClock clock{epochs, steps, averaged};
-  const DescentResult r = Descent(network, s, {weights, first, second, average, clock})
-                              .run(data, validation, {{cross_entropy}, alpha}, progress);
-  return std::tuple(r.converged, r.diverged, r.final_loss, r.losses, r.validation_losses,
-                    std::tuple(clock.epochs, clock.steps, clock.averaged));
-}
 
 Vote vote_named(const std::string& name) {
   require(name == "majority" || name == "parity" || name == "soft", "unknown vote");
@@ -107,9 +50,7 @@ const Topic topic("neural", [](py::module_& m) {
                shapes.append(py::make_tuple(b.fan_in, b.fan_out));
              return shapes;
            })
-      .def("predict", &Network::predict, ReleaseGil())
-      .def("evaluate", &evaluate)
-      .def("descend", &descend);
+      .def("predict", &Network::predict, ReleaseGil());
   m.def("machine_scores", &scores, ReleaseGil());
   m.def("train_machine", &train, ReleaseGil());
   m.def("train_students", &train_students, ReleaseGil());

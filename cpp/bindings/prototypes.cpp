@@ -37,16 +37,13 @@ GrowthSettings growth_settings(int structure, Schedule winner_rate, Schedule nei
 
 const Topic topic("prototypes", [](py::module_& m) {
   using Rows = ConstMatrixView<double>;
-  py::class_<Schedule>(m, "Schedule", py::module_local())
-      .def(py::init<double, double, Index>())
-      .def("at", &Schedule::at);
+  py::class_<Schedule>(m, "Schedule", py::module_local()).def(py::init<double, double, Index>());
   py::class_<Units>(m, "Units", py::module_local())
       .def(py::init<Rows, Rows, ConstMatrixView<std::int64_t>, Index>())
       .def("state", &state);
   py::class_<LvqSettings>(m, "LvqSettings", py::module_local()).def(py::init(&lvq_settings));
   py::class_<GrowthSettings>(m, "GrowthSettings", py::module_local())
       .def(py::init(&growth_settings));
-  m.def("two_nearest", &two_nearest, ReleaseGil());
   m.def("learn_map", &learn_map, ReleaseGil());
   m.def("learn_gas", &learn_gas, ReleaseGil());
   m.def("learn_lvq", &learn_lvq, ReleaseGil());

@@ -1,7 +1,6 @@
 #include <functional>
 #include <numeric>
 
-#include "callback.hpp"
 #include "common.hpp"
 #include "echolift/models/readouts/left_out.hpp"
 #include "echolift/models/readouts/reduction.hpp"
@@ -209,34 +208,12 @@ void bind_scores(py::module_& m) {
       });
 }
 
-void bind_solvers(py::module_& m) {
-  m.def("conjugate_gradients",
-        [](MatrixView<double> weights, MatrixView<double> gradient, VectorView<double> objective,
-           ConstVectorView<double> floor, py::function multiply, py::function precondition,
-           double tol, Index max_steps) {
-          const auto [steps, excess] =
-              conjugate_gradients(weights, gradient, objective, floor, Callback(multiply),
-                                  Callback(precondition), tol, max_steps);
-          return std::pair(steps, excess);
-        });
-  m.def("weighted_medians", [](const Given& values, const Given& weights) {
-    return computed([&] { return weighted_medians(rows(values), rows(weights)); });
-  });
-  m.def("descend_huber", [](MatrixView<double> point, py::function evaluate,
-                            py::function precondition, double tol, Index max_passes) {
-    const auto [passes, excess] =
-        HuberDescent::run(point, Callback(evaluate), Callback(precondition), tol, max_passes);
-    return std::pair(passes, excess);
-  });
-}
-
 const Topic topic("ridge", [](py::module_& m) {
   bind<double>(m);
   bind<float>(m);
   bind_sums(m);
   bind_reduction(m);
   bind_scores(m);
-  bind_solvers(m);
 });
 
 }  // namespace echolift::bindings::ridge

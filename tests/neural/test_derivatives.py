@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from echolift._core.numerics import Objective
 from echolift.neural import stack
 from reference.neural import ACTIVATIONS, forward, row_costs
 
@@ -49,9 +50,7 @@ def problem(layers, cost, rng, n=11):
         costs = row_costs(forward(layers, coefs, intercepts, X), targets, cross_entropy, gamma)
         return (shares @ costs + 0.7 * sum((coef**2).sum() for coef in coefs) / 2) / n
 
-    objective = stack.Objective(
-        network, stack.TrainingRows(X, given, shares), cross_entropy, 0.7, gamma
-    )
+    objective = Objective(network, stack.TrainingRows(X, given, shares), cross_entropy, 0.7, gamma)
     return objective, stack.initial_weights(network, rng), expected
 
 
@@ -92,8 +91,7 @@ def test_any_sizes_of_layers_and_batches(seed):
 def test_the_diagonal_is_exact_where_units_do_not_interact(cost, rng):
     # The output layer's always is, and so is every layer's under one output with no error.
     objective, weights, _ = problem(BODIES["tanh"], cost, rng)
-    diagonal = np.empty_like(weights)
-    objective._evaluate(weights, diagonal=diagonal)
+    diagonal = objective.hessian_diagonal(weights)
     exact = np.diag([objective.hessian_product(weights, axis) for axis in np.eye(len(weights))])
     last = 5 * COSTS[cost][2]
     np.testing.assert_allclose(diagonal[-last:], exact[-last:], rtol=1e-12)
@@ -102,9 +100,8 @@ def test_the_diagonal_is_exact_where_units_do_not_interact(cost, rng):
     network, X = stack.build(layers), rng.normal(size=(9, 3))
     weights = stack.initial_weights(network, rng)
     y = forward(layers, *stack.split_weights(network, weights), X)
-    objective = stack.Objective(network, stack.TrainingRows(X, y, np.ones(9)), False)
-    diagonal = np.empty_like(weights)
-    objective._evaluate(weights, diagonal=diagonal)
+    objective = Objective(network, stack.TrainingRows(X, y, np.ones(9)), False)
+    diagonal = objective.hessian_diagonal(weights)
     exact = np.diag([objective.hessian_product(weights, axis) for axis in np.eye(len(weights))])
     np.testing.assert_allclose(diagonal, exact, atol=1e-13)
 

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
-from echolift._utils.classification import OneHot, encode_labels, fit_sharpness
+from echolift._core.numerics import fit_sharpness
+from echolift._utils.classification import OneHot, encode_labels
 
 
 def test_labels_keep_their_place_across_calls():

@@ -1,9 +1,4 @@
-from typing import Any, TypeAlias
-
 from echolift._utils.typing import Array, Report
-
-_Examples: TypeAlias = tuple[Array, Array, Array]
-_Clock: TypeAlias = tuple[int, int, int]
 
 class Network:
     def __init__(self, height: int, width: int, channels: int, /) -> None: ...
@@ -15,35 +10,6 @@ class Network:
     def row_values(self) -> int: ...
     def shapes(self) -> list[tuple[int, int]]: ...
     def predict(self, weights: Array, inputs: Array, outputs: Array, report: Report, /) -> None: ...
-    def evaluate(
-        self,
-        weights: Array,
-        examples: _Examples,
-        cross_entropy: bool,
-        gamma: float,
-        alpha: float,
-        gradient: Array,
-        diagonal: Array,
-        direction: Array,
-        product: Array,
-        report: Report,
-        /,
-    ) -> float: ...
-    def descend(
-        self,
-        settings: dict[str, Any],
-        weights: Array,
-        first: Array,
-        second: Array,
-        average: Array,
-        clock: _Clock,
-        examples: _Examples,
-        validation: _Examples | None,
-        cross_entropy: bool,
-        alpha: float,
-        report: Report,
-        /,
-    ) -> tuple[bool, bool, float, list[float], list[float], _Clock]: ...
 
 def machine_scores(
     vote: str, weights: Array, inputs: Array, scores: Array, report: Report, /

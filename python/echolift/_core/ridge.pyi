@@ -1,5 +1,3 @@
-from collections.abc import Callable
-
 from echolift._utils.typing import Array, Report
 
 CAUTIOUS_SHARE: float
@@ -77,24 +75,3 @@ class KeptRows:
     def n_distinct(self) -> int: ...
     def scores(self, alphas: Array, report: Report, /) -> Array: ...
     def misses(self, alpha: float, /) -> Array: ...
-
-def conjugate_gradients(
-    weights: Array,
-    gradient: Array,
-    objective: Array,
-    floor: Array,
-    multiply: Callable[[Array, Array], object],
-    precondition: Callable[[Array, Array], None],
-    tol: float,
-    max_steps: int,
-    /,
-) -> tuple[int, float]: ...
-def weighted_medians(values: Array, weights: Array, /) -> Array: ...
-def descend_huber(
-    point: Array,
-    evaluate: Callable[[Array, Array, Array], None],
-    precondition: Callable[[Array, Array], None],
-    tol: float,
-    max_passes: int,
-    /,
-) -> tuple[int, float]: ...

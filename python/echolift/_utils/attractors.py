@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.numerics import column_deviations, step_errors
 from .columns import column_names, match_columns, n_axes
 from .params import check_real
 from .typing import Array
@@ -46,7 +47,7 @@ def valid_time(
     forecast, truth = read_pair(forecast, truth)
     if forecast.shape != truth.shape:
         raise ValueError(f"forecast has shape {forecast.shape}, but truth has {truth.shape}")
-    units = deviations(truth) if scale is None else np.asarray(scale, float)
+    units = column_deviations(truth) if scale is None else np.asarray(scale, float)
     if units.shape not in [(), truth.shape[-1:]] or not (units > 0).all():
         raise ValueError(f"scale must be a positive number, or one per column; got scale={scale!r}")
     valid = np.logical_and.accumulate(step_errors(forecast, truth, units) <= threshold, axis=-1)
@@ -94,7 +95,7 @@ class Cloud:
         points = _points(truth)
         directions = np.random.default_rng(0).normal(size=(_DIRECTIONS, points.shape[1]))
         directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-        self._centre, self._directions = points.mean(axis=0), directions / deviations(points)
+        self._centre, self._directions = points.mean(axis=0), directions / column_deviations(points)
         self._quantiles = self._along(points)
 
     def _along(self, points: Array) -> Array:
@@ -119,20 +120,6 @@ def _points(runs: Array) -> Array:
     else:
         now, before = runs[..., 1:, :], runs[..., :-1, :]
     return np.concatenate([now, now - before], axis=-1).reshape(-1, 2 * runs.shape[-1])
-
-
-def deviations(values: Array) -> Array:
-    """Return each column's standard deviation, or 1 where it does not vary."""
-    rows = values.reshape(-1, values.shape[-1])
-    return np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), 1)
-
-
-def step_errors(forecast: Array, truth: Array, units: Array) -> Array:
-    """Return the root mean square over the columns, which is infinite where it is not finite."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        misses = (forecast - truth) / units
-        errors = np.sqrt(np.einsum("...j,...j->...", misses, misses) / misses.shape[-1])
-    return np.where(np.isnan(errors), np.inf, errors)
 
 
 def read_pair(run: Any, truth: Any, *, finite: bool = True) -> tuple[Array, Array]:

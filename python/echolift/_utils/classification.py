@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from pandas import isna
 from pandas.api.types import infer_dtype
-from scipy.optimize import brentq
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
@@ -18,8 +17,6 @@ from .docstrings import ROWS_AND_LABELS, documented_like
 from .typing import Array
 from .validation import require_finite
 
-CALIBRATION_SAMPLE = 1000
-_SHARPNESS_RANGE = (0.1, 100.0)
 # Labels that scikit-learn refuses in an array of objects, though they are all of one type.
 _PLAIN_KINDS = ("integer", "boolean", "bytes")
 
@@ -103,46 +100,6 @@ class OneHot:
         return targets
 
 
-def fit_sharpness(scores: Array, codes: Array, weights: Array | None = None) -> float:
-    """Return the factor that makes `softmax(factor * scores)` fit the labels best.
-
-    One imagined row of each class is spread over the labels, as in Platt scaling, so that scores
-    without a mistake give a confidence that grows with the number of rows and stays finite.
-    """
-    n_classes = scores.shape[1]
-    weights = np.ones(len(codes)) if weights is None else weights
-    smoothing = n_classes / (weights.sum() + n_classes)
-    own = scores[np.arange(len(codes)), codes]
-    wanted = (1 - smoothing) * own + smoothing * scores.mean(axis=1)
-
-    def slope(factor: float) -> float:
-        expected = (softmax(factor * scores, axis=1) * scores).sum(axis=1)
-        return float(np.average(expected - wanted, weights=weights))
-
-    low, high = _SHARPNESS_RANGE
-    if slope(low) >= 0:
-        return low
-    return high if slope(high) <= 0 else float(brentq(slope, low, high))
-
-
-def held_out_measures(scores: Array, codes: Array) -> dict[str, Array]:
-    """Return the calibrated log loss and the accuracy of each setting's (row, class) scores.
-
-    The settings are the middle axis of `scores`, and its rows are in random order.
-    """
-
-    def log_loss(part: Array) -> float:
-        if not np.isfinite(part).all():
-            return np.inf
-        sharpness = fit_sharpness(part[:CALIBRATION_SAMPLE], codes[:CALIBRATION_SAMPLE])
-        return -float(log_softmax(sharpness * part, axis=1)[np.arange(len(part)), codes].mean())
-
-    return {
-        "error": np.array([log_loss(part) for part in scores.swapaxes(0, 1)]),
-        "accuracy": (scores.argmax(axis=2) == codes[:, None]).mean(axis=0),
-    }
-
-
 class Classifier(ClassifierMixin):
     """A scikit-learn classifier that reads labels as `encode_labels` does."""
 
@@ -166,7 +123,7 @@ class Classifier(ClassifierMixin):
 class ScoreClassifier(Classifier, ABC):
     """A classifier with one score per class. A subclass supplies `_scores`.
 
-    Least-squares scores need a `sharpness_` from `fit_sharpness`. Logits need none.
+    Least-squares scores need a `sharpness_` from `numerics.fit_sharpness`. Logits need none.
     """
 
     classes_: Array

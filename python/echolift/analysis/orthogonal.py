@@ -1,21 +1,18 @@
 """The two orthogonalisation rules of Farkaš, Bosák and Gergeľ."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from .._core import numerics
 from .._utils.params import check_choice, check_int, check_real
-from .._utils.runtime import interruptible, progress_bar, require_memory, warn
+from .._utils.runtime import progress_bar, require_memory, warn
 from .._utils.typing import Array
 from ..expansions.reservoir.matrices import check_square
 from .subjects import dense
 
 _STEPS = {"og": 100, "on": 30}
-_OG_RATE = 0.04
-_ON_RATE = 0.07
-_ON_DECAY = 0.9
 
 
 def orthogonalize(
@@ -63,52 +60,22 @@ def orthogonalize(
         raise ValueError(
             f"column {np.argmin(filled)} of weights is zero, so it has no direction to turn"
         )
-    largest = np.abs(W).max()
-    longest = np.linalg.norm(W / largest, axis=0).max()
-    with progress_bar(verbose, n_steps, "orthogonalize", "step") as progress:
-        for step in range(n_steps):
-            if method == "og":
-                update = partial(_og_step, W, rate)
-            else:
-                update = partial(_on_step, W, (rate or _ON_RATE) * _ON_DECAY**step)
-            W = interruptible(update, flops=4 * n**3)
-            if not np.isfinite(W).all():
-                raise ValueError(
-                    f"the {method!r} rule diverged at step {step + 1} with "
-                    f"learning_rate={learning_rate!r}; lower it, or scale the weights to a "
-                    "spectral norm of about 2"
-                )
-            progress.advance(1)
-    if method == "og" and rate is not None:
-        # An OG step is at right angles to its column, so too long a step stays finite.
-        with np.errstate(over="ignore"):
-            stretch = np.linalg.norm(W / largest, axis=0).max() / longest
-        if stretch > 2:
-            warn(
-                f"the 'og' rule overshot with learning_rate={learning_rate!r}, and made the "
-                f"weights {stretch:.3g} times as large; lower it, or leave it as None",
-                ConvergenceWarning,
+    with (
+        progress_bar(verbose, n_steps, "orthogonalize", "step") as progress,
+        progress.part(n_steps) as report,
+    ):
+        W, done, stretch = numerics.orthogonalize(W, method == "on", n_steps, rate, report)
+        if done < n_steps:
+            raise ValueError(
+                f"the {method!r} rule diverged at step {done + 1} with "
+                f"learning_rate={learning_rate!r}; lower it, or scale the weights to a "
+                "spectral norm of about 2"
             )
+    # An OG step is at right angles to its column, so too long a step stays finite.
+    if method == "og" and rate is not None and stretch > 2:
+        warn(
+            f"the 'og' rule overshot with learning_rate={learning_rate!r}, and made the "
+            f"weights {stretch:.3g} times as large; lower it, or leave it as None",
+            ConvergenceWarning,
+        )
     return W
-
-
-@np.errstate(over="ignore", invalid="ignore", divide="ignore")
-def _og_step(W: Array, rate: float | None) -> Array:
-    """Descend |M'M|^2, where M has the columns of W at unit length."""
-    largest = np.abs(W).max(axis=0)
-    lengths = np.linalg.norm(W / largest, axis=0) * largest
-    M = W / lengths
-    pull = M @ (M.T @ M)
-    along = np.einsum("ij,ij->j", M, pull)
-    pull -= M * along
-    if rate is not None:
-        return W - pull * (4 * rate / lengths)
-    # `along` is about 2 for random columns. It is far more if they point one way, as when all are
-    # positive, and a full step would then overshoot and stretch them.
-    return W - pull * (4 * _OG_RATE * lengths * np.minimum(1, 3 / along) ** 2)
-
-
-@np.errstate(over="ignore", invalid="ignore")
-def _on_step(W: Array, rate: float) -> Array:
-    """Descend |W'W - I|^2."""
-    return W - 4 * rate * (W @ (W.T @ W) - W)

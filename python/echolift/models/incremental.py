@@ -7,7 +7,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from .._utils.classification import OneHot, ScoreClassifier, encode_labels, fit_sharpness
+from .._core.numerics import fit_sharpness
+from .._utils.classification import OneHot, ScoreClassifier, encode_labels
 from .._utils.docstrings import PREDICTIONS, documented_like
 from .._utils.regression import Regressor
 from .._utils.runtime import BLOCK_BYTES, warn

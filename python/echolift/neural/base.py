@@ -3,7 +3,6 @@
 import math
 import numbers
 from abc import ABC, abstractmethod
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
+from .._core.numerics import Objective
 from .._utils.classification import ScoreClassifier, encode_labels
 from .._utils.docstrings import ROWS_AND_EITHER, ROWS_AND_LABELS, documented_like
 from .._utils.estimator import Estimator, all_or_nothing
@@ -22,7 +22,7 @@ from .._utils.scaling import ColumnScaler
 from .._utils.typing import Array
 from .._utils.validation import as_block, check_rows, check_weights
 from . import solvers, stack
-from .stack import Layers, Objective, TrainingRows
+from .stack import Layers, TrainingRows
 
 ACTIVATIONS = ("relu", "tanh", "logistic", "erf", "identity")
 # Multiples of the untrained network's loss that count as divergence: at any time, and at the end.
@@ -134,7 +134,7 @@ class LayeredNetwork(Estimator, ABC):
         kept, left_out = (
             TrainingRows(*(part[rows] for part in examples)) for rows in (~held, held)
         )
-        return replace(objective, examples=kept), replace(objective, examples=left_out, alpha=0.0)
+        return objective.replace(examples=kept), objective.replace(examples=left_out, alpha=0.0)
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any, classes: Any, resume: bool) -> Objective:
         """Set the architecture and the scaling, and return what is to be minimised."""
@@ -163,7 +163,7 @@ class LayeredNetwork(Estimator, ABC):
     def _start(self, objective: Objective) -> Array:
         """Forget earlier training, and return the first weights."""
         weights = stack.initial_weights(objective.network, np.random.default_rng(self.seed_))
-        self.initial_loss_ = replace(objective, alpha=0.0).value(weights)
+        self.initial_loss_ = objective.replace(alpha=0.0).value(weights)
         if not math.isfinite(self.initial_loss_):
             raise ValueError("X or y holds values so large that the loss overflows; scale them")
         self.memory_, self.loss_curve_, self.validation_loss_curve_ = None, [], []

@@ -1,18 +1,18 @@
 """The optimisers: descent in C++, and SciPy's line-search methods on the C++ gradient."""
 
 import sys
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from .._core.numerics import Objective
 from .._utils.estimator import Saveable
 from .._utils.params import check_bool, check_choice, check_int, check_real
 from .._utils.runtime import Progress, one_blas_thread
 from .._utils.typing import Array, Report
-from .stack import Objective
 
 DESCENT_SOLVERS = ("adam", "sgd")
 SCIPY_SOLVERS = {"lbfgs": "L-BFGS-B", "cg": "CG", "newton-cg": "Newton-CG"}
@@ -117,28 +117,8 @@ def descend(
     if memory is None or memory.adam != settings["adam"]:
         epochs = memory.epochs if memory else 0
         memory = DescentMemory(settings["adam"], np.zeros((2, len(weights))), epochs=epochs)
-    averaging = settings["average_from"] >= 0
-    iterate = np.array(memory.iterate if averaging and memory.iterate is not None else weights)
-    so_far = memory.averaged if averaging else 0
-    average = weights.copy() if so_far else np.zeros(len(weights) if averaging else 0)
-    moments = memory.moments.copy()
-    converged, diverged, final_loss, losses, validation_losses, clock = objective.network.descend(
-        settings | {"ceiling": min(settings["ceiling"], sys.float_info.max)},
-        iterate,
-        moments[0],
-        moments[1],
-        average,
-        (memory.epochs, memory.steps, so_far),
-        objective.examples,
-        validation.examples if validation else None,
-        objective.cross_entropy,
-        objective.alpha,
-        report,
-    )
-    averaged = clock[2] > 0
-    memory = DescentMemory(memory.adam, moments, iterate if averaged else None, *clock)
-    answer = average if averaged else iterate
-    return Outcome(answer, converged, diverged, final_loss, losses, validation_losses, memory)
+    ending, state = objective.descend(validation, weights, memory, settings, report)
+    return Outcome(*ending, DescentMemory(memory.adam, *state))
 
 
 def search_lines(
@@ -173,7 +153,7 @@ def search_lines(
     for gamma, iterations in stages:
         if not iterations:
             continue
-        stage = replace(objective, gamma=gamma)
+        stage = objective.replace(gamma=gamma)
         options = {"maxiter": min(iterations, limit - len(outcome.losses))}
         options["xtol" if solver == "newton-cg" else "gtol"] = tol
         if solver == "lbfgs":
@@ -197,7 +177,7 @@ def search_lines(
         outcome.weights = weights
     outcome.converged = bool(result.success) or stalled > settings["patience"]
     outcome.remark = "" if result.status == 1 else str(result.message)
-    outcome.final_loss = replace(objective, alpha=0.0).value(outcome.weights)
+    outcome.final_loss = objective.replace(alpha=0.0).value(outcome.weights)
     return outcome
 
 

@@ -1,6 +1,5 @@
-"""A compiled stack of layers, from its description, and its objective on some rows."""
+"""A compiled stack of layers, from its description, and its weights."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,7 +13,6 @@ from .._utils.typing import Array
 Layers: TypeAlias = list[tuple[Any, ...]]
 
 _KINDS = ("dense", "convolution", "pooling", "activation", "dropout")
-_NONE = np.empty(0)
 
 
 def build(layers: Layers) -> Network:
@@ -55,40 +53,3 @@ class TrainingRows(NamedTuple):
     inputs: Array
     targets: Array
     weights: Array
-
-
-@dataclass(frozen=True)
-class Objective:
-    """The mean cost of some examples plus the weight decay, as a function of the weights."""
-
-    network: Network
-    examples: TrainingRows
-    cross_entropy: bool
-    alpha: float = 0.0
-    gamma: float = 1.0
-
-    def _evaluate(
-        self,
-        weights: Array,
-        gradient: Array = _NONE,
-        diagonal: Array = _NONE,
-        direction: Array = _NONE,
-        product: Array = _NONE,
-    ) -> float:
-        cost = self.cross_entropy, self.gamma, self.alpha
-        return self.network.evaluate(
-            weights, self.examples, *cost, gradient, diagonal, direction, product, None
-        )
-
-    def value(self, weights: Array) -> float:
-        return self._evaluate(weights)
-
-    def value_and_gradient(self, weights: Array) -> tuple[float, Array]:
-        gradient = np.empty_like(weights)
-        return self._evaluate(weights, gradient), gradient
-
-    def hessian_product(self, weights: Array, direction: Array) -> Array:
-        product = np.empty_like(weights)
-        direction = np.ascontiguousarray(direction, dtype=np.float64).ravel()
-        self._evaluate(weights, direction=direction, product=product)
-        return product

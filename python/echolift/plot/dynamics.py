@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.attractors import deviations, read_pair, valid_time
+from .._core.numerics import column_deviations
+from .._utils.attractors import read_pair, valid_time
 from .._utils.columns import column_names
 from .._utils.docstrings import documented_like
 from .._utils.params import check_int, check_real
@@ -78,7 +79,7 @@ def space_time(run: Any, truth: Any, *, dt: float = 1.0, ax: Any = None) -> Any:
     ax = subplots(3, 1, (8, 5), sharex=True) if ax is None else ax
     if np.shape(ax) != (3,):
         raise ValueError("ax must be three axes")
-    middle, reach = truth.mean(), 2.5 * float(deviations(truth.reshape(-1, 1))[0])
+    middle, reach = truth.mean(), 2.5 * float(column_deviations(truth.reshape(-1, 1))[0])
     fields = {"truth": (truth, middle), "free run": (run, middle), "error": (run - truth, 0)}
     extent = (0, len(run) * dt, -0.5, run.shape[1] - 0.5)
     for panel, (title, (field, centre)) in zip(ax, fields.items(), strict=True):

@@ -9,15 +9,16 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from .._core import numerics
 from .._core import prototypes as core
-from .._utils.classification import OneHot, ScoreClassifier, encode_labels, fit_sharpness
+from .._utils.classification import OneHot, ScoreClassifier, encode_labels
 from .._utils.docstrings import ROWS, ROWS_AND_LABELS, documented_like
 from .._utils.estimator import Estimator, all_or_nothing
 from .._utils.params import check_bool, make_rng
 from .._utils.runtime import block_rows, progress_bar, require_memory, row_slices
 from .._utils.scaling import ColumnScaler
 from .._utils.typing import Array, Report, Seed
-from .._utils.validation import as_block, as_columns, check_rows
+from .._utils.validation import as_columns, check_rows
 from .kmeans.distances import NearestCenter, nearest_centers
 from .network import UnitNetwork
 from .presentation import SMALLEST, batch_rows, check_count, gather, require_in_range, shuffled
@@ -221,7 +222,7 @@ class Quantizer(NearestCenter, GraphLearner):
     @property
     def widths_(self) -> Array:
         """The mean length of each unit's edges. Where that is 0, the median of the others."""
-        widths = self.network_.mean_edge_lengths()
+        widths = numerics.mean_edge_lengths(self.network_.centers, self.network_.edges)
         good = widths > 0
         return np.where(good, widths, np.median(widths[good]) if good.any() else self._spread or 1)
 
@@ -264,9 +265,8 @@ class Quantizer(NearestCenter, GraphLearner):
         """
         return -self.quantization_error(X)
 
-    def _adjacent(self, first: Array, second: Array) -> Array:
-        k, (a, b, _) = len(self.network_.centers), self.network_.edges.T
-        return np.isin(np.minimum(first, second) * k + np.maximum(first, second), a * k + b)
+    def _neighbours(self) -> Array:
+        return self.edges_
 
     @documented_like(ROWS)
     def topographic_error(self, X: Any) -> float:
@@ -278,15 +278,8 @@ class Quantizer(NearestCenter, GraphLearner):
             From 0 to 1; lower is better.
         """
         self._require_fitted()
-        units = self.network_.units()
-
-        def apart(rows: Array) -> Array:
-            pairs = np.empty((len(rows), 2), np.intp)
-            core.two_nearest(units, as_block(rows), pairs, None)
-            first, second = pairs.T
-            return (first != second) & ~self._adjacent(first, second)
-
-        return self._mean(X, apart)
+        units, pairs = self.network_.units(), self._neighbours()
+        return self._mean(X, lambda rows: numerics.topographic_errors(units, pairs, rows, None))
 
 
 class Supervised(PrototypeLearner):
@@ -332,7 +325,7 @@ class PrototypeClassifier(ScoreClassifier, Supervised):
         count = min(len(codes), _SAMPLE_ROWS, block_rows(X.shape[1] + len(self.classes_)))
         picks = next(shuffled(len(codes), count, count, make_rng(0)))
         scores = self._class_scores(self._scaled(gather(X, picks)))
-        self.sharpness_ = fit_sharpness(scores, codes[picks])
+        self.sharpness_ = numerics.fit_sharpness(scores, codes[picks])
 
     @documented_like(ROWS_AND_LABELS)
     def fit(self, X: Any, y: Any) -> "PrototypeClassifier":

@@ -4,14 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from .._core import numerics
 from .._core import prototypes as core
 from .._utils.docstrings import USUAL, documented_like
 from .._utils.params import check_choice, check_real
-from .._utils.runtime import Progress
 from .._utils.typing import Array, Seed
 from .base import PrototypeClassifier, Rule
-from .kmeans.distances import nearest_centers
-from .kmeans.lloyd import lloyd
 from .kmeans.seeding import distinct_points, draw_centers
 from .network import UnitNetwork
 from .presentation import Scheduled, check_count, rate_schedule
@@ -106,7 +104,7 @@ class LVQClassifier(PrototypeClassifier):
         for code in codes:
             points = distinct_points(rows[targets[:, 0] == code], None)
             start = draw_centers(points, min(self._per_class(), len(points.rows)), "k-means++", rng)
-            groups.append(lloyd(*points, start, _KMEANS_STEPS, 1e-3, Progress()).centers)
+            groups.append(numerics.lloyd(*points, start, _KMEANS_STEPS, 1e-3, False, None)[0])
         return UnitNetwork.start(np.vstack(groups), codes.repeat(list(map(len, groups)))[:, None])
 
     def _rule(self, n_rows: int | None) -> Rule:
@@ -123,14 +121,8 @@ class LVQClassifier(PrototypeClassifier):
         return lambda units, X, y, report: core.learn_lvq(units, X, y, settings, report)
 
     def _class_scores(self, rows: Array) -> Array:
-        """Return (d - d_c) / (d + d_c), for the least squared distance d and that of each class."""
         centers, codes = self.network_.centers, self.network_.values[:, 0]
-        squared = np.full((len(rows), len(self.classes_)), np.inf)
-        for code in np.unique(codes):
-            squared[:, int(code)] = nearest_centers(rows, centers[codes == code])[1]
-        least = squared.min(axis=1, keepdims=True)
-        ratios = np.divide(least, squared, out=np.ones_like(squared), where=squared > 0)
-        return (ratios - 1) / (ratios + 1)
+        return numerics.relative_distances(rows, centers, codes, len(self.classes_), None)
 
     def _check_state(self) -> None:
         super()._check_state()

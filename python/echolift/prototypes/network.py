@@ -6,7 +6,6 @@ import numpy as np
 
 from .._core import prototypes as core
 from .._utils.estimator import Saveable
-from .._utils.runtime import block_rows, row_slices
 from .._utils.typing import Array
 from .._utils.validation import as_block
 
@@ -41,13 +40,3 @@ class UnitNetwork(Saveable):
         if self.edges.dtype.kind != "i":
             raise ValueError(f"edges holds {self.edges.dtype} values, not integers")
         self.units()
-
-    def mean_edge_lengths(self) -> Array:
-        """Return the mean length of each unit's edges, or 0 for a unit with none."""
-        k, ends = len(self.centers), self.edges[:, :2]
-        lengths = np.empty(len(ends))
-        for part in row_slices(len(ends), block_rows(self.centers.shape[1])):
-            spans = self.centers[ends[part, 0]] - self.centers[ends[part, 1]]
-            lengths[part] = np.linalg.norm(spans, axis=1)
-        degrees = np.bincount(ends.ravel(), minlength=k)
-        return np.bincount(ends.ravel(), lengths.repeat(2), k) / np.maximum(degrees, 1)

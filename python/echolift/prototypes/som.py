@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
+from .._core import numerics
 from .._core import prototypes as core
 from .._utils.docstrings import documented_like
 from .._utils.params import check_choice, draw_seed
@@ -15,7 +16,6 @@ from .._utils.typing import Array, Seed
 from .._utils.validation import as_block
 from .base import GraphLearner, PrototypeClassifier, Quantizer, Rule
 from .kmeans.distances import nearest_centers
-from .kmeans.lloyd import Assignment
 from .kmeans.seeding import check_centers
 from .lattice import Lattice
 from .network import UnitNetwork
@@ -113,7 +113,8 @@ class MapLearner(GraphLearner):
         self.lattice_ = self._asked_lattice()
         self._require_room(self.lattice_.size, targets.shape[1])
         values = np.tile(targets.mean(axis=0), (self.lattice_.size, 1))
-        return UnitNetwork.start(self._first_centers(rows, rng), values, self.lattice_.pairs())
+        pairs = numerics.lattice_pairs(self.positions_, self.lattice_.n_columns, 1)
+        return UnitNetwork.start(self._first_centers(rows, rng), values, pairs)
 
     def _radius(self, n_steps: int) -> core.Schedule:
         side = max(self.lattice_.n_rows, self.lattice_.n_columns)
@@ -133,17 +134,14 @@ class MapLearner(GraphLearner):
         n, centers = X.shape[0], self.network_.centers
         passes = -(-self.n_steps_ // n)
         radius = self._radius(max(passes - 1, 1))
-        with progress_bar(self.verbose, passes * n, type(self).__name__) as progress:
-            for done in range(passes):
-                # Sums are taken from one of the centres, so that no large offset enters them.
-                origin = centers[0]
-                sums, counts = np.zeros(centers.shape), np.zeros(len(centers))
-                for rows in row_slices(n, batch_rows(X)):
-                    won = Assignment(self._scaled(X[rows]), None, centers)
-                    sums += won.offsets + won.masses[:, None] * (centers - origin)
-                    counts += won.masses
-                    progress.advance(rows.stop - rows.start)
-                centers = origin + self.lattice_.smooth(sums, counts, radius.at(done))
+        source = n, lambda: (self._scaled(X[rows]) for rows in row_slices(n, batch_rows(X)))
+        with (
+            progress_bar(self.verbose, passes * n, type(self).__name__) as progress,
+            progress.part(passes * n) as report,
+        ):
+            centers = numerics.learn_map_in_batches(
+                source, centers, self.positions_, radius, passes, report
+            )
         self.network_ = dataclasses.replace(self.network_, centers=centers, step=passes * n)
 
     @property
@@ -154,7 +152,8 @@ class MapLearner(GraphLearner):
     @property
     def u_matrix_(self) -> Array:
         """The mean distance from each unit to its lattice neighbours, in the map's shape."""
-        return self.network_.mean_edge_lengths().reshape(self.lattice_.n_rows, -1)
+        lengths = numerics.mean_edge_lengths(self.network_.centers, self.network_.edges)
+        return lengths.reshape(self.lattice_.n_rows, -1)
 
     def _check_state(self) -> None:
         super()._check_state()
@@ -200,9 +199,9 @@ class SOM(MapLearner, Quantizer):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _adjacent(self, first: Array, second: Array) -> Array:
+    def _neighbours(self) -> Array:
         # By the usual measure, units that touch at a corner of a rectangular grid are neighbours.
-        return self.lattice_.within(first, second, math.sqrt(2))
+        return numerics.lattice_pairs(self.positions_, self.lattice_.n_columns, math.sqrt(2))
 
     def _check_state(self) -> None:
         super()._check_state()
@@ -259,7 +258,8 @@ class SOMClassifier(MapLearner, PrototypeClassifier):
             winners = nearest_centers(self._scaled(X[rows]), self.network_.centers)[0]
             np.add.at(votes, (winners, y.codes[rows]), 1)
         counts = votes.sum(axis=1)
-        shares = (votes + self.lattice_.smooth(votes, counts, 1.0)) / (counts[:, None] + 1)
+        around = numerics.lattice_means(self.positions_, votes, counts, 1.0, None)
+        shares = (votes + around) / (counts[:, None] + 1)
         self.network_ = dataclasses.replace(self.network_, values=shares)
 
     def _class_scores(self, rows: Array) -> Array:

@@ -10,17 +10,16 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from ..._core import hidden_layer
+from ..._core import hidden_layer, numerics
 from ..._utils.classification import label_array, require_labels
 from ..._utils.docstrings import ROWS, USUAL, documented_like, for_models
 from ..._utils.estimator import all_or_nothing
 from ..._utils.params import check_bool, check_choice, check_int, draw_seed, make_rng
-from ..._utils.runtime import Progress, block_rows, require_memory, row_slices, warn
+from ..._utils.runtime import block_rows, require_memory, row_slices, warn
 from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_block, check_rows, check_weights, require_finite
 from ...prototypes.kmeans.distances import squared_distances
-from ...prototypes.kmeans.lloyd import Assignment, lloyd
 from ...prototypes.kmeans.seeding import (
     Points,
     check_centers,
@@ -174,9 +173,10 @@ class RBFFeatures(LayerFeatures):
             k = min(k, len(points.rows))
             centers = draw_centers(points, k, "random" if source == "random" else "k-means++", rng)
             if source == "kmeans":
-                found = lloyd(*points, centers, _KMEANS_STEPS, 1e-4, Progress())
-                total = n if weights is None else weights.sum()
-                centers, self.counts_ = found.centers, found.masses * (total / found.masses.sum())
+                centers, _, _, masses, _ = numerics.lloyd(
+                    *points, centers, _KMEANS_STEPS, 1e-4, False, None
+                )
+                self.counts_ = masses * ((n if weights is None else weights.sum()) / masses.sum())
         if not np.abs(centers).max() <= 1 / NARROWEST:
             name = "centers" if source == "given" else "X"
             raise ValueError(f"{name} is too large: its squares overflow float64; scale it down")
@@ -216,7 +216,8 @@ class RBFFeatures(LayerFeatures):
                 if forgetting < 1:
                     # A centre whose rows are forgotten is free to go where it is needed.
                     counts[counts < _FORGOTTEN * counts.mean()] = 0
-                self.centers_, self.counts_ = Assignment(rows, own, self.centers_).means(counts)
+                moved = numerics.running_means(rows, own, self.centers_, counts, None)
+                self.centers_, self.counts_ = moved
         elif hasattr(self.learner_, "partial_fit"):
             self.learner_ = copy.deepcopy(self.learner_)
             for batch in batches:

@@ -4,17 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from ..._core import numerics
 from ..._utils.params import check_choice, check_real
-from ..._utils.runtime import block_rows, row_slices
 from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array
 from ..._utils.validation import as_block, as_numeric
-from ...prototypes.kmeans.distances import squared_distances
 from ...prototypes.kmeans.seeding import Points
 
 RULES = ("auto", "dmax", "nearest", "graph")
 NARROWEST = 1e-150
-_NEIGHBOURS = 2
 
 
 def check_width(width: Any) -> str | Array:
@@ -27,31 +25,6 @@ def check_width(width: Any) -> str | Array:
     if widths.ndim != 1 or not (np.isfinite(widths) & (widths >= NARROWEST)).all():
         raise ValueError(f"width must hold one positive number per centre; got width={width!r}")
     return widths
-
-
-def _survey(centers: Array) -> tuple[Array, float]:
-    """Return each centre's RMS distance to its nearest distinct neighbours, and the diameter."""
-    spacings, diameter = np.empty(len(centers)), 0.0
-    count = min(_NEIGHBOURS, len(centers))
-    for rows in row_slices(len(centers), block_rows(len(centers))):
-        squared = squared_distances(centers[rows], centers)
-        diameter = max(diameter, float(np.sqrt(squared.max())))
-        squared[squared == 0] = np.inf
-        squared.partition(count - 1, axis=1)
-        near = squared[:, :count]
-        found = np.isfinite(near)
-        spacings[rows] = np.sqrt(near.sum(axis=1, where=found) / np.maximum(found.sum(axis=1), 1))
-    return spacings, diameter
-
-
-def _usual_spacing(spacings: Array, spread: float) -> float:
-    """Return the median spacing of the centres, unless most of them lie in tight clusters.
-
-    Even along a line, k centres that cover the data are over `spread / k` apart. Units must span
-    the gaps between the others, however many centres are closer than that.
-    """
-    median, apart = float(np.median(spacings)), spacings[spacings * len(spacings) >= spread]
-    return float(apart.mean()) if 0 < 2 * len(apart) < len(spacings) else median
 
 
 def choose_widths(
@@ -72,12 +45,7 @@ def choose_widths(
             raise ValueError("width='graph' needs centers to be a learner that has widths_")
         widths = np.array(learner.widths_, dtype=np.float64)
     else:
-        spacings, diameter = _survey(centers)
-        if width == "dmax":
-            widths = np.full(k, diameter / np.sqrt(2 * k))
-        elif width == "nearest" or interpolate:
-            widths = spacings
-        else:
-            widths = np.full(k, np.sqrt(2 * _usual_spacing(spacings, spread)) * np.sqrt(spread))
+        rule = "nearest" if interpolate and width == "auto" else width
+        widths = numerics.radial_widths(rule, centers, spread, None)
     good = widths >= NARROWEST
     return np.where(good, widths, np.median(widths[good]) if good.any() else spread or 1.0)

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ..._core.numerics import column_deviations, step_errors
 from ..._engine.folds import ModelForm, thinned
 from ..._engine.sequences import Sequences
-from ..._utils.attractors import Cloud, deviations, step_errors
+from ..._utils.attractors import Cloud
 from ..._utils.params import check_int
 from ..._utils.runtime import one_blas_thread, require_memory
 from ..._utils.typing import Array
@@ -66,7 +67,7 @@ class FreeRunFolds(NetworkFolds):
 
     def _describe_attractor(self) -> None:
         values, half = self.values, len(self.values) // 2
-        self.units, self.cloud = deviations(values), Cloud(values)
+        self.units, self.cloud = column_deviations(values), Cloud(values)
         self.tolerance = 0.05 + 1.5 * Cloud(values[:half]).distance(values[half:])
         margin = _RANGE_MARGIN * np.maximum(np.ptp(values, axis=0), self.units)
         self.low, self.high = values.min(axis=0) - margin, values.max(axis=0) + margin

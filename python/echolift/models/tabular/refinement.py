@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from ..._core import hidden_layer
+from ..._core import hidden_layer, numerics
 from ..._utils.runtime import Progress
 from ..._utils.typing import Array
 from ...expansions.layer import expand
 from ...expansions.rbf.features import RBFFeatures
-from ...prototypes.kmeans.distances import squared_distances
 from ...readouts.ridge import Ridge
 from .breadth import TrialRows
 
@@ -32,18 +31,8 @@ def error_and_gradient(
     residuals = ridge.predict(hidden) - targets
     weighted = residuals if weights is None else residuals * weights[:, None]
     error = (weighted * residuals).sum() + alpha * np.square(ridge.coef_).sum()
-
-    # The chain runs through the logarithm of each raw activation, then u = r^2 / sigma^2.
-    pull = 2 * weighted @ ridge.coef_
-    pull *= hidden
-    if normalize:
-        pull -= hidden * pull.sum(axis=1, keepdims=True)
-    u = squared_distances(rows, centers)
-    u /= widths**2
-    pull *= -0.5 if kernel == "gaussian" else (0.5 if kernel == "multiquadric" else -0.5) / (1 + u)
-    origin = rows.mean(axis=0)
-    moment = pull.sum(axis=0)[:, None] * (centers - origin) - pull.T @ (rows - origin)
-    return error, 2 * moment / widths[:, None] ** 2, -2 * np.einsum("ij,ij->j", pull, u)
+    layer, slopes = (centers, widths, kernel, normalize), 2 * weighted @ ridge.coef_
+    return error, *numerics.radial_gradient(*layer, rows, hidden, slopes, None)
 
 
 def refine(

@@ -1,6 +1,6 @@
 """Distances from rows to centres, for arrays in memory or on disk."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,11 @@ def row_blocks(X: Any) -> Iterator[tuple[slice, Array]]:
     """Yield the rows of `X` in blocks that compiled code can take."""
     for rows in row_slices(X.shape[0], block_rows(X.shape[1])):
         yield rows, as_block(X[rows], working_dtype(X))
+
+
+def row_source(X: Any) -> tuple[int, Callable[[], Iterator[Array]]]:
+    """Return the number of rows and a reader of their blocks, for passes in compiled code."""
+    return X.shape[0], lambda: (block for _, block in row_blocks(X))
 
 
 def require_finite_distances(squared: Any) -> None:

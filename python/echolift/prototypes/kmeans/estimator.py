@@ -6,14 +6,14 @@ import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from ..._core import numerics
 from ..._utils.docstrings import ROWS, USUAL, documented_like
 from ..._utils.estimator import Estimator, all_or_nothing
 from ..._utils.params import check_choice, check_int, check_real, make_rng
 from ..._utils.runtime import block_rows, progress_bar, require_memory, warn
 from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_block, check_rows, check_weights
-from .distances import NearestCenter, nearest_centers, working_dtype
-from .lloyd import Assignment, lloyd
+from .distances import NearestCenter, nearest_centers, row_source, working_dtype
 from .seeding import check_centers, distinct_points, draw_centers, sample_indices, take_rows
 
 # Rows in another dtype or order are converted once if they fill at most this many blocks, and
@@ -105,19 +105,25 @@ class KMeans(NearestCenter, ClusterMixin, Estimator):
         weights = check_weights(sample_weight, rows.shape[0])
         if isinstance(rows, np.ndarray) and len(rows) <= _COPIED_BLOCKS * block_rows(rows.shape[1]):
             rows = as_block(rows, working_dtype(rows))
-        starts = self._starts(rows, weights, n_init)
+        starts, dtype = self._starts(rows, weights, n_init), working_dtype(rows)
+
+        def run(start: Array) -> tuple[Array, Array, float, Array, int]:
+            with progress.part(max_iter) as report:
+                limits = max_iter, tol, dtype == np.float32
+                return numerics.lloyd(row_source(rows), weights, start, *limits, report)
+
         with progress_bar(self.verbose, len(starts) * max_iter, "k-means", "step") as progress:
-            runs = (lloyd(rows, weights, start, max_iter, tol, progress) for start in starts)
-            best = min(runs, key=lambda run: run.inertia)
-        if 0 < np.ptp(as_block(best.centers), axis=0).max() < 1e-150:
+            best = min(map(run, starts), key=lambda found: found[2])
+        centers, self.labels_, self.inertia_, self.counts_, self.n_iter_ = best
+        if 0 < np.ptp(centers, axis=0).max() < 1e-150:
             raise ValueError("X is too small: its squared distances underflow float64; scale it up")
-        if not best.masses.all():
+        if not self.counts_.all():
             warn(
-                f"only {np.count_nonzero(best.masses)} of n_clusters={self.n_clusters} clusters "
+                f"only {np.count_nonzero(self.counts_)} of n_clusters={self.n_clusters} clusters "
                 "have rows; X may have too few distinct points",
                 ConvergenceWarning,
             )
-        self.cluster_centers_, self.labels_, self.inertia_, self.counts_, self.n_iter_ = best
+        self.cluster_centers_ = centers.astype(dtype)
         return self
 
     @all_or_nothing
@@ -127,13 +133,13 @@ class KMeans(NearestCenter, ClusterMixin, Estimator):
         resume = self.__sklearn_is_fitted__()
         rows = check_rows(self, X, reset=not resume)
         weights = check_weights(sample_weight, rows.shape[0])
-        start = as_block(self.cluster_centers_) if resume else self._starts(rows, weights, 1)[0]
-        state = Assignment(rows, weights, start)
-        centers, self.counts_ = state.means(self.counts_ if resume else 0.0)
-        self.cluster_centers_ = state.finish(
-            centers, self.cluster_centers_.dtype if resume else working_dtype(rows)
+        start = self.cluster_centers_ if resume else self._starts(rows, weights, 1)[0]
+        counts = self.counts_ if resume else np.zeros(len(start))
+        dtype = working_dtype(start if resume else rows)
+        centers, self.labels_, self.inertia_, self.counts_, _ = numerics.mini_batch_step(
+            row_source(rows), weights, start, counts, dtype == np.float32, None
         )
-        self.labels_, self.inertia_ = state.labels, state.inertia
+        self.cluster_centers_ = centers.astype(dtype)
         self.n_iter_ = self.n_iter_ + 1 if resume else 1
         return self
 

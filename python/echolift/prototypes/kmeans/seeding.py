@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._core import kmeans as core
+from ..._core import numerics
 from ..._utils.runtime import block_rows, row_slices
 from ..._utils.typing import Array
 from ..._utils.validation import as_block, as_numeric, require_finite
@@ -52,27 +53,11 @@ def take_rows(X: Any, indices: Array) -> Array:
     return out
 
 
-def canonical_order(rows: Array) -> Array:
-    """Return an order that depends on the values alone, and puts equal rows side by side."""
+def distinct_points(rows: Array, weights: Array | None) -> Points:
+    """Merge equal rows, adding up their weights, in an order that depends on the values alone."""
     direction = np.random.default_rng(0).uniform(0.5, 1, rows.shape[1]) / rows.shape[1]
     keys = np.einsum("ij,j->i", rows, direction)
-    order = np.argsort(keys)
-    tied = np.flatnonzero(keys[order[1:]] == keys[order[:-1]])
-    if not np.array_equal(rows[order[tied]], rows[order[tied + 1]]):
-        # One huge column can hide the others from the key.
-        return np.lexsort(rows.T)
-    return order
-
-
-def distinct_points(rows: Array, weights: Array | None) -> Points:
-    """Merge equal rows, adding up their weights."""
-    order = canonical_order(rows)
-    rows = rows.take(order, axis=0)
-    starts = np.flatnonzero(np.r_[True, (rows[1:] != rows[:-1]).any(axis=1)])
-    weights = np.ones(len(rows)) if weights is None else weights[order]
-    return Points(
-        rows[starts] if len(starts) < len(rows) else rows, np.add.reduceat(weights, starts)
-    )
+    return Points(*numerics.merge_equal_rows(rows, weights, keys, np.argsort(keys)))
 
 
 def draw_centers(points: Points, k: int, method: str, rng: np.random.Generator) -> Array:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._core import ridge as core
+from ..._core.numerics import is_graded, reflect_rows
 from ..._utils.typing import Array
-from .problem import DualProblem, GramProblem, Problem, RootProblem, is_graded
+from .problem import DualProblem, GramProblem, Problem, RootProblem
 from .statistics import Statistics, fold_rows
 
 
@@ -48,18 +49,6 @@ class Centred:
         return solution, intercept
 
 
-def reflect(ones: Array, rows: Array) -> Array:
-    """Apply the reflection that takes `ones` to the first axis, which is its own inverse.
-
-    That centres the other rows. Subtracting means would leave a singular value of mere rounding.
-    """
-    normal = ones.copy()
-    normal[0] += np.linalg.norm(ones)
-    out = np.multiply.outer(normal, -2 / (normal @ normal) * (normal @ rows))
-    out += rows
-    return out
-
-
 def centre(statistics: Statistics, *, precise: bool, scale: Array | None) -> Centred:
     """Pose the problem that the statistics describe; `precise` avoids squaring its condition."""
     matrix, n, centred = statistics.matrix, statistics.n_features, statistics.centred
@@ -80,7 +69,7 @@ def centre(statistics: Statistics, *, precise: bool, scale: Array | None) -> Cen
     else:
         rows = matrix[:, 1:]
         if centred and len(rows) > 1:
-            rows = reflect(matrix[:, 0], rows)[1:]
+            rows = reflect_rows(matrix[:, 0], matrix)[1:, 1:]
         elif centred:
             rows = np.zeros_like(rows)
         root = RootProblem(rows[:, :n], rows[:, n:], (rows[:, n:] ** 2).sum(axis=0), sizes)

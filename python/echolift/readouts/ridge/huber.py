@@ -11,15 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core import ridge as core
+from ..._core import numerics
 from ..._engine.blocks import Blocks
-from ..._utils.runtime import row_slices
 from ..._utils.typing import Array
 from .centring import Centred
-from .problem import EPS
-
-# Features per slice of a block, so that the second product finds them in the cache.
-_SLICE_VALUES = 1 << 19
 
 
 class HuberSolution(NamedTuple):
@@ -29,16 +24,6 @@ class HuberSolution(NamedTuple):
     intercepts: Array  # (n_targets,)
     passes: int
     excess: float  # of the objective over its least, relative; an estimate for the worst target
-
-
-class ClippedSums(NamedTuple):
-    """Weighted sums over the rows, per target, with c the clipped residual."""
-
-    pull: Array  # [1, X]'c, with the problem's centred and scaled X
-    loss: Array
-    squares: Array  # of c
-    inside: Array  # the share of the weight on rows that were not clipped
-    rounding: Array  # what the features' precision leaves uncertain in `squares`
 
 
 @dataclass(frozen=True)
@@ -80,39 +65,6 @@ class HuberProblem:
         weights, intercepts = self.centred.with_intercept(point[1:])
         return weights, intercepts + point[0]
 
-    def sums(self, point: Array, delta: Array) -> ClippedSums:
-        """Make one pass, with two products in the features' own dtype."""
-        centred = self.centred
-        weights = centred.scaled(point[1:])
-        intercepts = centred.target_means + point[0] - centred.feature_means @ weights
-        product = np.zeros(weights.shape[::-1])
-        total, loss, squares, inside = np.zeros((4, len(delta)))
-        weight, precision = 0.0, EPS
-        with np.errstate(over="ignore", invalid="ignore"):
-            for features, targets, weighting in self.blocks.read():
-                own = weights.astype(features.dtype, copy=False)
-                precision = max(precision, float(np.finfo(features.dtype).eps))
-                for part in row_slices(len(features), max(256, _SLICE_VALUES // max(own.shape))):
-                    residuals = targets[part] - intercepts
-                    residuals -= features[part] @ own
-                    clipped = np.minimum(np.maximum(residuals, -delta), delta)
-                    counts = np.ones(len(clipped)) if weighting is None else weighting[part]
-                    pull = clipped if weighting is None else clipped * counts[:, None]
-                    product += pull.astype(features.dtype, copy=False).T @ features[part]
-                    total += counts @ clipped
-                    loss += _dots(pull, residuals)
-                    squares += _dots(pull, clipped)
-                    inside += counts @ (clipped == residuals)
-                    weight += counts.sum()
-            pull = centred.scaled(product.T - np.outer(centred.feature_means, total))
-        if not (np.isfinite(pull).all() and np.isfinite(loss).all()):
-            raise ValueError("the residuals overflow; scale X and y")
-        terms = centred.sizes**2 @ weights**2 + weight * (intercepts**2 + centred.target_means**2)
-        rounding = (4 * precision) ** 2 * terms + np.finfo(float).tiny
-        return ClippedSums(
-            np.vstack([total, pull]), 2 * loss - squares, squares, inside / weight, rounding
-        )
-
     def descend(
         self,
         point: Array,
@@ -123,28 +75,8 @@ class HuberProblem:
         tol: float,
     ) -> HuberSolution:
         """Minimise for every target at once, each with its own steps."""
-
-        def evaluate(point: Array, gradient: Array, facts: Array) -> None:
-            sums, penalty = self.sums(point, delta), alpha * _dots(point[1:], point[1:])
-            gradient[:] = half_gradient(sums, point, alpha)
-            # Far outliers would swell the objective, and so hide any excess.
-            size = sums.squares + penalty + sums.rounding / tol
-            facts[:] = sums.loss + penalty, size, sums.inside
-
-        def inverse(gradient: Array, out: Array) -> None:
-            out[:] = precondition(gradient)
-
-        point = np.ascontiguousarray(precondition.confined(point))
-        passes, excess = core.descend_huber(point, evaluate, inverse, tol, n_passes)
+        start, limits = precondition.confined(point), (n_passes, tol)
+        point, passes, excess = numerics.descend_huber(
+            self.centred, self.blocks.read, precondition, start, alpha, delta, *limits
+        )
         return HuberSolution(*self.weights(point), passes, excess)
-
-
-def half_gradient(sums: ClippedSums, point: Array, alpha: float | Array) -> Array:
-    """Return half the objective's gradient at the point that the sums were taken at."""
-    gradient = -sums.pull
-    gradient[1:] += alpha * point[1:]
-    return gradient
-
-
-def _dots(a: Array, b: Array) -> Array:
-    return np.einsum("ij,ij->j", a, b)

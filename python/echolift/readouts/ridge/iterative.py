@@ -14,18 +14,16 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from ..._core import numerics
 from ..._core import ridge as core
 from ..._engine.blocks import Block, Blocks, Passes
 from ..._utils.runtime import warn
 from ..._utils.typing import Array
 from .path import AlphaChoice, RidgePath
 from .problem import EPS, cholesky, solve_factored
-from .statistics import Statistics
 
 _ROWS_PER_FEATURE = 24
 _USUAL_PASSES = 6
-# Below this share of a feature's sum of squares, an alpha lets the rounding of float32 show.
-_LEAST_ROUGH_ALPHA, _MOST_ROUGH_STEPS = 1e-10, 6
 
 
 class Solution(NamedTuple):
@@ -86,17 +84,6 @@ def _preconditioner(gram: Array, penalty: Array) -> Callable[[Array], Array]:
     return lambda rows: solve_factored([factor], (rows * scale).T).T * scale
 
 
-def _anchor(sample: Statistics, weights: Array, products: Array, squares: Array) -> None:
-    """Give the sample targets whose residuals have these products with [1, X], and these squares.
-
-    If those are of all the rows, it has their solution, and can stand in for them.
-    """
-    gram = sample.matrix[:, : weights.shape[1]]
-    fitted = weights @ gram + weights @ gram.T - weights * gram.diagonal()
-    sample.matrix[:, len(gram) :] = (fitted + products).T
-    sample.squares = squares + _dots(weights, fitted + 2 * products)
-
-
 def solve_iteratively(
     empty: RidgePath,
     blocks: Blocks,
@@ -128,51 +115,20 @@ def solve_iteratively(
     free = slice(0 if centred else 1, 1 + n)  # the columns of Z that have weights
     alphas = np.broadcast_to(choice.alpha, m)
     factors = np.r_[0.0, np.ones(n) if path.factors is None else path.factors][free]
-    penalty = np.outer(alphas, factors)
     inverses = {a: _preconditioner(sample.matrix[free, free], a * factors) for a in set(alphas)}
 
-    def precondition(rows: Array, out: Array) -> None:
+    def precondition(rows: Array) -> Array:
+        out = np.empty_like(rows)
         for alpha, inverse in inverses.items():
             out[alphas == alpha] = inverse(rows[alphas == alpha])
+        return out
 
-    def multiply(passes: Passes, weights: Array, out: Array, targets: Array | float = 0.0) -> Array:
-        """Write half the gradient for these multiples of the targets, and return the objective."""
-        vectors = np.zeros((m, 1 + n + m))
-        vectors[:, free], vectors[:, 1 + n :] = weights, targets
-        product = passes.product(sample.shift, vectors)
-        if not np.isfinite(product).all():
-            raise ValueError("the features or targets are so large that their squares overflow")
-        out[:] = product[:, free] + penalty * weights
-        return _dots(product, vectors) + _dots(penalty * weights, weights)
-
-    weights, gradient = np.empty((2, *penalty.shape))
-    precondition(sample.matrix[free, 1 + n :].T, weights)
-    floor = (1e4 * EPS**2 * sample.squares / (share * gain) + np.finfo(float).tiny) / tol
-
-    def descend(passes: Passes, weights: Array, tol: float, most: int) -> tuple[Array, int, float]:
-        objective = multiply(passes, weights, gradient, -np.eye(m))
-        steps, excess = core.conjugate_gradients(
-            weights, gradient, objective, floor, partial(multiply, passes), precondition, tol, most
-        )
-        return objective, steps + 1, excess
-
-    def start_in_float32() -> int:
-        """Move the weights to near the solution if that can be had, and return the passes made."""
-        sizes = np.sqrt(sample.squares / (gain * sample.weight * share))
-        resolved = (sizes > 1e-15).all() and (np.abs(sample.shift[n:]) < 100 * sizes).all()
-        damped = penalty[:, -n:].min() > _LEAST_ROUGH_ALPHA * sample.matrix.diagonal()[1:].mean()
-        if not (resolved and damped and (rough := passes.rough())):
-            return 0
-        near, step, wanted = weights.copy(), weights.copy(), tol * _ROWS_PER_FEATURE / 2
-        count = descend(rough, near, wanted, _MOST_ROUGH_STEPS)[1]
-        precondition(gradient, step)
-        weights[:] = near - step  # The first pass in float64 checks this last step.
-        return count
-
-    n_rough = 0
+    sums = sample.matrix, sample.squares / (share * gain), sample.shift
+    solver, n_rough = numerics.SampledRidge(*sums, np.outer(alphas, factors), precondition, tol), 0
     with suppress(ValueError), np.errstate(all="ignore"):  # What overflows is left to float64.
-        n_rough = start_in_float32()
-    objective, n_exact, excess = descend(passes, weights, tol, max_iter)
+        if solver.suits_single_precision() and (rough := passes.rough()):
+            n_rough = solver.approach(partial(rough.product, sample.shift), _ROWS_PER_FEATURE / 2)
+    coef, intercept, n_exact, excess = solver.solve(partial(passes.product, sample.shift), max_iter)
     if excess > tol:
         warn(
             f"solver='cg' stopped at max_iter={max_iter} with the objective up to {excess:.1e} "
@@ -180,16 +136,8 @@ def solve_iteratively(
             "use solver='cholesky'",
             ConvergenceWarning,
         )
-    coef = weights[:, -n:]
-    intercept = sample.shift[n:] - coef @ sample.shift[:n] + (weights[:, 0] if centred else 0)
-    padded, products = np.zeros((2, m, 1 + n))
-    padded[:, free], products[:, free] = weights, penalty * weights - gradient
-    _anchor(sample, padded, products, objective - _dots(penalty * weights, weights))
+    sample.matrix[:, 1 + n :], sample.squares = solver.equivalent_targets()
     sample.n_rows = round(sample.n_rows / share)
     folds = path.folds and replace(path.folds, next_row=blocks.n_rows)
     path = replace(path, statistics=sample, folds=folds)
     return Solution(coef, intercept, choice, 1 + n_rough + n_exact, excess, path)
-
-
-def _dots(a: Array, b: Array) -> Array:
-    return np.einsum("ij,ij->i", a, b)

@@ -1,9 +1,8 @@
 """The exact error of ridge on each row when it is fitted to all the others."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
+from ..._core import numerics
 from ..._core import ridge as core
 from ..._engine.blocks import Blocks
 from ..._utils.runtime import block_rows, interruptible, row_slices
@@ -40,27 +39,14 @@ def leave_one_out(path: RidgePath, blocks: Blocks, alphas: Array) -> AlphaChoice
     return path.best(alphas, errors * centred.shares)
 
 
-def _rows(centred: Centred, blocks: Blocks) -> Iterator[tuple[Array, Array, Array]]:
-    """Yield the problem's X and Y for the rows that count, and each row's share in the means."""
-    for features, targets, weights in blocks.read():
-        used = slice(None) if weights is None else np.flatnonzero(weights)
-        X, Y = features[used] - centred.feature_means, targets[used] - centred.target_means
-        share = np.full(len(X), centred.mean_share)
-        if weights is not None:
-            roots = np.sqrt(weights[used])[:, None]
-            X *= roots
-            Y *= roots
-            share *= weights[used]
-        yield centred.scaled(X.T).T, Y, share
-
-
 def _primal_errors(
     path: RidgePath, blocks: Blocks, alphas: Array, values: Array, axes: Array, loadings: Array
 ) -> Array:
     """A left-out miss is the residual over 1 - leverage. X'X's eigenpairs give both."""
     gains = 1 / (values[:, None] + alphas)
     errors = np.zeros((len(alphas), blocks.n_targets))
-    for X, Y, share in _rows(path.centred, blocks):
+    for block in blocks.read():
+        X, Y, share = numerics.centred_rows(path.centred, *block)
         for part in row_slices(len(X), block_rows(len(alphas))):
             basis = X[part] @ axes
             slack = np.maximum(1 - share[part, None] - np.square(basis) @ gains, core.LEAST_SLACK)
@@ -72,7 +58,8 @@ def _dual_errors(
     centred: Centred, blocks: Blocks, alphas: Array, size: float, *, coarse: bool
 ) -> Array:
     """With A the inverse of XX' + alpha I, a left-out miss is (A Y)[i] / A[i, i]."""
-    X, Y, share = map(np.concatenate, zip(*_rows(centred, blocks), strict=True))
+    parts = [numerics.centred_rows(centred, *block) for block in blocks.read()]
+    X, Y, share = map(np.concatenate, zip(*parts, strict=True))
     # The intercept becomes an eigenvector of its own, the largest, which is then left out.
     X = np.column_stack([X / np.sqrt(size), np.sqrt(2 * share)])
     if coarse:

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._core import ridge as core
+from ..._core.numerics import reflect_rows
 from ..._engine.blocks import Blocks
 from ..._utils.runtime import block_rows, one_blas_thread, row_slices
 from ..._utils.typing import Array
-from .centring import Centred, centre, reflect
+from .centring import Centred, centre
 from .folds import TimeFolds
 from .huber import HuberProblem, HuberSolution, Preconditioner
 from .problem import GramProblem, Spectrum, cholesky, solve_factored, solve_shifted
@@ -87,7 +88,9 @@ class RidgePath:
             return None
         rows, centred, found = self.statistics.matrix, self.statistics.centred, self.spectrum
         assert found.left is not None
-        basis = reflect(rows[:, 0], np.pad(found.left, [(1, 0), (0, 0)])) if centred else found.left
+        basis = found.left
+        if centred:
+            basis = reflect_rows(rows[:, 0], np.pad(basis, [(1, 0), (0, 0)]))
         kept = core.KeptRows(rows, centred, basis, found.values, found.loadings, found.total)
         # Among many copies new rows will be copies too, and leaving all out is the wrong test.
         return None if self.n_rows > _MOST_COPIES * (kept.n_distinct + 1 - centred) else kept

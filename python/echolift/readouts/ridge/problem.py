@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import LinAlgWarning, cho_solve, lapack, solve_triangular
 
 from ..._core import ridge as core
+from ..._core.numerics import is_graded
 from ..._utils.runtime import interruptible
 from ..._utils.typing import Array
 from .statistics import fold_rows
@@ -110,14 +111,6 @@ def _eigen(gram: Array) -> tuple[Array, Array]:
     values, vectors = eigenpairs(gram)
     kept = values > max(8 * EPS * values[-1], 1e-280)
     return values[kept], vectors[:, kept]
-
-
-def is_graded(squares: Array) -> bool:
-    """Tell whether columns differ so much in size that eigenvalues would lose the small ones."""
-    varying = squares[squares > 0]
-    if not len(varying) or varying.max() <= 1e6 * varying.min():
-        return False
-    return varying.max() > min(1e6 * np.median(varying), 1e10 * varying.min())
 
 
 def _graded_svd(matrix: Array) -> tuple[Array, Array, Array]:

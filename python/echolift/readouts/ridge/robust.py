@@ -10,19 +10,17 @@ from dataclasses import replace
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from ..._core import ridge as core
+from ..._core import numerics
+from ..._core.numerics import ClippedSums
 from ..._engine.blocks import Block, Blocks
 from ..._utils.runtime import block_rows, warn
 from ..._utils.typing import Array
 from ..._utils.validation import as_block
-from .huber import ClippedSums, HuberProblem, HuberSolution, half_gradient
+from .huber import HuberProblem, HuberSolution
 from .path import AlphaChoice, RidgePath
 
-_NORMAL_MEDIAN = 0.6744897501960817  # of |r|, for a standard normal r
 _SAMPLE_ROWS = 1000, 50_000
 _SETTLED = 0.01
-# The least scale, as a share of a target's spread. At zero the loss would ignore every row.
-_LEAST_SCALE = 1e-6
 
 
 def fit_robustly(
@@ -38,7 +36,7 @@ def fit_robustly(
     """Fit the blocks with the best of `alphas`, or of all. Also return delta and the solver."""
     path = replace(empty, folds=None).extended(blocks)
     X, Y, row_weights, blocks = _sample(blocks, path.n_rows)
-    problem, least = HuberProblem(path.centred, blocks), _LEAST_SCALE * _spread(Y, row_weights)
+    problem, spreads = HuberProblem(path.centred, blocks), numerics.median_spreads(Y, row_weights)
     alphas = path.candidates() if alphas is None else alphas
     choice = AlphaChoice(float(alphas[0]))
     if choosing := len(alphas) > 1:
@@ -48,13 +46,11 @@ def fit_robustly(
     passes, settled, tried = 0, False, [(choice.alpha, np.zeros(blocks.n_targets))]
     while not settled and passes < max_iter:
         weights, intercepts = problem.weights(point)
-        residuals = Y - intercepts - X @ weights
-        middle = core.weighted_medians(residuals, row_weights) * bool(path.centred.mean_share)
-        scale = core.weighted_medians(np.abs(residuals - middle), row_weights) / _NORMAL_MEDIAN
-        delta = epsilon * np.maximum(scale, least)
-        # Clipped residuals would move an intercept that is far off by only delta per pass.
-        point[0] += np.where(abs(middle) > np.maximum(delta, scale), middle, 0)
-        sums = problem.sums(point, delta)
+        delta, correction = numerics.huber_thresholds(
+            Y - intercepts - X @ weights, row_weights, spreads, epsilon, path.centred.mean_share > 0
+        )
+        point[0] += correction
+        sums = numerics.clipped_sums(path.centred, blocks.read, point, delta)
         if choosing:
             choice = path.best(alphas, _scores(path, point, sums, alphas, blend))
         # Two neighbouring alphas may take turns.
@@ -65,7 +61,7 @@ def fit_robustly(
             choice, choosing, settled, passes = cleaned.choose(alphas), False, False, passes + 1
         if np.any(choice.alpha != tried[-1][0]):
             precondition = path.preconditioner(choice.alpha)
-        point = point - precondition(half_gradient(sums, point, choice.alpha))
+        point = point - precondition(sums.half_gradient(point, choice.alpha))
         tried.append((choice.alpha, delta))
         passes += 1
     solution = problem.descend(point, precondition, choice.alpha, delta, max_iter, tol)
@@ -109,14 +105,7 @@ def _sample(blocks: Blocks, n_rows: int) -> tuple[Array, Array, Array, Blocks]:
         for block in blocks.read():
             yield block._replace(features=as_block(block.features))
 
-    return X, Y, row_weights[:, None], replace(blocks, read=read)
-
-
-def _spread(Y: Array, row_weights: Array) -> Array:
-    """Return each target's median distance from its median, over the rows that are not on it."""
-    distances = np.abs(Y - core.weighted_medians(Y, row_weights))
-    spread = core.weighted_medians(distances, row_weights * (distances > 0))
-    return np.where(spread > 0, spread, 1)
+    return X, Y, row_weights, replace(blocks, read=read)
 
 
 def _scores(path: RidgePath, point: Array, sums: ClippedSums, alphas: Array, blend: bool) -> Array:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier
 
+from ...._core.numerics import held_out_measures
 from ...._engine.blocks import expanded_blocks
 from ...._engine.folds import Folds, fold_splits
-from ...._utils.classification import held_out_measures
 from ...._utils.runtime import require_memory
 from ...._utils.typing import Array
 from ...._utils.validation import as_block, as_columns
