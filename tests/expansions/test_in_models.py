@@ -24,6 +24,7 @@ from echolift import (
 from temporal_checks import rows_are_time
 
 LIQUID = LiquidStateMachine((5, 3, 2), encoding="current", row_duration=3, dt=0.5)
+WITHOUT_FEEDBACK = (NVAR,)
 EXPANSIONS = {
     "nvar": NVAR(3, stride=2),
     "stacked": DeepReservoir([Reservoir(20, noise=1e-3), Reservoir(11)], input_to_all=True),
@@ -71,8 +72,8 @@ def test_regressor(expansion, feedback, reloaded):
     model = ESNRegressor(
         expansion, Ridge(0.01), washout=10, feedback_scaling=feedback, random_state=0
     )
-    if feedback and isinstance(expansion, NVAR):
-        with pytest.raises(ValueError, match="NVAR takes no feedback"):
+    if feedback and isinstance(expansion, WITHOUT_FEEDBACK):
+        with pytest.raises(ValueError, match=f"{type(expansion).__name__} takes no feedback"):
             model.fit(X, y)
         return
     whole = clone(model).fit(X, y)

@@ -1,7 +1,7 @@
 """Files from every format version keep opening, give the same outputs, and go on learning.
 
 On releasing a format version, run this file as a script to add its folder, and raise `RELEASED`.
-Never write an existing folder again.
+Run it too after adding a class to `examples`: it writes only the files that the version lacks.
 """
 
 import warnings
@@ -155,10 +155,10 @@ def test_every_released_version_and_every_model_has_a_fixture():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    target = FOLDER / f"v{VERSION}"
-    target.mkdir(parents=True)
-    results = {}
-    for model in examples():
-        el.save(model, target / f"{type(model).__name__}.echolift")
-        results[type(model).__name__] = outputs(model)
-    np.savez(target / "outputs.npz", **results)
+    written = {path.stem for path in FOLDER.glob(f"v{VERSION}*/*.echolift")}
+    if new := {type(m).__name__: m for m in examples() if type(m).__name__ not in written}:
+        target = FOLDER / (f"v{VERSION}-{min(new)}" if written else f"v{VERSION}")
+        target.mkdir()
+        for name, model in new.items():
+            el.save(model, target / f"{name}.echolift")
+        np.savez(target / "outputs.npz", **{name: outputs(model) for name, model in new.items()})

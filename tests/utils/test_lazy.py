@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
 
 import echolift as el
 from public_api import exports, is_ours, members
@@ -128,3 +129,16 @@ def test_frames_in_a_fixed_order_stay_lazy_in_a_distributed_fit(monkeypatch):
     monkeypatch.delattr("dask.persist")
     table = dd.from_pandas(pd.DataFrame(COLUMNS), 8)
     assert_allclose(el.distributed.fit(el.Ridge(0), table[["a"]], table["y"]).coef_, 3)
+
+
+def test_rows_that_cannot_be_paired_are_refused(pick):
+    with pytest.raises(ValueError, match="another order at each run"):
+        make_pipeline(el.ELMFeatures(5), el.Ridge()).fit(pick(["a"]), pick("y"))
+
+
+def test_an_unseeded_shuffle_is_refused_and_steady_rows_are_not():
+    table = pl.LazyFrame(COLUMNS)
+    drawn = table.sort(pl.int_range(pl.len()).shuffle())
+    with pytest.raises(ValueError, match="another order at each run"):
+        el.Ridge().fit(drawn.select("a"), drawn.select("y"))
+    assert_allclose(el.Ridge().fit(table.select("a"), COLUMNS["y"]).coef_, 3, 1e-3)

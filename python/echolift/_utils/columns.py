@@ -5,6 +5,8 @@ not be strings, and a Dask frame is a pandas frame once it is computed.
 """
 
 import functools
+import inspect
+import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar, cast
@@ -127,13 +129,33 @@ def computed_together(arguments: Sequence[Any], *, persist: bool = False) -> lis
     return list(map(replaced, arguments))
 
 
+def _require_pairs(rows: list[Any]) -> None:
+    """Refuse lazy rows that change from run to run, unless one run can give all the `rows`."""
+    queries = [data for data in rows if is_a(data, "polars", "LazyFrame")]
+    shuffled = [data for data in rows if _shuffles(data)]
+    if len(rows) in (len(queries), len(shuffled)):
+        # polars draws unseeded random numbers anew for each use of a query that is not cached.
+        plans = [query.explain(optimized=False) for query in queries]
+        drawn = any(re.search(r"\.(shuffle|sample)\(", p) and "CACHE" not in p for p in plans)
+        queries, shuffled = queries if drawn else [], []
+    if shuffled or any(not query.collect().equals(query.collect()) for query in queries):
+        raise ValueError(
+            "a lazy argument gives its rows in another order at each run, so they would not match "
+            "those of the others; collect() or compute() its table first"
+        )
+
+
 def pairs_rows(function: Function) -> Function:
     """Give `function` its lazy arguments `computed_together`."""
+    names = list(inspect.signature(function).parameters)
 
     @functools.wraps(function)
     def paired(*args: Any, **kwargs: Any) -> Any:
         plain = not kwargs and _PLAIN.issuperset(map(type, args[1:]))
         if not plain and ("dask" in sys.modules or "polars" in sys.modules):
+            given = dict(zip(names, args, strict=False)) | kwargs
+            if given.get("X") is not None and given.get("y") is not None:
+                _require_pairs([given["X"], given["y"]])
             ready = computed_together([*args, *kwargs.values()])
             args, named = tuple(ready[: len(args)]), ready[len(args) :]
             kwargs = dict(zip(kwargs, named, strict=True))

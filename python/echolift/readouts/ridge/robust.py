@@ -43,7 +43,6 @@ def fit_robustly(
         choice = path.best(alphas, path.family(alphas).scores(alphas, path.centred.n_rows, blend))
     point = problem.point(*path.solve(choice.alpha))
     precondition = path.preconditioner(choice.alpha)
-    has_intercept = bool(path.centred.mean_share)
     passes, settled, tried = 0, False, [(choice.alpha, np.zeros(blocks.n_targets))]
     while not settled and passes < max_iter:
         weights, intercepts = problem.weights(point)

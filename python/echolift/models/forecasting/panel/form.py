@@ -114,6 +114,8 @@ class TableForm(Saveable):
         for name, (index, rows) in keys.items():
             if self.library is None:
                 columns[name] = self._restored(index, self.kinds.get(name)).take(rows)
+            elif "view" in str(self.kinds.get(name)):  # Arrow cannot take rows of a string view.
+                columns[name] = self._native(index.take(rows), self.kinds[name]).to_native()
             else:
                 columns[name] = self._native(index, self.kinds.get(name))[rows].to_native()
         if self.library is not None:
