@@ -1,4 +1,4 @@
-"""Code that was written for version 0.1.0 still runs, and a seed gives what it gave there."""
+"""Code that was written for an earlier release still runs, and a seed gives what it gave there."""
 
 import functools
 import json
@@ -10,14 +10,40 @@ import echolift
 import released
 from public_api import exports
 
-SNAPSHOT = json.loads(released.SNAPSHOT.read_text(encoding="utf-8"))
-# Defaults that were a number, and are now chosen from the data.
-AUTOMATIC = {("ELMClassifier", "n_units"), ("ELMRegressor", "n_units")}
-AUTOMATIC |= {("backtest", "stride")}  # still 1 in every call that 0.1.0 took
-AUTOMATIC |= {("ESNRegressor", "initial_state"), ("BPDC", "initial_state")}
-AUTOMATIC |= {("Reservoir", "input_scaling")}  # None draws the same weights
-# Its first row, whose lag is padding, no longer teaches.
+SNAPSHOTS = {
+    path.stem: json.loads(path.read_text(encoding="utf-8"))
+    for path in sorted(released.FOLDER.glob("*.json"))
+}
+# The defaults that have changed on purpose, from a fixed value to an automatic choice.
+AUTOMATIC = {
+    ("ELMClassifier", "n_units"): "None",
+    ("ELMRegressor", "n_units"): "None",
+    ("backtest", "stride"): "None",  # still 1 in every call that the first release took
+    ("ESNRegressor", "initial_state"): "'auto'",
+    ("BPDC", "initial_state"): "'auto'",
+    ("Stream", "guard"): "'auto'",
+    ("Fleet", "guard"): "'auto'",
+    # None draws the same weights as the number did.
+    ("Reservoir", "input_scaling"): "None",
+    ("ES2N", "input_scaling"): "None",
+    ("IPReservoir", "input_scaling"): "None",
+    ("ReservoirBank", "input_scaling"): "None",
+}
+# Its first row, whose lag is padding, is no longer learnt.
 MENDED = {"ESNRegressor, NVAR"}
+# Never documented: the snapshot took the name from the page on growing networks.
+INTERNAL = {("AutoForecaster", "errors_")}
+
+
+def cases(section, exempt=()):
+    """Return a mark that runs a test on each entry of one section, in every snapshot."""
+    entries = [
+        pytest.param(case, expected, id=f"{release}: {case}")
+        for release, snapshot in SNAPSHOTS.items()
+        for case, expected in snapshot[section].items()
+        if case not in exempt
+    ]
+    return pytest.mark.parametrize(("case", "expected"), entries)
 
 
 def incompatibilities(old, new):
@@ -60,39 +86,58 @@ def test_the_comparison_of_signatures(new, wrong):
     assert incompatibilities(old, released.signature(new)) == wrong
 
 
-def test_names_and_signatures():
+def with_changed_defaults(name, old):
+    """Return an old signature with the defaults of AUTOMATIC, so that all else is still held."""
+    heads = [line.partition("=")[0] for line in old]
+    defaults = [AUTOMATIC.get((name, head.split()[1])) for head in heads]
+    return [
+        line if default is None else f"{head}={default}"
+        for line, head, default in zip(old, heads, defaults, strict=True)
+    ]
+
+
+def has_member(exported, name):
+    """Tell whether a class has a member. One that ends in an underscore may need a fit."""
+    owner, _, member = name.rpartition(".")
+    if not isinstance(cls := exported.get(owner), type):
+        return False
+    if member in (*dir(cls), *getattr(cls, "__dataclass_fields__", ())):
+        return True
+    needs_fit = member.endswith("_") and owner in released.CASES
+    return needs_fit and hasattr(released.fitted(owner)[0], member)
+
+
+@pytest.mark.parametrize("release", SNAPSHOTS)
+def test_names_and_signatures(release):
     exported, faults = exports(), {}
-    for name, old in SNAPSHOT["names"].items():
-        owner, _, member = name.rpartition(".")
-        if name not in exported and not (
-            isinstance(cls := exported.get(owner), type)
-            and member in (*dir(cls), *getattr(cls, "__dataclass_fields__", ()))
-        ):
+    for name, old in SNAPSHOTS[release]["names"].items():
+        if name not in exported and not has_member(exported, name):
             faults[name] = "is gone"
         elif old is not None:
             new = released.signature(functools.reduce(getattr, name.split("."), echolift))
-            faults[name] = [p for p in incompatibilities(old, new) if (name, p) not in AUTOMATIC]
+            faults[name] = incompatibilities(with_changed_defaults(name, old), new)
     assert {name: fault for name, fault in faults.items() if fault} == {}
 
 
-@pytest.mark.parametrize("case", SNAPSHOT["attributes"])
-def test_documented_attributes(case):
+@cases("attributes")
+def test_documented_attributes(case, expected):
     model = released.fitted(case)[0]
-    assert [name for name in SNAPSHOT["attributes"][case] if not hasattr(model, name)] == []
+    missing = [name for name in expected if not hasattr(model, name)]
+    assert [name for name in missing if (case, name) not in INTERNAL] == []
 
 
-@pytest.mark.parametrize("command", SNAPSHOT["flags"])
-def test_flags(command):
-    assert set(SNAPSHOT["flags"][command]) - set(released.flags(command)) == set()
+@cases("flags")
+def test_flags(case, expected):
+    assert set(expected) - set(released.flags(case)) == set()
 
 
-@pytest.mark.parametrize("case", SNAPSHOT["matrices"])
-def test_a_seeded_reservoir_keeps_its_matrices(case):
+@cases("matrices")
+def test_a_seeded_reservoir_keeps_its_matrices(case, expected):
     topology, n_units = case.split()
     # W is divided by its spectral radius, which an iteration finds to about eight digits.
-    assert_allclose(released.matrices(topology, int(n_units)), SNAPSHOT["matrices"][case], 1e-7)
+    assert_allclose(released.matrices(topology, int(n_units)), expected, 1e-7)
 
 
-@pytest.mark.parametrize("case", sorted(set(SNAPSHOT["predictions"]) - MENDED))
-def test_a_seeded_model_keeps_its_predictions(case):
-    assert_allclose(released.predictions(case), SNAPSHOT["predictions"][case], 1e-7, 1e-8)
+@cases("predictions", exempt=MENDED)
+def test_a_seeded_model_keeps_its_predictions(case, expected):
+    assert_allclose(released.predictions(case), expected, 1e-7, 1e-8)

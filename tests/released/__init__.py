@@ -1,7 +1,9 @@
-"""What version 0.1.0 offers, and the means to measure the same in the installed version.
+"""What earlier releases offer, and the means to measure the same in the installed version.
 
-`snapshot.json` was written with that version installed, by `python -m released DOCS` in `tests/`,
-where DOCS is that version's `docs` folder. A change to the library never rewrites it.
+Each JSON file here is a snapshot of one release. It was written with that release installed, by
+`python -m released DOCS NAME` in `tests/`, where DOCS is that release's `docs` folder. A change to
+the library never rewrites one. Two releases called themselves 0.1.0, so their snapshots also have
+the version of the file format that `save` wrote in their names.
 """
 
 import contextlib
@@ -18,7 +20,7 @@ import echolift as el
 from echolift.cli import main
 from public_api import parameters
 
-SNAPSHOT = Path(__file__).with_name("snapshot.json")
+FOLDER = Path(__file__).parent
 
 _TIME = np.arange(240)
 _X = np.column_stack([np.sin(0.3 * _TIME), np.cos(0.11 * _TIME + np.sin(_TIME))])
@@ -102,6 +104,15 @@ CASES = STABLE | {
     "CommitteeMachine": lambda: (el.CommitteeMachine(max_iter=3), _X, _LABELS),
     "ParityMachine": lambda: (el.ParityMachine(max_iter=3), _X, _LABELS),
     "Hopfield": lambda: (el.Hopfield(), _X),
+    "AutoForecaster": lambda: (el.AutoForecaster(3), _Y),
+    "ES2N": lambda: (el.ES2N(20), _X),
+    "IPReservoir": lambda: (el.IPReservoir(20), _X),
+    "ReservoirBank": lambda: (el.ReservoirBank(32), _X),
+    "ESNFeatures": lambda: (el.ESNFeatures(_reservoir()), _SEQUENCES[0]),
+    "ESNSequenceRegressor": lambda: (el.ESNSequenceRegressor(_reservoir()), *_SEQUENCES),
+    "ESNSegmenter": lambda: (el.ESNSegmenter(_reservoir(), window=8), _X, _TIME // 40 % 2),
+    "LocalESN": lambda: (el.LocalESN(_reservoir(), n_groups=2, overlap=1), np.tile(_X, 4)),
+    "Ridge, huber": lambda: (el.Ridge(0.1, loss="huber"), _X, _Y),
 }
 
 

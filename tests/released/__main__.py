@@ -8,16 +8,18 @@ from pathlib import Path
 
 from public_api import exports, is_ours, members
 
-from . import CASES, SNAPSHOT, STABLE, fitted, flags, matrices, predictions, signature
+from . import CASES, FOLDER, STABLE, fitted, flags, matrices, predictions, signature
 
-TOPOLOGIES = ("random", "yildiz", "ring", "delay_line", "orthogonal")
+TOPOLOGIES = ("random", "yildiz", "ring", "delay_line", "orthogonal", "bundled")
+COMMANDS = ("", "forecast", "backtest", "demo", "update", "monitor")
 
 
 def names():
     """Map each name to its signature, or to None if it is no function of ours."""
     found = {}
     for name, value in exports().items():
-        found[name] = signature(value) if callable(value) else None
+        is_error = inspect.isclass(value) and issubclass(value, Exception)
+        found[name] = signature(value) if callable(value) and not is_error else None
         for member, owner in sorted(members(value).items()) if inspect.isclass(value) else ():
             method = getattr(value, member, None)
             ours = is_ours(owner) and inspect.isroutine(method)
@@ -36,7 +38,7 @@ manual = "".join(page.read_text(encoding="utf-8") for page in Path(sys.argv[1]).
 snapshot = {
     "names": names(),
     "attributes": {case: attributes(case, manual) for case in CASES},
-    "flags": {command: flags(command) for command in ("", "forecast", "backtest", "demo")},
+    "flags": {command: found for command in COMMANDS if (found := flags(command))},
     "matrices": {f"{kind} {n}": matrices(kind, n) for kind in TOPOLOGIES for n in (30, 150)},
     "predictions": {case: predictions(case) for case in STABLE},
 }
@@ -44,4 +46,5 @@ sections = (
     f'"{title}": {{\n' + ",\n".join(f' "{k}": {json.dumps(v)}' for k, v in rows.items()) + "\n}"
     for title, rows in snapshot.items()
 )
-SNAPSHOT.write_text("{\n" + ",\n".join(sections) + "\n}\n", encoding="utf-8")
+with open(FOLDER / f"{sys.argv[2]}.json", "x", encoding="utf-8") as file:
+    file.write("{\n" + ",\n".join(sections) + "\n}\n")
