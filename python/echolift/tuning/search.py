@@ -211,7 +211,8 @@ def _folds_for(
 ) -> Folds:
     if not hasattr(estimator, "__echolift_folds__") or isinstance(estimator, type):
         raise ValueError(
-            "estimator must be an ESNRegressor, ESNClassifier or ESNForecaster, or an RBF or ELM "
+            "estimator must be an ESNRegressor, ESNClassifier, ESNSequenceRegressor or "
+            "ESNForecaster, or an RBF or ELM "
             f"model; got estimator={estimator!r}"
         )
     return estimator.__echolift_folds__(X, y, n_folds, horizon, exog)
