@@ -4,7 +4,7 @@
 // moves on is returned as a new array.
 #include "common.hpp"
 #include "echolift/models/forecasting/esn/bounds.hpp"
-#include "echolift/models/forecasting/esn/guarding.hpp"
+#include "echolift/models/forecasting/esn/filtering.hpp"
 #include "echolift/models/forecasting/esn/inputs.hpp"
 #include "echolift/models/forecasting/esn/origins.hpp"
 
@@ -72,22 +72,23 @@ struct PanelRows {
   Index width() const { return values.shape(1); }
 };
 
-Numbers measure_guards(py::handle panel, Index season, std::optional<bool> log) {
+Numbers measure_filters(py::handle panel, Index season, std::optional<bool> log) {
   const PanelRows given(panel), exog(panel, "exog");
   require(season >= 0, "a season cannot be negative");
-  Numbers guards(Shape{given.size(), esn::GuardLayout{exog.width(), given.width(), season}.size()});
-  released(esn::measure_guards, given.rows(), in(exog.values), log, out(guards));
-  return guards;
+  Numbers filters(
+      Shape{given.size(), esn::FilterLayout{exog.width(), given.width(), season}.size()});
+  released(esn::measure_filters, given.rows(), in(exog.values), log, out(filters));
+  return filters;
 }
 
-py::tuple guard(py::handle panel, const Numbers& before, const Integers& n_past) {
+py::tuple run_filters(py::handle panel, const Numbers& before, const Integers& n_past) {
   const PanelRows given(panel), exog(panel, "exog");
   const Shape shape = shape_of(given.values);
-  Numbers guards = copy_of(before), values(shape), maps(Shape{shape[0], shape[1], 2});
+  Numbers filters = copy_of(before), values(shape), maps(Shape{shape[0], shape[1], 2});
   Integers runs(shape);
-  released(esn::guard, given.rows(), in(exog.values), in(n_past), out(guards),
+  released(esn::run_filters, given.rows(), in(exog.values), in(n_past), out(filters),
            esn::Repairs{out(values), out(maps), out(runs)});
-  return py::make_tuple(values, maps, runs, guards);
+  return py::make_tuple(values, maps, runs, filters);
 }
 
 Numbers measure_columns(py::handle panel, const Integers& n_rows, py::handle design,
@@ -355,8 +356,8 @@ void bind_origins(py::module_& m) {
 }
 
 const Topic topic("preparation", [](py::module_& m) {
-  m.def("measure_guards", measure_guards);
-  m.def("guard", guard);
+  m.def("measure_filters", measure_filters);
+  m.def("run_filters", run_filters);
   m.def("measure_columns", measure_columns);
   m.def("aligned_columns", aligned_columns);
   m.def("scaled_units", scaled_units);
@@ -370,7 +371,7 @@ const Topic topic("preparation", [](py::module_& m) {
   m.def("plausible_ranges", plausible_ranges);
   m.def("delay_past", delay_past);
   m.def("hide_later_inputs", hide_later_inputs);
-  m.attr("step_run") = kernels::ColumnGuard::kStepRun;
+  m.attr("step_run") = kernels::ColumnFilter::kStepRun;
   m.attr("runaway_factor") = ForecastOrigins::kRunaway;
   bind_tracks(m);
   bind_origins(m);

@@ -34,7 +34,7 @@ def forecast(reservoir, windows, past, exog, state, weights, intercept, horizon)
     return np.array(rows[len(past) : len(past) + horizon])
 
 
-def guard(values, explained, season, limit, relative):
+def filtered(values, explained, season, limit, relative):
     """Return each value's repaired form, gain, shift and place in a run of outliers."""
     gain, shift, raised, gap, run = 1.0, 0.0, 0.0, 0, []
     trail, accepted, last, out = [np.nan] * season, [np.nan, np.nan], np.nan, []

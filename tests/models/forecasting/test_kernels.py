@@ -72,7 +72,7 @@ def test_trailing_means_forget_an_outlier(rng):
 
 
 @pytest.mark.parametrize("season", [0, 7])
-def test_the_guard_matches_numpy_in_any_chunks(rng, season):
+def test_the_filter_matches_numpy_in_any_chunks(rng, season):
     values = 20 + rng.normal(size=(600, 2))
     values[100:200] *= 3
     values[300:330] -= 50
@@ -82,12 +82,14 @@ def test_the_guard_matches_numpy_in_any_chunks(rng, season):
     explained = np.convolve(np.diff(exog[:, 0], prepend=exog[0]), np.ones(8))[:600] > 0
     limits, relative = np.array([6, 0.3]), np.array([False, True])
     fresh = [1, 0, np.nan, np.nan, np.nan, 0, 0, 0, 0] + [np.nan] * season
-    guards, parts = np.r_[0, np.nan, 8, limits[0], 0, fresh, limits[1], 1, fresh][None], []
+    filters, parts = np.r_[0, np.nan, 8, limits[0], 0, fresh, limits[1], 1, fresh][None], []
     for rows in (slice(101), slice(101, 102), slice(102, None)):
-        *verdicts, guards = preparation.guard(read_panel(values[rows], exog[rows]), guards, [0])
+        *verdicts, filters = preparation.run_filters(
+            read_panel(values[rows], exog[rows]), filters, [0]
+        )
         parts.append(np.dstack(verdicts))
     for j, got in enumerate(np.concatenate(parts).swapaxes(0, 1)):
-        expected = reference.guard(values[:, j], explained, season, limits[j], relative[j])
+        expected = reference.filtered(values[:, j], explained, season, limits[j], relative[j])
         expected[:, 1:3] = np.vstack([[1, 0], expected[:-1, 1:3]])  # The maps precede their rows.
         assert set(expected[:, 3]) == {0, 1, 2, 3}
         np.testing.assert_allclose(got, expected, rtol=1e-10)
@@ -124,14 +126,14 @@ def test_each_series_is_scaled_as_in_numpy(rng, trend, log):
 
 
 @pytest.mark.parametrize("season", [0, 6])
-def test_a_guard_does_not_depend_on_the_other_series(rng, season):
+def test_a_filter_does_not_depend_on_the_other_series(rng, season):
     parts = [20 + rng.normal(size=n) for n in (200, 1, 60)]
     parts[0][[1, 100]], parts[2][30:] = -50, parts[2][30:] + 40
 
     def runs(y):
         panel = read_panel(y)
-        guards = preparation.measure_guards(panel, season, None)
-        return preparation.guard(panel, guards, panel.lengths)[2][:, 0]
+        filters = preparation.measure_filters(panel, season, None)
+        return preparation.run_filters(panel, filters, panel.lengths)[2][:, 0]
 
     np.testing.assert_array_equal(runs(parts), np.concatenate([runs(part) for part in parts]))
     assert list(np.flatnonzero(runs(parts))) == [1, 100, 231, 232, 233]

@@ -22,7 +22,7 @@ void for_each_series(ConstVectorView<Index> series, Body body) {
 class ForecastOrigins {
  public:
   /// The origins are sorted by series and time, and lie among the new rows of `tracks`, which must
-  /// outlive them. `maps` has the guard's [column][gain, shift] before each.
+  /// outlive them. `maps` has the filter's [column][gain, shift] before each.
   ForecastOrigins(const Tracks& tracks, ConstVectorView<Index> series, ConstVectorView<Index> times,
                   std::optional<ConstMatrixView<double>> maps)
       : tracks_(tracks), n_columns_(tracks.n_columns()), times_(times) {

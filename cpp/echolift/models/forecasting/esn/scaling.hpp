@@ -3,7 +3,7 @@
 
 #include <sstream>
 
-#include "echolift/kernels/guard.hpp"
+#include "echolift/kernels/filter.hpp"
 #include "echolift/kernels/history.hpp"
 #include "echolift/models/forecasting/esn/columns.hpp"
 

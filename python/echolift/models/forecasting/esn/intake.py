@@ -80,8 +80,8 @@ class TakenRows(NamedTuple):
 
 def filtered(given: Panel, season: int, relative: bool | None) -> tuple[Panel, Array]:
     """Return whole series without their outliers and steps, and the filters that took those out."""
-    filters = core.measure_guards(given, season, relative)
-    return replace(given, values=core.guard(given, filters, given.lengths)[0]), filters
+    filters = core.measure_filters(given, season, relative)
+    return replace(given, values=core.run_filters(given, filters, given.lengths)[0]), filters
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class Intake(Saveable):
         """Take the next rows of every series. Some may have none."""
         given, waiting = self.inputs.folded(panel, state.waiting, screen=screen)
         n_past = np.where(state.n_seen == 0, state.n_measured, 0)
-        values, maps, runs, filters = core.guard(given, state.filters, n_past)
+        values, maps, runs, filters = core.run_filters(given, state.filters, n_past)
         repaired, scaler = replace(given, values=values), self.inputs.scaler
         tracks = core.Tracks(repaired, self.design, scaler, state.columns, state)
         network = TrackNetwork(reservoir, tracks, self.inputs, state.states)

@@ -15,7 +15,7 @@ namespace echolift::kernels {
 /// The last two values, each moved on by the season, and the last one as it was, span a range. A
 /// value is an outlier if it misses that range by more than the limit, and the third outlier in a
 /// row on one side is a step. Distances are between logarithms if the column is `relative`.
-class ColumnGuard {
+class ColumnFilter {
  public:
   /// A saved state is these numbers, then the last season. NaN is what has not been seen yet.
   struct State {
@@ -40,7 +40,7 @@ class ColumnGuard {
     int run;      // 0 if it was accepted, 1 or 2 for an outlier, and 3 for a step
   };
 
-  ColumnGuard(double* saved, Index season, double limit, bool relative)
+  ColumnFilter(double* saved, Index season, double limit, bool relative)
       : saved_(saved), season_(season), limit_(limit), relative_(relative) {
     std::memcpy(&state_, saved, sizeof(State));
     require(state_.phase >= 0 && state_.phase < double(std::max<Index>(season, 1)) &&

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from echolift import ESNForecaster, load, save
-from echolift._core.preparation import guard, measure_guards
+from echolift._core.preparation import measure_filters, run_filters
 from echolift.datasets import henon, lorenz, mackey_glass
 from echolift.models.forecasting.esn.options import filter_season, list_options, seasons_of
 from panels import read_panel
@@ -28,8 +28,8 @@ close = np.testing.assert_allclose
 def test_a_sound_series_is_left_as_it_is(rng, make):
     panel = read_panel(make(rng))
     past = panel.cut(np.array([1000]))
-    guards = measure_guards(past, filter_season(past, seasons_of(past, "auto")), None)
-    np.testing.assert_array_equal(guard(panel, guards, past.lengths)[0], panel.values)
+    filters = measure_filters(past, filter_season(past, seasons_of(past, "auto")), None)
+    np.testing.assert_array_equal(run_filters(panel, filters, past.lengths)[0], panel.values)
 
 
 def test_an_outlier_is_withdrawn_when_it_proves_a_step(small, monthly, tmp_path):

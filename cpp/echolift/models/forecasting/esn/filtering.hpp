@@ -1,52 +1,52 @@
-// Measures what is usual for each series, and runs a `ColumnGuard` over each of its columns.
+// Measures what is usual for each series, and runs a `ColumnFilter` over each of its columns.
 #pragma once
 
 #include <functional>
 #include <optional>
 #include <vector>
 
-#include "echolift/kernels/guard.hpp"
+#include "echolift/kernels/filter.hpp"
 #include "echolift/models/forecasting/esn/columns.hpp"
 
 namespace echolift::esn_forecasting {
 
-using kernels::ColumnGuard;
+using kernels::ColumnFilter;
 using Flags = Eigen::Array<bool, Eigen::Dynamic, 1>;
 
 /// The rows from a jump in an input in which no value is an outlier.
 inline constexpr Index kExplainedRows = 8;
 
 /// A larger change in an input than its limit may explain anything.
-struct InputGuard {
+struct InputFilter {
   double limit, last = NAN, since_jump = kExplainedRows;
 };
 
-/// The guards of a series are one row of numbers: an `InputGuard` for each input, and then for each
-/// column its limit, whether that is relative, and the state of its `ColumnGuard`.
-struct GuardLayout {
+/// The filters of a series are one row of numbers: an `InputFilter` for each input, and then for
+/// each column its limit, whether that is relative, and the state of its `ColumnFilter`.
+struct FilterLayout {
   Index n_exog, n_columns, season;
 
-  static GuardLayout of_size(Index n_exog, Index n_columns, Index size) {
-    const Index without_season = GuardLayout{n_exog, n_columns, 0}.size();
-    const GuardLayout layout{n_exog, n_columns,
-                             n_columns ? (size - without_season) / n_columns : 0};
+  static FilterLayout of_size(Index n_exog, Index n_columns, Index size) {
+    const Index without_season = FilterLayout{n_exog, n_columns, 0}.size();
+    const FilterLayout layout{n_exog, n_columns,
+                              n_columns ? (size - without_season) / n_columns : 0};
     require(layout.season >= 0 && layout.size() == size, "the guards have a wrong shape");
     return layout;
   }
 
   Index start_of(Index column) const {
-    return n_exog * kSizeOf<InputGuard> + column * (2 + ColumnGuard::kStateSize + season);
+    return n_exog * kSizeOf<InputFilter> + column * (2 + ColumnFilter::kStateSize + season);
   }
   Index size() const { return start_of(n_columns); }
 
   /// Keeps the limits, and forgets the rows.
-  void restart(double* guards) const {
-    for (double* at = guards; at < guards + start_of(0); at += kSizeOf<InputGuard>) {
-      write(InputGuard{*at}, at);
+  void restart(double* filters) const {
+    for (double* at = filters; at < filters + start_of(0); at += kSizeOf<InputFilter>) {
+      write(InputFilter{*at}, at);
     }
-    const std::vector<double> fresh = ColumnGuard::fresh_state(season);
+    const std::vector<double> fresh = ColumnFilter::fresh_state(season);
     for (Index j = 0; j < n_columns; ++j) {
-      std::copy(fresh.begin(), fresh.end(), guards + start_of(j) + 2);
+      std::copy(fresh.begin(), fresh.end(), filters + start_of(j) + 2);
     }
   }
 };
@@ -82,36 +82,36 @@ inline Values largest(const Values& x, Index count) {
   return sorted.head(count);
 }
 
-/// Tells which rows come soon after a jump in an input, and moves the `InputGuard`s on.
+/// Tells which rows come soon after a jump in an input, and moves the `InputFilter`s on.
 inline Flags explained_rows(ConstMatrixView<double> exog, Index begin, Index count,
-                            double* guards) {
+                            double* filters) {
   Flags explained = Flags::Zero(count);
-  for (Index j = 0; j < exog.cols(); ++j, guards += kSizeOf<InputGuard>) {
-    auto input = read<InputGuard>(guards);
+  for (Index j = 0; j < exog.cols(); ++j, filters += kSizeOf<InputFilter>) {
+    auto input = read<InputFilter>(filters);
     for (Index t = 0; t < count; ++t) {
       const bool jumps = std::abs(exog(begin + t, j) - input.last) > input.limit;
       input = {input.limit, exog(begin + t, j), jumps ? 0 : input.since_jump + 1};
       explained[t] = explained[t] || input.since_jump < kExplainedRows;
     }
-    write(input, guards);
+    write(input, filters);
   }
   return explained;
 }
 
-/// What a fresh guard makes of a column.
+/// What a fresh filter makes of a column.
 struct Verdicts {
   Values cleaned;  ///< with the expected value for each outlier, and with its steps left in
   Values misses;
 
   Verdicts(const Values& x, const Flags& explained, Index season, double limit, bool relative)
       : cleaned(x), misses(x.size()) {
-    std::vector<double> state = ColumnGuard::fresh_state(season);
-    ColumnGuard guard(state.data(), season, limit, relative);
+    std::vector<double> state = ColumnFilter::fresh_state(season);
+    ColumnFilter filter(state.data(), season, limit, relative);
     for (Index t = 0; t < x.size(); ++t) {
-      const auto [repaired, miss, run] = guard.take(x[t], explained[t]);
+      const auto [repaired, miss, run] = filter.take(x[t], explained[t]);
       misses[t] = miss;
-      if (run > 0) cleaned[t] = guard.state().gain * repaired + guard.state().shift;
-      if (run < ColumnGuard::kStepRun) continue;
+      if (run > 0) cleaned[t] = filter.state().gain * repaired + filter.state().shift;
+      if (run < ColumnFilter::kStepRun) continue;
       for (Index row = t, left = run; row >= 0 && left > 0; --row) {
         left -= !std::isnan(x[row]);
         cleaned[row] = x[row];
@@ -167,8 +167,8 @@ inline double limit_for(const Values& x, const Flags& explained, Index season, b
   // A jump of a usual size is no outlier, even if it comes out of season.
   const double jump = largest(differences(judged, 1).abs(), n_rare + 1)[n_rare];
   const double floor = std::max(least_limit(judged, season, relative), 1.25 * jump);
-  const Verdicts unguarded(x, explained, season, INFINITY, relative);
-  const Values misses = largest(unguarded.misses, n_rare + 1);
+  const Verdicts unfiltered(x, explained, season, INFINITY, relative);
+  const Values misses = largest(unfiltered.misses, n_rare + 1);
   double limit = std::max(2 * misses[0], floor);
   for (Index i = 1; i <= n_rare; ++i) {
     const double lower = std::max(2 * misses[i], floor);
@@ -180,20 +180,20 @@ inline double limit_for(const Values& x, const Flags& explained, Index season, b
 }  // namespace detail
 
 /// Measures the limits on the last rows of each series. `log` settles `relative`, if it is given.
-inline void measure_guards(const SeriesRows& rows, ConstMatrixView<double> exog,
-                           std::optional<bool> log, MatrixView<double> guards) {
+inline void measure_filters(const SeriesRows& rows, ConstMatrixView<double> exog,
+                            std::optional<bool> log, MatrixView<double> filters) {
   using namespace detail;
   constexpr Index kMostRows = 30'000;
-  const auto layout = GuardLayout::of_size(exog.cols(), rows.values.cols(), guards.cols());
+  const auto layout = FilterLayout::of_size(exog.cols(), rows.values.cols(), filters.cols());
   const Index season = layout.season;
-  require(exog.rows() == rows.values.rows() && guards.rows() == rows.size(),
+  require(exog.rows() == rows.values.rows() && filters.rows() == rows.size(),
           "the guards have a wrong shape");
   rows.for_each(200, [&](Index k) {
     const Index count = std::min(rows.length(k), kMostRows), begin = rows.offsets[k + 1] - count;
-    double* own = row_of(guards, k);
+    double* own = row_of(filters, k);
     for (Index j = 0; j < exog.cols(); ++j) {
       const double limit = 3 * usual_change(exog.col(j).segment(begin, count), 0, 0.9);
-      write(InputGuard{limit}, own + j * kSizeOf<InputGuard>);
+      write(InputFilter{limit}, own + j * kSizeOf<InputFilter>);
     }
     const Flags explained = explained_rows(exog, begin, count, own);
     for (Index j = 0; j < rows.values.cols(); ++j) {
@@ -212,7 +212,7 @@ inline void measure_guards(const SeriesRows& rows, ConstMatrixView<double> exog,
   });
 }
 
-/// The parts of a `ColumnGuard`'s verdict on each value. `maps` has the gain and the shift before
+/// The parts of a `ColumnFilter`'s verdict on each value. `maps` has the gain and the shift before
 /// it.
 struct Repairs {
   MatrixView<double> values, maps;
@@ -221,27 +221,27 @@ struct Repairs {
 
 /// Takes the next rows of each series. Where `n_past` is not 0 they are its first instead, and that
 /// many of them are known at once.
-inline void guard(const SeriesRows& rows, ConstMatrixView<double> exog,
-                  ConstVectorView<Index> n_past, MatrixView<double> guards, Repairs out) {
+inline void run_filters(const SeriesRows& rows, ConstMatrixView<double> exog,
+                        ConstVectorView<Index> n_past, MatrixView<double> filters, Repairs out) {
   const Index n = rows.values.rows(), width = rows.values.cols();
-  const auto layout = GuardLayout::of_size(exog.cols(), width, guards.cols());
-  require(exog.rows() == n && n_past.size() == rows.size() && guards.rows() == rows.size() &&
+  const auto layout = FilterLayout::of_size(exog.cols(), width, filters.cols());
+  require(exog.rows() == n && n_past.size() == rows.size() && filters.rows() == rows.size() &&
               has_shape(out.values, n, width) && has_shape(out.maps, n, 2 * width) &&
               has_shape(out.runs, n, width),
           "an array of the guard has a wrong shape");
   rows.for_each(30, [&](Index k) {
     const Index begin = rows.offsets[k], count = rows.length(k), season = layout.season;
-    if (n_past[k] > 0) layout.restart(row_of(guards, k));
-    const Flags explained = detail::explained_rows(exog, begin, count, row_of(guards, k));
+    if (n_past[k] > 0) layout.restart(row_of(filters, k));
+    const Flags explained = detail::explained_rows(exog, begin, count, row_of(filters, k));
     for (Index j = 0; j < width && count > 0; ++j) {
-      double* own = row_of(guards, k) + layout.start_of(j);
+      double* own = row_of(filters, k) + layout.start_of(j);
       const double limit = own[0];
       const bool relative = own[1] != 0;
       Values x = rows.column(k, j);
       if (n_past[k] > 0) {
         detail::clean_start(x, explained, std::min(n_past[k], count), season, limit, relative);
       }
-      ColumnGuard column(own + 2, season, limit, relative);
+      ColumnFilter column(own + 2, season, limit, relative);
       for (Index t = 0, row = begin; t < count; ++t, ++row) {
         out.maps.row(row).segment<2>(2 * j) << column.state().gain, column.state().shift;
         const auto [repaired, miss, run] = column.take(x[t], explained[t]);
