@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from echolift import AutoForecaster, backtest
-from echolift.models.forecasting.backtest.baselines import Naive
+from echolift._core.panels import naive_forecasts
+from panels import read_panel
 
 
 def test_the_last_windows_end_on_the_last_row(small, monthly):
@@ -78,7 +79,8 @@ def test_one_series_does_not_sink_the_others(small, monthly, options):
 def test_baselines_never_reach_into_another_series(rng, season):
     values = np.where(rng.random((40, 2)) < 0.4, np.nan, rng.normal(size=(40, 2)))
     origins = np.arange(14, 40)
-    found = Naive(values, season).forecast(np.full(26, 13), origins, 6)
+    panel = read_panel([values[:13], values[13:]])
+    found = naive_forecasts(panel, np.ones(26, int), origins - 13, 6, season)
     for (i, step, column), value in np.ndenumerate(found):
         past = pd.Series(values[:, column])[13 : origins[i]].dropna()
         alike = past[past.index % season == (origins[i] + step) % season]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._core import panels as core
 from ..._utils.runtime import warn
 from ..._utils.typing import Array
 from .intervals import Forecasts
@@ -22,25 +23,11 @@ class ValueStats(NamedTuple):
     @classmethod
     def of(cls, panel: Panel) -> ValueStats:
         """Describe whole series."""
-        values, starts, stops = panel.values, panel.offsets[:-1], panel.offsets[1:]
-        least = np.minimum.reduceat(values, starts)
-        if np.isnan(least).any():
-            return cls.between(values, starts, stops)
-        counts = (stops - starts)[:, None].repeat(values.shape[1], axis=1)
-        return cls(counts, values[stops - 1], least < 0)
+        return cls.before(panel, np.arange(len(panel)), panel.lengths)
 
     @classmethod
-    def between(cls, values: Array, starts: Array, stops: Array) -> ValueStats:
-        shape = len(starts), values.shape[1]
-        stats = cls(np.zeros(shape, np.intp), np.full(shape, np.nan), np.zeros(shape, bool))
-        for j, column in enumerate(values.T):
-            known, below = np.flatnonzero(~np.isnan(column)), np.flatnonzero(column < 0)
-            ends = known.searchsorted(stops)
-            stats.counts[:, j] = ends - known.searchsorted(starts)
-            stats.negative[:, j] = below.searchsorted(stops) > below.searchsorted(starts)
-            some = stats.counts[:, j] > 0
-            stats.last[some, j] = column[known[ends[some] - 1]]
-        return stats
+    def before(cls, panel: Panel, series: Array, rows: Array) -> ValueStats:
+        return cls(*core.value_stats(panel, series, rows))
 
     def floor(self, nonnegative: Any) -> Array:
         """Return the least forecast."""

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from ..._core import panels as core
 from ..._utils.estimator import Saveable
 from ..._utils.typing import Array
 
@@ -34,40 +35,9 @@ class ErrorShape(Saveable):
         """Return that of Gaussian errors, divided by their standard deviation."""
         return cls(SCORES.copy(), persistence)
 
-    def updated(self, errors: Array, n_independent: float, weight: float) -> ErrorShape:
-        """Move towards (origin, step) errors, in which NaN is unknown.
-
-        They count as `n_independent` unrelated errors, and this shape as `weight` of them. A tail
-        has fewer errors than the middle, so it moves less.
-        """
-        known = errors[~np.isnan(errors)]
-        if not len(known):
-            return self
-        levels = special.ndtr(SCORES)
-        support = n_independent * 2 * np.minimum(levels, 1 - levels)
-        trust = 1 - weight / (support + weight)
-        quantiles = self.quantiles + trust * (np.quantile(known, levels) - self.quantiles)
-        seen = _persistence(errors, self.persistence)
-        persistence = self.persistence + trust.max() * (seen - self.persistence)
-        return ErrorShape(np.sort(quantiles), float(persistence))
-
-    def at(self, scores: Array | float) -> Array:
+    def at(self, scores: Array | float) -> Array | float:
         """Return the errors at these normal scores."""
-        table, reach = self.quantiles, 4 * (SCORES[1] - SCORES[0])
-        below = np.minimum(scores - SCORES[0], 0) * (table[4] - table[0]) / reach
-        above = np.maximum(scores - SCORES[-1], 0) * (table[-1] - table[-5]) / reach
-        return np.interp(scores, SCORES, table) + below + above
-
-
-def _persistence(errors: Array, default: float) -> float:
-    """Compare how alike neighbouring steps' errors are with how alike a random walk's would be."""
-    before, after = np.tanh(errors[:, :-1] / 2), np.tanh(errors[:, 1:] / 2)
-    pairs = ~np.isnan(before + after)
-    if pairs.sum() < 2 or not (size := np.mean((before**2 + after**2)[pairs]) / 2):
-        return default
-    steps = np.nonzero(pairs)[1] + 1
-    alike = np.mean((before * after)[pairs]) / size
-    return float(np.clip(alike / np.sqrt(steps / (steps + 1)).mean(), 0, 1))
+        return core.errors_at(self, scores)
 
 
 class Forecasts(NamedTuple):

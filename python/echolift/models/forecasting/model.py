@@ -203,10 +203,9 @@ class PanelModel(Estimator, ABC):
         self, panel: Panel, series: Array, rows: Array, horizon: int, *, own: bool
     ) -> Forecasts:
         """Like `_from_origins`, in the user's rows and with the forecasts that users get."""
-        starts, predict = panel.offsets[series], partial(self._from_origins, own=own)
+        predict = partial(self._from_origins, own=own)
         forecasts = Alignment(panel, self.holidays_).from_origins(predict, series, rows, horizon)
-        stats = ValueStats.between(panel.values, starts, starts + rows)
-        return self._finished(forecasts, stats, own=own)
+        return self._finished(forecasts, ValueStats.before(panel, series, rows), own=own)
 
     def _finished(self, forecasts: Forecasts, stats: ValueStats, *, own: bool) -> Forecasts:
         if not own and not self.rows_.head.form.many:
@@ -222,8 +221,7 @@ class PanelModel(Estimator, ABC):
         return self.rows_.joined.cut(self.rows_.n_fitted())
 
     def _fitted_rows(self, panel: Panel) -> Array:
-        starts = panel.offsets[:-1].repeat(panel.lengths)
-        stats = ValueStats.between(panel.values, starts, np.arange(len(starts)))
+        stats = ValueStats.before(panel, *panel.row_places())
         alignment = Alignment(panel, self.holidays_)
         fitted = self._fitted(alignment.panel())[alignment.model_rows()]
         fitted = np.where(stats.counts < self._least_values, stats.last + 0 * fitted, fitted)

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..._core import panels as core
 from ..._utils.estimator import Saveable
 from ..._utils.runtime import warn
 from ..._utils.typing import Array
 from .panel import Panel
-
-_FAR = 3  # times the range of an input in training
 
 
 @dataclass(frozen=True)
@@ -58,12 +57,8 @@ def warn_of_far_inputs(future: Array, ranges: Array, names: Any) -> None:
     if not ranges.size:
         return
     exog, (low, high) = future.reshape(-1, future.shape[2]), ranges
-    with np.errstate(over="ignore"):
-        far = np.maximum(low - exog, exog - high) > _FAR * (high - low)
-    far |= (low > 0) & (exog < low / 10)  # such as a blank price that was filled with 0
-    # An input that never varied has no effect at all.
-    if (far := far & (high > low)).any():
-        row, j = np.argwhere(far)[0]
+    if far := core.first_far_input(exog, ranges):
+        row, j = far
         name = _name_of(j, names)
         warn(
             f"column {name} of exog is {exog[row, j]:g}, far outside the {low[j]:g} to {high[j]:g} "

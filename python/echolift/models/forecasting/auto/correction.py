@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...._core import gate as core
+from ...._core import panels as core
 from ...._engine.blocks import Blocks
 from ...._utils.estimator import Saveable
 from ...._utils.scaling import ColumnScaler
 from ...._utils.typing import Array
 from ....readouts.ridge import RidgePath
-from ..holdout import N_FOLDS, shrunk
+from ..holdout import N_FOLDS
 from ..panel import Panel
 from .gate import NO_WEIGHTS, Outlook
 from .trial import Trial
@@ -20,9 +20,7 @@ from .trial import Trial
 _ALPHAS = 10.0 ** np.arange(0, 5.1, 0.625)
 _MEDIAN_DELTA, _MEAN_DELTA = 0.5, 12.0  # Huber's thresholds, in spreads
 _PASSES = 4
-_USUAL_SHARE = 0.5
 _CLIP = 1.5  # of the errors by which alpha is chosen
-_PAST_SPANS = np.array([1, 4, core.n_past_lags])  # rows, over which each past input is averaged
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Extras(Saveable):
 
     @classmethod
     def of(cls, panel: Panel, trial: Trial) -> Extras:
-        values = cls._unscaled(panel, trial.series, trial.rows)
+        values = core.extra_features(panel, trial.series, trial.rows)
         if not values.size:
             return cls(ColumnScaler(0))
         counts = np.maximum((~np.isnan(values)).sum(axis=0), 1)
@@ -44,16 +42,9 @@ class Extras(Saveable):
         if not self.scaler.count:
             return np.empty((len(rows), 0))
         with np.errstate(over="ignore"):
-            scaled = (self._unscaled(panel, series, rows) - self.scaler.mean) / self.scaler.scale
+            centred = core.extra_features(panel, series, rows) - self.scaler.mean
+            scaled = centred / self.scaler.scale
         return np.nan_to_num(scaled).clip(-1e3, 1e3)
-
-    @staticmethod
-    def _unscaled(panel: Panel, series: Array, rows: Array) -> Array:
-        back = rows[:, None] - np.arange(1, _PAST_SPANS[-1] + 1)
-        latest = panel.past[panel.offsets[series, None] + np.maximum(back, 0)]
-        counts = (~np.isnan(latest)).cumsum(axis=1)[:, _PAST_SPANS - 1]
-        means = np.nancumsum(latest, axis=1)[:, _PAST_SPANS - 1] / np.where(counts, counts, np.nan)
-        return np.hstack([*np.moveaxis(latest, 2, 0), *means.swapaxes(0, 1), panel.static[series]])
 
 
 def learn_correction(
@@ -69,7 +60,7 @@ def learn_correction(
     weights, moves = np.zeros((2, outlook.features.shape[-1] + 1)), np.zeros_like(errors)
     for kind, delta in enumerate([_MEAN_DELTA if outlook.by_mean else _MEDIAN_DELTA, _MEAN_DELTA]):
         origins, steps, columns = np.nonzero(np.isfinite(errors) & (outlook.intermittent == kind))
-        order = np.argsort(stages := trial.stages[origins, steps], kind="stable")
+        order = np.argsort(stages := core.trial_stages(trial)[origins, steps], kind="stable")
         chosen, folds = (origins[order], steps[order], columns[order]), trial.folds[origins[order]]
         ends = np.bincount(stages, minlength=N_FOLDS + 1).cumsum()
         if ends[0] < 2:
@@ -79,13 +70,7 @@ def learn_correction(
         features *= features[: ends[-2]].any(axis=0)
         solutions = _solutions(features, targets, ends, folds, delta)
         own = _held_out(features, solutions[:-1, :, None], folds)[:, 0]
-        share = 1.0
-        if tested:
-            # The Huber loss's slope along the correction, before and after it, gives its best size.
-            before, after = ((targets - move).clip(-delta, delta) for move in (0, own))
-            groups = trial.groups.pick(chosen[0]).pick(held := folds > 0)
-            found = groups.ratio((before * own)[held], ((before - after) * own)[held])
-            share = float(np.clip(shrunk(*found, _USUAL_SHARE), 0, 1))
+        share = core.correction_share(trial, chosen[0], targets, own, delta) if tested else 1.0
         largest = np.abs(features @ solutions[-1].astype(features.dtype)).max()
         weights[kind] = share * np.r_[solutions[-1], largest]
         moves[chosen] = share * own * outlook.spread[chosen]

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...._core import gate as core
+from ...._core import panels
 from ...._engine.folds import thinned
 from ...._utils.docstrings import documented_like
 from ...._utils.params import check_bool, check_choice, draw_seed, make_rng
@@ -179,7 +180,7 @@ class AutoForecaster(Forecaster):
         trial = Trial.of(panel, self.horizon_)
         if not len(trial.rows):
             return
-        self.extras_, truth = Extras.of(panel, trial), trial.truth(panel)
+        self.extras_, truth = Extras.of(panel, trial), panels.trial_truth(trial, panel)
         outlook = self._outlook(panel, trial.series, trial.rows, trial.steps, None)
         self.weights_, moves = learn_correction(trial, outlook, truth, tested=self.prior)
         self.network_, outlook = BlendedNetwork.of(panel, trial, outlook.moved(moves), seed)

@@ -9,23 +9,22 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.base import clone
 
+from ...._core import panels as core
 from ...._engine.blocks import Blocks
 from ...._utils.estimator import Saveable
 from ...._utils.typing import Array
 from ....expansions.reservoir import Reservoir
 from ....readouts.ridge import RidgePath
 from ..esn import ESNForecaster
-from ..holdout import shrunk
 from ..panel import Form, Panel
 from .gate import Outlook
-from .trial import Trial, by_step
+from .trial import Trial
 
 _FEWEST_ROWS, _FEWEST_TESTS, _MOST_COLUMNS = 200, 20, 64
 # A quick network must leave under this share of the error for a whole search to be worth its time.
 _WORTH_A_SEARCH = 0.5
 _PROBE_ROWS, _PROBE_UNITS, _PROBE_LAGS, _PROBE_COLUMNS = 3000, 60, 6, 16
 _PROBE_ALPHAS = 10.0 ** np.arange(-7, 3)
-_USUAL_SHARE = 0.5
 _MOST_VALUES, _LEAST_ROWS = 20_000, 2000
 _LEAST_LAGS, _MOST_LAGS = 3, 192  # the most is over all columns
 _DESIGN = ("reservoir", "strategy", "trend", "channels")
@@ -48,7 +47,7 @@ class BlendedNetwork(Saveable):
         long = np.median(panel.lengths) >= _FEWEST_ROWS
         if not long or len(panel) * panel.values.shape[1] > _MOST_COLUMNS:
             return None, outlook
-        truth, held, panel = trial.truth(panel), trial.folds > 0, _bare(panel)
+        truth, held, panel = core.trial_truth(trial, panel), trial.folds > 0, _bare(panel)
         with np.errstate(all="ignore"):
             errors = truth - outlook.clipped(outlook.centre)
             if not _is_promising(panel, trial, errors, seed):
@@ -70,18 +69,19 @@ class BlendedNetwork(Saveable):
                 moves = np.full_like(errors, np.nan)
                 moves[held] = np.take_along_axis(own, trial.steps[held, :, None] - 1, axis=1)
                 moves -= outlook.centre
-                if not (shares := _shares(trial, errors, moves, _units(panel)[trial.series])).any():
+                shares = core.network_shares(trial, errors, moves, core.half_ranges(panel))
+                if not shares.any():
                     return None, outlook
                 network = cls(_settled(forecaster)._fit(_latest(panel)), shares)
         except ValueError:  # The rows have too many gaps for a network.
             return None, outlook
-        moves = np.nan_to_num(moves) * by_step(shares, trial.steps)[..., None]
+        moves = np.nan_to_num(moves) * core.by_step(shares, trial.steps)[..., None]
         return network, outlook.moved(moves)
 
     def blended(self, panel: Panel, series: Array, rows: Array, outlook: Outlook) -> Outlook:
         horizon = outlook.mean.shape[1]
         moves = self._forecast(_bare(panel), series, rows, horizon) - outlook.centre
-        shares = by_step(self.shares, np.arange(1, horizon + 1))
+        shares = core.by_step(self.shares, np.arange(1, horizon + 1))
         return outlook.moved(np.nan_to_num(moves) * shares[:, None])
 
     def _forecast(self, panel: Panel, series: Array, rows: Array, horizon: int) -> Array:
@@ -97,7 +97,7 @@ class BlendedNetwork(Saveable):
                     out[enough] = self.forecaster._from_origins(*given, horizon, own=False).point
             except (ValueError, RuntimeWarning):  # It has diverged, so the gate stands alone.
                 return out
-        low, high = (_running(extreme, panel, series, rows) for extreme in (np.fmin, np.fmax))
+        low, high = core.extremes_before(panel, series, rows)
         return out.clip(low[:, None], high[:, None])
 
 
@@ -117,39 +117,10 @@ def _settled(fitted: ESNForecaster) -> ESNForecaster:
     return clone(fitted).set_params(**chosen)
 
 
-def _running(extreme: np.ufunc, panel: Panel, series: Array, rows: Array) -> Array:
-    """Return the least or the greatest value before each origin."""
-    starts, values = panel.offsets[series], np.vstack([panel.values, panel.values[-1:]])
-    follows = np.r_[False, series[1:] == series[:-1]]
-    edges = np.column_stack([starts + np.roll(rows, 1) * follows, starts + rows])
-    pieces = extreme.reduceat(values, np.maximum(edges - [1, 0], starts[:, None]).ravel())[::2]
-    by_series = np.split(pieces, np.flatnonzero(~follows)[1:])
-    return np.vstack([extreme.accumulate(own) for own in by_series])
-
-
-def _units(panel: Panel) -> Array:
-    """Return the range of each (series, column), or NaN if it has none."""
-    low, high = (f.reduceat(panel.values, panel.offsets[:-1]) for f in (np.fmin, np.fmax))
-    return np.where(high > low, high / 2 - low / 2, np.nan)
-
-
-def _shares(trial: Trial, errors: Array, moves: Array, units: Array) -> Array:
-    """Return the share of the moves that least squares bears out, around each knot."""
-    errors, moves = errors / units[:, None], moves / units[:, None]
-    known = np.isfinite(errors + moves)
-    above, below = (np.where(known, moves * own, 0).sum(axis=2) for own in (errors, moves))
-    shares = np.zeros(trial.knots.max() + 1)
-    for knot in range(len(shares)):
-        chosen = (trial.knots == knot) & known.any(axis=2)
-        groups = trial.groups.pick(np.nonzero(chosen)[0])
-        shares[knot] = shrunk(*groups.ratio(above[chosen], below[chosen]), _USUAL_SHARE)
-    return shares.clip(0, 1)
-
-
 def _is_promising(panel: Panel, trial: Trial, errors: Array, seed: int) -> bool:
     """Tell whether one small network, on the longest series, beats the errors at a near step."""
     k, columns = int(panel.lengths.argmax()), slice(_PROBE_COLUMNS)
-    (cut, *_, stop), unit = trial.cuts[k], _units(panel)[k, columns]
+    (cut, *_, stop), unit = trial.cuts[k], core.half_ranges(panel)[k, columns]
     chosen = (trial.series == k) & (trial.rows >= cut) & (trial.rows < cut + _PROBE_ROWS)
     first, stop = max(cut - _PROBE_ROWS, 0), min(stop, cut + _PROBE_ROWS)
     values = panel.values[panel.offsets[k] + first : panel.offsets[k] + stop, columns] / unit

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...._core import panels as core
 from ...._utils.typing import Array
-from ..holdout import Groups, fold_cuts, folds_begun, spread_origins
+from ..holdout import spread_origins
 from ..panel import Panel
 
 _MOST_ORIGINS, _STEPS_PER_ORIGIN = 3000, 6
@@ -30,7 +31,7 @@ class Trial(NamedTuple):
         horizon = min(horizon, int(lengths.max()))
         span = max(_MOST_VALUES // (len(panel) * width), _FEWEST_HORIZONS * horizon)
         starts = np.maximum(lengths - span, 0)
-        cuts, half = fold_cuts(panel, 1, starts), max(_MOST_ORIGINS // (2 * width), 50)
+        cuts, half = core.fold_cuts(panel, 1, span), max(_MOST_ORIGINS // (2 * width), 50)
         firsts = np.maximum(starts, np.clip(lengths // 4, _LEAST_HISTORY, 256))
         early = spread_origins(firsts, cuts[:, 0], half)
         held = spread_origins(np.maximum(cuts[:, 0], _LEAST_HISTORY), cuts[:, -1], half)
@@ -44,33 +45,7 @@ class Trial(NamedTuple):
         steps = np.arange(1, count + 1) + (spare * shares**1.3).astype(np.intp)
         return cls(cuts, series, rows, steps, horizon)
 
-    def truth(self, panel: Panel) -> Array:
-        """Return the (origin, step, column) values that are forecast, or NaN beyond the end."""
-        rows, series = self.rows[:, None] + self.steps - 1, self.series[:, None]
-        inside = rows < panel.lengths[series]
-        places = np.where(inside, panel.offsets[series] + rows, 0)
-        return np.where(inside[..., None], panel.values[places], np.nan)
-
     @property
     def folds(self) -> Array:
         """The fold of each origin, from 1, or 0 if it is not held out."""
-        return folds_begun(self.cuts, self.series, self.rows)
-
-    @property
-    def stages(self) -> Array:
-        """By (origin, step), the number of folds that must not learn the value forecast."""
-        return folds_begun(self.cuts, self.series[:, None], self.rows[:, None] + self.steps - 1)
-
-    @property
-    def groups(self) -> Groups:
-        return Groups.of(self.cuts, self.series, self.rows, self.horizon)
-
-    @property
-    def knots(self) -> Array:
-        """By (origin, step), the nearest of the steps 1, 3, 9 and so on, numbered from 0."""
-        return np.rint(np.log(self.steps) / np.log(3)).astype(np.intp)
-
-
-def by_step(at_knots: Array, steps: Array) -> Array:
-    """Interpolate values at the steps 1, 3, 9 and so on. The last one holds from there on."""
-    return np.interp(np.log(steps) / np.log(3), np.arange(len(at_knots)), at_knots)
+        return core.folds_begun(self.cuts, self.series, self.rows)

@@ -2,22 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ...._core import panels as core
 from ...._utils.typing import Array
 from ..base import Forecaster
 from ..panel import Panel
-from .baselines import Naive, error_scales
-
-# The columns of every table of scores, of which those of intervals and quantiles may be absent.
-_SCORES = [
-    *(f"{rule}{error}" for rule in ("", "naive_", "seasonal_") for error in ("mse", "mae")),
-    *("coverage", "mase", "rmsse", "smape", "pinball", "naive_mase", "seasonal_mase"),
-]
 
 
 class Backtest:
@@ -113,7 +106,7 @@ class Backtest:
         self.origins = self._times[self._time_offsets[owners] + self._origins]
         places = (self._rows.offsets[owners] + self._origins)[:, None] + np.arange(self.horizon)
         actuals, form = panel.values[places], panel.form
-        self._score(actuals, forecasts, quantiles)
+        self._score(forecasts, quantiles)
 
         shaped = [a[:, :, 0] if form.flat else a for a in (actuals, *forecasts)]
         self.actuals, self.predictions = shaped[:2]
@@ -121,63 +114,17 @@ class Backtest:
         self.upper: Array | None = shaped[3] if self.level else None
         self.quantiles = dict(zip(quantiles, shaped[4 if self.level else 2 :], strict=True))
 
-    def _losses(
-        self, actuals: Array, forecasts: list[Array], levels: tuple[float, ...]
-    ) -> Iterator[tuple[str, Array]]:
-        """Yield each loss of every forecast value, one at a time to save memory."""
-        starts = self._rows.offsets[self._owners]
-        point = forecasts[0]
-        for rule, season in ("", 0), ("naive_", 1), ("seasonal_", self.season):
-            forecast = point
-            if season:
-                naive = Naive(self._rows.values, season)
-                forecast = naive.forecast(starts, starts + self._origins, self.horizon)
-            errors = np.abs(forecast - actuals)
-            yield f"{rule}mae", errors
-            yield f"{rule}mse", errors**2
-        sizes = np.abs(point) + np.abs(actuals)
-        yield "smape", 200 * np.where(sizes > 0, np.abs(point - actuals) / sizes, 0)
-        values = forecasts[3 if self.level else 1 :]
-        if self.level:
-            bounds = forecasts[1:3]
-            yield "coverage", (bounds[0] <= actuals) & (actuals <= bounds[1])
-            if not levels:
-                levels, values = ((1 - self.level) / 2, (1 + self.level) / 2), bounds
-        if levels:
-            pairs = zip(levels, values, strict=True)
-            total = sum((actuals - value) * (q - (actuals < value)) for q, value in pairs)
-            yield "pinball", np.asarray(total) / len(levels)
-
-    def _score(self, actuals: Array, forecasts: list[Array], levels: tuple[float, ...]) -> None:
-        names = self._rows.form.names
-        names = pd.RangeIndex(actuals.shape[2]) if names is None else names
-        known = ~np.isnan(actuals) & ~np.isnan(forecasts[0])
-        if not known.any():
-            raise ValueError("every value from start on is missing, so there is nothing to score")
-        edges = self._edges[:-1]
-        counts = np.add.reduceat(known, edges, dtype=np.intp)  # by (series, step, column)
-        scales = error_scales(self._rows, self._origins[edges], self.season)[:, :, None]
-        # The axes that each table averages over: by step, column, series, and none.
-        tables = {axes: dict[str, Array]() for axes in [(0, 2), (0, 1), (1, 2), (0, 1, 2)]}
-        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-            for name, losses in self._losses(actuals, forecasts, levels):
-                sums = np.add.reduceat(np.where(known, losses, 0.0), edges)
-                for axes, table in tables.items():
-                    table[name] = sums.sum(axes) / counts.sum(axes)
-                    steps = (1,) if 1 in axes else ()
-                    means = sums.sum(steps, keepdims=True) / counts.sum(steps, keepdims=True)
-                    if name == "mse":
-                        table["rmsse"] = _mean(np.sqrt(means / scales[1]), axes)
-                    elif name.endswith("mae"):
-                        table[name.replace("mae", "mase")] = _mean(means / scales[0], axes)
-        by_step, by_column, by_series, overall = tables.values()
-        order = [name for name in _SCORES if name in overall]
+    def _score(self, forecasts: list[Array], levels: tuple[float, ...]) -> None:
+        panel, names = self._rows, self._rows.form.names
+        scores, by_step, by_column, by_series, overall = core.backtest_scores(
+            panel, self._edges, self._origins, forecasts, self.season, self.level, levels
+        )
         ahead = pd.RangeIndex(1, self.horizon + 1, name="horizon")
-        self.by_horizon = pd.DataFrame(by_step, ahead)[order]
-        self.by_column = self.by_series = pd.DataFrame(by_column, names)[order]
+        self.by_horizon = pd.DataFrame(by_step, ahead, scores)
+        self.by_column = self.by_series = pd.DataFrame(by_column, names, scores)
         if self._ids is not None:
-            self.by_series = pd.DataFrame(by_series, self._ids)[order]
-        vars(self).update({name: float(score) for name, score in overall.items()})
+            self.by_series = pd.DataFrame(by_series, self._ids, scores)
+        vars(self).update(zip(scores, overall[0].tolist(), strict=True))
 
     def observed(self, series: Any = None) -> pd.DataFrame:
         """Return the evenly spaced rows of one series, as the backtest read them.
@@ -243,8 +190,3 @@ class Backtest:
         if self.coverage is not None:
             scores += f", coverage={self.coverage:.3f}"
         return f"Backtest({len(self.origins)} origins, horizon={self.horizon}, {scores})"
-
-
-def _mean(values: Array, axes: tuple[int, ...]) -> Array:
-    """Average what is not NaN."""
-    return np.nansum(values, axes) / (~np.isnan(values)).sum(axes)

@@ -211,8 +211,7 @@ def _unnamed_input(log: RowLog, y: Any, exog: Any) -> str | None:
 
 def _training_series(panel: Panel, stops: Array, when: str) -> Array:
     """Return the series that have values among their first `stops` rows."""
-    starts = panel.offsets[:-1]
-    counts = ValueStats.between(panel.values, starts, starts + stops).counts
+    counts = ValueStats.before(panel, np.arange(len(panel)), stops).counts
     if not counts.any() or not (panel.form.many or counts.all()):
         raise ValueError(f"{panel.form.name_of(int(counts[0].argmin()))} has no values {when}")
     return np.flatnonzero(counts.any(axis=1))

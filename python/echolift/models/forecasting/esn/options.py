@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...._core.panels import count_known_rows, lag_options
 from ...._core.preparation import mean_distance
 from ...._utils.params import check_bool, check_choice, check_int, draw_seed, make_rng
 from ....base import Expansion
@@ -68,7 +69,7 @@ def list_options(model: Any, panel: Panel, seasons: Seasons, horizon: int | None
     season = None if _is_auto(model.season) else model.season
     n_columns, n_exog = panel.values.shape[1], panel.exog.shape[1]
 
-    n_rows = int(panel.count_known_rows().max())
+    n_rows = int(count_known_rows(panel).max())
     least_span = horizon if horizon and strategy == "direct" else 1
     _require_rows(n_rows, lags, least_span, season)
     cycles = seasons.evident  # which lags should span, as they should any other swings
@@ -98,7 +99,7 @@ def list_options(model: Any, panel: Panel, seasons: Seasons, horizon: int | None
     trends = trends if trend == "auto" else [trend]
     values: dict[str, list[Any]] = {
         "span": spans,
-        "lags": _lag_options(cycles, target, most_lags, n_rows) if lags is None else [lags],
+        "lags": lag_options(cycles, target, most_lags, n_rows) if lags is None else [lags],
         "trend": trends,
         "log": _log_options(panel, log),
         "joint": joints,
@@ -143,27 +144,6 @@ def _stated_period(seasons: Seasons, lags: int | None, n_rows: int) -> int:
     if lags is not None and lags < period:
         raise ValueError(f"trend='seasonal' needs a season of {period} lags; got lags={lags}")
     return period
-
-
-def _lag_options(cycles: list[int], horizon: int, most: int, n_rows: int) -> list[int]:
-    """Return a few lengths, in whole cycles if there are any, with the likeliest first."""
-    wanted = max(2 * horizon, 12)
-    if cycles:
-        lengths = {n * period for period in cycles for n in (1, 2, 3)}
-        shortest = cycles[0]
-        lengths |= {shortest * -(-n // shortest) for n in (wanted, 2 * wanted)}
-    else:
-        lengths = {12, wanted, 2 * wanted}
-    options = sorted({min(n, most) for n in lengths | {3}}, reverse=True)
-    # Lengths within a third of each other give much the same forecasts.
-    kept = [options[0]]
-    for n in options[1:]:
-        if n < 0.7 * kept[-1] or any(n in (p, 2 * p) for p in cycles):
-            kept.append(n)
-    # Two cycles average out the accidents of one, where there are rows enough to pay for them.
-    cycles_wanted = (period * (2 if 20 * period < n_rows else 1) for period in cycles)
-    wanted = min(max([wanted, *cycles_wanted]), most)
-    return sorted(kept, key=lambda n: abs(np.log(n / wanted)))
 
 
 def _log_options(panel: Panel, log: bool | None) -> list[bool]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...._core.panels import is_clearly_lower
 from ...._utils.typing import Array
 from ....base import Readout
 from .network import Weights
@@ -17,8 +18,6 @@ _LOWEST, _HIGHEST = -12.0, 3.0
 _STARTS: list[Point] = [(0, 2), (-2, 0), (-2, -2), (-5, -5), (-8, -8)]
 # A gain outside this range would cost the final fit its precision, and change little.
 _LEAST_GAP, _MOST_GAP = -2, 10
-_LEAST_GAIN = 0.003  # a share of the error
-_STANDARD_ERRORS, _CHANCE_ROWS = 0.7, 10
 
 
 class ScoredFit(NamedTuple):
@@ -30,16 +29,7 @@ class ScoredFit(NamedTuple):
 
     def beats(self, other: ScoredFit | None, caution: float) -> bool:
         """Tell whether the error is lower by more than `caution` times what chance would give."""
-        if other is None:
-            return True
-        gains, total = other.errors - self.errors, other.errors.sum()
-        noise = np.sqrt(len(gains)) * gains.std(ddof=1) if len(gains) > 1 else 0
-        # Few rows also make the standard error unreliable, hence a margin that shrinks with them.
-        chance = max(_STANDARD_ERRORS * noise, _CHANCE_ROWS / max(self.n_held, 1) * total)
-        # One bad stretch can swamp the standard error, so a very large gain needs no test.
-        decisive = 1 - min(self.n_held / 500, 0.2)
-        needed = np.clip(caution * chance, _LEAST_GAIN * total, decisive * total)
-        return bool(gains.sum() > needed + 1e-22)
+        return other is None or is_clearly_lower(self.errors, other.errors, self.n_held, caution)
 
 
 def searches_alpha(readout: Readout) -> bool:

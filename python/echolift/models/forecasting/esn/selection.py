@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
+from ...._core import panels
 from ...._core import preparation as core
 from ...._engine.contracts import ContractError
 from ...._engine.folds import thinned
@@ -13,7 +14,6 @@ from ...._engine.sequences import Sequences
 from ...._utils.runtime import Progress, require_memory
 from ....base import Expansion, Readout
 from ....base.expansion import Examples
-from ..holdout import fold_cuts
 from ..panel import Panel
 from .design import Design
 from .inputs import InputScaling
@@ -66,19 +66,12 @@ def _recent(panel: Panel, options: Options) -> Panel:
     """Return the last rows of each series, not counting those where nothing was observed."""
     columns = min(panel.values.shape[1], _MOST_COLUMNS)
     most = max(min(_MOST_ROWS, _MOST_VALUES // columns), 3 * options.earliest_cut)
-    known, offsets = np.flatnonzero(~np.isnan(panel.values).all(axis=1)), panel.offsets[:-1]
-    edges = known.searchsorted(panel.offsets)
-    firsts, lasts = np.maximum(edges[:-1], edges[1:] - most), edges[1:] - 1
-    starts, ends = (
-        np.where(firsts <= lasts, known.take(places, mode="clip") - offsets, 0)
-        for places in (firsts, lasts)
-    )
-    return panel.pick(np.arange(len(panel)), ends + 1, starts)
+    return panel.pick(np.arange(len(panel)), *panels.latest_known_rows(panel, most))
 
 
 def _sample(panel: Panel, options: Options) -> Panel:
     """Return few enough series and columns to try many designs on."""
-    series = np.flatnonzero(panel.count_known_rows())
+    series = np.flatnonzero(panels.count_known_rows(panel))
     lengths, n_columns = panel.lengths[series], panel.values.shape[1]
     columns = thinned(n_columns, n_columns if any(options.values["joint"]) else _MOST_COLUMNS)
     most = int(np.clip(_MOST_VALUES // (lengths.mean() * len(columns)), 4, 100))
@@ -98,7 +91,7 @@ class Search:
         self.options, self.inputs = options, inputs
         self.recent = _recent(panel, options)
         self.panel = _sample(self.recent, options)
-        self.cuts = fold_cuts(self.panel, options.earliest_cut)
+        self.cuts = panels.fold_cuts(self.panel, options.earliest_cut, None)
         self.units = core.deviations(self.panel)
         self.searches_alpha = searches_alpha(options.readout)
         self.horizon = int(np.clip(np.ptp(self.cuts, axis=1).max(), 1, options.horizon))
@@ -205,7 +198,7 @@ class Search:
 
     def whole_holdout(self, choice: Choice, horizon: int) -> Holdout:
         """Return the holdout of all the series, as far ahead as its rows can tell."""
-        panel, cuts = self.recent, fold_cuts(self.recent, self.options.earliest_cut)
+        panel, cuts = self.recent, panels.fold_cuts(self.recent, self.options.earliest_cut, None)
         reach = max(min(horizon, int(np.ptp(cuts, axis=1).max()) // 2, 2000), 1)
         most = max(_MOST_ERRORS // reach, 16 * len(panel) * panel.values.shape[1])
         return Holdout(panel, cuts, (choice.design, self.inputs, choice.reservoir), reach, most)

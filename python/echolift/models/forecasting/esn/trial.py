@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ...._core import panels
 from ...._core import preparation as core
 from ...._engine.blocks import Blocks
 from ...._engine.folds import thinned
@@ -12,7 +13,7 @@ from ...._utils.runtime import Progress
 from ...._utils.typing import Array
 from ....base import Expansion, Readout
 from ....readouts.ridge import ColumnSolver, RidgePath
-from ..holdout import N_FOLDS, Groups, folds_begun, spread_origins
+from ..holdout import N_FOLDS, spread_origins
 from ..panel import Panel
 from .design import Design
 from .inputs import InputScaling
@@ -35,7 +36,7 @@ class Holdout:
         most = max(most // panel.values.shape[1], 8)
         self.series, self.rows = spread_origins(cuts[:, 0], cuts[:, -1], most)
         self.origins = core.ForecastOrigins(tracks, self.series, self.rows, None)
-        self.folds = folds_begun(cuts, self.series, self.rows) - 1
+        self.folds = panels.folds_begun(cuts, self.series, self.rows) - 1
         self.states: list[tuple[slice, Array]] = []  # kept by a caller that forecasts many times
 
     def forecast(self, weights: list[Weights]) -> Array:
@@ -51,7 +52,7 @@ class ReadoutTrial:
         self.holdout, rows = holdout, network.tracks.training_origins()
         self.n_rows, self.n_held = len(rows), int(np.ptp(cuts, axis=1).sum())
         series, times = network.tracks.locate(rows)
-        stages = folds_begun(cuts, series, times + network.span - 1)
+        stages = panels.folds_begun(cuts, series, times + network.span - 1)
         usable = np.flatnonzero(stages < N_FOLDS)
         kept = usable[thinned(len(usable), most_rows)]
         self._thinning = len(usable) / max(len(kept), 1)
@@ -70,7 +71,7 @@ class ReadoutTrial:
         self._units = units[holdout.series, None]
         self._truth = origins.restore(origins.observed(holdout.horizon)) / self._units
         self._unknown = np.isnan(self._truth)
-        self._groups = Groups.of(cuts, holdout.series, holdout.rows, holdout.horizon).numbers()
+        self._groups = panels.group_numbers(cuts, holdout.series, holdout.rows, holdout.horizon)
 
     @np.errstate(over="ignore", invalid="ignore")
     def errors(self, weights: list[Weights]) -> Array:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...._core.panels import ranges as ranges
 from ...._utils.estimator import Saveable
 from ...._utils.runtime import require_memory
 from ...._utils.typing import Array
@@ -24,12 +25,6 @@ def offsets_of(lengths: Any) -> Array:
     offsets = np.zeros(len(lengths) + 1, np.intp)
     np.add.accumulate(lengths, out=offsets[1:])
     return offsets
-
-
-def ranges(starts: Array, stops: Array) -> Array:
-    """Return the integers of all the ranges, one after another."""
-    lengths = np.maximum(stops - starts, 0)
-    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
 
 
 def differ(first: Array, second: Array) -> Array:
@@ -102,10 +97,6 @@ class Panel(Saveable):
         moments, starts = self.calendar.moments(self.lengths)
         ends, counts = np.unique(moments[starts + self.lengths - 1], return_counts=True)
         return self.calendar.rows_until(ends[-1 - usual * counts[::-1].argmax()], "right")
-
-    def count_known_rows(self) -> Array:
-        """Count the rows of each series that have a value."""
-        return np.add.reduceat(~np.isnan(self.values).all(axis=1), self.offsets[:-1], dtype=np.intp)
 
     def row_places(self) -> tuple[Array, Array]:
         """Return the series of each row, and its number within that series."""

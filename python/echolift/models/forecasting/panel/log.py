@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...._core.panels import begin_alike
 from ...._utils.estimator import Saveable
 from ...._utils.typing import Array
 from .absent import filled, to_common_end
 from .calendar import Calendar
-from .core import Panel, Placed, differ, laid_out, ranges
+from .core import Panel, Placed, laid_out, ranges
 from .encoding import Codings, encoded, learn_codings, variety
 from .placing import Placer
 from .sheets import Sheet, as_ids
@@ -188,12 +189,7 @@ class RowLog(Saveable):
         if grown := len(new) > len(old):
             known = np.flatnonzero(self.sources >= 0)
             old = old.pick(places := self.sources[known])
-        rows = ranges(new.offsets[known], new.offsets[known] + old.lengths)
-        same = (new.static[known] == old.static).all(axis=1)
-        for name in ("values", "exog", "past"):
-            if (first := getattr(old, name)).size:
-                differs = np.flatnonzero(differ(first, getattr(new, name).take(rows, axis=0)))
-                same[old.offsets.searchsorted(differs // first.shape[1], "right") - 1] = False
+        same = begin_alike(old, new, known)
         if new.calendar.is_dated:
             (now, starts), (then, earlier) = new.calendar.moments(1), old.calendar.moments(1)
             same &= now[starts[known]] == then[earlier]

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...._core.panels import spacing
 from ...._utils.typing import Array
 from ....tables import Step, find_step, regularize
 from ....tables.time.spacing import JITTER
 from ....tables.time.steps import evident_step
 from .calendar import LEAD, ROWS_THAT_SHOW_A_STEP, Calendar, Grid, groups
-from .core import Panel, offsets_of, ranges
+from .core import Panel, ranges
 from .sheets import tells_time
 
 _MOST_GRIDS_TRIED = 8  # for a new series
@@ -79,24 +80,13 @@ class Placer:
         series, times, _, indexes = stamps
         if times is indexes[0] if indexes else (self.counts[series] == len(times)).all():
             return series[:0]
-        counts, (least, spans) = self.counts[series], self._spacing(series)
+        counts = self.counts[series]
+        least, spans, has_longer_steps = spacing(self.panel, self.places, series)
         if not indexes:
             all_sparse = least.min() > 1 and counts.max() > 1
-            return np.flatnonzero(all_sparse | self._have_longer_steps(series))
+            return np.flatnonzero(all_sparse | has_longer_steps)
         regular = (grid.times if places is None else grid.times[places]).equals(times)
         return np.flatnonzero((least < 1) | (spans != counts - 1) | (not regular))
-
-    def _have_longer_steps(self, series: Array) -> Array:
-        """Tell which series are like weekly ones among daily ones."""
-        counts, (least, spans) = self.counts[series], self._spacing(series)
-        return (counts > 3) & (least > 1) & (spans < 1.5 * least * np.maximum(counts - 1, 1))
-
-    def _spacing(self, series: Array) -> tuple[Array, Array]:
-        """Return each series' least step between rows, and the steps from its first to its last."""
-        places, edges = self.places[self._rows(series)], offsets_of(self.counts[series])
-        gaps = np.diff(places, append=0.0)
-        gaps[edges[1:] - 1] = np.inf
-        return np.minimum.reduceat(gaps, edges[:-1]), places[edges[1:] - 1] - places[edges[:-1]]
 
     def insert(self, stamps: Stamps) -> None:
         """Put rows on the grids that their series have. New series have the grid -1."""
@@ -123,8 +113,8 @@ class Placer:
             if len(members) and grid.times is not None and _same_kind(stamps.times, grid.times):
                 with suppress(ValueError):
                     self._put(stamps.series[members], stamps.times, number)
-                    longer = self._have_longer_steps(stamps.series[members])
-                    members = members[longer & (not self.together)]
+                    *_, has_longer_steps = spacing(self.panel, self.places, stamps.series[members])
+                    members = members[has_longer_steps & (not self.together)]
         self._place_alone(stamps, members, None, self.grids[0])
 
     def _sort(self, series: Array, times: Any) -> None:

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ...._core.panels import first_conflict
 from ...._utils.columns import as_named_row, collect, column_labels
 from .coding import list_some
-from .core import Panel, differ
+from .core import Panel
 from .encoding import encoded, names_of, warn_of_changes
 from .inputs import with_absent_inputs, with_known_inputs
 from .log import RowLog
@@ -114,16 +115,10 @@ def _require_like_known(new: list[Any], head: Panel) -> None:
 
 def _require_one_row_per_time(panel: Panel, placer: Placer) -> None:
     """A row may be given twice, but not with other values."""
-    if len(panel.values) == len(panel):
-        return
-    owners, places = panel.row_places()[0], placer.places
-    order = np.lexsort((places, owners))
-    twice = np.flatnonzero((np.diff(owners[order]) == 0) & (np.diff(places[order]) == 0))
-    rows = np.hstack([panel.values, panel.exog, panel.past])
-    differs = differ(rows[order[twice]], rows[order[twice + 1]]).any(axis=1)
-    for row in order[twice[differs][:1]]:
-        k, number = int(owners[row]), int(placer.which[owners[row]])
-        time = placer.grids[number].times[places[row] + placer.leads.get(number, 0)]
+    if conflict := first_conflict(panel, placer.places):
+        k, place = conflict
+        number = int(placer.which[k])
+        time = placer.grids[number].times[place + placer.leads.get(number, 0)]
         raise ValueError(
             f"{panel.called('y', k)} has two different rows for {spelt(time)}; keep the right one"
         )

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....._core import gate as core
-from ....._core import preparation
+from ....._core import gate, preparation
+from ....._core import panels as core
 from ....._engine.folds import thinned
 from ....._utils.estimator import Saveable
 from ....._utils.runtime import block_rows, require_memory, row_slices
@@ -17,7 +17,6 @@ from ....._utils.typing import Array
 from ...holidays import Holidays
 from ...panel import Panel
 from .regression import Regression
-from .signals import series_means
 from .terms import TermRows, Terms
 
 _MOST_ROWS = 30_000
@@ -41,26 +40,6 @@ class Shift(NamedTuple):
 
     def restored(self, values: Array) -> Array:
         return values * self.factor + self.amount
-
-
-class Target(NamedTuple):
-    """A column as the regression sees it, with its series' size and offset at each row."""
-
-    values: Array
-    size: Array
-    offset: Array  # which keeps a logarithm finite, in units of the size
-
-    @classmethod
-    def of(cls, panel: Panel, column: int, known: Array, link: str, size: float) -> Target:
-        """A `size` of NaN gives each series its own."""
-        values, lengths = panel.values[:, column], panel.lengths
-        sizes = series_means(np.abs(values)[:, None], panel, known)[:, 0]
-        sizes = np.where(np.isnan(size), np.where(sizes > 0, sizes, 1), size).repeat(lengths)
-        if link != MULTIPLIES:
-            return cls(values / sizes, sizes, np.zeros_like(sizes))
-        least = np.fmin.reduceat(np.where(known, values / sizes, np.nan), panel.offsets[:-1])
-        offset = np.fmax(0.1 - least, 0).repeat(lengths)
-        return cls(np.log(np.maximum(values / sizes + offset, 0.01)), sizes, offset)
 
 
 @dataclass(frozen=True)
@@ -163,37 +142,36 @@ class Effects(Saveable):
         series, places = panel.row_places()
         known, found = places < n_known[series], []
         inputs, signals = self.terms.inputs(panel, known), self.terms.signals
-        usual = np.nan_to_num(series_means(inputs.signals, panel, known))
+        usual = np.nan_to_num(core.series_means(inputs.signals, panel, known))
         usual[:, signals.is_event[signals.owners]] = 0
         for j, column in enumerate(self.columns):
-            target = Target.of(panel, j, known, column.link, column.size)
-            rows = self.terms.with_season(inputs, panel, target.values, known)
+            target, *scaling = core.linked_column(panel, j, known, column.link, column.size)
+            rows = self.terms.with_season(inputs, panel, target, known)
             own = np.empty((len(known), 0))
             effect = column.of(self.terms, rows, own)
             if column.variances.any():
                 latest = rows.signals[:, : len(column.variances)]
-                problem = self._whitened(panel, latest, target.values - effect, known)
-                own = problem.departures(column.variances)[series]
+                problem = self._whitened(panel, latest, target - effect, known)
+                own = core.departures(problem, column.variances)[series]
                 effect = effect + (own * latest).sum(axis=1)
             # The effect counts from the usual inputs. A sample of the rows tells what those give.
             some, none = np.flatnonzero(places % _STRIDE == 0), np.zeros(panel.exog.shape[1], bool)
             at_usual = np.full((len(known), 1), np.nan)
             plain_rows = self.terms.only(rows.pick(some), none, usual[series[some]])
             at_usual[some, 0] = column.of(self.terms, plain_rows, own[some])
-            effect -= np.nan_to_num(series_means(at_usual, panel, known))[series, 0]
-            rate = 1 + rows.season - series_means(effect[:, None], panel, known)[series, 0]
-            shift = _shift(column.link, effect, target, rate)
-            found.append(AppliedEffect(rows, series, usual, own, effect, shift))
+            effect -= np.nan_to_num(core.series_means(at_usual, panel, known))[series, 0]
+            shift = core.effect_shift(panel, known, column.link, effect, rows.season, *scaling)
+            found.append(AppliedEffect(rows, series, usual, own, effect, Shift(*shift)))
         return found
 
     def _whitened(self, panel: Panel, features: Array, target: Array, known: Array) -> Regression:
         series, places = panel.row_places()
         table = np.column_stack([features, np.nan_to_num(target)])
         weights = (known & ~np.isnan(target)).astype(float)
-        periods = self.terms.series_periods(np.bincount(series, known, len(panel)))
+        periods = core.series_periods(self.terms.periods, panel, known)
         # The filter leaves what would surprise a forecast from about a horizon before.
         rate = 1 / max(self.horizon, 2)
-        core.whiten(table, weights, panel.offsets, periods, (rate / 10, _SEASON_RATE, _CARRY, rate))
+        gate.whiten(table, weights, panel.offsets, periods, (rate / 10, _SEASON_RATE, _CARRY, rate))
         longest, back = panel.lengths.max(), panel.lengths[series] - 1 - places
         stretches = back * int(np.clip(longest * rate / 2, *_STRETCHES)) // longest
         return Regression(table[:, :-1], table[:, -1], weights, series, stretches)
@@ -205,12 +183,12 @@ class Effects(Saveable):
         links = [ADDS] if (values < 0).any() else [SCALES_RATE] if zeros else [ADDS, MULTIPLIES]
         options = []
         for link in links:
-            target = Target.of(panel, column, everything, link, np.nan)
-            low, high = preparation.plausible_ranges(target.values[:, None])[:, 0]
-            known = (target.values >= low) & (target.values <= high)
-            rows = terms.with_season(inputs, panel, target.values, known)
-            problem = self._whitened(panel, plain := terms.plain(rows), target.values, known)
-            size = float(target.size[0]) if len(panel) == 1 else np.nan
+            target, sizes, _ = core.linked_column(panel, column, everything, link, np.nan)
+            low, high = preparation.plausible_ranges(target[:, None])[:, 0]
+            known = (target >= low) & (target <= high)
+            rows = terms.with_season(inputs, panel, target, known)
+            problem = self._whitened(panel, plain := terms.plain(rows), target, known)
+            size = float(sizes[0]) if len(panel) == 1 else np.nan
             none = ColumnEffect(
                 link, size, np.zeros(plain.shape[1]), np.zeros(n_units), np.zeros(2), np.zeros(0)
             )
@@ -218,8 +196,8 @@ class Effects(Saveable):
                 return none
             weights, misfit = problem.reweighted(robust=link != SCALES_RATE)
             if link == MULTIPLIES:  # An error in logarithms is relative to the value, not the size.
-                misfit += np.average(np.nan_to_num(target.values), weights=problem.weights)
-            options.append((misfit, none, rows, target.values, known, weights))
+                misfit += np.average(np.nan_to_num(target), weights=problem.weights)
+            options.append((misfit, none, rows, target, known, weights))
         _, none, rows, linked, known, weights = min(options, key=lambda option: option[0])
         features = np.hstack([terms.plain(rows), terms.layer.transform(terms.lifted(rows))])
         problem = self._whitened(panel, features, linked, known)
@@ -231,26 +209,16 @@ class Effects(Saveable):
         count = len(terms.signals.usual) + len(terms.signals.logged)
         errors = problem.targets - problem.features @ solution
         own = problem._replace(features=problem.features[:, :count], targets=errors)
-        return replace(fitted, variances=own.variances())
+        return replace(fitted, variances=core.variances_between_series(own))
 
 
 def _sample(panel: Panel) -> Panel:
     """Return the latest rows of some series, of those whose inputs vary if there are any."""
     exog, starts = np.nan_to_num(panel.exog), panel.offsets[:-1]
     low, high = np.minimum.reduceat(exog, starts), np.maximum.reduceat(exog, starts)
-    useful = (high > low).any(axis=1) & (panel.count_known_rows() > 0)
+    useful = (high > low).any(axis=1) & (core.count_known_rows(panel) > 0)
     series = np.flatnonzero(useful | ~useful.any())
     longest = max(_MOST_ROWS // len(series), _MOST_ROWS // 8)
     lengths = np.minimum(panel.lengths[series], longest)
     chosen = thinned(len(series), max(int(_MOST_ROWS / lengths.mean()), 1))
     return panel.pick(series[chosen], starts=(panel.lengths[series] - lengths)[chosen])
-
-
-def _shift(link: str, effect: Array, target: Target, rate: Array) -> Shift:
-    """`rate` is what a row would be at the usual inputs, in units of its series' size."""
-    if link == ADDS:
-        return Shift(np.ones_like(effect), effect * target.size)
-    if link == SCALES_RATE:
-        return Shift(np.maximum(1 + effect / np.maximum(rate, 0.25), 0), 0 * effect)
-    factor = np.exp(effect.clip(-8, 8))
-    return Shift(factor, target.size * target.offset * (factor - 1))

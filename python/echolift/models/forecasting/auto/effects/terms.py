@@ -7,19 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ....._core import panels as core
 from ....._utils.estimator import Saveable
 from ....._utils.typing import Array
 from .....expansions import ELMFeatures
 from .....tables.time.steps import wall_times
 from ...holidays import N_COUNTS, Holidays
 from ...panel import Panel, ranges
-from .signals import Signals, series_means
+from .signals import Signals
 
 _MOST_UNITS, _ROWS_PER_UNIT = 256, 4
 _MOST_SHAPED = 16  # events whose effect may follow the season
-_FEWEST_CYCLES = 1.9, 4  # of the shortest season, and of a week of it
-_CLOCK_TERMS = 11
-_DAY, _YEAR = 86_400, 31_556_952  # in seconds
 
 
 class TermRows(NamedTuple):
@@ -72,7 +70,7 @@ class Terms(Saveable):
         return cls(signals, periods[:1] + periods[1:][-1:], holidays, names, varied, layer)
 
     def _check_state(self) -> None:
-        if not np.isin(self.clock_terms, np.arange(_CLOCK_TERMS)).all():
+        if not np.isin(self.clock_terms, np.arange(core.n_clock_terms)).all():
             raise ValueError("a term of the calendar is unknown")
 
     @property
@@ -80,13 +78,6 @@ class Terms(Saveable):
         """The events whose effect may follow the season, of which the holidays come last."""
         signals = self.signals
         return np.flatnonzero(signals.is_event & np.isfinite(signals.scale))[-_MOST_SHAPED:]
-
-    def series_periods(self, counts: Array) -> Array:
-        """Return the longest period that series with these numbers of rows can show, or 1."""
-        periods = np.ones(len(counts), np.intp)
-        for period, cycles in zip(self.periods, _FEWEST_CYCLES, strict=False):
-            periods[counts >= cycles * period] = period
-        return periods
 
     def inputs(self, panel: Panel, known: Array) -> TermRows:
         """Return the rows of a panel, with no season yet."""
@@ -96,21 +87,12 @@ class Terms(Saveable):
             flags = np.vstack([self.holidays.by_name(grid, self.holiday_names) for grid in grids])
             holidays = flags[ranges(starts, starts + panel.lengths)].reshape(len(known), -1)
         clock = _clock(panel)[:, self.clock_terms]
-        return TermRows(self.signals.at(panel, known), holidays, clock, none, none)
+        return TermRows(core.signals_at(self.signals, panel, known), holidays, clock, none, none)
 
     def with_season(self, rows: TermRows, panel: Panel, target: Array, known: Array) -> TermRows:
         """Add the season that the `known` rows of the target show."""
-        (series, places), longest = panel.row_places(), max(self.periods, default=1)
-        periods = self.series_periods(np.bincount(series, known, len(panel)))
-        centred = target - series_means(target[:, None], panel, known)[series, 0]
-        used, slots = known & ~np.isnan(centred), series * longest + places % periods[series]
-        sums = np.bincount(slots[used], centred[used], len(panel) * longest)
-        counts = np.bincount(slots[used], minlength=len(sums))
-        season = (sums / np.maximum(counts, 1)).reshape(len(panel), -1)
-        day = longest // 7 if longest % 7 == 0 else longest
-        quiet = season.reshape(len(panel), -1, day).min(axis=1)[series, places % day]
-        own = season.ravel()[slots]
-        return rows._replace(season=own, quiet=(quiet - own) * (periods == longest)[series])
+        season, quiet = core.row_seasons(self.periods, panel, target, known)
+        return rows._replace(season=season, quiet=quiet)
 
     def plain(self, rows: TermRows) -> Array:
         """Return the terms that each have a weight with a meaning of its own."""
@@ -141,12 +123,6 @@ def _clock(panel: Panel) -> Array:
     grids, starts = panel.calendar.laid_out(panel.lengths)
     times = [own for g in grids if (own := wall_times(g.times, g.step)) is not None]
     if len(times) < len(grids):
-        return np.zeros((len(panel.values), _CLOCK_TERMS))
-    stamps = np.concatenate(times)
-    seconds, months = stamps.astype(np.int64), stamps.astype("M8[M]")
-    turns = [seconds % _DAY / _DAY * k for k in (1, 2, 3)] + [seconds % _YEAR / _YEAR]
-    turns.append((stamps - months).astype(np.int64) / (_YEAR / 12))
-    angles = 2 * np.pi * np.column_stack(turns)
-    weekend = ~np.is_busday(stamps.astype("M8[D]"))
-    terms = np.column_stack([1.4 * np.sin(angles), 1.4 * np.cos(angles), 2 * weekend - 0.6])
+        return np.zeros((len(panel.values), core.n_clock_terms))
+    terms = core.clock_terms(np.concatenate(times).astype(np.intp))
     return terms[ranges(starts, starts + panel.lengths)]
