@@ -175,7 +175,7 @@ const Topic topic("panels", [](py::module_& m) {
   def("extremes_before", core::extremes_before);
   def("half_ranges", core::half_ranges);
   def("series_means", core::series_means);
-  def("first_far_input", core::first_far_input);
+  def("far_inputs", core::far_inputs);
   def("spacing", core::spacing);
   def("first_conflict", core::first_conflict);
   def("begin_alike", core::begin_alike);

@@ -13,59 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._core import detection as core
 from .._utils.atomic import atomic_write
 from ..models.esn import ESNDetector
-from .c_source import LINKAGE, about, model_source, table_source
+from .c_source import LINKAGE, about, model_source, table_source, template
 from .description import describe
-
-_DETECTOR = """\
-/* A trained ESNDetector, exported by echolift. It needs only libm, and allocates nothing.
-
-   Call ${p}_init once, and then ${p}_step for each row of raw readings, with NAN for a gap. That
-   writes the row's score, and returns 1 for an alarm. The evidence against column j is then
-   ${P}_BLAME(s, j).$about
-
-   For the declarations alone, define ${P}_DECLARATIONS_ONLY and include this file. */
-#ifdef ${P}_DECLARATIONS_ONLY
-#define ${P}_NET_DECLARATIONS_ONLY
-#else
-#undef ${P}_NET_DECLARATIONS_ONLY
-#endif
-
-$network
-#ifndef ${P}_DECLARED
-#define ${P}_DECLARED
-#define ${P}_N_INPUTS ${P}_NET_N_INPUTS
-#define ${P}_BLAME(s, j) ((s)->watch[$first_blame + (j)])
-
-typedef ${p}_net_real ${p}_real;
-typedef struct {
-  ${p}_net_state net;
-  ${p}_real watch[$size], outputs[${P}_NET_N_OUTPUTS];
-} ${p}_state;
-
-${linkage}void ${p}_init(${p}_state *s);
-${linkage}int ${p}_step(${p}_state *s, const ${p}_real *u, ${p}_real *score);
-#endif
-
-#ifndef ${P}_DECLARATIONS_ONLY
-typedef ${p}_real ${p}_detect_real;
-#define ${P}_DETECT_MATH(name) name$suffix
-$detection
-$table
-
-void ${p}_init(${p}_state *s) {
-  ${p}_net_init(&s->net);
-  ${p}_detect_start(${p}_model, s->watch);
-}
-
-int ${p}_step(${p}_state *s, const ${p}_real *u, ${p}_real *score) {
-  ${p}_detect_read(${p}_model, s->watch, u);
-  ${p}_net_step(&s->net, &${P}_BLAME(s, ${P}_DETECT_SEEN * ${P}_N_INPUTS), s->outputs);
-  ${p}_detect_judge(${p}_model, s->watch, s->outputs);
-  *score = s->watch[${P}_DETECT_SCORE];
-  return s->watch[${P}_DETECT_ALARM] != 0;
-}
-#endif
-"""
 
 
 def to_c(
@@ -118,7 +67,7 @@ def _detector_source(detector: ESNDetector, dtype: Any, name: str) -> str:
             "subtract the offset, or use dtype='float64'"
         )
     own = core.SOURCE.replace("detect_", f"{name}_detect_")
-    return Template(_DETECTOR).substitute(
+    return Template(template("detector")).substitute(
         p=name,
         P=name.upper(),
         about=about({"inputs": detection.names} if detection.names else {}),

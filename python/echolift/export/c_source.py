@@ -2,6 +2,7 @@
 
 import json
 import textwrap
+from importlib.resources import files
 from string import Template
 from typing import Any
 
@@ -11,112 +12,10 @@ from .._utils.typing import Array
 from .description import Description, Projected, Radial, Recurrent
 
 LINKAGE = '#ifdef __cplusplus\nextern "C"\n#endif\n'
-# In these, $p is the prefix of every name, $P is that in capitals, and $f ends a float function.
-_FILE = """\
-/* A trained $kind, exported by echolift. It needs only libm, and allocates nothing.
-
-   Call ${p}_init once, and then ${p}_step for each row of inputs.$about
-
-   For the declarations alone, define ${P}_DECLARATIONS_ONLY and include this file. */
-#ifndef ${P}_DECLARED
-#define ${P}_DECLARED
-
-#define ${P}_N_INPUTS $n_inputs
-#define ${P}_N_OUTPUTS $n_outputs
-#define ${P}_N_UNITS $n_units
-
-typedef $real ${p}_real;
-typedef struct {
-$members
-} ${p}_state;
-
-${linkage}void ${p}_init(${p}_state *s);
-${linkage}$result ${p}_step(${p}_state *s, const ${p}_real *u, ${p}_real *y);
-#endif
-
-#ifndef ${P}_DECLARATIONS_ONLY
-#include <math.h>
-
-$tables
-
-static ${p}_real ${p}_dot(const ${p}_real *a, const ${p}_real *b, long n) {
-  ${p}_real sum = 0;
-  for (long i = 0; i < n; ++i) sum += a[i] * b[i];
-  return sum;
-}
-
-void ${p}_init(${p}_state *s) {
-$init
-}
-
-$result ${p}_step(${p}_state *s, const ${p}_real *u, ${p}_real *y) {
-$features
-  for (long k = 0; k < ${P}_N_OUTPUTS; ++k) {
-    const ${p}_real v = ${p}_intercept[k] + ${p}_dot(${p}_coef + k * $width, s->features, $width);
-    y[k] = $output;
-  }$ending
-}
-#endif
-"""
-_RECURRENT = """\
-  for (long i = 0; i < ${P}_N_UNITS; ++i) {
-    ${p}_real v = ${p}_bias[i] + ${p}_dot(${p}_input_weights + i * $n_read, s->inputs, $n_read);
-    for (long k = ${p}_starts[i]; k < (long)${p}_starts[i + 1]; ++k) {
-      v += ${p}_weights[k] * s->x[${p}_columns[k]];
-    }
-    s->features[i] = (1 - $leak) * s->x[i] + $leak * ($activation);
-  }
-  for (long i = 0; i < ${P}_N_UNITS; ++i) s->x[i] = s->features[i];"""
-_FED_BACK = """\
-  for (long k = 0, j = ${P}_N_INPUTS; k < ${P}_N_OUTPUTS; ++k, ++j) {
-    s->inputs[j] = (s->fed[k] - ${p}_offset[j]) / ${p}_scale[j];
-  }
-"""
-_SETTLING = """
-  /* Once an early output is out of range and far from a cautious one, that one stands in. */
-  for (int pass = 0; pass < 2 && s->settling; ++pass) {
-    for (long k = 0; k < ${P}_N_OUTPUTS; ++k) {
-      const ${p}_real low = ${p}_low[k], high = ${p}_high[k];
-      const ${p}_real v = %s;
-      const ${p}_real other = %s;
-      const ${p}_real gap = fabs$f(y[k] - other), tolerance = ${p}_tolerance[k];
-      const ${p}_real gross = fmax$f(tolerance, (high - low) / 4);
-      const long left = s->settling < 0 ? -s->settling : s->settling, steps = %d;
-      const int early = 3 * left > 2 * steps, differs = gap > (early ? tolerance : gross);
-      const int suspect = early && gap > (left == steps ? (high - low) / 20 : gross);
-      if (suspect && (y[k] < low || y[k] > high)) s->settling = -left;
-      if (pass && s->settling < 0 && (early || differs)) {
-        y[k] = fmin$f(fmax$f(differs ? other : y[k], low), high);
-      }
-    }
-  }
-  s->settling -= (s->settling > 0) - (s->settling < 0);"""
-_SCALED = """\
-  for (long j = 0; j < ${P}_N_INPUTS; ++j) {
-    s->inputs[j] = (u[j] - ${p}_offset[j]) / ${p}_scale[j];
-  }
-"""
-_HELD = """\
-  /* A reading that is not finite gives way to its prediction, or else to the last that was. */
-  for (long j = 0; j < ${P}_N_INPUTS; ++j) s->held[j] = isfinite(u[j]) ? u[j] : s->held[j];
-  u = s->held;
-"""
+# Here and in templates/, $p is the prefix of every name, $P is that in capitals, and $f ends the
+# name of a float function.
 _PREDICTED = "s->held[${p}_predicted[k]] = fmin$f(fmax$f(y[k], ${p}_least[k]), ${p}_most[k]);"
 _EACH_INPUT = "\n  for (long j = 0; j < ${P}_N_INPUTS; ++j) "
-_PROJECTED = """\
-  for (long i = 0; i < ${P}_N_UNITS; ++i) {
-    const ${p}_real v = ${p}_bias[i] + ${p}_dot(${p}_weights + i * $n_read, s->inputs, $n_read);
-    s->features[i] = $activation;
-  }"""
-_RADIAL = """\
-  for (long i = 0; i < ${P}_N_UNITS; ++i) {
-    ${p}_real sum = 0;
-    for (long j = 0; j < ${P}_N_INPUTS; ++j) {
-      const ${p}_real gap = s->inputs[j] - ${p}_centers[i * ${P}_N_INPUTS + j];
-      sum += gap * gap;
-    }
-    s->features[i] = sum * ${p}_factors[i];
-  }"""
 _EACH_OUTPUT = "\n  for (long k = 0; k < ${P}_N_OUTPUTS; ++k) "
 _EACH_UNIT = "\n  for (long i = 0; i < ${P}_N_UNITS; ++i) "
 _ACTIVATIONS = {
@@ -130,6 +29,11 @@ _KERNELS = {
     "multiquadric": "sqrt$f(1 + s->features[i])",
     "inverse_multiquadric": "1 / sqrt$f(1 + s->features[i])",
 }
+
+
+def template(name: str) -> str:
+    """Return a piece of C text from templates/."""
+    return (files(__package__) / "templates" / f"{name}.c.in").read_text("ascii")
 
 
 def model_source(model: Description, prefix: str) -> str:
@@ -150,7 +54,7 @@ def model_source(model: Description, prefix: str) -> str:
     words = {"p": prefix, "P": prefix.upper(), "f": "f" if single else "", "n_read": n_read}
     words |= {key: Template(parts.pop(key, "")).substitute(words) for key in ("leak", "activation")}
     parts["output"] = _ACTIVATIONS[model.output_activation]
-    return Template(_FILE).substitute(
+    return Template(template("model")).substitute(
         words | {key: Template(str(text)).substitute(words) for key, text in parts.items()},
         kind=model.kind if model.kind.isidentifier() and model.kind.isascii() else "model",
         about=about(model.names),
@@ -188,7 +92,12 @@ def _recurrent(layer: Recurrent, model: Description) -> dict[str, Any]:
         if len(values):
             member = "inputs" if name == "past" else name
             init.append(f"  for (long i = 0; i < {len(values)}; ++i) s->{member}[i] = {first};")
-    features = _HELD + _SCALED + (_FED_BACK if row > model.n_inputs else "") + _RECURRENT
+    features = (
+        template("gaps")
+        + template("scaling")
+        + (template("feedback") if row > model.n_inputs else "")
+        + template("recurrent")
+    )
     shown = n + (n_read if layer.lags else 0)
     if layer.lags:
         shift = f"  for (long j = {n_read}; --j >= {row};) s->inputs[j] = s->inputs[j - {row}];"
@@ -206,7 +115,7 @@ def _recurrent(layer: Recurrent, model: Description) -> dict[str, Any]:
             linear = "${p}_level[k] + " + product
             cautious = _ACTIVATIONS[model.output_activation]
         members += "  long settling;\n"
-        ending = _SETTLING % (linear, cautious, settling.steps)
+        ending = template("settling") % (linear, cautious, settling.steps)
         init.append(f"  s->settling = {settling.steps};")
     if layer.bridging:
         tables |= layer.bridging
@@ -232,8 +141,11 @@ def _fixed(layer: Projected | Radial, model: Description) -> dict[str, Any]:
     parts = {"tables": tables, "members": "", "init": "  (void)s;", "ending": ""}
     if isinstance(layer, Projected):
         parts["activation"] = _ACTIVATIONS[layer.activation]
-        return parts | {"n_units": len(layer.bias), "features": _SCALED + _PROJECTED}
-    features = _SCALED + _RADIAL
+        return parts | {
+            "n_units": len(layer.bias),
+            "features": template("scaling") + template("projected"),
+        }
+    features = template("scaling") + template("radial")
     if layer.normalize and layer.kernel == "gaussian":
         features += (
             "\n  /* The nearest unit is lifted to 1, so that the sum cannot vanish. */"

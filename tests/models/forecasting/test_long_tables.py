@@ -245,7 +245,7 @@ def with_cell(column, value):
         (table(), {"past": ["rain"]}, "no column 'rain', which past names"),
         (table(), {"past": "y", "target_col": "y"}, "'y' can be only one of"),
         (table().rename(columns={"y": "a"}).assign(b=1), {}, "as target_col, among 'a', 'b'"),
-        (table().assign(ds="soon"), {}, "'soon' in column 'ds' of y is not a time"),
+        (table().assign(ds="soon"), {}, "in y, 'soon' in column 'ds' is not a date"),
         (table().drop(columns="ds").assign(week=1), {}, "name the times as time_col"),
         (table().assign(y="many"), {}, "column 'y' of y must hold only numbers"),
         (table().assign(paid=table()["ds"]), {}, "column 'paid' of exog must hold only numbers"),

@@ -61,7 +61,7 @@ def test_extra_features(rng, panel):
 @pytest.mark.parametrize(("value", "far"), [(40, False), (40.1, True), (1, False), (0.9, True)])
 def test_far_inputs(value, far):
     exog, ranges = np.array([[9, np.nan], [9, value]]), np.array([[1, 10], [1, 17.5]])
-    assert core.first_far_input(exog, ranges) == ((1, 1) if far else None)
+    assert core.far_inputs(exog, ranges).tolist() == [[False, False], [False, far]]
 
 
 def test_spacing_and_conflicts(rng, panel):

@@ -57,8 +57,8 @@ def warn_of_far_inputs(future: Array, ranges: Array, names: Any) -> Array:
     if not ranges.size:
         return np.zeros(future.shape, bool)
     exog, (low, high) = future.reshape(-1, future.shape[2]), ranges
-    if far := core.first_far_input(exog, ranges):
-        row, j = far
+    if (far := core.far_inputs(exog, ranges)).any():
+        row, j = np.argwhere(far)[0]
         name = _name_of(j, names)
         warn(
             f"column {name} of exog is {exog[row, j]:g}, far outside the {low[j]:g} to {high[j]:g} "

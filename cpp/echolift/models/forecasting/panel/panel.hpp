@@ -171,21 +171,20 @@ inline Array<double, 2> series_means(const Numbers<2>& values, const Panel& pane
   return means;
 }
 
-/// Returns the row and the column of the first input whose effect could only be guessed. `ranges`
-/// has the least and the greatest value of each input in training, as two rows.
-inline std::optional<std::pair<Index, Index>> first_far_input(const Numbers<2>& exog,
-                                                              const Numbers<2>& ranges) {
+/// Tells for which inputs the effect could only be guessed. `ranges` has the least and the greatest
+/// value of each input in training, as two rows.
+inline Array<bool, 2> far_inputs(const Numbers<2>& exog, const Numbers<2>& ranges) {
+  Array<bool, 2> found({exog.size(0), exog.size(1)});
   constexpr double kFar = 3;  // times the range
   for (Index t = 0; t < exog.size(0); ++t) {
     for (Index j = 0; j < exog.size(1); ++j) {
       const double x = exog(t, j), low = ranges(0, j), high = ranges(1, j);
-      if (!(high > low)) continue;  // An input that never varied has no effect at all.
       const bool far = std::max(low - x, x - high) > kFar * (high - low);
       const bool tiny = low > 0 && x < low / 10;  // such as a blank price that was filled with 0
-      if (far || tiny) return std::pair(t, j);
+      found(t, j) = high > low && (far || tiny);  // One that never varied has no effect at all.
     }
   }
-  return std::nullopt;
+  return found;
 }
 
 }  // namespace echolift::panels

@@ -27,11 +27,6 @@ def offsets_of(lengths: Any) -> Array:
     return offsets
 
 
-def differ(first: Array, second: Array) -> Array:
-    """Compare values, of which those that are missing are alike."""
-    return (first != second) & ~(np.isnan(first) & np.isnan(second))
-
-
 @dataclass(frozen=True)
 class Panel(Saveable):
     """Evenly spaced float64 rows, oldest first, with NaN for what is missing.
