@@ -16,10 +16,13 @@ Reservoir<T> make_reservoir(Index units, bool bundled = false, bool linear = fal
     const Index within = bundled ? i / 10 % 16 : 0;
     return (Index(mix(0, i - 10 * within) % units) + within) % units;
   });
-  const Vector<T> values = Vector<T>::Random(10 * units) * T(0.48), bias = Vector<T>::Random(units) * T(!linear);
+  const Vector<T> values = Vector<T>::Random(10 * units) * T(0.48),
+                  bias = Vector<T>::Random(units) * T(!linear);
   const Matrix<T> input_weights = Matrix<T>::Random(units, !linear);
   return {SparseRows<T>{const_view(starts), const_view(columns), const_view(values)},
-          const_view(input_weights), const_view(bias), {linear ? Activation::identity : Activation::tanh}};
+          const_view(input_weights),
+          const_view(bias),
+          {linear ? Activation::identity : Activation::tanh}};
 }
 
 template <class T, bool Wide, bool Bundled = false>

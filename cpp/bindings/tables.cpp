@@ -62,7 +62,8 @@ py::tuple parse_clocks(const py::list& cells) {
   py::array_t<bool> other_zone(cells.size());
   std::string first_zone;
   for (std::size_t i = 0; i < cells.size(); ++i) {
-    const Clock clock = Clock::of(text_of(cells[i])).value_or(Clock{NAN, NAN, first_zone});
+    const TimeOfDay clock =
+        TimeOfDay::of(text_of(cells[i])).value_or(TimeOfDay{NAN, NAN, first_zone});
     if (i == 0) first_zone = clock.zone;
     seconds.mutable_at(i) = clock.seconds;
     offsets.mutable_at(i) = clock.offset;
@@ -73,7 +74,7 @@ py::tuple parse_clocks(const py::list& cells) {
 
 const Topic topic("tables", [](py::module_& m) {
   m.def("is_numeral", [](py::handle cell) { return Numeral::of(text_of(cell)).has_value(); });
-  m.def("is_clock", [](py::handle cell) { return Clock::of(text_of(cell)).has_value(); });
+  m.def("is_clock", [](py::handle cell) { return TimeOfDay::of(text_of(cell)).has_value(); });
   m.def("parse_numbers", &parse_numbers);
   m.def("count_marks", &count_marks);
   m.def("parse_clocks", &parse_clocks);

@@ -8,13 +8,13 @@
 
 namespace echolift {
 
-struct Clock {
+struct TimeOfDay {
   double seconds = 0;   // since midnight, or NaN if no day has such a time
   double offset = NAN;  // in seconds ahead of UTC
   std::string zone;     // an abbreviation that no offset explains
 
   /// Returns nothing unless the text has the shape of a time of day.
-  static std::optional<Clock> of(std::string_view cell) {
+  static std::optional<TimeOfDay> of(std::string_view cell) {
     std::string text = with_plain_signs(cell);
     for (char& c : text) c = lower_case(c);
     Scanner in(text);
@@ -46,7 +46,7 @@ struct Clock {
       exists = exists && hour <= 12;
       hour = std::fmod(hour, 12) + (late ? 12 : 0);
     }
-    Clock clock;
+    TimeOfDay clock;
     clock.seconds = 3600 * hour + 60 * minute + second;
     if (!exists || clock.seconds > 86400) clock.seconds = NAN;
     in.skip_spaces();
