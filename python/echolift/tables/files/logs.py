@@ -62,12 +62,13 @@ def _incomplete(times: pd.DatetimeIndex, places: np.ndarray, grid: Any) -> list[
     """Return the first and the last period if the rows cover clearly less of them than is usual."""
     starts, found = grid[places], []
     shares = pd.Series((times - starts) / (grid[places + 1] - starts)).groupby(places)
-    long_weekend = pd.Timedelta(days=3) / (
-        grid[1] - grid[0]
-    )  # for a period with no other beside it
+    long_weekend = pd.Timedelta(days=3) / (grid[1] - grid[0])
     for unseen, end in (shares.min(), places.min()), (1 - shares.max(), places.max()):
-        low, high = unseen.drop(end).quantile([0.25, 0.75]).fillna(long_weekend)
-        if unseen[end] > high + 1.5 * (high - low) + 0.1:
+        low, high = unseen.drop(end).quantile([0.25, 0.75])
+        usual = high + 1.5 * (high - low)
+        if len(unseen) < 5:  # So few periods do not show what is usual.
+            usual = np.fmax(usual, long_weekend)
+        if unseen[end] > usual + 0.1:
             found.append(end)
             warn(f"the period from {grid[end]} is left out, as the file has only part of it")
     return found
