@@ -139,7 +139,7 @@ def test_a_sheet_with_its_last_cell_filled(read):
 
 def test_a_compressed_file_that_expands(tmp_path):
     (tmp_path / "in.csv.gz").write_bytes(gzip.compress(b"0\n" * 10**7) * 400)
-    with pytest.raises(ValueError, match=r"in\.csv\.gz.*2\d\d MB or more.*limit"):
+    with pytest.raises(ValueError, match=r"in\.csv\.gz.*1\d\d MB or more.*limit"):
         read_series(tmp_path / "in.csv.gz")
 
 

@@ -26,7 +26,7 @@ COMPRESSORS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _ARCHIVE_ERRORS = (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 _DAMAGE = (*_ARCHIVE_ERRORS, LookupError, OSError, RuntimeError, SyntaxError, TypeError, ValueError)
 MOST_CELLS, MOST_BYTES = 500_000_000, 4_000_000_000
-MOST_GROWTH, ANY_GROWTH_UP_TO = 200, 250_000_000  # of a compressed file, as a factor and in bytes
+MOST_GROWTH, ANY_GROWTH_UP_TO = 200, 100_000_000  # of a compressed file, as a factor and in bytes
 
 
 def ending_of(path: str | os.PathLike[str]) -> str:

@@ -4,6 +4,7 @@ import datetime
 import io
 import re
 import zipfile
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -54,7 +55,7 @@ def _rows(sheet: Any) -> dict[int, list[Any]]:
     """Return the rows that have values, by their numbers. A formula comes as an ellipsis."""
     sheet.reset_dimensions()  # The size that a file states is often wrong.
     rows, width, n_cells = {}, 0, 0
-    for number, row in enumerate(sheet.rows, 1):
+    for number, row in filter(itemgetter(1), enumerate(sheet.rows, 1)):
         if (n_cells := n_cells + len(row)) > MOST_SHEET_CELLS:
             check_cells(number, -(-n_cells // number), MOST_SHEET_CELLS)
         if filled := [j for j, cell in enumerate(row) if cell.value is not None]:
