@@ -52,12 +52,11 @@ def test_binding_threads_keeps_their_number(first, binding):
     )
 
 
-@linux
-def test_a_child_that_imports_after_its_parent_used_openmp_finishes():
-    code = """
+def assert_a_child_finishes_after(runtime, **environment):
+    code = f"""
         import ctypes, os, signal
         body = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda data: None)
-        ctypes.CDLL("libgomp.so.1").GOMP_parallel(body, None, 2, 0)
+        ctypes.CDLL("{runtime}").GOMP_parallel(body, None, 2, 0)
         if not os.fork():
             signal.alarm(120)
             import numpy as np, echolift
@@ -66,7 +65,14 @@ def test_a_child_that_imports_after_its_parent_used_openmp_finishes():
             os._exit(0)
         os.wait()
     """
-    assert "finished" in python(code, OMP_NUM_THREADS="2").communicate(timeout=300)[0]
+    assert (
+        "finished" in python(code, OMP_NUM_THREADS="2", **environment).communicate(timeout=300)[0]
+    )
+
+
+@linux
+def test_a_child_that_imports_after_its_parent_used_openmp_finishes():
+    assert_a_child_finishes_after("libgomp.so.1")
 
 
 @linux
@@ -80,20 +86,8 @@ def test_the_fork_guard_knows_the_runtime_of_a_repaired_wheel(tmp_path):
     copies = {path: path for path in package.glob("_core/*.so")}
     for source, copy in (copies | {system[0]: tmp_path / "libgomp-a.so"}).items():
         copy.write_bytes(source.read_bytes().replace(b"libgomp.so.1\0", b"libgomp-a.so\0"))
-    code = """
-        import ctypes, os, signal
-        body = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda data: None)
-        ctypes.CDLL("libgomp-a.so").GOMP_parallel(body, None, 2, 0)
-        if not os.fork():
-            signal.alarm(120)
-            import numpy as np, echolift
-            echolift.Reservoir(200).fit_transform(np.ones((20_000, 1)))
-            print("finished", flush=True)
-            os._exit(0)
-        os.wait()
-    """
     paths = dict.fromkeys(["PYTHONPATH", "LD_LIBRARY_PATH"], str(tmp_path))
-    assert "finished" in python(code, OMP_NUM_THREADS="2", **paths).communicate(timeout=300)[0]
+    assert_a_child_finishes_after("libgomp-a.so", **paths)
 
 
 def test_wheels_are_tested_without_packages_that_lag_behind_python():
