@@ -1,5 +1,5 @@
 // Looks at whole arrays, for checks that every call makes. NumPy's take longer than a short run.
-#include "common.hpp"
+#include "arrays.hpp"
 
 namespace echolift::bindings::checks {
 
@@ -19,18 +19,60 @@ bool all_finite(const py::array& values, bool allow_nan) {
          is_sound<float>(values, allow_nan);
 }
 
-/// Widens `range`, which is the lows above the highs, to hold the rows. NaN is left out of both.
-template <class T>
-void widen(MatrixView<double> range, ConstMatrixView<T> rows) {
-  require(range.rows() == 2 && range.cols() == rows.cols(), "the range must match the rows");
+/// The lows above the highs of all the rows, or None if a column has no value but NaN.
+std::optional<py::array> range_of(const std::vector<Given>& parts) {
+  require(!parts.empty(), "some rows are needed");
+  Matrix<double> range(2, rows_in(parts[0]).cols());
+  range.row(0).fill(HUGE_VAL), range.row(1).fill(-HUGE_VAL);
   double *low = row_of(range, 0), *high = row_of(range, 1);
-  for (Index i = 0; i < rows.rows(); ++i) {
-    for (Index j = 0; j < rows.cols(); ++j) {
-      const double x = rows(i, j);
-      if (x < low[j] || std::isnan(low[j])) low[j] = x;
-      if (x > high[j] || std::isnan(high[j])) high[j] = x;
+  for (const Given& part : parts) {
+    const ConstMatrixView<double> rows = rows_in(part);
+    require(rows.cols() == range.cols(), "the parts differ in their columns");
+    for (Index i = 0; i < rows.rows(); ++i) {
+      for (Index j = 0; j < rows.cols(); ++j) {
+        low[j] = std::min(low[j], rows(i, j)), high[j] = std::max(high[j], rows(i, j));
+      }
     }
   }
+  return range.allFinite() ? std::optional(copied(range)) : std::nullopt;
+}
+
+/// For each column of `y`, another column of `x` that holds the same values one row later, or None.
+/// NaN matches anything, and either array may have been given in single precision.
+std::optional<py::array> next_value_columns(ConstMatrixView<double> x, ConstMatrixView<double> y) {
+  require(x.rows() == y.rows(), "the arrays differ in their rows");
+  const auto matches = [&](Index target, Index column) {
+    bool seen = false;
+    for (Index i = 1; i < x.rows(); ++i) {
+      const float a = float(x(i, column)), b = float(y(i - 1, target));
+      if (a < b || a > b) return false;
+      seen |= a == b;
+    }
+    return seen;
+  };
+  Vector<Index> found(y.cols());
+  Index t = 0;
+  for (; t < std::min(y.cols(), x.cols()) && matches(t, t); ++t) found[t] = t;
+  if (t == y.cols()) return copied(found);
+  for (t = 0; t < y.cols(); ++t) {
+    Index& column = found[t] = 0;
+    while (column < x.cols() && !matches(t, column)) ++column;
+    if (column == x.cols() || (found.head(t).array() == column).any()) return std::nullopt;
+  }
+  return copied(found);
+}
+
+/// The share of the values `weights` row + `bias`, over all the rows, whose size is above `limit`.
+double share_beyond(const Given& rows, const Given& weights, const Given& bias, double limit) {
+  const ConstMatrixView<double> x = rows_in(rows), w = rows_in(weights);
+  require(x.cols() == w.cols() && bias.size() == w.rows(), "the weights do not match the rows");
+  Index count = 0;
+  for (Index i = 0; i < x.rows(); ++i) {
+    for (Index k = 0; k < w.rows(); ++k) {
+      count += std::abs(w.row(k).dot(x.row(i)) + bias.data()[k]) > limit;
+    }
+  }
+  return double(count) / double(x.rows() * w.rows());
 }
 
 /// Whether the first `count` rows of each sequence lie within `range`, widened on both sides by
@@ -70,13 +112,15 @@ bool ends_move(ConstMatrixView<T> rows, ConstVectorView<Index> offsets, Index co
 
 template <class T>
 void bind(py::module_& m) {
-  m.def("widen", widen<T>);
   m.def("starts_within", starts_within<T>);
   m.def("ends_move", ends_move<T>);
 }
 
 const Topic topic("checks", [](py::module_& m) {
   m.def("all_finite", all_finite, "values"_a, "allow_nan"_a = false);
+  m.def("range_of", range_of);
+  m.def("next_value_columns", next_value_columns);
+  m.def("share_beyond", share_beyond);
   bind<double>(m);
   bind<float>(m);
 });

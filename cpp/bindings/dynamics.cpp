@@ -71,6 +71,32 @@ std::pair<double, double> large_radius(const WeightsTuple<double>& weights, Inde
   return {unit * found.value, found.change};
 }
 
+/// Whether links lead from every unit to every other, in valid compressed rows.
+bool is_strongly_connected(ConstVectorView<Index> starts, ConstVectorView<Index> columns) {
+  const Index n = starts.size() - 1;
+  require(n > 0 && starts[0] == 0 && starts[n] == columns.size() &&
+              std::is_sorted(starts.begin(), starts.end()) &&
+              (columns.array() >= 0 && columns.array() < n).all(),
+          "the rows are not those of a square matrix");
+  // A search in depth from unit 0. It fails where a unit's subtree has no link to an earlier unit.
+  std::vector<Index> order(n, -1), earliest(n), next(starts.begin(), starts.end()), path{0};
+  Index count = 1;
+  for (order[0] = 0; path.size() > 1 || next[0] < starts[1];) {
+    const Index unit = path.back();
+    if (next[unit] == starts[unit + 1]) {
+      if (earliest[unit] == order[unit]) return false;
+      path.pop_back();
+      earliest[path.back()] = std::min(earliest[path.back()], earliest[unit]);
+    } else if (const Index other = columns[next[unit]++]; order[other] < 0) {
+      earliest[other] = order[other] = count++;
+      path.push_back(other);
+    } else {
+      earliest[unit] = std::min(earliest[unit], order[other]);
+    }
+  }
+  return count == n;
+}
+
 /// Makes compressed rows of the first `counts` columns in each row of `table`, whose `values` lie
 /// end to end. Each row is sorted, and its values with it.
 void compress_rows(ConstMatrixView<Index> table, ConstVectorView<Index> counts,
@@ -195,6 +221,7 @@ const Topic topic("dynamics", [](py::module_& m) {
   m.def("adapt", adapt, ReleaseGil());
   m.def("add_noise", add_noise, ReleaseGil());
   m.def("large_radius", large_radius, ReleaseGil());
+  m.def("is_strongly_connected", is_strongly_connected, ReleaseGil());
   m.def("compress_rows", compress_rows, ReleaseGil());
   m.def("mark_teaching",
         [](ConstMatrixView<double> targets, ConstVectorView<Index> offsets, Index first_step,

@@ -1,40 +1,11 @@
-#include <functional>
-#include <numeric>
-
-#include "common.hpp"
+#include "arrays.hpp"
+#include "echolift/models/readouts/centred_sums.hpp"
 #include "echolift/models/readouts/left_out.hpp"
-#include "echolift/models/readouts/reduction.hpp"
-#include "echolift/models/readouts/row_sums.hpp"
 #include "echolift/models/temporal/gram_product.hpp"
 
 namespace echolift::bindings::ridge {
 
 using Weights = std::optional<ConstVectorView<double>>;
-
-/// An array that is only read. It is converted if its type or order differs.
-using Given = py::array_t<double, py::array::c_style | py::array::forcecast>;
-
-ConstVectorView<double> flat(const Given& values) { return {values.data(), values.size()}; }
-
-/// All but the last axis are the rows.
-ConstMatrixView<double> rows(const Given& values) {
-  require(values.ndim() >= 2, "a matrix is needed");
-  const auto* last = values.shape() + values.ndim() - 1;
-  return {values.data(), std::accumulate(values.shape(), last, Index(1), std::multiplies<>()),
-          *last};
-}
-
-/// Runs `work` without the GIL, and returns its vector or matrix as an array.
-template <class Work>
-py::array computed(Work work) {
-  const auto result = [&] {
-    const py::gil_scoped_release released;
-    return work();
-  }();
-  using Result = py::array_t<typename decltype(result)::Scalar>;
-  if (decltype(result)::ColsAtCompileTime == 1) return Result(result.size(), result.data());
-  return Result({result.rows(), result.cols()}, result.data());
-}
 
 template <class T>
 void bind(py::module_& m) {
@@ -94,7 +65,6 @@ void bind_sums(py::module_& m) {
   m.def("solve_in_place", [](MatrixView<double> a, Progress& progress) {
     return computed([&] { return solve_in_place(a, progress); });
   });
-  m.def("centre_gram", centre_gram, ReleaseGil());
   m.attr("CAUTIOUS_SHARE") = kCautiousShare;
   py::class_<RowSums>(m, "RowSums", py::module_local())
       .def(py::init<ConstMatrixView<double>, bool, bool, ConstVectorView<double>,
@@ -109,20 +79,34 @@ void bind_sums(py::module_& m) {
            })
       .def("targets_add_up", &RowSums::targets_add_up)
       .def("squared_errors", [](const RowSums& self, const Given& coefs, const Given& intercepts) {
-        return computed([&] { return self.squared_errors(blas(), rows(coefs), rows(intercepts)); });
+        return computed(
+            [&] { return self.squared_errors(blas(), rows_in(coefs), rows_in(intercepts)); });
       });
-  py::class_<ColumnMoments> moments(m, "ColumnMoments", py::module_local());
-  moments.def(py::init<const RowSums&>(), ReleaseGil())
-      .def_readonly("weight", &ColumnMoments::weight);
-  for (const auto& [name, member] : {std::pair("sums", &ColumnMoments::sums),
-                                     {"offsets", &ColumnMoments::offsets},
-                                     {"means", &ColumnMoments::means},
-                                     {"lost", &ColumnMoments::lost},
+}
+
+void bind_centred(py::module_& m) {
+  py::class_<CentredSums> centred(m, "CentredSums", py::module_local());
+  centred.def(py::init<const RowSums&, Weights>(), py::keep_alive<1, 2>())
+      .def_property_readonly("weight",
+                             [](const CentredSums& self) { return self.moments().weight; })
+      .def_property_readonly("size", &CentredSums::size)
+      .def_property_readonly("shares",
+                             [](const CentredSums& self) { return copied(self.shares()); })
+      .def("normal_equations",
+           [](const CentredSums& self) {
+             const auto [xx, xy] = self.normal_equations();
+             return std::pair(copied(xx), copied(xy));
+           })
+      .def("reduction", &CentredSums::reduction, ReleaseGil())
+      .def("intercepts", [](const CentredSums& self, const Given& weights) {
+        return computed([&] { return self.intercepts(rows_in(weights)); });
+      });
+  for (const auto& [name, member] : {std::pair("means", &ColumnMoments::means),
                                      {"squares", &ColumnMoments::squares},
                                      {"sizes", &ColumnMoments::sizes},
                                      {"total", &ColumnMoments::total}}) {
-    moments.def_property_readonly(name, [member = member](const ColumnMoments& self) {
-      return py::array_t<double>((self.*member).size(), (self.*member).data());
+    centred.def_property_readonly(name, [member = member](const CentredSums& self) {
+      return copied(self.moments().*member);
     });
   }
 }
@@ -132,11 +116,6 @@ void bind_reduction(py::module_& m) {
     return computed([&] { return candidate_alphas(least, largest, precision, unit); });
   });
   py::class_<Reduction>(m, "Reduction", py::module_local())
-      .def(py::init([](const Given& xx, const Given& xy, const Given& total, double unit,
-                       Progress& progress) {
-        const py::gil_scoped_release released;
-        return std::make_unique<Reduction>(rows(xx), rows(xy), flat(total), unit, progress);
-      }))
       .def("resolves",
            [](const Reduction& self, const Given& alphas) {
              return computed([&] { return self.resolves(flat(alphas)); });
@@ -169,7 +148,7 @@ void bind_scores(py::module_& m) {
   m.def("spectral_scores", [](const Given& values, const Given& loadings, const Given& total,
                               const Given& alphas, double n_rows, bool blend) {
     return computed([&] {
-      return spectral_scores(flat(values), rows(loadings), flat(total), flat(alphas), n_rows,
+      return spectral_scores(flat(values), rows_in(loadings), flat(total), flat(alphas), n_rows,
                              blend);
     });
   });
@@ -180,23 +159,23 @@ void bind_scores(py::module_& m) {
   m.def("scores_in_time",
         [](const Given& held_out, const Given& single, const Given& gains, const Given& steps) {
           return computed([&] {
-            return scores_in_time(rows(held_out), rows(single), rows(gains), flat(steps));
+            return scores_in_time(rows_in(held_out), rows_in(single), rows_in(gains), flat(steps));
           });
         });
   m.attr("LEAST_SLACK") = kLeastSlack;
   m.def("squared_misses", [](const Given& basis, const Given& gains, const Given& loadings,
                              const Given& slack, const Given& targets, Progress& progress) {
     return computed([&] {
-      return squared_misses(blas(), rows(basis), rows(gains), rows(loadings), rows(slack),
-                            rows(targets), progress);
+      return squared_misses(blas(), rows_in(basis), rows_in(gains), rows_in(loadings),
+                            rows_in(slack), rows_in(targets), progress);
     });
   });
   py::class_<KeptRows>(m, "KeptRows", py::module_local())
       .def(py::init([](const Given& z, bool centred, const Given& basis, const Given& values,
                        const Given& loadings, const Given& total) {
         const py::gil_scoped_release released;
-        return std::make_unique<KeptRows>(blas(), rows(z), centred, rows(basis), flat(values),
-                                          rows(loadings), flat(total));
+        return std::make_unique<KeptRows>(blas(), rows_in(z), centred, rows_in(basis), flat(values),
+                                          rows_in(loadings), flat(total));
       }))
       .def_property_readonly("n_distinct", &KeptRows::n_distinct)
       .def("scores",
@@ -213,6 +192,7 @@ const Topic topic("ridge", [](py::module_& m) {
   bind<float>(m);
   bind_sums(m);
   bind_reduction(m);
+  bind_centred(m);
   bind_scores(m);
 });
 

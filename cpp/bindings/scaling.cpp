@@ -1,6 +1,6 @@
 #include "echolift/models/scaling.hpp"
 
-#include "common.hpp"
+#include "arrays.hpp"
 
 namespace echolift::bindings::column_scaling {
 
@@ -21,6 +21,9 @@ const Topic topic("scaling", [](py::module_& m) {
   m.def("add_rows", scaling::add_rows, ReleaseGil());
   m.def("set_scales", scaling::set_scales);
   m.def("suspects", scaling::suspects);
+  m.def("about_unit_size", [](ConstMatrixView<double> table, Index n_inputs) {
+    return copied(scaling::about_unit_size(table, n_inputs));
+  });
   m.def("set_limits", set_limits, ReleaseGil());
 });
 

@@ -2,10 +2,9 @@
 
 #include "check.hpp"
 #include "echolift/core/blas_eigen.hpp"
+#include "echolift/models/readouts/centred_sums.hpp"
 #include "echolift/models/readouts/gram.hpp"
 #include "echolift/models/readouts/left_out.hpp"
-#include "echolift/models/readouts/reduction.hpp"
-#include "echolift/models/readouts/row_sums.hpp"
 
 using namespace echolift;
 
@@ -29,6 +28,10 @@ void sums_give_fits_and_their_errors(Index n) {
   add_gram(PackedRows(const_view(z)), view(gram), silent);
 
   const Matrix<double> xx = X.transpose() * X, xy = X.transpose() * y;
+  const CentredSums problem({const_view(gram), true, false, const_view(shift), const_view(total)},
+                            std::nullopt);
+  CHECK(problem.normal_equations().first.isApprox(xx));
+  CHECK(problem.normal_equations().second.isApprox(xy));
   const Reduction reduction(const_view(xx), const_view(xy), const_view(total), 1, silent);
   const Vector<double> alphas = reduction.candidates();
   const Matrix<double> coefs = reduction.solve_each(const_view(alphas), silent);

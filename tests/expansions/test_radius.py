@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from scipy.stats import ortho_group
 
 from echolift import Reservoir, spectral_radius
+from echolift._core import dynamics
 
 
 def dense_radius(W):
@@ -59,3 +61,13 @@ def test_awkward_matrices(W):
 def test_a_delay_line_with_backward_links(n, back):
     W = sparse.diags_array([np.ones(n - 1), np.full(n - 1, back)], offsets=[-1, 1])
     assert spectral_radius(W) == pytest.approx(2 * abs(back) ** 0.5 * np.cos(np.pi / (n + 1)))
+
+
+def test_strong_connection_matches_scipy(rng):
+    found = []
+    for n, density in zip(rng.integers(1, 12, 400), rng.uniform(0.1, 0.6, 400), strict=True):
+        W = sparse.csr_array(rng.random((n, n)) < density)
+        pattern = W.indptr.astype(np.intp), W.indices.astype(np.intp)
+        found.append(dynamics.is_strongly_connected(*pattern))
+        assert found[-1] == (connected_components(W, connection="strong")[0] == 1)
+    assert 100 < sum(found) < 300

@@ -178,3 +178,16 @@ def test_leave_one_out_sees_a_reservoir_s_states_again(rng):
     model = ESNRegressor(Reservoir(40, random_state=0), readout=readout, washout=0).fit(u, y)
     features = np.hstack([model.reservoir_.transform(u), u])
     assert_allclose(model.readout_.scores_, readout.fit(features, y).scores_)
+
+
+def test_centred_sums_match_numpy(rng):
+    X, Y, factors = rng.normal(50, 1, (200, 30)), rng.normal(size=(200, 2)), rng.uniform(1, 4, 30)
+    path = Ridge(penalty_factors=factors).new_path(30, 2).extended(blocks_of(X, Y))
+    sums, weights = path.centred.sums, rng.normal(size=(30, 5, 2))
+    scaled, targets = (X - X.mean(axis=0)) / np.sqrt(factors), Y - Y.mean(axis=0)
+    XX, XY = sums.normal_equations()
+    assert_allclose(np.c_[XX, XY], scaled.T @ np.c_[scaled, targets], atol=1e-10)
+    assert_allclose(sums.size, np.square(scaled).sum())
+    assert_allclose(sums.shares, 1 / np.square(targets).sum(axis=0))
+    expected = Y.mean(axis=0) - np.tensordot(X.mean(axis=0), weights, 1)
+    assert_allclose(sums.intercepts(weights.T), expected.T.ravel())

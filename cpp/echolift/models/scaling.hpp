@@ -174,4 +174,32 @@ inline std::pair<double, double> glitch_limits(std::vector<double> values, doubl
   return {center - kGlitchRatio * reach, center + kGlitchRatio * reach};
 }
 
+/// Marks the columns that a reservoir may read as they are, so that the textbook equation holds for
+/// them. The first `n_inputs` are inputs, and the others are outputs that are fed back.
+inline Vector<bool> about_unit_size(ConstMatrixView<double> table, Index n_inputs) {
+  constexpr double kLeastDeviation = 0.1, kMostDeviation = 2, kMostMean = 1.5;
+  constexpr double kLeastSpan = 1, kSpiky = 8;  // the second in deviations
+  require(table.rows() == kRows && n_inputs <= table.cols(), "the statistics lack some columns");
+  const auto span = [&](Index j) { return table(kGreatest, j) - table(kLeast, j); };
+  // Rare spikes have a large span, though their deviation is small.
+  const auto spiky = [&](Index j) {
+    return span(j) >= std::max(kLeastSpan, kSpiky * table(kDeviation, j));
+  };
+  // A column of zeros is left to get its unit when it first varies.
+  const auto constant = [&](Index j) { return span(j) == 0 && table(kMean, j) != 0; };
+  Vector<bool> spared(table.cols());
+  double largest = 0;  // of the inputs, as the reservoir will find them
+  for (Index j = 0; j < table.cols(); ++j) {
+    const double size = table(kDeviation, j);
+    const bool moderate = (spiky(j) || size >= kLeastDeviation) && size <= kMostDeviation;
+    spared[j] = (moderate || constant(j)) && std::abs(table(kMean, j)) <= kMostMean;
+    if (j >= n_inputs) continue;
+    largest = std::max(largest, spared[j] || span(j) == 0 ? std::min(size, 1.0) : 1);
+  }
+  for (Index j = 0; j < n_inputs; ++j) {
+    spared[j] &= spiky(j) || constant(j) || table(kDeviation, j) >= largest / 2;
+  }
+  return spared;
+}
+
 }  // namespace echolift::scaling

@@ -83,13 +83,15 @@ class Estimator(Saveable, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         # The parameters were set first.
-        return any(name[-1] == "_" and name[:2] != "__" for name in reversed(vars(self)))
+        for name in reversed(vars(self)):  # noqa: SIM110 (a generator takes three times as long)
+            if name[-1] == "_" and name[:2] != "__":
+                return True
+        return False
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn asks."""
-        for name, value in arguments.items():
-            if name != "self":
-                setattr(self, name, value)
+        self.__dict__.update(arguments)
+        del self.__dict__["self"]
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

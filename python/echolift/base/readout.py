@@ -105,7 +105,7 @@ class Readout(Regressor, Estimator):
         target_shape : tuple
             The shape of one row of `y`, which is `blocks.target_shape`.
         """
-        coef, intercept = np.atleast_2d(coef), np.atleast_1d(intercept)
+        coef, intercept = _per_target(coef, intercept)
         flat = not target_shape and len(coef) == len(intercept) == 1
         self.coef_ = as_block(coef[0] if flat else coef)
         self.intercept_ = intercept[0] if flat else intercept
@@ -201,7 +201,7 @@ class Readout(Regressor, Estimator):
     @for_models
     def linear_weights(self) -> tuple[Array, Array]:
         """Return the weights as (n_targets, n_features) and (n_targets,)."""
-        return np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
+        return _per_target(self.coef_, self.intercept_)
 
     @for_models
     def cautious_weights(self) -> tuple[Array, Array, Array] | None:
@@ -264,3 +264,11 @@ class Readout(Regressor, Estimator):
 
     def __echolift_trainer__(self) -> PlainTrainer:
         return PlainTrainer(self)
+
+
+def _per_target(coef: Any, intercept: Any) -> tuple[Array, Array]:
+    coef, intercept = np.asarray(coef), np.asarray(intercept)
+    return (
+        coef if coef.ndim > 1 else coef.reshape(1, -1),
+        intercept if intercept.ndim else intercept[None],
+    )

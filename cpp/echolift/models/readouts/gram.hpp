@@ -173,20 +173,4 @@ void add_gram(const Rows& z, MatrixView<double> gram, Progress& progress) {
   detail::add_products(z, 1, {gram.data(), gram.cols(), gram.rows()}, progress);
 }
 
-/// Writes the whole symmetric Gram matrix of the features about their `means`, from `add_gram`'s.
-inline void centre_gram(ConstMatrixView<double> gram, ConstVectorView<double> means,
-                        MatrixView<double> out) {
-  constexpr Index kTile = 16;
-  const Index n = out.rows();
-  require(out.cols() == n && gram.rows() > n && gram.cols() > n && means.size() >= n,
-          "the Gram matrix has a wrong size");
-  for (Index left = 0; left < n; left += kTile) {
-    for (Index i = 0; i < std::min(n, left + kTile); ++i) {
-      for (Index j = std::max(i, left); j < std::min(n, left + kTile); ++j) {
-        out(i, j) = out(j, i) = gram(i + 1, j + 1) - gram(0, i + 1) * means[j];
-      }
-    }
-  }
-}
-
 }  // namespace echolift

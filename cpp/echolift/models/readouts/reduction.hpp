@@ -73,10 +73,17 @@ class Reduction {
     return all.tail(resolves(const_view(all)).count());
   }
 
-  /// The solutions, with a row per target for each alpha in turn.
+  /// The solutions, with a row per target for each alpha in turn. Those of an alpha that is lost in
+  /// rounding are NaN.
   Matrix<double> solve_each(ConstVectorView<double> alphas, Progress& progress) const {
-    Matrix<double> solutions = rotated_solutions(alphas, const_view(targets_));
+    const Vector<bool> resolved = resolves(alphas);
+    const Vector<double> usable = resolved.select(alphas, top_);
+    Matrix<double> solutions = rotated_solutions(const_view(usable), const_view(targets_));
     form_.rotate(view(solutions), true, progress);
+    for (Index i = 0; i < solutions.rows(); ++i) {
+      if (!resolved[i / n_targets()])
+        solutions.row(i).fill(std::numeric_limits<double>::quiet_NaN());
+    }
     return solutions;
   }
 

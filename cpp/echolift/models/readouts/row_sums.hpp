@@ -29,6 +29,11 @@ class RowSums {
   Index n_features() const { return shift_.size() - n_targets(); }
   Index n_targets() const { return squares_.size(); }
   bool centred() const { return centred_; }
+  bool is_gram() const { return gram_; }
+  ConstMatrixView<double> gram() const {
+    require(gram_, "a Gram matrix is needed");
+    return matrix_;
+  }
   ConstVectorView<double> shift() const { return shift_; }
   ConstVectorView<double> target_squares() const { return squares_; }
 

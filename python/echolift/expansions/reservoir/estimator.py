@@ -9,6 +9,7 @@ from typing import Any
 import joblib
 import numpy as np
 
+from ..._core import checks
 from ..._core import dynamics as core
 from ..._utils.params import check_choice, check_dtype, check_int, check_real
 from ..._utils.runtime import require_memory, warn
@@ -267,8 +268,7 @@ class Reservoir(Expansion):
 
     def saturation(self, inputs: Array) -> float:
         flat = _FLAT_BEYOND.get(str(self.activation), np.inf)
-        drive = np.einsum("td,nd->tn", inputs, self.input_weights_[:64]) + self.bias_[:64]
-        return np.count_nonzero(np.abs(drive) > flat) / drive.size
+        return checks.share_beyond(inputs, self.input_weights_[:64], self.bias_[:64], flat)
 
 
 def _is_many(value: Any) -> bool:

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ..._core import dynamics as core
 from ..._utils.runtime import interruptible, warn
 from ..._utils.typing import Array
+from ..._utils.validation import as_block
 from .matrices import Weights, check_square, pack_weights
 
 _SMALL = 32  # up to this size, finding every eigenvalue is the fastest way
@@ -38,11 +39,12 @@ def spectral_radius(W: Any) -> float:
 def radius_of(matrix: Weights) -> float:
     """Return the spectral radius of checked compressed rows that store no zero."""
     matrix = _balanced(matrix)
+    pattern = as_block(matrix.indptr, np.intp), as_block(matrix.indices, np.intp)
+    if matrix.nnz > matrix.shape[0] > _SMALL and core.is_strongly_connected(*pattern):
+        return _large_radius(matrix)
     # The eigenvalues are those of the strongly connected parts. Links between parts add none, but
     # make solvers report a nilpotent matrix's zeros as large numbers.
     count, labels = connected_components(matrix, connection="strong")
-    if count == 1 and matrix.nnz > len(labels) > _SMALL:
-        return _large_radius(matrix)
     rows = np.repeat(np.arange(len(labels)), np.diff(matrix.indptr))
     inside = labels[rows] == labels[matrix.indices]
     rows, columns, values = rows[inside], matrix.indices[inside], matrix.data[inside]

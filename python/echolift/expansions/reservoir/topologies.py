@@ -60,13 +60,14 @@ def _sources(rng: np.random.Generator, n: int, rows: int, total: int) -> tuple[A
     return rng.permuted((columns + rng.integers(n, size=(rows, 1))) % n, axis=1), counts
 
 
-def _weighted(wiring: Wiring, columns: Array, counts: Array) -> Weights:
-    values = draw(wiring.rng, wiring.distribution, int(counts.sum()))
+def _weighted(wiring: Wiring, columns: Array, counts: Array, total: int) -> Weights:
+    values = draw(wiring.rng, wiring.distribution, total)
     starts, kept = np.empty(len(counts) + 1, np.intp), np.empty(len(values), np.intp)
     core.compress_rows(np.ascontiguousarray(columns), counts, starts, kept, values)
     # The constructor's checks would take longer than the draw.
     weights = shallow_copy(_without_links(wiring.n_units))
     weights.data, weights.indices, weights.indptr = values, kept, starts
+    weights.has_canonical_format = True
     return weights
 
 
@@ -80,8 +81,8 @@ def random_links(wiring: Wiring) -> Weights:
 
     Even rows need no padding in the kernels, and leave no unit cut off.
     """
-    n = wiring.n_units
-    return _weighted(wiring, *_sources(wiring.rng, n, n, _total_links(wiring)))
+    n, total = wiring.n_units, _total_links(wiring)
+    return _weighted(wiring, *_sources(wiring.rng, n, n, total), total)
 
 
 def bundled(wiring: Wiring) -> Weights:
@@ -93,7 +94,8 @@ def bundled(wiring: Wiring) -> Weights:
     n_bundles = -(-n // BUNDLE)
     firsts, counts = _sources(wiring.rng, n, n_bundles, round(_total_links(wiring) * n_bundles / n))
     bundle, within = np.divmod(np.arange(n), BUNDLE)
-    weights = _weighted(wiring, (firsts[bundle] + within[:, None]) % n, counts[bundle])
+    columns, counts = (firsts[bundle] + within[:, None]) % n, counts[bundle]
+    weights = _weighted(wiring, columns, counts, int(counts.sum()))
     # The last digits of a measured radius depend on the CPU, and the matrix must not.
     return scaled_to_radius(weights, wiring, lambda W: float(np.float32(radius_of(W))))
 

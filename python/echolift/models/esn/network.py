@@ -127,10 +127,14 @@ class EchoStateNetwork(Composite):
         return readout.projection(self._layout(), self.output_activation_, dtype)
 
     def _rest(self) -> Position:
-        """Return the start of a training sequence, where what is fed back is zero once scaled."""
-        state, fed = self.state_, self.scaler_.mean[self.n_features_in_ :]
-        target = fed.copy() if len(fed) else np.zeros(len(self.position_.target))
-        return Position(np.zeros(len(state), state.dtype), target)
+        """Return the start of a training sequence."""
+        state, n_targets = self.state_, len(self.position_.target)
+        return Position(np.zeros(len(state), state.dtype), self._rest_target(n_targets))
+
+    def _rest_target(self, n_targets: int) -> Array:
+        """Return what is fed back at rest, which is zero once scaled."""
+        fed = self.scaler_.mean[self.n_features_in_ :]
+        return fed.copy() if len(fed) else np.zeros(n_targets)
 
     def _start(self, choice: Any, n_sequences: int) -> Start:
         """Resolve an `initial_state`, of which None is the constructor's."""

@@ -28,6 +28,7 @@ from .training import OUTPUT_ACTIVATIONS, Position, Training
 from .units import FIRST_ROWS, are_given, followed, same_units, units_for
 
 _RANGE_VALUES = 2**17
+_DEFAULT_RESERVOIR = Reservoir()
 
 
 class GivenRows(NamedTuple):
@@ -92,7 +93,7 @@ class NetworkTrainer:
         check_int("washout", model.washout)
         check_choice("initial_state", model.initial_state, STARTS)
         activation = check_choice("output_activation", model.output_activation, OUTPUT_ACTIVATIONS)
-        reservoir = new_expansion(model.reservoir, Reservoir(), model.random_state)
+        reservoir = new_expansion(model.reservoir, _DEFAULT_RESERVOIR, model.random_state)
         if not whole and reservoir.traits().learns_from_data:
             raise ValueError(
                 "a reservoir that learns from data, such as a scikit-learn transformer, must see "
@@ -113,8 +114,8 @@ class NetworkTrainer:
             )
         model.reservoir_ = reservoir
         model.scaler_ = self.units(inputs, targets if fed else None)
-        n_read = self._n_lagged or inputs.n_columns
-        least = model._layout().width(reservoir.count_features(n_read) + self._n_lagged)
+        n_read = (n_lagged := self._n_lagged) or inputs.n_columns
+        least = model._layout().width(reservoir.count_features(n_read) + n_lagged)
         readout = new_readout(model.readout, incremental=incremental)
         readout.check_size(inputs.n_rows, least)
         if draws is not None:
@@ -129,8 +130,7 @@ class NetworkTrainer:
         model.feedback_weights_ = _feedback_weights(model, targets.n_columns)
         self._compiled = model.scaler_, (dynamics := model._dynamics())
         rest = np.zeros(dynamics.state_size, dynamics.dtype)
-        model.position_ = Position(rest, np.zeros(targets.n_columns))
-        model.position_, model.kept_ = model._rest(), None
+        model.position_, model.kept_ = Position(rest, model._rest_target(targets.n_columns)), None
         if rest.dtype == np.float32:
             check_sequences(model, X, reset=False, dtype=rest.dtype)
             model.scaler_.require_single_precision()
@@ -146,18 +146,18 @@ class NetworkTrainer:
         model, choice = self.model, self.model.standardize
         if isinstance(choice, str) and check_choice("standardize", choice, ["auto"]):
             reservoir = getattr(model, "reservoir_", None)
-            reservoir = reservoir or new_expansion(model.reservoir, Reservoir(), 0)
+            reservoir = reservoir or new_expansion(model.reservoir, _DEFAULT_RESERVOIR, 0)
             return reservoir.traits().expects_unit_size
         return check_bool("standardize", choice)
 
     def units(self, inputs: Sequences, fed: Sequences | None = None) -> ColumnScaler:
         """Return the scaler that a fit would take from its inputs and the targets fed back."""
-        data = [inputs] if fed is None else [inputs, fed]
-        as_given = np.zeros(sum(part.n_columns for part in data), bool)
+        n_columns = inputs.n_columns + (0 if fed is None else fed.n_columns)
         if not self._standardizes():
-            return ColumnScaler(len(as_given))
+            return ColumnScaler(n_columns)
+        as_given = np.zeros(n_columns, bool)
         as_given[inputs.n_columns :] = self.model.feedback_weights is not None
-        return units_for(data, as_given)
+        return units_for([inputs] if fed is None else [inputs, fed], as_given)
 
     def _scaled(self, inputs: Sequences) -> Sequences:
         if are_given(scaler := self.model.scaler_):
@@ -211,7 +211,7 @@ class NetworkTrainer:
 
     def _input_noise(self, n_fed: int) -> Array | None:
         given, n = self.model.input_noise, self.model.n_features_in_
-        if not np.iterable(given) or isinstance(given, str):
+        if isinstance(given, float | str) or not np.iterable(given):
             deviation = check_real("input_noise", given, at_least=0)
             return np.full(n + n_fed, deviation) if deviation else None
         if len(given := list(given)) != n:
@@ -234,8 +234,7 @@ class NetworkTrainer:
         place: tuple[int, int] | None = None,
     ) -> Training:
         model = self.model
-        rest = model._rest()
-        start = start or rest
+        start = start or model._rest()
         if place is not None:
             start = replace(start, sequence=place[0], step=place[1])
         units, dynamics = self._compiled or (None, None)
@@ -246,7 +245,7 @@ class NetworkTrainer:
             inputs,
             targets,
             start,
-            rest.target,
+            model._rest_target(targets.n_columns),
             model._washout,
             model.output_activation_,
             model.reservoir_.seed_,
@@ -292,27 +291,15 @@ def predicted_columns(inputs: Sequences, targets: Sequences) -> Array | None:
     n = min(int(inputs.offsets[1]), 32)
     if n < 4 or not targets.n_columns <= inputs.n_columns <= 2048:
         return None
-    X, y = inputs.rows(1, n), targets.rows(0, n - 1)
-    if X.shape == y.shape and X.tobytes() == y.tobytes():
-        return np.arange(inputs.n_columns)
-    with np.errstate(over="ignore"):  # Either may have been given in single precision.
-        X, y = X.T.astype(np.float32), y.T.astype(np.float32)
-    equal, missing = y[:, None] == X, np.isnan(X) | np.isnan(y[:, None])
-    same = (equal | missing).all(axis=2) & equal.any(axis=2)
-    if same.diagonal().all():
-        return np.arange(len(same))
-    found = same.argmax(axis=1)
-    return found if same.any(axis=1).all() and len(set(found)) == len(found) else None
+    return checks.next_value_columns(inputs.rows(0, n), targets.rows(0, n))
 
 
 def _widened(known: Array | None, data: Sequences) -> Array | None:
     """The two ends of a long series stand for all of it."""
     n, most = data.n_rows, max(_RANGE_VALUES // data.n_columns, 1)
     spans = [(0, n)] if n <= 2 * most else [(0, most), (n - most, n)]
-    found = np.full((2, data.n_columns), np.nan) if known is None else np.array(known, order="C")
-    for span in spans:
-        checks.widen(found, data.rows(*span))
-    return found if checks.all_finite(found) else None
+    parts = [data.rows(*span) for span in spans]
+    return checks.range_of(parts if known is None else [known, *parts])
 
 
 def has_feedback(model: EchoStateNetwork) -> bool:

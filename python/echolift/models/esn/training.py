@@ -115,13 +115,13 @@ class Training:
         return Blocks(self.read, *shapes, row_cost, passes, in_time=True)
 
     def read(self) -> Iterator[Block]:
-        size = min(block_rows(self.width), self.most_rows, self.inputs.n_rows)
-        buffer = np.empty((size, self.width), self.dynamics.dtype)
+        size = min(block_rows(width := self.width), self.most_rows, self.inputs.n_rows)
+        buffer = np.empty((size, width), self.dynamics.dtype)
         for run, (window, inputs, targets, used, weights, noise) in self.stretches(size):
-            features = buffer[: window.size]
+            features = buffer[: len(inputs)]
             run.features(window, inputs, features, self.layout, noise)
             if len(found := used.nonzero()[0]):
-                rows = slice(found[0], None) if found[0] + len(found) == window.size else found
+                rows = slice(found[0], None) if found[0] + len(found) == len(used) else found
                 yield Block(features, targets, weights).take(rows)
 
     def reach_end(self) -> Position:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..._core import scaling as core
 from ..._engine.folds import thinned
 from ..._engine.sequences import Sequences
 from ..._utils.runtime import block_rows, warn
@@ -9,10 +10,6 @@ from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array
 
 FIRST_ROWS = 2048
-# A column of about unit size is left as it is, so that the textbook equation holds for it.
-# That includes rare spikes, whose span is large though their deviation is not.
-_LEAST_DEVIATION, _LEAST_SPAN, _MOST_DEVIATION, _MOST_MEAN = 0.1, 1.0, 2.0, 1.5
-_SPIKY = 8  # deviations in the span
 _MISLEADING = 10  # times the deviation of the first rows
 _SAMPLED_SEQUENCES, _PARAMETER_SPAN = 16, 0.5
 
@@ -24,15 +21,7 @@ def counted_rows(n_rows: int) -> int:
 
 def _units(found: ColumnScaler, as_given: Array, n_inputs: int) -> ColumnScaler:
     """Standardise the columns that are neither marked `as_given` nor of about unit size."""
-    spans = found.extremes[1] - found.extremes[0]
-    sizes, spiky = found.deviation, spans >= np.maximum(_LEAST_SPAN, _SPIKY * found.deviation)
-    constant = (spans == 0) & (found.mean != 0)  # Zeros wait for `woken` to give them a unit.
-    moderate = (spiky | (sizes >= _LEAST_DEVIATION)) & (sizes <= _MOST_DEVIATION)
-    spared = (moderate | constant) & (np.abs(found.mean) <= _MOST_MEAN)
-    # Nor may an input be much smaller than the reservoir finds another.
-    largest = np.where(spared | (spans == 0), np.minimum(sizes, 1), 1)[:n_inputs].max()
-    spared[:n_inputs] &= (spiky | constant | (sizes >= largest / 2))[:n_inputs]
-    return found.with_units(as_given | spared)
+    return found.with_units(as_given | core.about_unit_size(found.table, n_inputs))
 
 
 def units_for(data: list[Sequences], as_given: Array) -> ColumnScaler:

@@ -283,6 +283,8 @@ class Ridge(Readout):
             self._fit_squared(path, blocks.target_shape, self._choose(path, blocks), factored=True)
 
     def _chooses(self) -> bool:
+        if isinstance(self.alpha, float):
+            return False
         alphas = self.candidate_alphas()
         return alphas is None or len(alphas) > 1
 

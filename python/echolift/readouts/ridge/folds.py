@@ -62,6 +62,8 @@ class TimeFolds(Saveable):
 
     def merged(self, later: "TimeFolds", *, precise: bool) -> "TimeFolds":
         """Return the folds of these rows and of those that come just after them."""
+        if not len(self.ends):
+            return later
         parts = [a.merged(b, precise=precise) for a, b in zip(self.parts, later.parts, strict=True)]
         ends = _joined(self.ends, 0, later.ends)[0]
         steps = _joined(self.ends, self.steps + later.steps, later.ends[:1])[1]

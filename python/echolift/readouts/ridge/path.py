@@ -12,7 +12,7 @@ from ..._core.numerics import reflect_rows
 from ..._engine.blocks import Blocks
 from ..._utils.runtime import block_rows, one_blas_thread, row_slices
 from ..._utils.typing import Array
-from .centring import Centred, centre
+from .centring import Centred
 from .folds import TimeFolds
 from .huber import HuberProblem, HuberSolution, Preconditioner
 from .problem import GramProblem, Spectrum, cholesky, solve_factored, solve_shifted
@@ -66,7 +66,7 @@ class RidgePath:
     @property
     def size(self) -> float:
         """The centred features' sum of squares, against which an alpha is large or small."""
-        return self.centred.problem.size()
+        return self.centred.sums.size
 
     @cached_property
     def centred(self) -> Centred:
@@ -74,7 +74,7 @@ class RidgePath:
         if not self.n_rows:
             raise ValueError("no row has both a target and a positive weight")
         scale = None if self.factors is None else 1 / np.sqrt(self.factors)
-        return centre(self.statistics, precise=self.precise, scale=scale)
+        return Centred(self.statistics, precise=self.precise, scale=scale)
 
     @cached_property
     def spectrum(self) -> Spectrum:
@@ -99,12 +99,12 @@ class RidgePath:
     def _unit(self) -> float:
         """The average weight of a row, with which the candidates for alpha grow."""
         n_rows = self.kept_rows.n_distinct if self.kept_rows else self.n_rows
-        return float(f"{self.statistics.weight / n_rows:.9g}")  # whatever the order of the sum
+        return float(f"{self.centred.sums.weight / n_rows:.9g}")  # whatever the order of the sum
 
     @cached_property
     def _reduction(self) -> core.Reduction | None:
-        problem = self.centred.problem
-        return problem.reduction(self._unit) if isinstance(problem, GramProblem) else None
+        is_gram = self.statistics.form == "gram"
+        return self.centred.sums.reduction(self._unit, None) if is_gram else None
 
     def family(self, alphas: float | Array) -> core.Reduction | Spectrum:
         """Return the cheapest factorisation that serves all of these alphas."""
@@ -113,10 +113,8 @@ class RidgePath:
 
     def candidates(self) -> Array:
         """Return alphas, two per decade, over the whole range in which they have an effect."""
-        family = self.family(np.empty(0))
-        if isinstance(family, Spectrum):
-            return family.candidates(self._unit)
-        return family.candidates()
+        reduction = None if "spectrum" in vars(self) else self._reduction
+        return reduction.candidates() if reduction else self.spectrum.candidates(self._unit)
 
     def extended(self, blocks: Blocks) -> "RidgePath":
         """Return the path of these rows and those of the blocks, in one pass."""
@@ -145,7 +143,7 @@ class RidgePath:
 
         `spectral` factors for all alphas, which costs several solves once and then nothing.
         """
-        spectral = spectral or np.iterable(alpha)
+        spectral = spectral or (not isinstance(alpha, float) and np.iterable(alpha))
         if not spectral and self.statistics.form == "gram" and self.n_rows and alpha > 0:
             penalties = alpha if self.factors is None else alpha * self.factors
             if len(solution := self.statistics.compiled().solve(penalties, None)):
@@ -161,14 +159,9 @@ class RidgePath:
         """
         alphas = np.asarray(alphas, float)
         with self.threads():
-            centred, reduction = self.centred, self._reduction
-            if reduction and (usable := reduction.resolves(alphas)).any():
-                solutions = reduction.solve_each(np.where(usable, alphas, alphas.max()))
-                solutions[:, ~usable] = np.nan
-            else:
-                solutions = self.spectrum.solve_each(alphas)
-            weights = centred.scaled(solutions)
-            return weights, centred.target_means - np.tensordot(centred.feature_means, weights, 1)
+            reduction = self._reduction
+            family = reduction if reduction and reduction.resolves(alphas).any() else self.spectrum
+            return self.centred.with_intercept(family.solve_each(alphas), finite=False)
 
     def equivalent_rows(self, alpha: float | Array) -> tuple[Array, Array, float]:
         """Return X, Y and a weight per row that pose the same problem, in two rows per feature.
@@ -187,17 +180,19 @@ class RidgePath:
 
     def by_column(self) -> "ColumnSolver":
         """Return a solver for many trials of one alpha per column, or per group of columns."""
-        return ColumnSolver(replace(self.centred, problem=self.centred.problem.normal()))
+        return ColumnSolver(self.centred, self.centred.problem.normal())
 
     def best(self, alphas: Array, scores: Array) -> AlphaChoice:
         """Return each target's best alpha, by scores with a row per alpha and a column per target.
 
         Targets that add up to a constant, as one-hot labels do, share one, so that the outputs do.
         """
+        if scores.shape[1] == 1:
+            return AlphaChoice(float(alphas[scores.argmin()]), alphas, scores[:, 0])
         varying = self.centred.shares > 0
         mean = scores[:, varying].mean(axis=1) if varying.any() else scores[:, 0]
         shared = float(alphas[mean.argmin()])
-        if len(varying) == 1 or self.statistics.compiled().targets_add_up():
+        if self.statistics.compiled().targets_add_up():
             return AlphaChoice(shared, alphas, mean)
         return AlphaChoice(np.where(varying, alphas[scores.argmin(axis=0)], shared), alphas, mean)
 
@@ -277,14 +272,14 @@ class ColumnSolver:
     """A path's normal equations, for penalties that differ between columns."""
 
     centred: Centred
+    normal: GramProblem
 
     def solve(self, alphas: Array) -> tuple[Array, Array] | None:
         """Solve as `RidgePath.solve` does, or return None if the alphas are lost in rounding.
 
         There is one alpha per column, and infinity leaves a column out.
         """
-        centred, normal = self.centred, self.centred.problem.normal()
-        used = np.isfinite(alphas)
+        centred, normal, used = self.centred, self.normal, np.isfinite(alphas)
         if used.all():
             solution = solve_shifted(normal.XX, normal.XY, alphas)
         else:
@@ -294,5 +289,4 @@ class ColumnSolver:
                 solution[used] = part
         if solution is None:
             return None
-        weights = centred.scaled(solution)
-        return weights, centred.target_means - centred.feature_means @ weights
+        return centred.with_intercept(solution, finite=False)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
@@ -72,9 +72,6 @@ class Problem(Protocol):
 
     def normal(self) -> "GramProblem":
         """Return the same problem as normal equations."""
-
-    def size(self) -> float:
-        """Return the sum of the squares of X."""
 
 
 def cholesky(gram: Array, alpha: float | Array) -> Array | None:
@@ -148,13 +145,6 @@ class RootProblem:
     def normal(self) -> "GramProblem":
         return GramProblem(self.X.T @ self.X, self.X.T @ self.Y, self.total, self.sizes)
 
-    def size(self) -> float:
-        return float(np.einsum("ij,ij->", self.X, self.X))
-
-    def scaled(self, scale: Array | None) -> "RootProblem":
-        """Return the problem with the columns X * scale."""
-        return self if scale is None else replace(self, X=self.X * scale, sizes=self.sizes * scale)
-
     def _has_full_rank(self) -> bool:
         # Substitution ignores the columns' units, where singular values do not.
         if not self.sizes.all():
@@ -195,9 +185,6 @@ class DualProblem:
 
     def normal(self) -> "GramProblem":
         return self.root.normal()
-
-    def size(self) -> float:
-        return self.root.size()
 
     def _kernel(self) -> Array:
         """Return the upper triangle of XX'."""
@@ -243,24 +230,6 @@ class GramProblem:
 
     def normal(self) -> "GramProblem":
         return self
-
-    def size(self) -> float:
-        return float(np.trace(self.XX))
-
-    def scaled(self, scale: Array | None) -> "GramProblem":
-        """Return the problem with the columns X * scale."""
-        if scale is None:
-            return self
-        XX, XY = self.XX * np.outer(scale, scale), self.XY * scale[:, None]
-        return GramProblem(XX, XY, self.total, self.sizes * scale)
-
-    def reduction(self, unit: float) -> core.Reduction | None:
-        """Return a cheaper stand-in for the spectrum, unless it would lose digits or be slower."""
-        (n, n_targets), squares = self.XY.shape, self.XX.diagonal()
-        suits = n > 2 and n_targets <= max(4, n // 8) and 1e-200 < squares.max() < 1e200
-        if not suits or is_graded(squares):
-            return None
-        return core.Reduction(self.XX, self.XY, self.total, unit, None)
 
     def _root(self) -> RootProblem:
         """Factor with pivoting, as far as rounding allows, whatever the columns' units."""

@@ -95,19 +95,29 @@ class Statistics(Saveable):
             return self if self.n_rows else other
         if _FORMS.index(other.form) > _FORMS.index(self.form):
             return other.merged(self, precise=precise)
-        # Moving the other's shift to ours adds a multiple of its first column to the rest.
-        move = np.r_[0, other.shift - self.shift]
+        other = other._about(self.shift)
         new = self.with_room_for(len(other.matrix), precise=precise)
         new.n_rows += other.n_rows
-        first = other.matrix[0] if other.form == "gram" else other.matrix[:, 0] @ other.matrix
-        half, k = first + first[0] / 2 * move, 1 + self.n_features
-        new.squares += other.squares + 2 * (half * move)[k:]
+        new.squares += other.squares
         if other.form == "gram":
             new.matrix += other.matrix
-            if move.any():
-                new.matrix += np.triu(np.outer(half[:k], move) + np.outer(move[:k], half))
         else:
-            new._add_root(other.matrix + np.outer(other.matrix[:, 0], move))
+            new._add_root(other.matrix)
+        return new
+
+    def _about(self, shift: Array) -> "Statistics":
+        """Return these statistics with another shift. That adds multiples of the first column."""
+        if shift is self.shift:
+            return self
+        new, matrix, k = shallow_copy(self), self.matrix, 1 + self.n_features
+        move = np.r_[0, self.shift - shift]
+        first = matrix[0] if self.form == "gram" else matrix[:, 0] @ matrix
+        half = first + first[0] / 2 * move
+        new.shift, new.squares = shift, self.squares + 2 * (half * move)[k:]
+        if self.form != "gram":
+            new.matrix = matrix + np.outer(matrix[:, 0], move)
+        elif move.any():
+            new.matrix = matrix + np.triu(np.outer(half[:k], move) + np.outer(move[:k], half))
         return new
 
     def with_room_for(self, n_rows: int, *, precise: bool) -> "Statistics":
