@@ -182,7 +182,8 @@ def test_leave_one_out_sees_a_reservoir_s_states_again(rng):
 
 def test_centred_sums_match_numpy(rng):
     X, Y, factors = rng.normal(50, 1, (200, 30)), rng.normal(size=(200, 2)), rng.uniform(1, 4, 30)
-    path = Ridge(penalty_factors=factors).new_path(30, 2).extended(blocks_of(X, Y))
+    path = Ridge(solver="cholesky", penalty_factors=factors).new_path(30, 2)
+    path = path.extended(blocks_of(X, Y))
     sums, weights = path.centred.sums, rng.normal(size=(30, 5, 2))
     scaled, targets = (X - X.mean(axis=0)) / np.sqrt(factors), Y - Y.mean(axis=0)
     XX, XY = sums.normal_equations()
