@@ -15,7 +15,7 @@ struct WeekGrid {
   WeekGrid(Tick size, Tick per_day) : size(size), per_day(per_day), per_week(7 * per_day) {
     require(size > 0 && per_day > 0 && per_day <= 86400, "the step must divide a day");
   }
-  Tick slot(Tick tick) const { return floor_divide(tick, size) + 3 * per_day; }  // from a Thursday
+  Tick slot(Tick tick) const { return floor_div(tick, size) + 3 * per_day; }  // from a Thursday
   Tick size, per_day, per_week;
 };
 
@@ -47,19 +47,18 @@ inline std::vector<Tick> find_opening_hours(ConstVectorView<Tick> ticks, WeekGri
   const Tick per_day = grid.per_day, first = grid.slot(ticks[0]);
   const Tick last = grid.slot(ticks[ticks.size() - 1]);
   const auto passes = [](Tick from, Tick to, Tick phase, Tick period) {
-    return floor_divide(to - phase, period) - floor_divide(from - 1 - phase, period);
+    return floor_div(to - phase, period) - floor_div(from - 1 - phase, period);
   };
   std::vector<Visits> slots(grid.per_week), days(7), hours(per_day), open;
-  Tick latest_day = floor_divide(first, per_day) - 1;
+  Tick latest_day = floor_div(first, per_day) - 1;
   for (const Tick tick : ticks) {
-    const Tick slot = grid.slot(tick), day = floor_divide(slot, per_day);
-    ++slots[modulo(slot, grid.per_week)].seen;
-    days[modulo(day, 7)].seen += day != latest_day;
+    const Tick slot = grid.slot(tick), day = floor_div(slot, per_day);
+    ++slots[floor_mod(slot, grid.per_week)].seen;
+    days[floor_mod(day, 7)].seen += day != latest_day;
     latest_day = day;
   }
   for (Tick s = 0; s < grid.per_week; ++s) slots[s].passed = passes(first, last, s, grid.per_week);
-  for (Tick d = 0; d < 7; ++d)
-    days[d].passed = passes(floor_divide(first, per_day), latest_day, d, 7);
+  for (Tick d = 0; d < 7; ++d) days[d].passed = passes(floor_div(first, per_day), latest_day, d, 7);
 
   // Nights show within days, and Sundays within weeks, long before one slot of the week does.
   const std::vector<bool> shut_days = never_visited(days);
@@ -97,9 +96,9 @@ class OpeningHours {
 
   /// Returns the number of open slots before a time's own, and whether that is open.
   std::pair<Tick, bool> place(Tick tick) const {
-    const Tick slot = grid_.slot(tick), within = modulo(slot, grid_.per_week);
+    const Tick slot = grid_.slot(tick), within = floor_mod(slot, grid_.per_week);
     const auto next = std::lower_bound(open_.begin(), open_.end(), within);
-    return {floor_divide(slot, grid_.per_week) * count() + (next - open_.begin()),
+    return {floor_div(slot, grid_.per_week) * count() + (next - open_.begin()),
             next != open_.end() && *next == within};
   }
 
@@ -107,7 +106,7 @@ class OpeningHours {
   Tick slots_until(Tick tick, Tick n) const {
     const auto [before, is_open] = place(tick);
     const Tick wanted = before + n - !is_open;
-    return floor_divide(wanted, count()) * grid_.per_week + open_[modulo(wanted, count())] -
+    return floor_div(wanted, count()) * grid_.per_week + open_[floor_mod(wanted, count())] -
            grid_.slot(tick);
   }
 

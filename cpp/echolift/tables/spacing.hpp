@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "echolift/core/types.hpp"
+#include "echolift/core/days.hpp"
 
 namespace echolift {
 
@@ -14,9 +14,6 @@ using Tick = std::int64_t;
 
 /// The share of a step by which an interval may be off.
 inline constexpr double kJitter = 0.25;
-
-inline Tick floor_divide(Tick a, Tick b) { return a / b - (a % b < 0); }
-inline Tick modulo(Tick a, Tick b) { return a % b + (a % b < 0 ? b : 0); }
 
 template <class T>
 T lower_median(std::vector<T> values) {
@@ -82,7 +79,7 @@ inline Tick steady_tick(ConstVectorView<Tick> ticks, Tick size, Tick day) {
   Index changes = 0;
   bool whole_hours = true;
   for (const Tick tick : ticks) {
-    const Tick error = modulo(tick - last + size / 2, size) - size / 2;
+    const Tick error = floor_mod(tick - last + size / 2, size) - size / 2;
     changes += !errors.empty() && error != errors.back();
     whole_hours = whole_hours && error % (day / 24) == 0;
     errors.push_back(error);
@@ -92,7 +89,7 @@ inline Tick steady_tick(ConstVectorView<Tick> ticks, Tick size, Tick day) {
   const auto [low, high] = std::minmax_element(errors.begin(), errors.end());
   const Tick unit = std::min(size, day);
   Tick middle = last + lower_median(errors);
-  const Tick nearest = floor_divide(middle + unit / 2, unit) * unit;
+  const Tick nearest = floor_div(middle + unit / 2, unit) * unit;
   if (double(std::abs(nearest - middle)) <= std::min(double(*high - *low), kJitter* unit)) {
     middle = nearest;
   }
