@@ -145,6 +145,13 @@ def test_holidays(run, rng):
     assert result["2023-12-25"] < 40 < 90 < result["2023-12-22"]
 
 
+def test_uneven_times_are_told_of_every(run, rng):
+    times = DAYS[0] + pd.to_timedelta(rng.uniform(0, 50, 300), unit="D")
+    pd.DataFrame({"ds": times, "y": 1}).to_csv("in.csv", index=False)
+    err = run("forecast in.csv -H 2")[1]
+    assert "not evenly spaced" in err and "with --every D or another step" in err
+
+
 def test_only_keywords_become_flags():
     message = "a/id=3/b.csv: 'x time=1' has no time=; give date_order='dmy' or n_windows=3"
     assert with_flags(message) == (

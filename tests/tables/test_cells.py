@@ -3,6 +3,7 @@
 import datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -65,6 +66,73 @@ def test_clocks_read_back(rng, form):
     found = core.parse_clocks([f"{time:{form}}" for time in times])
     assert_allclose(found[:2], [seconds, offsets], rtol=0, atol=1e-9)
     assert np.isnan(core.parse_clocks(["24:01", "13:00 pm", "1:60", "noon"])[0]).all()
+
+
+@pytest.fixture
+def times(rng):
+    return pd.to_datetime(rng.integers(-(10**9), 2 * 10**9, 2000), unit="s").as_unit("s")
+
+
+@pytest.mark.parametrize(
+    ("form", "spelling"),
+    [
+        ("Ymd", "%Y-%m-%dT%H:%M:%S"),
+        ("Ymd", "%Y%m%dT%H%M%SZ"),
+        ("Ymd", "%Y年%m月%d日 %H:%M:%S"),
+        ("dmy", "%d.%m.%y %H.%M.%S"),
+        ("bdY", "%A, %B %dth, %Y, %I:%M:%S %p"),
+        ("Ywu", "%G-W%V-%u_%H:%M:%S"),
+    ],
+)
+def test_dates_read_back(times, form, spelling):
+    column = core.DateColumn([f"{time:{spelling}}" for time in times], 2035)
+    assert column.fits(form) and not column.fits("Ym")
+    assert_array_equal(column.read(form) + column.clocks[0], times.asi8)
+
+
+@pytest.mark.parametrize(
+    "cell", ["", "2023-02-29", "2024-13-01", "24-01-01", "2024-1-1.5", "2024-01-001", "2024-q1-1"]
+)
+def test_what_is_no_date_fits_no_form(cell):
+    assert not core.DateColumn(["2024-02-29", cell], 2035).fits("Ymd")
+
+
+@pytest.mark.parametrize(
+    ("form", "spelling", "period"),
+    [("YYYYww", "%G%V", "W"), ("YYYYjjj", "%Y%j", "D"), ("YYYYmmddHHMMSS", "%Y%m%d%H%M%S", "s")],
+)
+def test_packed_times(times, form, spelling, period):
+    packed = core.pack_times(times.asi8, form)
+    assert_array_equal(packed, times.strftime(spelling).astype("int64"))
+    starts = times.to_period(period).start_time.as_unit("s")
+    assert_array_equal(core.unpack_times(packed, form), starts.asi8)
+
+
+@pytest.mark.parametrize(
+    ("packed", "form"),
+    [(202153, "YYYYww"), (2023366, "YYYYjjj"), (20245, "YYYYq"), (1202401, "YYYYmm")],
+)
+def test_periods_that_do_not_exist(packed, form):
+    assert np.isnat(core.unpack_times(np.array([packed]), form).view("M8[s]"))
+
+
+@pytest.mark.parametrize(
+    ("freq", "fields"),
+    [
+        ("B", ("business day", 1, "")),
+        ("ME", ("month", 31, "")),
+        ("BMS", ("month", 1, "BMS")),
+        ("BME", ("month", 31, "BME")),
+        ("SMS-16", ("half month", 1, "SMS-16")),
+        ("SME-15", ("half month", 1, "SME-15")),
+    ],
+)
+def test_calendar_days(freq, fields):
+    days = pd.date_range("1965", "1975", freq=freq).to_numpy().astype("M8[D]").view("int64")
+    calendar = core.CalendarDays(*fields)
+    places, fits = calendar.places(days)
+    assert fits.all() and (np.diff(places) == 1).all()
+    assert_array_equal(calendar.day_after(days[9], np.arange(len(days)) - 9), days)
 
 
 @pytest.mark.parametrize("jitter", [0, 3, 30])

@@ -12,6 +12,7 @@ struct TimeOfDay {
   double seconds = 0;   // since midnight, or NaN if no day has such a time
   double offset = NAN;  // in seconds ahead of UTC
   std::string zone;     // an abbreviation that no offset explains
+  bool has_seconds = false;
 
   /// Returns nothing unless the text has the shape of a time of day.
   static std::optional<TimeOfDay> of(std::string_view cell) {
@@ -28,11 +29,13 @@ struct TimeOfDay {
     };
     in.skip_spaces();
     if (!is_digit(in.peek())) return std::nullopt;
+    TimeOfDay clock;
     double hour = number(2), minute = 0, second = 0;
     if (two_digits_after(":.")) {
       minute = number(2);
       if (two_digits_after(":.")) {
         second = number(2);
+        clock.has_seconds = true;
         if (is_digit(in.peek(1)) && in.take_one_of(".,")) {
           for (double place = 0.1; is_digit(in.peek()); place /= 10) second += place * number(1);
         }
@@ -46,7 +49,6 @@ struct TimeOfDay {
       exists = exists && hour <= 12;
       hour = std::fmod(hour, 12) + (late ? 12 : 0);
     }
-    TimeOfDay clock;
     clock.seconds = 3600 * hour + 60 * minute + second;
     if (!exists || clock.seconds > 86400) clock.seconds = NAN;
     in.skip_spaces();

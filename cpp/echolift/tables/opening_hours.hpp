@@ -41,8 +41,7 @@ inline std::vector<bool> never_visited(const std::vector<Visits>& times) {
 
 /// Returns the edges that increasing times show, or none if they show no closure. If `strict`,
 /// every open time must have a row more often than not.
-inline std::vector<Tick> find_opening_hours(ConstVectorView<Tick> ticks, WeekGrid grid,
-                                            bool strict) {
+inline std::vector<Tick> find_opening_hours(const Ticks& ticks, WeekGrid grid, bool strict) {
   require(ticks.size() > 0, "the series has no rows");
   const Tick per_day = grid.per_day, first = grid.slot(ticks[0]);
   const Tick last = grid.slot(ticks[ticks.size() - 1]);

@@ -1,6 +1,7 @@
 // Takes the text of a cell apart, from left to right.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
@@ -15,6 +16,7 @@ class Scanner {
   explicit Scanner(std::string_view text) : rest_(text) {}
 
   bool done() const { return rest_.empty(); }
+  std::string_view rest() const { return rest_; }
   char peek(std::size_t ahead = 0) const { return ahead < rest_.size() ? rest_[ahead] : '\0'; }
 
   /// Passes over `word` if it comes next.
@@ -27,7 +29,7 @@ class Scanner {
   /// Returns the next character if it is among `choices`, and otherwise 0.
   char take_one_of(std::string_view choices) {
     const char next = peek();
-    if (done() || choices.find(next) == choices.npos) return '\0';
+    if (done() || std::find(choices.begin(), choices.end(), next) == choices.end()) return '\0';
     rest_.remove_prefix(1);
     return next;
   }
@@ -51,6 +53,8 @@ class Scanner {
 
 /// Returns UTF-8 text with typographic spaces, signs and full-width digits as their ASCII kin.
 inline std::string with_plain_signs(std::string_view text) {
+  const auto is_ascii = [](unsigned char byte) { return byte < 0x80; };
+  if (std::all_of(text.begin(), text.end(), is_ascii)) return std::string(text);
   std::string plain;
   for (Scanner in(text); !in.done();) {
     const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(in.peek(i)); };

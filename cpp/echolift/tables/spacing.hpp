@@ -11,6 +11,7 @@
 namespace echolift {
 
 using Tick = std::int64_t;
+using Ticks = Eigen::Ref<const Vector<Tick>>;
 
 /// The share of a step by which an interval may be off.
 inline constexpr double kJitter = 0.25;
@@ -23,7 +24,7 @@ T lower_median(std::vector<T> values) {
 }
 
 /// Returns a common interval that divides all the gaps, if there is one.
-inline std::optional<Tick> exact_spacing(ConstVectorView<Tick> gaps) {
+inline std::optional<Tick> exact_spacing(const Ticks& gaps) {
   const Tick least = gaps.size() ? gaps.minCoeff() : 0;
   // One stray stamp must not halve the step of a whole series.
   if (least <= 0 || 10 * (gaps.array() == least).count() < gaps.size()) return std::nullopt;
@@ -72,7 +73,7 @@ inline double rough_spacing(std::vector<double> gaps, const std::vector<double>&
 }
 
 /// Returns the last tick, less its jitter: on a round time if one is near.
-inline Tick steady_tick(ConstVectorView<Tick> ticks, Tick size, Tick day) {
+inline Tick steady_tick(const Ticks& ticks, Tick size, Tick day) {
   require(ticks.size() > 0 && size > 0 && day >= 24, "the step must be positive");
   const Tick last = ticks[ticks.size() - 1];
   std::vector<Tick> errors;

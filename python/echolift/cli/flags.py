@@ -31,7 +31,6 @@ def with_flags(message: str) -> str:
         value = re.sub(r"^'([\w.,/:-]+)'$|^True$", r"\1", found[2])
         return f"{_FLAGS[found[1]]} {value}".rstrip()
 
-    message = message.replace("resample the series", "sum the rows with --every D or another step")
     return _KEYWORD.sub(reword, f" {message}".replace(" (exog=[])", ""))[1:]
 
 

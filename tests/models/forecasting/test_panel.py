@@ -15,7 +15,7 @@ from echolift.models.forecasting.intervals import Forecasts
 from echolift.models.forecasting.outliers import Outliers
 from echolift.models.forecasting.panel import RowLog
 from echolift.tables import find_step, future_index
-from echolift.tables.time.steps import evident_step
+from echolift.tables.time.finding import evident_step
 from panels import read_panel
 
 pl = pytest.importorskip("polars")

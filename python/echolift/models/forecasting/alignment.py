@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..._utils.typing import Array
-from ...tables.time.steps import season_places, slips
+from ...tables.time.calendars import season_places, slips
 from .holidays import Holidays
 from .intervals import Forecasts
 from .panel import Calendar, Grid, Panel, offsets_of, ranges

@@ -12,7 +12,7 @@ from ..._utils.estimator import Saveable
 from ..._utils.extras import import_extra
 from ..._utils.runtime import warn
 from ..._utils.typing import Array
-from ...tables.time.steps import days_covered
+from ...tables.time.calendars import days_covered
 from .panel import Grid
 
 N_COUNTS = 3

@@ -17,7 +17,7 @@ from ...models.forecasting.holidays import Holidays
 from ...models.forecasting.panel import Calendar, Form, Grid, Panel, RowLog, offsets_of
 from ...models.forecasting.panel.coding import MOST_CATEGORIES, Coding, RawColumn, column_means
 from ...models.forecasting.panel.sheets import as_ids
-from ...tables.time.steps import past_index
+from ...tables.time.labels import past_index
 from .records import LEARN_AGAIN, Record, State
 
 RETIRED = {

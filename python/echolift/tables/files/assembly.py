@@ -8,7 +8,7 @@ import pandas as pd
 
 from .across import AS_STEPS, period_names, refuse_periods_across, stacked
 from .logs import summed
-from .numerals import to_floats, to_input
+from .numerals import find_decimal, to_floats, to_input
 from .records import Request, SeriesFile, Table, listed, match_columns
 from .timecolumns import find_time, in_zone, is_row_counter, labels_rows, make_index
 
@@ -17,10 +17,15 @@ _MOST_TRIED_AS_ID = 10
 
 def assemble(table: Table, request: Request) -> SeriesFile:
     """Make series of a table's cells."""
+    cells, names = table.cells, list(table.cells.columns)
+    if request.decimal is None:
+        keys = request.ids_among(names)
+        numeric = [n for n, kind in table.kinds.items() if kind == "number" and n not in keys]
+        texts = (cells[name] for name in numeric if cells[name].dtype.kind == "O")
+        request = replace(request, decimal=find_decimal(texts, table.sep))
     if request.across:
         table, request, left_out = stacked(table, request)
         return replace(assemble(table, request), ignored=left_out)
-    cells, names = table.cells, list(table.cells.columns)
     wanted = match_columns(request.columns or [], names, "columns=")
     inputs, keys = request.inputs_among(names), request.ids_among(names)
     if keys and request.id is None and (keys[0] in wanted + inputs or _names_rows(cells[keys[0]])):
@@ -156,6 +161,8 @@ def _order(
 
     A repeat is refused, unless it has the same values in the `compared` columns.
     """
+    if not owners.any() and index.is_monotonic_increasing and index.is_unique:
+        return slice(None)  # Hashing millions of distinct times would miss the cache.
     places, times = pd.factorize(index, sort=True)
     ranks = owners * len(times) + places
     if (ranks[1:] > ranks[:-1]).all():

@@ -192,6 +192,8 @@ def kind_of(cell: Any, na: Collection[str] = ()) -> str:
     """Return "date", "clock", "number" or "word", or nothing for a missing value."""
     if isinstance(cell, datetime.timedelta):
         return "clock"
+    if isinstance(cell, pd.Period):
+        return "date"
     cell = str(cell).strip()
     if cell in MISSING or cell in na:
         return ""

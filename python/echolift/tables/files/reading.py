@@ -7,7 +7,6 @@ import zoneinfo
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
@@ -18,7 +17,7 @@ from .across import period_names
 from .assembly import assemble
 from .layout import FileLayout, kind_of
 from .logs import parse_every
-from .numerals import MISSING, find_decimal
+from .numerals import MISSING
 from .records import Names, Request, SeriesFile, Table, listed
 from .timecolumns import may_tell_time
 from .workbooks import load_sheet
@@ -128,9 +127,8 @@ def read_series(
         if typed := ending in formats.PARQUET or data[:4] == data[-4:] == b"PAR1":
             return _read_typed(*formats.load_parquet(data), request)
         if data.startswith(b"\x93NUMPY") or ending == ".npy":
-            return _read_typed(
-                formats.load_array(data), set(), replace(request, time=time or "none")
-            )
+            request = replace(request, time=time or "none")
+            return _read_typed(formats.load_array(data), set(), request)
         text = formats.decode(data, encoding)
         del data
         return _read_text(text, sep, request)
@@ -146,17 +144,9 @@ def _read_typed(cells: pd.DataFrame, folders: set[str], request: Request) -> Ser
         raise ValueError("the table has no rows")
     cells.columns = pd.Index(_names([str(name) for name in cells.columns]))
     cells.index = pd.RangeIndex(1, len(cells) + 1)
-    kinds = {str(name): _kind(cells[name]) for name in cells}
-    return _assembled(Table(cells, kinds, folders=folders), "", request)
-
-
-def _kind(column: "pd.Series[Any]") -> str:
-    if column.dtype.kind in "mM" or isinstance(column.dtype, pd.PeriodDtype):
-        return "clock" if column.dtype.kind == "m" else "date"
-    if column.dtype.kind in "iuf":
-        return "number"
-    first = column.first_valid_index()
-    return "word" if first is None else kind_of(column[first]) or "word"
+    firsts = {str(name): cells[name].get(cells[name].first_valid_index()) for name in cells}
+    kinds = {name: kind_of(cell) or "word" for name, cell in firsts.items()}
+    return assemble(Table(cells, kinds, folders=folders), request)
 
 
 def _read_workbook(data: bytes, name: str | None, request: Request) -> SeriesFile:
@@ -171,7 +161,7 @@ def _read_workbook(data: bytes, name: str | None, request: Request) -> SeriesFil
         names, verbatim = _header(found, request)
         cells = layout.within_width(cells.loc[found.skip + 1 :], found).set_axis(names, axis=1)
         markers = {name: [*MISSING, *request.words] for name in names if name not in verbatim}
-        series = _assembled(_table(cells.mask(cells.isin(markers)), found, request), "", request)
+        series = assemble(_table(cells.mask(cells.isin(markers)), found, request), request)
         like_notes = not series.time and (len(cells) < 10 or series.ignored)
         if like_notes and sheet.others and not (name or request.time):
             raise ValueError("found no times, so this may not be the table")
@@ -195,7 +185,7 @@ def _read_text(text: str, sep: str | None, request: Request) -> SeriesFile:
     exact = [j for j, name in enumerate(names) if name in verbatim]
     cells = layout.read_cells(text, found, as_text, exact, request.words).set_axis(names, axis=1)
     request = replace(request, decimal=".") if plain else request
-    return _assembled(_table(cells, found, request), found.sep, request)
+    return assemble(_table(cells, found, request), request)
 
 
 def _header(found: FileLayout, request: Request) -> tuple[list[str], list[str]]:
@@ -216,17 +206,7 @@ def _table(cells: pd.DataFrame, found: FileLayout, request: Request) -> Table:
         unnamed = {name for name in names if cells[name].isna().all()}
     else:
         unnamed = {n for n, given in zip(names, found.header, strict=True) if _UNNAMED.match(given)}
-    return Table(cells, dict(zip(names, found.kinds, strict=False)), unnamed)
-
-
-def _assembled(table: Table, sep: str, request: Request) -> SeriesFile:
-    """Find the decimal mark of the cells that are text, unless it is known, and make the series."""
-    if request.decimal is None:
-        cells, keys = table.cells, request.ids_among(list(table.cells.columns))
-        numeric = [n for n, kind in table.kinds.items() if kind == "number" and n not in keys]
-        texts = (cells[name] for name in numeric if cells[name].dtype.kind == "O")
-        request = replace(request, decimal=find_decimal(texts, sep))
-    return assemble(table, request)
+    return Table(cells, dict(zip(names, found.kinds, strict=False)), unnamed, sep=found.sep)
 
 
 def _refuse_totals(cells: pd.DataFrame, keys: list[str]) -> None:

@@ -50,6 +50,7 @@ class Table:
     kinds: dict[str, str]  # "date", "clock", "number" or "word"
     unnamed: set[str] = field(default_factory=set)
     folders: set[str] = field(default_factory=set)  # columns that the paths of files gave
+    sep: str = ""  # of a text file
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._core.tables import is_clock
+from ..._core.tables import is_clock, parse_clocks
 from ..time import dates
 from ..time.dates import DATE, dates_from_numbers, parse_dates, refuse, unblurred
 from ..time.stamps import native_times
@@ -76,7 +76,8 @@ def find_time(table: Table, request: Request, taken: list[str], keys: list[str])
         if kinds[name] == "number" and (position == 0 or may_tell_time(name)):
             values = parse_numbers(cells[name].dropna(), request.decimal or ".").dropna()
             ordered = values.is_monotonic_increasing or values.is_monotonic_decreasing
-            ordered = ordered and values.nunique() >= max(2, len(values) / 2)
+            n_runs = int(np.count_nonzero(np.diff(values))) + 1
+            ordered = ordered and n_runs >= max(2, len(values) / 2)
             # A capital T after the first column is more often a temperature.
             named = may_tell_time(name) and (name != "T" or position == 0)
             if named and (ordered or (keys and not cells.duplicated([*keys, name]).any())):
@@ -132,6 +133,8 @@ def make_index(
     column = cells.iloc[:, 0]
     if cells.shape[1] == 1 and (column.dtype.kind in "mM" or column.dtype.type is pd.Period):
         return native_times(pd.Index(column)), "day" if column.dtype.kind == "M" else None
+    if not owners.any() and not cells.iloc[:1000].duplicated().any():
+        return _parse_times([cells[name] for name in cells], request)
     # Many series share their times, so each distinct one is parsed only once.
     codes = cells.groupby(list(cells), sort=False, observed=True).ngroup().to_numpy()
     firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
@@ -178,7 +181,7 @@ def _parse_times(columns: "list[pd.Series[Any]]", request: Request) -> tuple[Any
     clocks = _text(columns[1]).str.removesuffix(".0")
     if clocks.str.fullmatch(r"\d{1,4}").all() and clocks.str.len().max() > 2:
         clocks = clocks.str.zfill(4).str.replace(r"(\d\d)$", r":\1", regex=True)
-    return dates.at_clocks(times.normalize(), clocks)
+    return dates.at_clocks(times.normalize(), clocks, parse_clocks(clocks.tolist()))
 
 
 def _parse_column(cells: "pd.Series[Any]", request: Request) -> tuple[Any, str | None]:
@@ -186,7 +189,10 @@ def _parse_column(cells: "pd.Series[Any]", request: Request) -> tuple[Any, str |
     if typed is not None and typed.dtype.kind == "M":
         return typed, "day"
     if typed is not None or probe.str.fullmatch(r"\d\d?:\d\d.*").all():
-        seconds = dates.parse_clocks(cells)[0] if typed is None else typed.total_seconds()
+        if typed is None:
+            seconds = dates.checked_clocks(cells, parse_clocks(cells.tolist()))[0]
+        else:
+            seconds = typed.total_seconds()
         if (np.diff(seconds) < 0).any() and (np.diff(seconds) > 0).any():
             raise ValueError(
                 f"column {cells.name!r} has times of day out of order, and no dates; "
@@ -196,11 +202,8 @@ def _parse_column(cells: "pd.Series[Any]", request: Request) -> tuple[Any, str |
     # 2024.01 to 2024.12 are months, where fractions of a year would run up to .99.
     months = probe.str.fullmatch(r"[12]\d{3}\.(0[1-9]|1[0-2])|(0[1-9]|1[0-2])\.[12]\d{3}").all()
     decimal = request.decimal or "."
-    if (
-        months
-        or any(map(DATE.match, probe))
-        or parse_numbers(cells.iloc[:50], decimal).isna().all()
-    ):
+    numeric = parse_numbers(cells.iloc[:50], decimal).notna().any()
+    if months or any(map(DATE.match, probe)) or not numeric:
         return parse_dates(_text(cells), request.order)
     values = parse_numbers(cells, decimal)
     if not (finite := np.isfinite(values.to_numpy())).all():
@@ -221,12 +224,9 @@ def _typed_times(cells: "pd.Series[Any]") -> Any:
         values = values.where(values.map(lambda cell: isinstance(cell, str | datetime.date)))
         times = pd.Index(pd.to_datetime(values, format="ISO8601", errors="coerce"))
     elif any(issubclass(kind, datetime.time | datetime.timedelta) for kind in kinds):
-        values = values.map(
-            lambda cell: cell if isinstance(cell, datetime.timedelta) else str(cell)
-        )
-        times = pd.Index(
-            pd.to_timedelta(values.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True), errors="coerce")
-        )
+        values = values.map(lambda v: v if isinstance(v, datetime.timedelta) else str(v))
+        values = values.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True)
+        times = pd.Index(pd.to_timedelta(values, errors="coerce"))
     else:
         return None
     if times.hasnans:
@@ -235,7 +235,8 @@ def _typed_times(cells: "pd.Series[Any]") -> Any:
 
 
 def _text(cells: "pd.Series[Any]") -> "pd.Series[str]":
-    return cells.astype(str).str.strip().astype(object)
+    texts = [str(cell).strip() for cell in cells.to_numpy()]
+    return pd.Series(texts, cells.index, object, cells.name)
 
 
 def _labels(values: "pd.Series[float]") -> "pd.Index[Any]":
@@ -253,5 +254,4 @@ def _join_parts(columns: "list[pd.Series[str]]") -> "pd.Series[str]":
             text = text + letter + part.str.upper().str.lstrip(letter)
         else:
             text = text + mark + part.str.zfill(2)
-    text = text + ":00" if len(columns) == 4 else text
     return text.rename(",".join(str(column.name) for column in columns))

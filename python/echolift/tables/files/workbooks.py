@@ -52,7 +52,7 @@ def load_sheet(data: bytes, name: str | None) -> Worksheet:
 
 
 def _rows(sheet: Any) -> dict[int, list[Any]]:
-    """Return the rows that have values, by their numbers. A formula comes as an ellipsis."""
+    """Return the rows that have values, by their numbers."""
     sheet.reset_dimensions()  # The size that a file states is often wrong.
     rows, width, n_cells = {}, 0, 0
     for number, row in filter(itemgetter(1), enumerate(sheet.rows, 1)):
@@ -65,10 +65,8 @@ def _rows(sheet: Any) -> dict[int, list[Any]]:
 
 
 def _value(cell: Any, epoch: datetime.datetime) -> Any:
-    """Return a cell's value, with a time of day as the time since midnight."""
+    """Return a cell's value, or an ellipsis for a formula."""
     value = ... if cell.data_type == "f" else cell.value
-    if isinstance(value, datetime.time):
-        return pd.Timedelta(value.isoformat())
     # From 24:00 on, a time comes as one of the calendar's first days.
     if isinstance(value, datetime.datetime) and not re.search("(?i)[dy]", cell.number_format):
         serial = import_extra("openpyxl.utils.datetime", "excel").to_excel(value, epoch)

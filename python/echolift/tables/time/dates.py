@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..._core import tables as core
 from .packed import MonthsOrWeeksError, find_packing, unpack
+from .stamps import from_seconds
 
 SERIAL_EPOCH = datetime.datetime(1899, 12, 30)  # the day that most spreadsheets count from
 MONTH = (
@@ -23,17 +24,10 @@ DATE = re.compile(
     rf"(?:,? \d+|[-/]\d+)?|\d{{4}}[-/ ]{MONTH})(?:$|[t\s_]\s*\d\d?(?:[:.]|\s*[ap]m)|z$|, \d+:)",
     re.I,
 )
-_DATE_THEN_CLOCK = (
-    r"(?i)^([\d/-]*.*?)(?:[t\s,_]+(\d\d?(?::\d\d|\.\d\d(?:$|\.\d\d(?!\d))|\s*[ap]m).*))?$"
-)
-_NAIVE_ISO = re.compile(r"(?:\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.]*)?\n)*")
-_ORDERS = {
-    "dmy": ["%d %m %Y", "%d %m %y", "%d %b %y"],
-    "mdy": ["%m %d %Y", "%m %d %y"],
-    "ymd": ["%y %m %d", "%y %b %d"],
-}
-_PLAIN = ["%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%b %d %y", "%G w %V %u"]
-_MONTHLY = ["%Y %m", "%m %Y", "%b %Y", "%Y %b", "%Y m %m", "%b %y", "%Y"]
+# Forms have a letter per part. They are explained in cpp/echolift/tables/dates.hpp.
+_ORDERS = {"dmy": ["dmY", "dmy", "dby"], "mdy": ["mdY", "mdy", "dby"], "ymd": ["ymd", "ybd"]}
+_PLAIN = ["Ymd", "dbY", "bdY", "Ybd", "bdy", "Yw", "Ywu"]
+_MONTHLY = ["Ym", "mY", "bY", "Yb", "Yq", "qY", "by", "Y"]
 _STATED_PACKINGS = {"ym": "month", "yw": "week"}
 _RESOLUTIONS = {"quarter": "month", "month": "month", "week": "week"}
 ORDERS = (*_ORDERS, *_STATED_PACKINGS)
@@ -43,49 +37,41 @@ def parse_dates(
     cells: "pd.Series[str]", order: str | None = None, *, utc: bool = False
 ) -> tuple[pd.DatetimeIndex, str]:
     """Return the moments, and the resolution at which they are spelled."""
-    if _is_naive_iso(cells):
-        stamps = pd.to_datetime(cells, format="ISO8601", errors="coerce")
-        if stamps.notna().all():
-            lengths = {10: "day", 16: "minute"}
-            return pd.DatetimeIndex(stamps), lengths.get(len(cells.iloc[-1]), "second")
-    if re.match(r"\d{8}T\d{4}", cells.iloc[0]):
-        cells = cells.str.replace(r"T(\d\d)(\d\d)(\d\d)?", r" \1:\2:\3", regex=True)
-        cells = cells.str.replace(r":(?!\d)", "", regex=True)
-    # Dates and times of day repeat, so each distinct one is parsed only once.
-    parts = cells.str.strip().str.extract(_DATE_THEN_CLOCK)
-    days, resolution = _parse_days(parts[0].fillna(cells).rename(str(cells.name)), order)
-    if parts[1].isna().all():
-        return days, resolution
-    return at_clocks(days, parts[1].fillna("0:00").rename(str(cells.name)), utc=utc)
+    column = core.DateColumn(cells.tolist(), datetime.date.today().year + 10)
+    days, form = _read_days(cells, column, order)
+    if column.clocks is None:
+        return days, "month" if form in _MONTHLY else "day"
+    return at_clocks(days, cells, column.clocks, utc=utc)
 
 
 def at_clocks(
-    days: pd.DatetimeIndex, clocks: "pd.Series[str]", *, utc: bool = False
+    days: pd.DatetimeIndex, cells: "pd.Series[str]", clocks: Any, *, utc: bool = False
 ) -> tuple[pd.DatetimeIndex, str]:
-    """Add times of day. With offsets, the result is in `utc` or else has the latest offset."""
-    seconds, offsets = parse_clocks(clocks)
-    wall = days + pd.to_timedelta((seconds * 1e9).round().astype("int64"))
-    resolution = "second" if re.match(r"\d+[:.]\d\d[:.]", clocks.iloc[-1]) else "minute"
+    """Add the `clocks` of the cells. With offsets, the result is in `utc` or has the latest one."""
+    seconds, offsets, _, has_seconds = checked_clocks(cells, clocks)
+    nanos = (seconds * 1e9).round().astype("int64")
+    wall = days + pd.to_timedelta(nanos).as_unit("ns" if (nanos % 1000).any() else days.unit)
+    resolution = "second" if has_seconds else "minute"
     if np.isnan(offsets).all():
         return wall, resolution
     if np.isnan(offsets).any():
-        refuse(clocks, np.isnan(offsets), "has no offset from UTC, though other rows do")
-    if np.ptp(offsets) and not np.ptp(seconds) and wall.is_unique and not utc:
-        return wall, resolution  # Daily or slower data keep their local time all year.
+        refuse(cells, np.isnan(offsets), "has no offset from UTC, though other rows do")
     moments = (wall - pd.to_timedelta(offsets.astype("int64"), unit="s")).tz_localize("UTC")
+    if np.ptp(offsets) and not np.ptp(seconds) and not utc and wall.nunique() == moments.nunique():
+        return wall, resolution  # Daily or slower data keep their local time all year.
     latest = datetime.timedelta(seconds=0 if utc else offsets[moments.argmax()])
     return moments.tz_convert(datetime.timezone(latest)), resolution
 
 
-def parse_clocks(cells: "pd.Series[str]") -> tuple[np.ndarray, np.ndarray]:
-    """Return seconds since midnight, and seconds ahead of UTC (NaN where none is given)."""
-    seconds, offsets, other_zone = core.parse_clocks(cells.tolist())
+def checked_clocks(cells: "pd.Series[str]", clocks: Any) -> Any:
+    """Return what the core read as times of day, unless a cell has none."""
+    seconds, _, other_zone, _ = clocks
     if np.isnan(seconds).any():
         refuse(cells, np.isnan(seconds), "is not a time of day")
     # An abbreviation such as CST names several zones; it is harmless only if it never changes.
     if other_zone.any():
         refuse(cells, other_zone, "changes time zone by name, not by an offset like +01:00")
-    return seconds, offsets
+    return clocks
 
 
 def dates_from_numbers(
@@ -96,7 +82,7 @@ def dates_from_numbers(
     if 1e4 <= low <= high < 1e14 and not (values % 1).any():
         whole = values.astype("int64")
         try:
-            packing = find_packing(np.unique(whole), _STATED_PACKINGS.get(str(order), name))
+            packing = find_packing(np.sort(whole), _STATED_PACKINGS.get(str(order), name))
         except MonthsOrWeeksError as error:
             raise ValueError(f"{error}, or give date_order='ym' or date_order='yw'") from None
         if packing:
@@ -126,66 +112,34 @@ def unblurred(times: Any) -> Any:
     return whole if near else times.round("ms")
 
 
-def _is_naive_iso(cells: "pd.Series[str]") -> bool:
-    # In blocks, since the regular expression keeps a record of every repeat.
-    values = cells.to_numpy()
-    blocks = ("\n".join(values[i : i + 4096]) + "\n" for i in range(0, len(values), 4096))
-    return all(map(_NAIVE_ISO.fullmatch, blocks))
-
-
-def _parse_days(cells: "pd.Series[str]", order: str | None) -> tuple[pd.DatetimeIndex, str]:
-    """Find the one format that fits every row."""
-    codes, distinct = pd.factorize(cells)
-    text = pd.Series(distinct, dtype=object).str.lower()
-    for pattern, replacement in (
-        (rf"^{_WEEKDAY}|(?<=\d)(?:st|nd|rd|th)\b", ""),
-        (r"([a-z]{1,3})[a-z]*", r" \1 "),
-        (r"[-\s/.,年月日]+", " "),
-        (r"^ | $", ""),
-        (r"^q (\d) (\d{4})$", r"\2 q \1"),
-        (r" q ([1-4])$", lambda quarter: f" {3 * int(quarter[1]) - 2}"),
-        (r"( w \d+)$", r"\1 1"),
-    ):
-        text = text.str.replace(pattern, replacement, regex=True)
-
-    formats = [
-        f for key, group in _ORDERS.items() if order == key or order not in _ORDERS for f in group
-    ]
-    if order == "mdy":
-        formats.append("%d %b %y")
-    probe = text.iloc[:: max(1, len(text) // 20)]
-    readings = {
-        form: pd.DatetimeIndex(pd.to_datetime(text, format=form, errors="coerce"))
-        for form in _PLAIN + formats + _MONTHLY
-        if pd.to_datetime(probe, format=form, errors="coerce").notna().any()
-        and (form != "%Y%m%d" or len(text[0]) == 8)
-    }
-    whole = {form: days for form, days in readings.items() if not days.hasnans}
+def _read_days(
+    cells: "pd.Series[str]", column: core.DateColumn, order: str | None
+) -> tuple[pd.DatetimeIndex, str]:
+    """Return the days, and the one form that fits every row."""
+    ordered = _ORDERS.get(str(order)) or [form for own in _ORDERS.values() for form in own]
+    forms = _PLAIN + ordered + _MONTHLY
+    whole = {form: from_seconds(column.read(form)) for form in forms if column.fits(form)}
     if not whole:
-        nearest = min((days.isna() for days in readings.values()), key=np.sum, default=None)
-        bad = codes >= 0 if nearest is None else np.asarray(nearest)[codes]
-        refuse(cells, bad, "is not a date, or not in the date_order= of the other rows")
+        nearest = min((np.isnat(column.read(form).view("M8[s]")) for form in forms), key=np.sum)
+        refuse(cells, nearest, "is not a date, or not in the date_order= of the other rows")
 
     # 31/01/24 could be in 2031, but not if that scatters the rows over more years.
-    spans = {form: days.max() - days.min() for form, days in whole.items()}
-    whole = {f: d for f, d in whole.items() if f[:2] != "%y" or spans[f] == min(spans.values())}
+    spans = {form: np.ptp(days.to_numpy()) for form, days in whole.items()}
+    whole = {f: d for f, d in whole.items() if f[0] != "y" or spans[f] == min(spans.values())}
     form, days = next(iter(whole.items()))
     for other in whole.values():
-        if (differs := (other != days)[codes]).any():
+        if (differs := other != days).any():
             first = int(differs.argmax())
             raise ValueError(
-                f"line {cells.index[first]}: {cells.iloc[first]!r} may be "
-                f"{days[codes[first]]:%Y-%m-%d} or {other[codes[first]]:%Y-%m-%d}; "
-                "give date_order= as dmy, mdy or ymd"
+                f"line {cells.index[first]}: {cells.iloc[first]!r} may be {days[first]:%Y-%m-%d} "
+                f"or {other[first]:%Y-%m-%d}; give date_order= as dmy, mdy or ymd"
             )
-    if "%y" in form:
-        ahead = days.year > datetime.date.today().year + 10
-        days = days.where(~ahead, days - pd.DateOffset(years=100))
-        if form == "%b %y" and len(days) > 2 and np.mean(np.diff(days.month) == 0) > 0.5:
-            refuse(cells, codes >= 0, "needs a four-digit year")
-        if days.max().year - days.min().year > 98:
-            refuse(cells, codes >= 0, "needs a four-digit year to tell its century")
-    return days[codes], "month" if form in _MONTHLY else "day"
+    # Jan 10, Jan 11 and Jan 12 are days of some year.
+    if form == "by" and days.nunique() > 2 and np.mean(np.diff(days.unique().month) == 0) > 0.5:
+        refuse(cells, np.ones(1), "needs a four-digit year")
+    if "y" in form and days.max().year - days.min().year > 98:
+        refuse(cells, np.ones(1), "needs a four-digit year to tell its century")
+    return days, form
 
 
 def refuse(cells: "pd.Series[Any]", bad: Any, reason: str) -> NoReturn:

@@ -6,17 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-# Each packing's digits, its format with %q for the quarter, and the column names that state it.
+from ..._core import tables as core
+from .stamps import from_seconds
+
+# Each packing's form, with a letter per digit, and the column names that state it.
 _PACKINGS = {
-    "quarter": (5, "%Y%q", "quarter|qtr"),
-    "month": (6, "%Y%m", "month|yyyymm"),
-    "week": (6, "%G%V", "week|wk|ww|^kw"),
-    "two-digit quarter": (6, "%Y0%q", "quarter|qtr"),
-    "day of the year": (7, "%Y%j", "doy|julian"),
-    "day": (8, "%Y%m%d", "date|datum|yyyymmdd"),
-    "hour": (10, "%Y%m%d%H", "yyyymmdd"),
-    "minute": (12, "%Y%m%d%H%M", "yyyymmdd"),
-    "second": (14, "%Y%m%d%H%M%S", "yyyymmdd"),
+    "quarter": ("YYYYq", "quarter|qtr"),
+    "month": ("YYYYmm", "month|yyyymm"),
+    "week": ("YYYYww", "week|wk|ww|^kw"),
+    "two-digit quarter": ("YYYYqq", "quarter|qtr"),
+    "day of the year": ("YYYYjjj", "doy|julian"),
+    "day": ("YYYYmmdd", "date|datum|yyyymmdd"),
+    "hour": ("YYYYmmddHH", "yyyymmdd"),
+    "minute": ("YYYYmmddHHMM", "yyyymmdd"),
+    "second": ("YYYYmmddHHMMSS", "yyyymmdd"),
 }
 _USUAL = {5: "quarter", 6: "month", 7: "day of the year"}
 _MOST_PARTS = {5: 4, 6: 53, 7: 366}
@@ -27,13 +30,13 @@ class MonthsOrWeeksError(ValueError):
 
 
 def find_packing(values: np.ndarray, name: Any) -> str | None:
-    """Return what follows the year in sorted, distinct integers, or None for plain numbers."""
+    """Return what follows the year in sorted integers, or None for plain numbers."""
     name, digits = str(name).casefold(), len(str(values[0]))
-    fitting = [packing for packing, (own, _, _) in _PACKINGS.items() if own == digits]
+    fitting = [packing for packing, (form, _) in _PACKINGS.items() if len(form) == digits]
     years, parts = np.divmod(values.astype("int64"), 10 ** max(digits - 4, 0))
     if not fitting or not 1800 <= years[0] <= years[-1] < 2200:
         return None
-    if stated := [packing for packing in fitting if re.search(_PACKINGS[packing][2], name)]:
+    if stated := [packing for packing in fitting if re.search(_PACKINGS[packing][1], name)]:
         return stated[0]
     if digits not in _USUAL:
         return None if unpack(values, fitting[0]).hasnans else fitting[0]
@@ -54,24 +57,14 @@ def find_packing(values: np.ndarray, name: Any) -> str | None:
 
 def unpack(values: Any, packing: str) -> pd.DatetimeIndex:
     """Return the start of each period, or NaT where there is no such period."""
-    numbers, form = np.asarray(values, "int64"), _PACKINGS[packing][1]
-    if "%q" in form:
-        years, quarters = np.divmod(numbers, 10 ** (_PACKINGS[packing][0] - 4))
-        numbers, form = 100 * years + 3 * quarters - 2, "%Y%m"
-    elif packing == "week":
-        numbers, form = 10 * numbers + 1, "%G%V%u"
-    dates = pd.DatetimeIndex(pd.to_datetime(numbers.astype(str), format=form, errors="coerce"))
-    # pandas lets a 53rd week or a 366th day that does not exist run into the next year.
-    same = pack(dates.fillna(pd.Timestamp(0)), packing).to_numpy() == np.asarray(values)
-    return pd.DatetimeIndex(dates.where(same), name=getattr(values, "name", None))
+    seconds = core.unpack_times(np.ascontiguousarray(values, "int64"), _PACKINGS[packing][0])
+    return from_seconds(seconds, getattr(values, "name", None))
 
 
 def pack(dates: Any, packing: str) -> Any:
     """Return the integers that `unpack` reads as `dates`."""
-    digits, form, _ = _PACKINGS[packing]
-    if "%q" in form:
-        return dates.year.astype("int64") * 10 ** (digits - 4) + dates.quarter
-    return dates.strftime(form).astype("int64")
+    packed = core.pack_times(dates.as_unit("s").asi8, _PACKINGS[packing][0])
+    return pd.Index(packed, name=dates.name)
 
 
 def unpack_all(values: Any, packing: str) -> pd.DatetimeIndex:

@@ -11,7 +11,7 @@ from ...._utils.estimator import Saveable
 from ...._utils.runtime import warn
 from ...._utils.typing import Array
 from ...._utils.validation import as_block
-from ....tables.time.steps import wall_times
+from ....tables.time.calendars import wall_times
 from ..panel import Panel
 from ..seasons import find_seasons
 

@@ -12,8 +12,8 @@ import pandas as pd
 from ...._utils.estimator import Saveable
 from ...._utils.typing import Array
 from ....tables import Step, future_index
+from ....tables.time.finding import has_plain_frequency
 from ....tables.time.packed import unpack_all
-from ....tables.time.steps import has_plain_frequency
 
 LEAD = 64  # enough of the latest times to tell a steady clock from its jitter
 ROWS_THAT_SHOW_A_STEP = 8

@@ -12,7 +12,7 @@ from ...._core.panels import spacing
 from ...._core.tables import JITTER
 from ...._utils.typing import Array
 from ....tables import Step, find_step, regularize
-from ....tables.time.steps import evident_step
+from ....tables.time.finding import evident_step
 from .calendar import LEAD, ROWS_THAT_SHOW_A_STEP, Calendar, Grid, groups
 from .core import Panel, ranges
 from .sheets import tells_time

@@ -11,7 +11,7 @@ from ....._core import panels as core
 from ....._utils.estimator import Saveable
 from ....._utils.typing import Array
 from .....expansions import ELMFeatures
-from .....tables.time.steps import wall_times
+from .....tables.time.calendars import wall_times
 from ...holidays import N_COUNTS, Holidays
 from ...panel import Panel, ranges
 from .signals import Signals
