@@ -43,7 +43,7 @@ def run_monitor(options: argparse.Namespace) -> None:
         seasons = sorted({detector.season_ for detector in detectors.values()} - {1})
         season = f"a season of {' or '.join(map(str, seasons))} rows" if seasons else "no season"
         say(*report.describe_source(source), f"Learnt {options.train:,} rows, with {season}.")
-        say(f"Found {len(events):,} event{'s' * (len(events) != 1)}.")
+        say(f"Found {report.counted(len(events), 'event')}.")
     worst = max(found, key=lambda key: found[key]["peak_score"].sum())
     if options.plot:
         axes = plot.events(detectors[worst], series[worst])

@@ -43,9 +43,9 @@ def describe_source(source: LoadedFile | None) -> list[str]:
         if names:
             lines[role] = _listed(_with_categories(rows[name]) for name in names)
     used = source.targets + source.exog + source.past
-    ignored = [f"{_listed(table.ignored)} (text, row numbers, empty or no period)"] * bool(
-        table.ignored
-    )
+    ignored = []
+    if table.ignored:
+        ignored.append(f"{_listed(table.ignored)} (text, row numbers, empty or no period)")
     if unused := [name for name in table.frame.columns if name not in used]:
         ignored.append(f"{_listed(unused)} (not in --target, --exog or --past)")
     if ignored:
@@ -66,7 +66,8 @@ def _gaps(source: LoadedFile) -> dict[str, str]:
         later = 0 if source.future is None else len(source.future)
         absent = len(y) + later - len(source.table.frame)
         text = f"{int(y.isna().sum().sum()):,} of {y.size:,} values"
-        text += f", with {absent:,} absent row{'s' * (absent > 1)}" * (absent > 0)
+        if absent > 0:
+            text += f", with {counted(absent, 'absent row')}"
         sparse = [f"{name} {share:.0%}" for name, share in missing.items() if share > 0.5]
         lines["missing"] = text + (f"; mostly missing: {_listed(sparse)}" if sparse else "")
         ages = y.notna().to_numpy()[::-1].argmax(axis=0)
@@ -82,17 +83,21 @@ def describe_model(model: Forecaster) -> list[str]:
     """Return the model's name and settings, and what it set aside."""
     parts = [type(model).__name__]
     if isinstance(model, ESNForecaster):
-        parts += [f"{model.reservoir_.n_features_out_} units"] * (model.gain_ > 0)
+        if model.gain_ > 0:
+            parts.append(f"{model.reservoir_.n_features_out_} units")
         parts += [f"{model.lags_} lags", model.strategy_, _TRENDS[model.trend_]]
-        parts += ["logarithms"] * model.log_
-        parts += [f"{model.channels_} columns"] * (model.n_features_in_ > 1)
+        if model.log_:
+            parts.append("logarithms")
+        if model.n_features_in_ > 1:
+            parts.append(f"{model.channels_} columns")
     elif isinstance(model, AutoForecaster):
         seasons = " and ".join(_listed(model.seasons_).rsplit(", ", 1))
         parts.append(f"seasons of {seasons} rows" if seasons else "no season")
-    parts += [f"holidays of {model.holidays}"] * (model.holidays is not None)
+    if model.holidays is not None:
+        parts.append(f"holidays of {model.holidays}")
     lines = [_line("model", ", ".join(parts))]
     if count := len(found := model.outliers_):
-        some = ", such as" * (count > _MOST_OUTLIERS)
+        some = ", such as" if count > _MOST_OUTLIERS else ""
         lines.append(_line("outliers", f"{count:,} set aside{some}"))
         lines += [_line("", text) for text in _largest_outliers(model, found)]
     return lines
@@ -103,7 +108,9 @@ def _largest_outliers(model: Forecaster, found: pd.DataFrame) -> Iterable[str]:
     found = found.loc[sizes.nlargest(_MOST_OUTLIERS).index]
     times = _spelled(pd.Index(found["time"])) if "time" in found else found.row.map("row {}".format)
     for time, row in zip(times, found.itertuples(), strict=True):
-        names = [row.series] * model.many_ + [row.column] * (model.n_features_in_ > 1)
+        names = [row.series] if model.many_ else []
+        if model.n_features_in_ > 1:
+            names.append(row.column)
         place = ", ".join(str(part)[:60] for part in (*names, time))
         yield f"{place}: {row.value:.6g}, where about {row.expected:.4g} was expected"
 
@@ -126,9 +133,8 @@ def warn_of_similar_ids(before: Panel, after: Panel) -> None:
 
 def describe_backtest(result: Backtest, source: LoadedFile) -> list[str]:
     """Return the errors beside the baselines', and a verdict."""
-    count = len(result.origins)
-    text = f"{count:,} forecast{'s' * (count > 1)} of {result.horizon} "
-    text += f"step{'s' * (result.horizon > 1)}, on rows that the model had not learnt"
+    text = f"{counted(len(result.origins), 'forecast')} of {counted(result.horizon, 'step')}, "
+    text += "on rows that the model had not learnt"
     where = f"from {_spelled(result.origins.sort_values()[:1], source.table.resolution)[0]} on"
     if source.keys:
         where += f", in {len(result.by_series):,} of {len(source.lengths):,} series"
@@ -191,7 +197,12 @@ def skipped_backtest(reason: str) -> str:
 
 
 def _line(label: str, text: str) -> str:
-    return f"{label + ':' * bool(label):10}{text}"
+    heading = f"{label}:" if label else ""
+    return f"{heading:10}{text}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def _listed(names: Iterable[object]) -> str:
