@@ -82,6 +82,40 @@ def test_the_categories_of_polars(tmp_path):
         assert_types_come_back(pl.from_arrow(long_table()).cast({"unique_id": kind}), tmp_path)
 
 
+@pytest.mark.parametrize("first", [7, 2**100])
+def test_ids_of_128_bits(first, tmp_path):
+    if not hasattr(pl, "Int128"):
+        pytest.skip("this version of polars has no such type")
+    ids = pl.Series([first] * 30 + [first + 1] * 30, dtype=pl.Int128)
+    assert_types_come_back(pl.from_arrow(long_table()).with_columns(unique_id=ids), tmp_path)
+
+
+def with_ids(ids):
+    return long_table().set_column(0, "unique_id", ids)
+
+
+def test_string_views_in_pandas(tmp_path):
+    ids = pa.array(["a"] * 30 + ["b"] * 30, pa.string_view())
+    table = LIBRARIES["pandas on arrow"](with_ids(ids).append_column("region", ids))
+    el.save(el.AutoForecaster(1).fit(table).update(table), tmp_path / "model")
+    assert list(el.load(tmp_path / "model").forecast(1).unique_id) == TEXT
+
+
+@pytest.mark.skipif(not hasattr(pa, "uuid"), reason="this version of Arrow has no such type")
+def test_uuids(tmp_path):
+    table = with_ids(pa.array([b"a" * 16] * 30 + [b"b" * 16] * 30, pa.uuid()))
+    assert_types_come_back(table, tmp_path)
+    with pytest.raises(ValueError, match="column 'unique_id'.*uuid.*text or integers"):
+        el.AutoForecaster(1).fit(LIBRARIES["pandas on arrow"](table))
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_ids_that_are_lists_are_refused_by_name(library):
+    table = LIBRARIES[library](with_ids(pa.array([[1]] * 30 + [[2]] * 30)))
+    with pytest.raises(ValueError, match="column 'unique_id'.*text or integers"):
+        el.AutoForecaster(1).fit(table)
+
+
 def test_categories_read_from_parquet_on_arrow(tmp_path):
     table = long_table().to_pandas().astype({"unique_id": "category"})
     table.assign(region=table.unique_id).to_parquet(tmp_path / "table")

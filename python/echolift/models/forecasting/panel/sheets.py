@@ -115,6 +115,7 @@ class Sheet:
 
     @classmethod
     def _of_pandas(cls, columns: dict[Any, Any], index: Any, name: str, is_series: bool) -> Sheet:
+        columns = {label: _without_view(column) for label, column in columns.items()}
         sheet = cls(name, columns, len(index), index=index, is_series=is_series)
         sheet.named = list(columns) != [None]
         for i, own in enumerate(index.names):
@@ -195,7 +196,14 @@ class Sheet:
         return RowKeys(ids, owners, times.rename(self.levels.get(time_col, time_col)), same[ticks])
 
     def _distinct(self, label: Any, what: str) -> tuple[Array, Any]:
-        codes, values = pd.factorize(self.columns[label])
+        try:
+            codes, values = pd.factorize(self.columns[label])
+        except (TypeError, NotImplementedError):  # lists, and Arrow's extension types
+            kind = self.kinds.get(label, self.columns[label].dtype)
+            raise ValueError(
+                f"the {what}s in column {label!r} of {self.name} are of type {kind}, which cannot "
+                "be matched; convert the column to text or integers"
+            ) from None
         if codes.min(initial=0) < 0:
             raise ValueError(
                 f"row {codes.argmin()} of {self.name} has no {what} in column {label!r}; "
@@ -305,6 +313,14 @@ def _kind(column: Any) -> Any:
     return column.to_native().dtype if own else type(column.dtype).__name__
 
 
+def _without_view(column: Any) -> Any:
+    """Return Arrow's string views as its plain strings, since pandas cannot take rows of them."""
+    if str(getattr(column.dtype, "pyarrow_dtype", "")) != "string_view":
+        return column
+    strings = column.array.__arrow_array__().to_pylist()  # Arrow 16 has no cast for them.
+    return pd.Series(strings, column.index, "large_string[pyarrow]", column.name)
+
+
 def _decoded(column: Any) -> Any:
     """Unfold an Arrow dictionary of anything but text, which Narwhals would take for text."""
     kind = getattr(getattr(column.to_native(), "type", None), "value_type", None)
@@ -332,6 +348,8 @@ def _pandas_column(column: Any) -> Any:
     elif zone := getattr(dtype, "time_zone", None):
         utc = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
         return pd.Series(utc).dt.tz_localize("UTC").dt.tz_convert(zone)
+    elif dtype in (nw.Int128, nw.UInt128):  # NumPy has no such type.
+        return pd.Series(column.to_list())
     elif dtype.is_nested():
         return pd.Series(column.to_list(), dtype=object)
     return pd.Series(column.to_numpy(), copy=False)
