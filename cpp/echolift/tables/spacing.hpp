@@ -6,17 +6,15 @@
 #include <cstdint>
 #include <optional>
 
-#include "echolift/core/types.hpp"
+#include "echolift/core/days.hpp"
 
 namespace echolift {
 
 using Tick = std::int64_t;
+using Ticks = Eigen::Ref<const Vector<Tick>>;
 
 /// The share of a step by which an interval may be off.
 inline constexpr double kJitter = 0.25;
-
-inline Tick floor_divide(Tick a, Tick b) { return a / b - (a % b < 0); }
-inline Tick modulo(Tick a, Tick b) { return a % b + (a % b < 0 ? b : 0); }
 
 template <class T>
 T lower_median(std::vector<T> values) {
@@ -26,7 +24,7 @@ T lower_median(std::vector<T> values) {
 }
 
 /// Returns a common interval that divides all the gaps, if there is one.
-inline std::optional<Tick> exact_spacing(ConstVectorView<Tick> gaps) {
+inline std::optional<Tick> exact_spacing(const Ticks& gaps) {
   const Tick least = gaps.size() ? gaps.minCoeff() : 0;
   // One stray stamp must not halve the step of a whole series.
   if (least <= 0 || 10 * (gaps.array() == least).count() < gaps.size()) return std::nullopt;
@@ -75,14 +73,14 @@ inline double rough_spacing(std::vector<double> gaps, const std::vector<double>&
 }
 
 /// Returns the last tick, less its jitter: on a round time if one is near.
-inline Tick steady_tick(ConstVectorView<Tick> ticks, Tick size, Tick day) {
+inline Tick steady_tick(const Ticks& ticks, Tick size, Tick day) {
   require(ticks.size() > 0 && size > 0 && day >= 24, "the step must be positive");
   const Tick last = ticks[ticks.size() - 1];
   std::vector<Tick> errors;
   Index changes = 0;
   bool whole_hours = true;
   for (const Tick tick : ticks) {
-    const Tick error = modulo(tick - last + size / 2, size) - size / 2;
+    const Tick error = floor_mod(tick - last + size / 2, size) - size / 2;
     changes += !errors.empty() && error != errors.back();
     whole_hours = whole_hours && error % (day / 24) == 0;
     errors.push_back(error);
@@ -92,7 +90,7 @@ inline Tick steady_tick(ConstVectorView<Tick> ticks, Tick size, Tick day) {
   const auto [low, high] = std::minmax_element(errors.begin(), errors.end());
   const Tick unit = std::min(size, day);
   Tick middle = last + lower_median(errors);
-  const Tick nearest = floor_divide(middle + unit / 2, unit) * unit;
+  const Tick nearest = floor_div(middle + unit / 2, unit) * unit;
   if (double(std::abs(nearest - middle)) <= std::min(double(*high - *low), kJitter* unit)) {
     middle = nearest;
   }
