@@ -9,17 +9,20 @@
 
 namespace echolift::bindings {
 
+/// A reference to a Python object that may be copied and dropped with or without the GIL held.
+inline std::shared_ptr<PyObject> shared(py::handle object) {
+  const py::gil_scoped_acquire gil;
+  return {object.inc_ref().ptr(), [](PyObject* owned) {
+            const py::gil_scoped_acquire held;
+            Py_DECREF(owned);
+          }};
+}
+
 /// Calls a Python function on views, with or without the GIL held. The function gets copies, as a
 /// traceback may keep its arguments for ever, and what it writes to them is copied back.
 class Callback {
  public:
-  explicit Callback(py::handle function) {
-    const py::gil_scoped_acquire gil;
-    function_.reset(function.inc_ref().ptr(), [](PyObject* owned) {
-      const py::gil_scoped_acquire held;
-      Py_DECREF(owned);
-    });
-  }
+  explicit Callback(py::handle function) : function_(shared(function)) {}
 
   template <class... Views>
   void operator()(Views... views) const {

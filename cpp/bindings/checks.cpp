@@ -1,5 +1,5 @@
 // Looks at whole arrays, for checks that every call makes. NumPy's take longer than a short run.
-#include "arrays.hpp"
+#include "routines.hpp"
 
 namespace echolift::bindings::checks {
 
@@ -20,13 +20,14 @@ bool all_finite(const py::array& values, bool allow_nan) {
 }
 
 /// The lows above the highs of all the rows, or None if a column has no value but NaN.
-std::optional<py::array> range_of(const std::vector<Given>& parts) {
+py::object range_of(const py::list& parts) {
   require(!parts.empty(), "some rows are needed");
-  Matrix<double> range(2, rows_in(parts[0]).cols());
+  Matrix<double> range(2, GivenRows(parts[0]).view().cols());
   range.row(0).fill(HUGE_VAL), range.row(1).fill(-HUGE_VAL);
   double *low = row_of(range, 0), *high = row_of(range, 1);
-  for (const Given& part : parts) {
-    const ConstMatrixView<double> rows = rows_in(part);
+  for (const py::handle part : parts) {
+    const GivenRows given(part);
+    const ConstMatrixView<double> rows = given.view();
     require(rows.cols() == range.cols(), "the parts differ in their columns");
     for (Index i = 0; i < rows.rows(); ++i) {
       for (Index j = 0; j < rows.cols(); ++j) {
@@ -34,12 +35,12 @@ std::optional<py::array> range_of(const std::vector<Given>& parts) {
       }
     }
   }
-  return range.allFinite() ? std::optional(copied(range)) : std::nullopt;
+  return range.allFinite() ? returned(std::move(range)) : py::none();
 }
 
 /// For each column of `y`, another column of `x` that holds the same values one row later, or None.
 /// NaN matches anything, and either array may have been given in single precision.
-std::optional<py::array> next_value_columns(ConstMatrixView<double> x, ConstMatrixView<double> y) {
+py::object next_value_columns(ConstMatrixView<double> x, ConstMatrixView<double> y) {
   require(x.rows() == y.rows(), "the arrays differ in their rows");
   const auto matches = [&](Index target, Index column) {
     bool seen = false;
@@ -53,23 +54,23 @@ std::optional<py::array> next_value_columns(ConstMatrixView<double> x, ConstMatr
   Vector<Index> found(y.cols());
   Index t = 0;
   for (; t < std::min(y.cols(), x.cols()) && matches(t, t); ++t) found[t] = t;
-  if (t == y.cols()) return copied(found);
+  if (t == y.cols()) return returned(std::move(found));
   for (t = 0; t < y.cols(); ++t) {
     Index& column = found[t] = 0;
     while (column < x.cols() && !matches(t, column)) ++column;
-    if (column == x.cols() || (found.head(t).array() == column).any()) return std::nullopt;
+    if (column == x.cols() || (found.head(t).array() == column).any()) return py::none();
   }
-  return copied(found);
+  return returned(std::move(found));
 }
 
-/// The share of the values `weights` row + `bias`, over all the rows, whose size is above `limit`.
-double share_beyond(const Given& rows, const Given& weights, const Given& bias, double limit) {
-  const ConstMatrixView<double> x = rows_in(rows), w = rows_in(weights);
+/// The share of the values w x + bias, over all the rows x, whose size is above `limit`.
+double share_beyond(ConstMatrixView<double> x, ConstMatrixView<double> w,
+                    ConstVectorView<double> bias, double limit) {
   require(x.cols() == w.cols() && bias.size() == w.rows(), "the weights do not match the rows");
   Index count = 0;
   for (Index i = 0; i < x.rows(); ++i) {
     for (Index k = 0; k < w.rows(); ++k) {
-      count += std::abs(w.row(k).dot(x.row(i)) + bias.data()[k]) > limit;
+      count += std::abs(w.row(k).dot(x.row(i)) + bias[k]) > limit;
     }
   }
   return double(count) / double(x.rows() * w.rows());
@@ -120,7 +121,7 @@ const Topic topic("checks", [](py::module_& m) {
   m.def("all_finite", all_finite, "values"_a, "allow_nan"_a = false);
   m.def("range_of", range_of);
   m.def("next_value_columns", next_value_columns);
-  m.def("share_beyond", share_beyond);
+  m.def("share_beyond", routine(share_beyond));
   bind<double>(m);
   bind<float>(m);
 });

@@ -6,6 +6,7 @@
 #include "echolift/models/temporal/drive.hpp"
 #include "echolift/models/temporal/gram_product.hpp"
 #include "echolift/models/temporal/teaching.hpp"
+#include "routines.hpp"
 
 namespace echolift::bindings::dynamics {
 
@@ -131,6 +132,36 @@ void add_noise(MatrixView<double> rows, ConstVectorView<Index> offsets, const No
 }
 
 template <class T>
+void features(const Dynamics<T>& dynamics, const BatchTuple<T>& rows, const LayoutTuple& layout,
+              const NoiseTuple& noise, std::optional<ConstVectorView<Index>> places,
+              MatrixView<T> out, Progress& progress) {
+  const Batch<T> batch = with_noise(to_batch(rows), noise);
+  require((places ? places->size() : out.rows()) == batch.inputs.rows() &&
+              (!places || (places->array() < out.rows()).all()),
+          "the output needs a row for each step that is kept");
+  const FeatureRows<T> sink(to_layout(dynamics, layout), out, places ? places->data() : nullptr);
+  drive(dynamics, batch, sink, progress);
+}
+
+template <class T>
+void teach(const py::tuple& lesson, const TakeBlock& take) {
+  Argument<Dynamics<T>> dynamics(lesson[0]);
+  const auto rows = lesson[1].cast<BatchTuple<T>>();
+  const auto layout = lesson[2].cast<LayoutTuple>();
+  const auto noise = lesson[3].cast<NoiseTuple>();
+  Argument<MatrixView<T>> out(lesson[4]);
+  Argument<Progress> progress(lesson[5]);
+  const GivenRows targets(lesson[6]);
+  Argument<OptionalValues> weights(lesson[7]);
+  const Converted<Vector<bool>> used(lesson[8]);
+  const py::gil_scoped_release released;
+  features(dynamics.get(), rows, layout, noise, std::nullopt, out.get(), progress.get());
+  // States that have overflowed are left for the lesson's maker to report.
+  if (!std::get<3>(rows).allFinite()) return;
+  take_marked(used.view(), out.get(), targets.view(), weights.get(), take);
+}
+
+template <class T>
 void bind(py::module_& m, const char* name) {
   py::class_<Dynamics<T>, SharedDynamics<T>>(m, name)
       .def_readonly("n_inputs", &Dynamics<T>::n_inputs)
@@ -152,20 +183,7 @@ void bind(py::module_& m, const char* name) {
     return Seams<T>::gap_between(a.data(), b.data(), a.data(), a.size()) <= Seams<T>::kTolerance;
   });
 
-  m.def(
-      "features",
-      [](const Dynamics<T>& dynamics, const BatchTuple<T>& rows, const LayoutTuple& layout,
-         const NoiseTuple& noise, std::optional<ConstVectorView<Index>> places, MatrixView<T> out,
-         Progress& progress) {
-        const Batch<T> batch = with_noise(to_batch(rows), noise);
-        require((places ? places->size() : out.rows()) == batch.inputs.rows() &&
-                    (!places || (places->array() < out.rows()).all()),
-                "the output needs a row for each step that is kept");
-        const FeatureRows<T> sink(to_layout(dynamics, layout), out,
-                                  places ? places->data() : nullptr);
-        drive(dynamics, batch, sink, progress);
-      },
-      ReleaseGil());
+  m.def("features", features<T>, ReleaseGil());
   m.def(
       "gram_product",
       [](const Dynamics<T>& dynamics, const BatchTuple<T>& rows, const LayoutTuple& layout,
@@ -235,3 +253,9 @@ const Topic topic("dynamics", [](py::module_& m) {
 });
 
 }  // namespace echolift::bindings::dynamics
+
+void echolift::bindings::teach(py::handle lesson, const TakeBlock& take) {
+  const auto parts = lesson.cast<py::tuple>();
+  py::isinstance<Dynamics<float>>(parts[0]) ? dynamics::teach<float>(parts, take)
+                                            : dynamics::teach<double>(parts, take);
+}

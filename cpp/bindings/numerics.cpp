@@ -1,5 +1,4 @@
-// Whole numerical routines, which need no Python wrapper: they convert the arrays that they read,
-// and allocate those that they return.
+// Whole numerical routines, for prototypes, robust and iterative readouts, and trained networks.
 #include <algorithm>
 #include <functional>
 #include <limits>
@@ -7,7 +6,6 @@
 #include <numeric>
 #include <tuple>
 
-#include "common.hpp"
 #include "echolift/models/analysis/orthogonal.hpp"
 #include "echolift/models/analysis/run_errors.hpp"
 #include "echolift/models/calibration.hpp"
@@ -19,80 +17,9 @@
 #include "echolift/models/prototypes/measures.hpp"
 #include "echolift/models/readouts/huber.hpp"
 #include "echolift/models/readouts/sampled_ridge.hpp"
+#include "routines.hpp"
 
-namespace echolift::bindings::numerics {
-
-/// A view of an array that was converted if its type or order differed, which it keeps alive. A
-/// vector takes all the values, and a matrix has all but the last axis as its rows. Make and
-/// destroy it with the GIL held.
-template <class Plain>
-class Converted {
-  using T = typename Plain::Scalar;
-  using Array = py::array_t<T, int(py::array::c_style) | int(py::array::forcecast) |
-                                   int(py::detail::npy_api::NPY_ARRAY_ALIGNED_)>;
-
- public:
-  explicit Converted(py::handle source) : array_(py::reinterpret_borrow<py::object>(source)) {
-    require(Plain::ColsAtCompileTime == 1 || array_.ndim() >= 2, "a matrix is needed");
-  }
-
-  Eigen::Map<const Plain> view() const {
-    if constexpr (Plain::ColsAtCompileTime == 1) {
-      return {array_.data(), array_.size()};
-    } else {
-      const auto* last = array_.shape() + array_.ndim() - 1;
-      const Index rows = std::accumulate(array_.shape(), last, Index(1), std::multiplies<>());
-      return {array_.data(), rows, *last};
-    }
-  }
-
- private:
-  Array array_;
-};
-
-using Rows = Converted<Matrix<double>>;
-using Values = Converted<Vector<double>>;
-
-/// Makes an argument of the type T from a Python object, and holds what that needs.
-template <class T>
-struct Argument {
-  explicit Argument(py::handle source) {
-    if (!caster.load(source, true)) throw py::type_error("an argument has the wrong type");
-  }
-  T& get() { return py::detail::cast_op<T&>(caster); }
-  py::detail::make_caster<T> caster;
-};
-
-template <class Plain>
-struct Argument<Eigen::Map<const Plain>> {
-  explicit Argument(py::handle source) : array(source) {}
-  Eigen::Map<const Plain> get() { return array.view(); }
-  Converted<Plain> array;
-};
-
-template <>
-struct Argument<RowWeights> {
-  explicit Argument(py::handle source) {
-    if (!source.is_none()) array.emplace(source);
-  }
-  RowWeights get() { return array ? RowWeights(array->view()) : std::nullopt; }
-  std::optional<Values> array;
-};
-
-/// Rows stay in float32 if they are so.
-template <>
-struct Argument<RowBlock> {
-  explicit Argument(py::handle source) {
-    if (py::array_t<float>::check_(source)) {
-      narrow.emplace(source);
-    } else {
-      wide.emplace(source);
-    }
-  }
-  RowBlock get() { return narrow ? RowBlock(narrow->view()) : RowBlock(wide->view()); }
-  std::optional<Converted<Matrix<float>>> narrow;
-  std::optional<Rows> wide;
-};
+namespace echolift::bindings {
 
 /// An array, or a pair: the number of rows, and a function that returns an iterator over blocks.
 template <>
@@ -119,32 +46,12 @@ struct Argument<RowSource> {
   std::optional<RowSource> rows;
 };
 
-/// A function that returns an iterator over triples of features, targets and weights.
-template <>
-struct Argument<ReadBlocks> {
-  explicit Argument(py::handle source) : read(source) {}
-  ReadBlocks get() {
-    return [read = read](const auto& take) {
-      const py::gil_scoped_acquire gil;
-      for (const py::handle item : read()) {
-        const auto [X, Y, shares] = item.cast<std::tuple<py::object, py::object, py::object>>();
-        Argument<RowBlock> features(X);
-        const Rows targets(Y);
-        Argument<RowWeights> weights(shares);
-        const py::gil_scoped_release released;
-        take(TrainingBlock{features.get(), targets.view(), weights.get()});
-      }
-    };
-  }
-  py::handle read;
-};
-
 /// The `Centred` of readouts/ridge.
 template <>
 struct Argument<Centring> {
   explicit Argument(py::handle source) {
     const auto values = [&](const char* name) -> Vector<double> {
-      return Values(py::getattr(source, name)).view();
+      return GivenValues(py::getattr(source, name)).view();
     };
     centring.feature_means = values("feature_means");
     centring.target_means = values("target_means");
@@ -157,41 +64,15 @@ struct Argument<Centring> {
   Centring centring;
 };
 
-// Results become Python objects. An array takes over the memory of its matrix.
-template <class T, int Cols, int Options>
-py::object returned(Eigen::Matrix<T, Eigen::Dynamic, Cols, Options> values) {
-  using Plain = decltype(values);
-  auto moved = std::make_unique<Plain>(std::move(values));
-  const py::capsule owner(moved.get(), [](void* owned) { delete static_cast<Plain*>(owned); });
-  const Plain& kept = *moved.release();
-  if (Cols == 1) return py::array_t<T>(kept.size(), kept.data(), owner);
-  return py::array_t<T>({kept.rows(), kept.cols()}, kept.data(), owner);
+template <>
+py::object returned(WeightedCenters r) {
+  return returned_all(r.centers, r.masses);
 }
-
-template <class T>
-py::object returned(T value) {
-  return py::cast(std::move(value));
+template <>
+py::object returned(Orthogonalized r) {
+  return returned_all(r.weights, r.steps, r.stretch);
 }
-
-py::object returned(py::object value) { return value; }
-
-template <class... Parts>
-py::object returned_all(Parts&... parts) {
-  return py::make_tuple(returned(std::move(parts))...);
-}
-
-template <class... Parts>
-py::object returned(std::tuple<Parts...> parts) {
-  return std::apply(returned_all<Parts...>, parts);
-}
-
-template <class First, class Second>
-py::object returned(std::pair<First, Second> pair) {
-  return returned_all(pair.first, pair.second);
-}
-
-py::object returned(WeightedCenters r) { return returned_all(r.centers, r.masses); }
-py::object returned(Orthogonalized r) { return returned_all(r.weights, r.steps, r.stretch); }
+template <>
 py::object returned(Clustering r) {
   return returned_all(r.centers, r.labels, r.inertia, r.masses, r.steps);
 }
@@ -204,7 +85,7 @@ struct Argument<MatrixFunction> {
   MatrixFunction get() {
     return [function = function](ConstMatrixView<double> in, MatrixView<double> out) {
       const py::gil_scoped_acquire gil;
-      const Rows result(function(returned(Matrix<double>(in))));
+      const GivenRows result(function(returned(Matrix<double>(in))));
       require(result.view().rows() == out.rows() && result.view().cols() == out.cols(),
               "a callback returned the wrong shape");
       out = result.view();
@@ -213,40 +94,9 @@ struct Argument<MatrixFunction> {
   py::handle function;
 };
 
-/// Runs `work` without the GIL, and returns its result.
-template <class Work>
-auto without_gil(Work work) {
-  const py::gil_scoped_release released;
-  return work();
-}
+}  // namespace echolift::bindings
 
-template <class>
-using Object = py::handle;
-
-/// Converts the arguments, calls `function` without the GIL, and converts the result.
-template <class... Parameters, class Function>
-py::object call(Function function, Object<Parameters>... objects) {
-  std::tuple<Argument<std::decay_t<Parameters>>...> arguments(objects...);
-  const auto with = [&](auto&... each) { return function(each.get()...); };
-  return returned(without_gil([&] { return std::apply(with, arguments); }));
-}
-
-/// The function as Python calls it.
-template <class Result, class... Parameters>
-auto routine(Result (*function)(Parameters...)) {
-  return [function](Object<Parameters>... objects) {
-    return call<Parameters...>(function, objects...);
-  };
-}
-
-/// The same for one that takes the BLAS first. It calls that from one thread only.
-template <class Result, class... Parameters>
-auto blas_routine(Result (*function)(const Blas&, Parameters...)) {
-  return [function](Object<Parameters>... objects) {
-    const auto with_blas = [function](auto&&... each) { return function(blas(), each...); };
-    return call<Parameters...>(with_blas, objects...);
-  };
-}
+namespace echolift::bindings::numerics {
 
 void bind_prototypes(py::module_& m) {
   m.def("lloyd", routine(lloyd));
@@ -298,8 +148,8 @@ void bind_ridge(py::module_& m) {
       .def(py::init([](ConstMatrixView<double> sums, py::handle squares, py::handle shift,
                        py::handle penalties, py::handle precondition, double tol) {
              return std::make_unique<SampledRidge>(
-                 sums, Values(squares).view(), Values(shift).view(), Rows(penalties).view(),
-                 Argument<MatrixFunction>(precondition).get(), tol);
+                 sums, GivenValues(squares).view(), GivenValues(shift).view(),
+                 GivenRows(penalties).view(), Argument<MatrixFunction>(precondition).get(), tol);
            }),
            py::keep_alive<1, 2>(), py::keep_alive<1, 6>())
       .def("suits_single_precision", &SampledRidge::suits_single_precision)
@@ -338,7 +188,7 @@ struct NetworkObjective {
   double evaluate(py::handle weights, const neural::Derivatives& wanted) const {
     auto& layers = network.cast<neural::Network&>();
     const neural::Examples rows = data();
-    const Values values(weights);
+    const GivenValues values(weights);
     Argument<Progress> progress{py::none()};
     const py::gil_scoped_release released;
     layers.check(rows);
@@ -367,11 +217,11 @@ neural::DescentSettings descent_settings(const py::dict& from) {
 /// From the `DescentMemory` of neural/solvers.py.
 neural::DescentMemory descent_memory(py::handle from) {
   const auto count = [&](const char* name) { return from.attr(name).cast<Index>(); };
-  neural::DescentMemory memory{Rows(py::getattr(from, "moments")).view(),
+  neural::DescentMemory memory{GivenRows(py::getattr(from, "moments")).view(),
                                std::nullopt,
                                {count("epochs"), count("steps"), count("averaged")}};
   if (const py::object iterate = from.attr("iterate"); !iterate.is_none()) {
-    memory.iterate = Values(iterate).view();
+    memory.iterate = GivenValues(iterate).view();
   }
   return memory;
 }
@@ -382,7 +232,7 @@ py::tuple descend(const NetworkObjective& self, const NetworkObjective* validati
   auto& network = self.network.cast<neural::Network&>();
   const neural::Examples data = self.data();
   const auto held_out = validation ? std::optional(validation->data()) : std::nullopt;
-  const Values start(weights);
+  const GivenValues start(weights);
   neural::DescentMemory memory = descent_memory(earlier);
   const neural::DescentSettings settings = descent_settings(options);
   auto [found, r, next] = without_gil([&] {
@@ -434,7 +284,7 @@ void bind_objective(py::module_& m) {
       .def("hessian_product",
            [](const Self& self, py::handle weights, py::handle direction) {
              Vector<double> product = self.per_weight();
-             const Values along(direction);
+             const GivenValues along(direction);
              require(along.view().size() == product.size(), "a wrong number of values");
              self.evaluate(weights, {nullptr, nullptr, along.view().data(), product.data()});
              return returned(std::move(product));

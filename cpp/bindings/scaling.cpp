@@ -1,6 +1,6 @@
 #include "echolift/models/scaling.hpp"
 
-#include "arrays.hpp"
+#include "routines.hpp"
 
 namespace echolift::bindings::column_scaling {
 
@@ -21,9 +21,7 @@ const Topic topic("scaling", [](py::module_& m) {
   m.def("add_rows", scaling::add_rows, ReleaseGil());
   m.def("set_scales", scaling::set_scales);
   m.def("suspects", scaling::suspects);
-  m.def("about_unit_size", [](ConstMatrixView<double> table, Index n_inputs) {
-    return copied(scaling::about_unit_size(table, n_inputs));
-  });
+  m.def("about_unit_size", routine(scaling::about_unit_size));
   m.def("set_limits", set_limits, ReleaseGil());
 });
 

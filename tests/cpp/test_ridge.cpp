@@ -2,9 +2,9 @@
 
 #include "check.hpp"
 #include "echolift/core/blas_eigen.hpp"
-#include "echolift/models/readouts/centred_sums.hpp"
 #include "echolift/models/readouts/gram.hpp"
 #include "echolift/models/readouts/left_out.hpp"
+#include "echolift/models/readouts/ridge_path.hpp"
 
 using namespace echolift;
 
@@ -28,31 +28,48 @@ void sums_give_fits_and_their_errors(Index n) {
   add_gram(PackedRows(const_view(z)), view(gram), silent);
 
   const Matrix<double> xx = X.transpose() * X, xy = X.transpose() * y;
-  const CentredSums problem({const_view(gram), true, false, const_view(shift), const_view(total)},
-                            std::nullopt);
-  CHECK(problem.normal_equations().first.isApprox(xx));
-  CHECK(problem.normal_equations().second.isApprox(xy));
   const Reduction reduction(const_view(xx), const_view(xy), const_view(total), 1, silent);
   const Vector<double> alphas = reduction.candidates();
   const Matrix<double> coefs = reduction.solve_each(const_view(alphas), silent);
   const Matrix<double> last = ridge(X, y, alphas[alphas.size() - 1]);
-  const Matrix<double> intercepts = Matrix<double>::Zero(alphas.size(), m);
+  const Fits fits{coefs, Vector<double>::Zero(coefs.rows())};
   CHECK(coefs.bottomRows(m).isApprox(last));
   CHECK(reduction.scores(const_view(alphas), kRows, true).allFinite());
 
   for (const bool summed : {false, true}) {
-    const RowSums sums(const_view(summed ? gram : z), summed, false, const_view(shift),
-                       const_view(total));
-    const Matrix<double> errors =
-        sums.squared_errors(eigen_blas(), const_view(coefs), const_view(intercepts));
+    const RowSums sums(const_view(summed ? gram : z), summed ? SumsForm::gram : SumsForm::rows,
+                       false, const_view(shift), const_view(total));
+    const Matrix<double> errors = sums.squared_errors(fits);
     CHECK(errors.bottomRows(1).isApprox((X * last.transpose() - y).colwise().squaredNorm()));
     Matrix<double> coef(m, n);
     Vector<double> intercept(m), residuals(m);
     solve_cautiously(sums, view(coef), {intercept.data(), m}, {residuals.data(), m});
     CHECK(coef.isApprox(ridge(X, y, kCautiousShare * X.squaredNorm()), 1e-3));
     CHECK(!sums.targets_add_up());
-    CHECK(refuses([&] { sums.squared_errors(eigen_blas(), const_view(X), const_view(y)); }));
+    CHECK(refuses([&] { sums.squared_errors({X, y.col(0)}); }));
   }
+}
+
+/// The fit is the same whether its rows come in one block or in three calls.
+void a_path_learns_from_blocks_of_time(Index n) {
+  constexpr Index kRows = 300, m = 2;
+  const Matrix<double> X = Matrix<double>::Random(kRows, n);
+  const Matrix<double> y = X.leftCols(m) + 0.1 * Matrix<double>::Random(kRows, m);
+  const TrainingBlock all{const_view(X), const_view(y), std::nullopt};
+  const Statistics empty = Statistics::empty(n, m, false);
+  Progress silent;
+  const auto after = [&](const Gathered& known, Index first, Index count) {
+    const ReadBlocks read = [&](const TakeBlock& take) { take(all.rows(first, count)); };
+    return learn(RidgePath(known, {}), read, count, std::nullopt, true, silent);
+  };
+  const Gathered none{empty, TimeFolds::after(empty, 0)};
+  const RidgeFit once = after(none, 0, kRows);
+  const RidgeFit parts = after(after(after(none, 0, 200).rows, 200, 1).rows, 201, 99);
+  for (Index t = 0; t < m; ++t) {
+    CHECK(once.fit.weights.row(t).isApprox(ridge(X, y, once.choice.alpha[t]).row(t)));
+  }
+  CHECK(parts.choice.scores.isApprox(once.choice.scores, 1e-8));
+  CHECK(parts.rows.folds->steps.isApprox(once.rows.folds->steps));
 }
 
 /// The sizes end in every kind of partial tile.
@@ -111,6 +128,7 @@ int main() {
   for (const Index n : {1, 7, 33, 170}) cholesky_solves(n, 1), cholesky_solves(n, 5);
   for (const Index n : {3, 17, 40}) sums_give_fits_and_their_errors(n);
   blocks_of_time_take_turns_and_grow();
+  for (const Index n : {3, 40}) a_path_learns_from_blocks_of_time(n);
   copies_are_left_out_together();
   huber_descent_minimises_a_quadratic();
 }

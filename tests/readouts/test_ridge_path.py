@@ -184,11 +184,36 @@ def test_centred_sums_match_numpy(rng):
     X, Y, factors = rng.normal(50, 1, (200, 30)), rng.normal(size=(200, 2)), rng.uniform(1, 4, 30)
     path = Ridge(solver="cholesky", penalty_factors=factors).new_path(30, 2)
     path = path.extended(blocks_of(X, Y))
-    sums, weights = path.centred.sums, rng.normal(size=(30, 5, 2))
+    sums, solutions = path.centred.sums, rng.normal(size=(5, 2, 30))
     scaled, targets = (X - X.mean(axis=0)) / np.sqrt(factors), Y - Y.mean(axis=0)
     XX, XY = sums.normal_equations()
     assert_allclose(np.c_[XX, XY], scaled.T @ np.c_[scaled, targets], atol=1e-10)
     assert_allclose(sums.size, np.square(scaled).sum())
     assert_allclose(sums.shares, 1 / np.square(targets).sum(axis=0))
-    expected = Y.mean(axis=0) - np.tensordot(X.mean(axis=0), weights, 1)
-    assert_allclose(sums.intercepts(weights.T), expected.T.ravel())
+    expected = solutions / np.sqrt(factors)
+    for exact in False, True:
+        weights, intercepts = sums.fits(solutions, exact)
+        assert_allclose(weights, expected.reshape(10, 30))
+        assert_allclose(intercepts, (Y.mean(axis=0) - expected @ X.mean(axis=0)).ravel())
+
+
+def test_a_far_first_row_of_no_weight_leaves_each_target_its_alpha(rng):
+    X, noise, weights = (
+        rng.normal(size=(50, 40)),
+        rng.normal(size=(50, 2)),
+        np.r_[1e-20, np.ones(49)],
+    )
+    Y = np.c_[3 * X[:, 0] + 0.1 * noise[:, 0], noise[:, 1]]
+    Y[0] = 1e9
+    parts = Ridge().partial_fit(X[:1], Y[:1], weights[:1]).partial_fit(X[1:], Y[1:])
+    assert_allclose(parts.alpha_, Ridge().fit(X, Y, weights).alpha_)
+    assert parts.alpha_[1] > 100 * parts.alpha_[0]
+
+
+def test_a_subclass_may_keep_a_parameter_in_a_property():
+    class Wrapped(Ridge):
+        alpha = property(
+            lambda self: self._alpha, lambda self, value: setattr(self, "_alpha", value)
+        )
+
+    assert Wrapped(2.0).fit([[0], [1]], [0, 1]).alpha_ == 2

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
@@ -12,8 +13,9 @@ from .._core import checks, runtime
 from .._core import dynamics as core
 from .._utils.params import check_choice
 from .._utils.runtime import Progress, block_rows, require_memory, row_slices
-from .._utils.typing import Array
+from .._utils.typing import Array, Report
 from .._utils.validation import as_block, require_finite
+from .blocks import Block
 
 STARTS = ("auto", "zero", "last")
 
@@ -327,10 +329,47 @@ class Pass:
         batch = self.batch(window, inputs, len(window.offsets) - 1 if places is None else 1)
         with self._progress.part(window.size) as report:
             core.features(self.dynamics, batch, layout, noise, places, out, report)
-        # A state that has overflowed never recovers, so the last ones tell of all.
-        if not checks.all_finite(batch.finals):
-            row = first_bad_row(out) if chosen is None else window.size - 1
-            raise overflow_error("states", window.rows.start + row)
+        require_finite_states(batch, window, out if chosen is None else None)
+
+
+class Lesson(NamedTuple):
+    """A window of training rows whose states have yet to be made."""
+
+    dynamics: core.Dynamics
+    batch: Batch
+    layout: Layout
+    noise: tuple[int, int, int] | None
+    features: Array  # receives them
+    report: Report
+    targets: Array
+    weights: Array | None
+    used: Array  # whether each row teaches
+    window: Window
+
+
+@dataclass
+class StateBlocks:
+    """A `read` of blocks. Compiled code that is given one runs the lessons by itself."""
+
+    lessons: Callable[[], Iterator[Lesson]]
+
+    def __call__(self) -> Iterator[Block]:
+        for lesson in self.lessons():
+            dynamics, batch, layout, noise, features, report, targets, weights, used, window = (
+                lesson
+            )
+            core.features(dynamics, batch, layout, noise, None, features, report)
+            require_finite_states(batch, window, features)
+            if len(found := used.nonzero()[0]):
+                rows = slice(found[0], None) if found[0] + len(found) == len(used) else found
+                yield Block(features, targets, weights).take(rows)
+
+
+def require_finite_states(batch: Batch, window: Window, features: Array | None) -> None:
+    """A state that has overflowed never recovers, so the last ones tell of all."""
+    if not checks.all_finite(batch.finals):
+        row = window.size - 1 if features is None else first_bad_row(features)
+        raise overflow_error("states", window.rows.start + row)
 
 
 def first_bad_row(values: Array) -> int:

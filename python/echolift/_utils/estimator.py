@@ -90,8 +90,9 @@ class Estimator(Saveable, BaseEstimator):
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn asks."""
-        self.__dict__.update(arguments)
-        del self.__dict__["self"]
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

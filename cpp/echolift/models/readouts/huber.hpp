@@ -15,21 +15,12 @@
 #include <vector>
 
 #include "echolift/core/products.hpp"
-#include "echolift/core/row_source.hpp"
 #include "echolift/core/threads.hpp"
 #include "echolift/models/readouts/centred_rows.hpp"
 #include "echolift/models/readouts/iterative.hpp"
+#include "echolift/models/readouts/training_block.hpp"
 
 namespace echolift {
-
-struct TrainingBlock {
-  RowBlock features;
-  ConstMatrixView<double> targets;
-  std::optional<ConstVectorView<double>> weights;
-};
-
-/// Makes one pass over the rows, and hands each block to its argument.
-using ReadBlocks = std::function<void(const std::function<void(const TrainingBlock&)>&)>;
 
 /// Weighted sums over the rows, per target, with c the clipped residual.
 struct ClippedSums {

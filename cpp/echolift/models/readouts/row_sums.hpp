@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
-#include "echolift/core/blas.hpp"
 #include "echolift/models/readouts/cholesky.hpp"
 #include "echolift/models/readouts/iterative.hpp"
 
@@ -13,16 +13,39 @@ namespace echolift {
 inline constexpr char kSquaresOverflow[] =
     "the features or targets are so large that their squares overflow";
 
-/// A view of the statistics. With A the columns [1, x] of Z and Y the rest, `matrix` is either the
-/// upper triangle of A'Z with zeros below it, or any rows with those inner products: Z itself, or
-/// its triangular factor.
+/// Linear readouts, with a row of weights and an intercept per target, for each fit in turn.
+struct Fits {
+  Matrix<double> weights;
+  Vector<double> intercepts;
+};
+
+inline Fits finite(Fits fits) {
+  require(fits.weights.allFinite() && fits.intercepts.allFinite(),
+          "the readout's weights overflow; scale X and y, or raise alpha");
+  return fits;
+}
+
+/// With A the columns [1, x] of Z, the sums are kept as one of these. Each can take in the ones
+/// before it. The last two leave out the targets' own rows, so that the cost is linear in them.
+enum class SumsForm {
+  rows,    ///< Z itself
+  factor,  ///< the triangular R of Z = QR, which keeps the digits that A'Z loses
+  gram,    ///< the upper triangle of A'Z, with zeros below it
+};
+
+/// A view of the sums. `squares` has each target's sum of squares in Z.
 class RowSums {
  public:
-  RowSums(ConstMatrixView<double> matrix, bool gram, bool centred, ConstVectorView<double> shift,
-          ConstVectorView<double> squares)
-      : matrix_(matrix), gram_(gram), centred_(centred), shift_(shift), squares_(squares) {
+  RowSums(ConstMatrixView<double> matrix, SumsForm form, bool centred,
+          ConstVectorView<double> shift, ConstVectorView<double> squares)
+      : matrix_(matrix),
+        form_(form),
+        gram_(form == SumsForm::gram),
+        centred_(centred),
+        shift_(shift),
+        squares_(squares) {
     require(matrix.cols() == 1 + shift.size() && squares.size() <= shift.size() &&
-                (!gram || matrix.rows() == 1 + n_features()),
+                (form == SumsForm::rows || matrix.rows() == 1 + n_features()),
             "the statistics have a wrong size");
   }
 
@@ -49,6 +72,22 @@ class RowSums {
     return features().colwise().squaredNorm();
   }
 
+  /// The sum of squares of each of the features and the targets about `offsets`, which are their
+  /// means or zero. Where the rows are known, no digits cancel.
+  Vector<double> squares_about(const Vector<double>& offsets) const {
+    const Index n = n_features(), m = n_targets();
+    if (form_ == SumsForm::rows) {
+      Vector<double> found = Vector<double>::Zero(n + m);
+      for (Index i = 0; i < matrix_.rows(); ++i) {
+        found += (matrix_.row(i).tail(n + m).transpose() - matrix_(i, 0) * offsets).cwiseAbs2();
+      }
+      return found;
+    }
+    Vector<double> found(n + m);
+    found << feature_squares().tail(n), squares_;
+    return (found - sums().tail(n + m).cwiseProduct(offsets)).cwiseMax(0);
+  }
+
   /// A'A v.
   Vector<double> times(const Vector<double>& v) const {
     if (gram_) return features().selfadjointView<Eigen::Upper>() * v;
@@ -61,9 +100,8 @@ class RowSums {
     return features().transpose() * targets().col(target);
   }
 
-  /// Returns the ridge solution from a Gram matrix, with a penalty per feature and a column per
-  /// target. The intercepts follow as a last row. It has no rows if rounding swamps the penalties.
-  Matrix<double> solve(ConstVectorView<double> penalties, Progress& progress) const {
+  /// Solves from a Gram matrix, with a penalty per feature, unless rounding swamps the penalties.
+  std::optional<Fits> solve(ConstVectorView<double> penalties, Progress& progress) const {
     const Index n = n_features(), m = n_targets(), size = n + centred_;
     require(gram_ && penalties.size() == n, "a Gram matrix and a penalty per feature are needed");
     require(std::isfinite(features().diagonal().sum() + squares_.sum()), kSquaresOverflow);
@@ -74,17 +112,15 @@ class RowSums {
     }
     work.diagonal().tail(n) += penalties;
     const Matrix<double> found = solve_in_place(view(work), progress);
-    if (!found.rows()) return found;
-    Matrix<double> solution(n + 1, m);
-    solution.topRows(n) = found.bottomRows(n);
+    if (!found.rows()) return std::nullopt;
+    Fits fit{found.bottomRows(n).transpose(), Vector<double>(m)};
     for (Index t = 0; t < m; ++t) {
       // The terms cancel, and a free run adds up whatever bias their rounding leaves.
       long double sum = static_cast<long double>(shift_[n + t]) + (centred_ ? found(0, t) : 0);
-      for (Index j = 0; j < n; ++j) sum -= static_cast<long double>(shift_[j]) * solution(j, t);
-      solution(n, t) = double(sum);
+      for (Index j = 0; j < n; ++j) sum -= static_cast<long double>(shift_[j]) * fit.weights(t, j);
+      fit.intercepts[t] = double(sum);
     }
-    require(solution.allFinite(), "the readout's weights overflow; scale X and y, or raise alpha");
-    return solution;
+    return finite(std::move(fit));
   }
 
   /// Whether the targets of every row add up to the same number, as one-hot labels do.
@@ -96,25 +132,24 @@ class RowSums {
            1e-9 * targets().lpNorm<Eigen::Infinity>();
   }
 
-  /// The weighted sums of the squared residuals of some fits, with a row per fit and a column per
-  /// target. `coefs` has a row per target for each fit in turn.
-  Matrix<double> squared_errors(const Blas& blas, ConstMatrixView<double> coefs,
-                                ConstMatrixView<double> intercepts) const {
-    const Index n = n_features(), m = n_targets(), count = coefs.rows(), k = matrix_.rows();
-    require(coefs.cols() == n && intercepts.cols() == m && intercepts.size() == count && k > 0,
+  /// The weighted sums of the squared residuals, with a row per fit and a column per target.
+  Matrix<double> squared_errors(const Fits& given) const {
+    const Index n = n_features(), m = n_targets(), count = given.weights.rows();
+    require(given.weights.cols() == n && given.intercepts.size() == count && count % m == 0,
             "the fits do not match the statistics");
-    Matrix<double> fits(count, 1 + n), products(count, k), errors(intercepts.rows(), m);
-    fits.rightCols(n) = coefs;
+    Matrix<double> fits(count, 1 + n), errors(count / m, m);
+    fits.rightCols(n) = given.weights;
     for (Index i = 0; i < count; ++i) {
-      fits(i, 0) = intercepts(i / m, i % m) + coefs.row(i).dot(shift_.head(n)) - shift_[n + i % m];
+      fits(i, 0) =
+          given.intercepts[i] + given.weights.row(i).dot(shift_.head(n)) - shift_[n + i % m];
     }
-    blas.gemm('T', 'N', k, count, 1 + n, 1.0, matrix_.data(), matrix_.cols(), fits.data(), 1 + n,
-              0.0, products.data(), k);
+    const Matrix<double> products = fits * features().transpose();
     const Vector<double> diagonal = gram_ ? feature_squares() : Vector<double>();
     for (Index t = 0; t < m; ++t) {
       const Vector<double> y = targets().col(t);
       for (Index i = t; i < count; i += m) {
-        const auto fit = fits.row(i).transpose(), product = products.row(i).transpose();
+        const auto fit = fits.row(i).transpose();
+        const auto product = products.row(i).transpose();
         // The triangle holds each product once, and the factor lacks what no fit can explain.
         errors(i / m, t) =
             gram_ ? squares_[t] + fit.dot(2 * (product - y) - diagonal.cwiseProduct(fit))
@@ -134,6 +169,7 @@ class RowSums {
   Columns targets() const { return columns(1 + n_features(), n_targets()); }
 
   ConstMatrixView<double> matrix_;
+  SumsForm form_;
   bool gram_, centred_;
   ConstVectorView<double> shift_, squares_;
 };
@@ -150,7 +186,8 @@ struct ColumnMoments {
     offsets = rows.centred() ? Vector<double>(sums / weight) : Vector<double>::Zero(n + m);
     means = offsets + rows.shift();
     lost = offsets - (means - rows.shift());
-    total = (rows.target_squares() - sums.tail(m).cwiseProduct(offsets.tail(m))).cwiseMax(0);
+    const Vector<double> centred = rows.squares_about(offsets);
+    spreads = centred.head(n), total = centred.tail(m);
     sizes.resize(n);
     for (Index j = 0; j < n; ++j) {
       sizes[j] = std::hypot(std::sqrt(squares[j]), std::sqrt(weight) * rows.shift()[j]);
@@ -161,8 +198,8 @@ struct ColumnMoments {
   // Per feature and then per target. Without an intercept the means count as zero.
   Vector<double> sums, offsets;  // about the shift: the sums and the means
   Vector<double> means, lost;    // about zero, and what rounding took from those
-  Vector<double> squares,
-      sizes;             // per feature: the sum of squares about the shift, the norm about 0
+  // Per feature: the sums of squares about the shift and about the mean, and the norm about 0.
+  Vector<double> squares, spreads, sizes;
   Vector<double> total;  // per target: the sum of squares about the mean
 };
 
@@ -181,7 +218,7 @@ inline void solve_cautiously(const RowSums& rows, MatrixView<double> coef,
           "the outputs have a wrong size");
   const ColumnMoments moments(rows);
   const auto x_means = moments.offsets.head(n), x_sums = moments.sums.head(n);
-  const double size = moments.squares.sum() - x_sums.dot(x_means);
+  const double size = moments.spreads.sum();
   // With features and targets of unit length, the products stay in range whatever the units.
   const double scale = size > 1e-280 ? 1 / std::sqrt(size) : 0;
   const Vector<double> lengths = moments.total.cwiseMax(1e-280).cwiseSqrt();

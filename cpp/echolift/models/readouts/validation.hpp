@@ -66,23 +66,6 @@ inline Matrix<double> spectral_scores(ConstVectorView<double> values,
   return scores;
 }
 
-/// The block of time that a row lies in. Rows are numbered from 0 in the order of their arrival.
-///
-/// Part 0 is the first rows, which may hold a start from rest. No other rows could predict that, so
-/// they are never held out. The later blocks go to parts 1 and 2 in turn, and each ends half as
-/// late again as it starts, so that blocks are long at every length of the series.
-struct TimeBlock {
-  static constexpr Index kFirstRows = 32;
-
-  explicit TimeBlock(Index row) {
-    require(row >= 0 && row < std::numeric_limits<Index>::max() / 2, "the row is out of range");
-    for (; end <= row; end += end / 2) part = 1 + part % 2;
-  }
-
-  int part = 0;
-  Index end = kFirstRows;
-};
-
 /// Scores for rows that are time, from three matrices shaped like the result and one vector.
 ///
 /// - `held_out` is the error on held-out blocks, or NaN for an alpha that is lost in rounding.

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <optional>
 
-#include "echolift/core/types.hpp"
+#include "echolift/models/readouts/training_block.hpp"
 
 namespace echolift {
 
@@ -60,5 +60,28 @@ class StepTargets {
   ConstMatrixView<double> values_;
   ConstVectorView<Index> offsets_;
 };
+
+/// Hands `take` the rows that teach, as one block. It may move them to the front of `features`.
+template <class T>
+void take_marked(ConstVectorView<bool> teaches, MatrixView<T> features,
+                 ConstMatrixView<double> targets, std::optional<ConstVectorView<double>> weights,
+                 const TakeBlock& take) {
+  const Index n = features.rows(), count = teaches.count();
+  const TrainingBlock all{ConstMatrixView<T>(features.data(), n, features.cols()), targets,
+                          weights};
+  all.check();
+  require(teaches.size() == n, "each row needs a mark");
+  if (!count) return;
+  if (teaches.tail(count).all()) return take(all.rows(n - count, count));
+  Matrix<double> kept(count, targets.cols());
+  Vector<double> shares(count);
+  for (Index i = 0, at = 0; i < n; ++i) {
+    if (!teaches[i]) continue;
+    features.row(at) = features.row(i), kept.row(at) = targets.row(i);
+    shares[at++] = weights ? (*weights)[i] : 1;
+  }
+  take({all.rows(0, count).features, const_view(kept),
+        weights ? std::optional(const_view(shares)) : std::nullopt});
+}
 
 }  // namespace echolift

@@ -11,8 +11,16 @@ from scipy.special import logit
 
 from ..._core import checks
 from ..._core import dynamics as core
-from ..._engine.blocks import Block, Blocks, Passes
-from ..._engine.passes import Layout, Pass, Window, read_windows
+from ..._engine.blocks import Blocks, Passes
+from ..._engine.passes import (
+    Layout,
+    Lesson,
+    Pass,
+    StateBlocks,
+    Window,
+    read_windows,
+    require_finite_states,
+)
 from ..._engine.sequences import Sequences
 from ..._utils.estimator import Saveable
 from ..._utils.runtime import Progress, block_rows
@@ -112,17 +120,22 @@ class Training:
     def blocks(self, passes: Passes | None = None, row_cost: float | None = None) -> Blocks:
         count = sum(self._used_rows(*own)[1] for own in read_windows(self.targets, self.most_rows))
         shapes = count, self.width, self.targets.row_shape
-        return Blocks(self.read, *shapes, row_cost, passes, in_time=True)
+        return Blocks(StateBlocks(self.lessons), *shapes, row_cost, passes, in_time=True)
 
-    def read(self) -> Iterator[Block]:
+    def lessons(self) -> Iterator[Lesson]:
+        """Make one pass. The caller must run each lesson before the next."""
+        dynamics = self.dynamics
         size = min(block_rows(width := self.width), self.most_rows, self.inputs.n_rows)
-        buffer = np.empty((size, width), self.dynamics.dtype)
+        buffer = np.empty((size, width), dynamics.dtype)
         for run, (window, inputs, targets, used, weights, noise) in self.stretches(size):
-            features = buffer[: len(inputs)]
-            run.features(window, inputs, features, self.layout, noise)
-            if len(found := used.nonzero()[0]):
-                rows = slice(found[0], None) if found[0] + len(found) == len(used) else found
-                yield Block(features, targets, weights).take(rows)
+            batch, features = (
+                run.batch(window, inputs, len(window.offsets) - 1),
+                buffer[: len(used)],
+            )
+            with self.progress.part(len(used)) as report:
+                states = dynamics, batch, self.layout, noise, features, report
+                yield Lesson(*states, targets, weights, used, window)
+            require_finite_states(batch, window, features)
 
     def reach_end(self) -> Position:
         """Return `end`, running there without keeping any features unless a pass has already."""

@@ -1,26 +1,31 @@
-"""From statistics to a plain ridge problem, and from its solution back to weights."""
+"""From statistics to a plain ridge problem, and its solutions by LAPACK."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from ..._core import checks
 from ..._core import ridge as core
+from ..._core import ridge_path
 from ..._core.numerics import is_graded, reflect_rows
 from ..._utils.typing import Array
-from .problem import DualProblem, GramProblem, Problem, RootProblem
+from .problem import DualProblem, GramProblem, Problem, RootProblem, Spectrum
 from .statistics import Statistics, fold_rows
+
+_MOST_COPIES = 4  # of the average row, for leave-one-out
 
 
 class Centred:
     """A problem about the weighted means, with one alpha for all columns.
 
-    Its solution v stands for the weights `scale * v`. `precise` avoids squaring its condition.
+    Its solution v stands for the weights `scale * v`. `precise` avoids squaring its condition. It
+    is also the `Decomposition` of a compiled path: see cpp/echolift/models/readouts/ridge_path.hpp.
     """
 
-    def __init__(self, statistics: Statistics, *, precise: bool, scale: Array | None) -> None:
-        self._statistics, self._precise, self.scale = statistics, precise, scale
-        self.sums = core.CentredSums(statistics.compiled(), scale)
+    def __init__(self, record: tuple[Any, ...], *, precise: bool, factors: Array | None) -> None:
+        self._statistics = statistics = Statistics(*record)
+        self._precise, self.scale = precise, None if factors is None else 1 / np.sqrt(factors)
+        self.sums = ridge_path.CentredSums(statistics, factors)
         # Weights do not make the rows more or fewer, so their size does not change the alpha.
         self.n_rows = statistics.n_rows - statistics.centred
 
@@ -74,10 +79,47 @@ class Centred:
         """Multiply each feature's values, which lie along the first axis, by its scale."""
         return values if self.scale is None else (values.T * self.scale).T
 
-    def with_intercept(self, solution: Array, *, finite: bool = True) -> tuple[Array, Array]:
-        """Return the weights and the intercepts of (n_features, ..., n_targets) solutions."""
-        weights = self.scaled(solution)
-        intercepts = self.sums.intercepts(weights.T)
-        if finite and not checks.all_finite(intercepts):
-            raise ValueError("the readout's weights overflow; scale X and y, or raise alpha")
-        return weights, np.ascontiguousarray(intercepts.reshape(weights.shape[:0:-1]).T)
+    def with_intercept(self, solution: Array, *, exact: bool = True) -> tuple[Array, Array]:
+        """Return the weights and the intercepts of an (n_features, n_targets) solution."""
+        weights, intercepts = self.sums.fits(solution.T, exact)
+        return weights.T, intercepts
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        """The singular values and vectors of the problem."""
+        with self._statistics.threads():
+            return self.problem.spectrum()
+
+    @cached_property
+    def kept_rows(self) -> core.KeptRows | None:
+        """Exact leave-one-out errors, as long as the rows are few beside the features."""
+        rows, centred = self._statistics.matrix, self._statistics.centred
+        if self._statistics.form != "rows" or (n_rows := self._statistics.n_rows) < 3:
+            return None
+        found = self.spectrum
+        assert found.left is not None
+        basis = found.left
+        if centred:
+            basis = reflect_rows(rows[:, 0], np.pad(basis, [(1, 0), (0, 0)]))
+        kept = core.kept_rows(rows, centred, basis, found.values, found.loadings, found.total)
+        # Among many copies new rows will be copies too, and leaving all out is the wrong test.
+        return None if n_rows > _MOST_COPIES * (kept.n_distinct + 1 - centred) else kept
+
+    def candidates(self) -> Array:
+        with self._statistics.threads():
+            count = self.kept_rows.n_distinct if self.kept_rows else self._statistics.n_rows
+            return self.spectrum.candidates(self.sums.unit(count))
+
+    def scores(self, alphas: Array, automatic: bool, leave_out: bool) -> Array:
+        with self._statistics.threads():
+            if leave_out and self.kept_rows:
+                return self.kept_rows.scores(alphas, None)
+            return self.spectrum.scores(alphas, self.n_rows, automatic)
+
+    def solve(self, alpha: Array, spectral: bool) -> Array:
+        with self._statistics.threads():
+            return (self.spectrum.solve(alpha) if spectral else self.problem.solve(alpha.item())).T
+
+    def solve_each(self, alphas: Array) -> Array:
+        with self._statistics.threads():
+            return np.stack([self.spectrum.solve(alpha).T for alpha in alphas])

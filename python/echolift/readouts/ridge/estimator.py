@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ..._core import ridge_path
 from ..._engine.blocks import Blocks
 from ..._utils.docstrings import documented_like, for_models
 from ..._utils.estimator import all_or_nothing
@@ -16,12 +17,11 @@ from ..._utils.runtime import TooLargeError, require_memory
 from ..._utils.typing import Array
 from ...base import Readout
 from .alphas import check_alphas, check_factors
-from .folds import TimeFolds
 from .iterative import is_faster, is_long_enough, solve_iteratively
 from .leave_one_out import leave_one_out
 from .path import AlphaChoice, RidgePath
 from .robust import fit_robustly
-from .statistics import Statistics
+from .statistics import Statistics, TimeFolds
 
 MAX_FEATURES = 250_000
 _SOLVERS = ("auto", "cholesky", "qr", "cg")
@@ -155,10 +155,7 @@ class Ridge(Readout):
         """
         self._require_fitted()
         values = check_alphas(alphas, "alphas")
-        path = self._kept("path")
-        with path.threads():
-            solutions = path.family(values).solve_each(values)
-            weights, intercepts = path.centred.with_intercept(solutions)
+        weights, intercepts = self._kept("path").solve_each(values, exact=True)
         coefs = np.ascontiguousarray(weights.transpose(1, 2, 0))
         return (coefs, intercepts) if self.coef_.ndim == 2 else (coefs[:, 0], intercepts[:, 0])
 
@@ -198,10 +195,7 @@ class Ridge(Readout):
         if self.statistics_ is None:
             return None
         if (found := _CAUTIOUS.get(self.statistics_)) is None:
-            m = self.n_targets
-            found = np.empty((m, self.statistics_.n_features)), np.empty(m), np.empty(m)
-            self.statistics_.compiled().solve_cautiously(*found)
-            _CAUTIOUS[self.statistics_] = found
+            found = _CAUTIOUS[self.statistics_] = ridge_path.cautious_fit(self.statistics_)
         return found
 
     @for_models
@@ -231,7 +225,10 @@ class Ridge(Readout):
         """Solve on a path's rows, given the shape of one row of y. A `sample` chooses alpha."""
         self.check_params()
         self._require_one_pass("a fit from gathered statistics")
-        self._fit_squared(path, target_shape, self._choose(sample or path), factored=not sample)
+        choice = self._choose(sample or path)
+        # A choice has factored its path for every alpha.
+        fit = path.solve(choice.alpha, spectral=not sample and choice.scores is not None)
+        self._keep_fit(path, choice, fit, target_shape)
         self.n_features_in_ = path.statistics.n_features
 
     def candidate_alphas(self) -> Array | None:
@@ -278,9 +275,11 @@ class Ridge(Readout):
             self._fit_iteratively(path, blocks)
         elif self.loss == "huber":
             self._fit_huber(path, blocks)
+        elif self.can_resume:
+            found = path.learn(blocks, self.candidate_alphas(), auto=self.criterion == "auto")
+            self._keep_fit(*found, blocks.target_shape)
         else:
-            path = path.extended(blocks)
-            self._fit_squared(path, blocks.target_shape, self._choose(path, blocks), factored=True)
+            self._fit_leaving_out(path.extended(blocks), blocks)
 
     def _chooses(self) -> bool:
         if isinstance(self.alpha, float):
@@ -323,7 +322,7 @@ class Ridge(Readout):
 
     def _empty_path(self, n_features: int, n_targets: int) -> RidgePath:
         centred = check_bool("fit_intercept", self.fit_intercept)
-        statistics = Statistics(n_features, n_targets, centred=centred)
+        statistics = Statistics.empty(n_features, n_targets, centred=centred)
         factors = check_factors(self.penalty_factors, n_features)
         return RidgePath(statistics, self._direct_solver(n_features) == "qr", factors)
 
@@ -347,15 +346,8 @@ class Ridge(Readout):
         free = self.solver == "auto" and self.can_resume
         return free and self._direct_solver(blocks.n_features) == "cholesky" and is_faster(blocks)
 
-    def _choose(self, path: RidgePath, blocks: Blocks | None = None) -> AlphaChoice:
-        alphas = self.candidate_alphas()
-        if alphas is not None and len(alphas) == 1:
-            return AlphaChoice(float(alphas[0]))
-        with path.threads():
-            alphas = path.candidates() if alphas is None else alphas
-            if blocks is not None and not self.can_resume:
-                return leave_one_out(path, blocks, alphas)
-            return path.choose(alphas, auto=self.criterion == "auto")
+    def _choose(self, path: RidgePath) -> AlphaChoice:
+        return path.choose(self.candidate_alphas(), auto=self.criterion == "auto")
 
     def _keep(self, choice: AlphaChoice, path: RidgePath | None) -> None:
         self.alpha_, self.alphas_, self.scores_ = choice
@@ -363,15 +355,23 @@ class Ridge(Readout):
         self.folds_: TimeFolds | None = path.folds if path else None
         self.delta_ = None
 
-    def _fit_squared(
-        self, path: RidgePath, target_shape: tuple[int, ...], choice: AlphaChoice, *, factored: bool
+    def _keep_fit(
+        self,
+        path: RidgePath,
+        choice: AlphaChoice,
+        fit: tuple[Array, Array],
+        target_shape: tuple[int, ...],
     ) -> None:
-        """`factored` tells that any choice among alphas has factored this path for all of them."""
-        spectral = factored and choice.scores is not None
-        weights, intercepts = path.solve(choice.alpha, spectral=spectral)
+        weights, intercepts = fit
         self.set_weights(weights.T, intercepts, target_shape)
         self.solver_, self.n_iter_, self.residual_ = path.solver, 1 if self.can_resume else 2, 0.0
         self._keep(choice, path)
+
+    def _fit_leaving_out(self, path: RidgePath, blocks: Blocks) -> None:
+        alphas = self.candidate_alphas()
+        with path.threads():
+            choice = leave_one_out(path, blocks, path.candidates() if alphas is None else alphas)
+        self._keep_fit(path, choice, path.solve(choice.alpha, spectral=True), blocks.target_shape)
 
     def _fit_huber(self, empty: RidgePath, blocks: Blocks) -> None:
         alphas, blend = self.candidate_alphas(), self.criterion == "auto"

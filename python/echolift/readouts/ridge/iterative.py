@@ -109,7 +109,7 @@ def solve_iteratively(
     if path.n_rows == 0:
         raise ValueError("too few rows have a weight for solver='cg' to sample them")
     choice = choose(path)
-    sample = path.statistics.with_room_for(blocks.n_rows, precise=False)
+    sample = path.with_room_for(blocks.n_rows)
     sample.matrix /= share * gain
 
     free = slice(0 if centred else 1, 1 + n)  # the columns of Z that have weights

@@ -45,10 +45,6 @@ class Spectrum:
         values = self.values[:, None]
         return self._along(np.sqrt(values) / (values + alpha) * self.loadings)
 
-    def solve_each(self, alphas: Array) -> Array:
-        """Return the (n_features, n_alphas, n_targets) solutions."""
-        return np.stack([self.solve(alpha) for alpha in alphas], axis=1)
-
     def candidates(self, unit: float) -> Array:
         """Return alphas, two per decade from `unit`, over all the range where they have effect."""
         if not len(self.values):

@@ -40,7 +40,7 @@ def fit_robustly(
     alphas = path.candidates() if alphas is None else alphas
     choice = AlphaChoice(float(alphas[0]))
     if choosing := len(alphas) > 1:
-        choice = path.best(alphas, path.family(alphas).scores(alphas, path.centred.n_rows, blend))
+        choice = path.best(alphas, path.scores(alphas, auto=blend))
     point = problem.point(*path.solve(choice.alpha))
     precondition = path.preconditioner(choice.alpha)
     passes, settled, tried = 0, False, [(choice.alpha, np.zeros(blocks.n_targets))]
