@@ -9,8 +9,8 @@ from sklearn.linear_model import Ridge as SklearnRidge
 from sklearn.model_selection import TimeSeriesSplit
 
 from echolift import LMS, NVAR, RLS, ESNClassifier, ESNRegressor, Reservoir, Ridge, tune
-from echolift._core import dynamics
 from echolift._engine.blocks import expanded_blocks
+from echolift._engine.passes import Pass
 from echolift._utils.validation import as_block
 
 optuna = pytest.importorskip("optuna")
@@ -110,10 +110,8 @@ def test_many_sequences_are_held_out_whole(feedback):
 
 
 def test_a_trial_runs_the_reservoir_once(monkeypatch):
-    rows, features = [], dynamics.features
-    monkeypatch.setattr(
-        dynamics, "features", lambda *a: rows.append(len(a[1].inputs)) or features(*a)
-    )
+    rows, batch = [], Pass.batch
+    monkeypatch.setattr(Pass, "batch", lambda *a: rows.append(a[1].size) or batch(*a))
     tune(esn(), *task(), n_trials=3, n_folds=5)
     assert sum(rows) == (3 + 1) * 600
 
