@@ -9,13 +9,18 @@
 
 namespace echolift::bindings {
 
+struct DropReference {
+  PyObject* object;
+  void operator()(PyObject*) const {
+    const py::gil_scoped_acquire gil;
+    Py_DECREF(object);
+  }
+};
+
 /// A reference to a Python object that may be copied and dropped with or without the GIL held.
 inline std::shared_ptr<PyObject> shared(py::handle object) {
   const py::gil_scoped_acquire gil;
-  return {object.inc_ref().ptr(), [](PyObject* owned) {
-            const py::gil_scoped_acquire held;
-            Py_DECREF(owned);
-          }};
+  return {object.inc_ref().ptr(), DropReference{object.ptr()}};
 }
 
 /// Calls a Python function on views, with or without the GIL held. The function gets copies, as a

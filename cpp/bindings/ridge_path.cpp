@@ -14,6 +14,10 @@ const std::array<std::string, 3> kForms = {"rows", "factor", "gram"};
 
 /// An array that shares the memory, and keeps it alive.
 py::array array_over(const std::shared_ptr<const double>& values, Index rows, Index columns) {
+  // A new array over an old one would add a link to their chain at every call.
+  if (const auto* given = std::get_deleter<DropReference>(values)) {
+    return py::reinterpret_borrow<py::array>(given->object);
+  }
   using Owner = std::shared_ptr<const double>;
   const py::capsule owner(new Owner(values),
                           [](void* owned) { delete static_cast<Owner*>(owned); });

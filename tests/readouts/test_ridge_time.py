@@ -1,5 +1,6 @@
 """Alpha from held-out blocks of time."""
 
+import functools
 from dataclasses import replace
 
 import numpy as np
@@ -194,3 +195,29 @@ def test_constant_data_and_large_weights(rng, features):
     )
     heavy = learn(Ridge(), X, y, np.full(300, 70.0))
     assert_allclose(heavy.predict(X), learn(Ridge(), X, y).predict(X), atol=1e-7)
+
+
+def test_a_part_that_gains_no_rows_keeps_its_array(rng):
+    u, y = drift(rng, 300)
+    model = ESNRegressor(Reservoir(40), standardize=False, random_state=0).fit(u[:250], y[:250])
+    first = model.readout_.folds_.parts[0].matrix
+    for t in range(250, 255):
+        model.partial_fit(u[t : t + 1], y[t : t + 1])
+    assert model.readout_.folds_.parts[0].matrix is first
+
+
+def test_a_subclass_may_wrap_the_blocks_of_states(rng):
+    class Doubling(Ridge):
+        def learn_blocks(self, blocks, *, resume):
+            @functools.wraps(blocks.read)
+            def read():
+                return (block._replace(targets=2 * block.targets) for block in blocks.read())
+
+            super().learn_blocks(replace(blocks, read=read), resume=resume)
+
+    u, y = drift(rng, 300)
+    plain, doubled = (
+        ESNRegressor(Reservoir(40), kind(0.1), random_state=0).fit(u, y)
+        for kind in (Ridge, Doubling)
+    )
+    assert_allclose(doubled.readout_.coef_, 2 * plain.readout_.coef_)

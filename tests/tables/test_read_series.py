@@ -206,3 +206,15 @@ def test_real_files(shared_data, name, shape, last):
     frame = read_series(shared_data / name, na_values=["-200"]).frame
     assert (frame.shape, str(frame.index[-1])) == (shape, last)
     assert frame.min().min() > -200
+
+
+@pytest.mark.parametrize("separator", [" ", ","])
+@pytest.mark.parametrize("last", [11, 23])
+@pytest.mark.parametrize("form", ["{:02}-{:02}", "{:02}:00-{:02}:00"])
+def test_a_span_of_hours_is_no_offset_from_utc(tmp_path, separator, last, form):
+    spans = [form.format(hour, hour + 1) for hour in range(8, last + 1)]
+    rows = [f"2024-01-{day:02}{separator}{span},1" for day in range(1, 15) for span in spans]
+    header = "date,y" if separator == " " else "date,time,y"
+    (path := tmp_path / "hours.csv").write_text("\n".join([header, *rows]))
+    with pytest.raises(ValueError, match=r"line \d+.*(not a time of day|span of time)"):
+        read_series(path)

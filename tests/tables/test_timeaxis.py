@@ -98,3 +98,10 @@ def test_errors(index, message):
 def test_a_step_of_another_kind_is_refused():
     with pytest.raises(ValueError, match="cannot take steps of 1 month"):
         future_index(pd.RangeIndex(3), 1, Step("month", day=1))
+
+
+@pytest.mark.parametrize("kind", ["BQS", "BQE", "BYS", "2BYE", "QS", "YE"])
+@pytest.mark.parametrize("month", ["JAN", "FEB", "MAR", "AUG"])
+def test_quarters_and_years_go_on_as_pandas_would(kind, month):
+    full = dates(f"{kind}-{month}", "1961-03-01")
+    assert list(future_index(full[:30], 30)) == list(full[30:])

@@ -31,7 +31,8 @@ struct TimeOfDay {
     if (!is_digit(in.peek())) return std::nullopt;
     TimeOfDay clock;
     double hour = number(2), minute = 0, second = 0;
-    if (two_digits_after(":.")) {
+    const bool has_minutes = two_digits_after(":.");
+    if (has_minutes) {
       minute = number(2);
       if (two_digits_after(":.")) {
         second = number(2);
@@ -57,7 +58,11 @@ struct TimeOfDay {
     if (const char sign = is_digit(in.peek(1)) ? in.take_one_of("+-") : '\0') {
       const double hours = number(2);
       in.take(":");
-      clock.offset = (sign == '-' ? -1 : 1) * (3600 * hours + 60 * number(2));
+      const double minutes = number(2);
+      clock.offset = (sign == '-' ? -1 : 1) * (3600 * hours + 60 * minutes);
+      // 08-09 and 17:00-18:00 are spans of time, as no zone is that far from UTC.
+      const bool spans = sign == '-' && !has_minutes && clock.zone.empty();
+      if (spans || hours > 14 || minutes >= 60) clock.seconds = NAN;
     } else if (clock.zone == "z" || clock.zone == "utc" || clock.zone == "gmt") {
       clock.offset = 0;
     }

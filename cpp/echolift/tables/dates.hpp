@@ -110,7 +110,7 @@ class WrittenDate {
       parted = take_separators(in);
     }
     if (in.done()) return {date, ""};
-    if (!parted) return {};
+    if (!parted || !is_digit(in.peek())) return {};
     std::string clock(in.rest());
     const std::size_t digits = in.take_while(is_digit).size();  // as in 20240131T093000
     if (date.compact_ && digits == 6) clock.insert(4, ":");

@@ -347,7 +347,7 @@ class Lesson(NamedTuple):
     window: Window
 
 
-@dataclass
+@dataclass(slots=True, eq=False)  # so that `functools.wraps` gives a wrapper no `lessons`
 class StateBlocks:
     """A `read` of blocks. Compiled code that is given one runs the lessons by itself."""
 

@@ -30,7 +30,8 @@ class RidgePath:
     """The statistics of some rows, and the ridge solutions that follow from them.
 
     A solution minimises `|X w + c - y|^2 + alpha sum(factors * w^2)`, with the rows weighted.
-    A path never changes: methods that add to it return a new one.
+    A path never changes: methods that add to it return a new one. It caches its
+    factorisations, so only one thread at a time may solve on it.
     """
 
     statistics: Statistics

@@ -65,9 +65,11 @@ def at_clocks(
 
 def checked_clocks(cells: "pd.Series[str]", clocks: Any) -> Any:
     """Return what the core read as times of day, unless a cell has none."""
-    seconds, _, other_zone, _ = clocks
+    seconds, offsets, other_zone, _ = clocks
     if np.isnan(seconds).any():
         refuse(cells, np.isnan(seconds), "is not a time of day")
+    if np.ptp(offsets) > 0 and not np.ptp(seconds + offsets):
+        refuse(cells, np.ones(1), "is a span of time, of which only the start should be given")
     # An abbreviation such as CST names several zones; it is harmless only if it never changes.
     if other_zone.any():
         refuse(cells, other_zone, "changes time zone by name, not by an offset like +01:00")

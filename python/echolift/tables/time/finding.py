@@ -13,7 +13,7 @@ from pandas.tseries.frequencies import to_offset
 from ..._core import tables as core
 from .packed import find_packing, unpack_all
 from .stamps import DAY, checked_times, find_zone, in_zone, ticks_of
-from .steps import Step, grid_places
+from .steps import MONTHS_IN, Step, grid_places
 
 # The frequencies that a step holds in full. Any other is kept, and makes the labels itself.
 _PLAIN = re.compile(r"([1-9]\d*)?(ns|us|ms|s|min|h|D|W(-...)?|B?[MQY][SE](-...)?)|B")
@@ -63,7 +63,11 @@ def step_of(freq: Any, zoned: bool = False) -> Step:
         return Step("nanosecond", days * DAY, local=zoned)
     if isinstance(freq, pd.offsets.Tick):
         return Step("nanosecond", freq.nanos)
-    return _measured(pd.date_range("2000", periods=12, freq=freq, unit="s"))
+    if (code := freq.name.partition("-")[0]) == "B":
+        return Step("business day")
+    business, span, end = code[:-2], code[-2], code[-1]
+    weekday = f"BM{end}" if business else None
+    return Step("month", freq.n * MONTHS_IN[span], 1 if end == "S" else 31, weekday)
 
 
 def guess_step(index: Any) -> Step:

@@ -12,7 +12,7 @@ from .packed import unpack_all
 from .stamps import DAY, LENGTHS, in_zone, ticks_of
 
 _WORDS = ("week", "day", "hour", "minute", "second", "millisecond", "microsecond", "nanosecond")
-_MONTHS = {"Y": 12, "Q": 3, "M": 1}
+MONTHS_IN = {"Y": 12, "Q": 3, "M": 1}
 
 
 @dataclass(frozen=True)
@@ -105,8 +105,8 @@ def plain_size(step: Step) -> tuple[str, float]:
     if step.unit != "period":
         return step.unit, step.size
     code = str(step.freq).split("-")[0].lstrip("0123456789")
-    if code in _MONTHS:
-        return "month", step.size * _MONTHS[code]
+    if code in MONTHS_IN:
+        return "month", step.size * MONTHS_IN[code]
     if code in LENGTHS:
         return "nanosecond", step.size * LENGTHS[code]
     return "business day", step.size
