@@ -19,10 +19,10 @@ Reservoir<T> make_reservoir(Index units, bool bundled = false, bool linear = fal
   const Vector<T> values = Vector<T>::Random(10 * units) * T(0.48),
                   bias = Vector<T>::Random(units) * T(!linear);
   const Matrix<T> input_weights = Matrix<T>::Random(units, !linear);
-  return {SparseRows<T>{const_view(starts), const_view(columns), const_view(values)},
-          const_view(input_weights),
-          const_view(bias),
-          {linear ? Activation::identity : Activation::tanh}};
+  const SparseRows<T> weights{const_view(starts), const_view(columns), const_view(values)};
+  ReservoirSettings<T> settings;
+  settings.activation = linear ? Activation::identity : Activation::tanh;
+  return Reservoir<T>(weights, const_view(input_weights), const_view(bias), settings);
 }
 
 template <class T, bool Wide, bool Bundled = false>

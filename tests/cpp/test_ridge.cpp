@@ -46,7 +46,7 @@ void sums_give_fits_and_their_errors(Index n) {
     solve_cautiously(sums, view(coef), {intercept.data(), m}, {residuals.data(), m});
     CHECK(coef.isApprox(ridge(X, y, kCautiousShare * X.squaredNorm()), 1e-3));
     CHECK(!sums.targets_add_up());
-    CHECK(refuses([&] { sums.squared_errors({X, y.col(0)}); }));
+    CHECK(refuses([&] { sums.squared_errors({X, y.row(0)}); }));
   }
 }
 
