@@ -78,7 +78,7 @@ class Estimator(Saveable, BaseEstimator):
         params = vars(self)
         plain = _IMMUTABLE.issuperset(map(type, params.values()))
         if plain and sorted(params) == self._get_param_names():
-            return type(self)(**params)
+            return shallow_copy(self)
         return super().__sklearn_clone__()
 
     def __sklearn_is_fitted__(self) -> bool:
