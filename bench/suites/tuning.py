@@ -76,7 +76,8 @@ def peer(n_units: int, X: Any, y: Any, score: Callable[[Any, Any], float], trial
         return score(reservoir.run(X), y)
 
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0))
-    study.enqueue_trial({name: getattr(Reservoir(), name) for name in RANGES})
+    usual = Reservoir(input_scaling=Reservoir.usual_input_scaling)
+    study.enqueue_trial({name: getattr(usual, name) for name in RANGES})
     study.optimize(objective, trials)
     return float(study.best_value)
 

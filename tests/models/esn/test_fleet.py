@@ -150,10 +150,11 @@ def test_a_stream_costs_little_more_than_its_state():
     model = fitted(el.Reservoir(100), el.RLS())
     tracemalloc.start()
     fleet = model.fleet(20_000)
-    held = tracemalloc.get_traced_memory()[0]
+    held, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert np.isfinite(fleet.step(np.ones((20_000, 2)))).all() and held < 20_000 * 880
+    assert peak < 1.25 * held
     with pytest.raises(ValueError, match="GB of memory"):
         model.fleet(10**11)

@@ -69,7 +69,7 @@ def check_bytes(unpacked: int, packed: int) -> None:
 
 def read_bytes(file: Any, ending: str) -> bytes:
     """Return the contents of a file, unpacked if its ending says that it is compressed."""
-    chunks, size, plain = [], 0, file
+    data, plain = io.BytesIO(), file
     with reading(f"{ending} file".strip()):
         if ending == ".zip":
             archive = zipfile.ZipFile(file)
@@ -80,13 +80,12 @@ def read_bytes(file: Any, ending: str) -> bytes:
             plain = archive.open(found[0].filename)
         elif ending in COMPRESSORS:
             plain = COMPRESSORS[ending].open(file)
-        while chunk := plain.read(1 << 24):
-            chunks.append(chunk)
-            size += len(chunk)
-            check_bytes(size, size if plain is file else file.tell())
-    if not chunks:
+        while chunk := plain.read(1 << 22):
+            data.write(chunk)
+            check_bytes(data.tell(), (data if plain is file else file).tell())
+    if not data.tell():
         raise ValueError("the file is empty")
-    return b"".join(chunks)
+    return data.getvalue()
 
 
 def decode(data: bytes, encoding: str) -> str:

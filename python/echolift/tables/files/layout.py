@@ -19,6 +19,7 @@ from .formats import check_cells
 from .numerals import MISSING, UNCALCULATED
 
 SAMPLE_LINES = 400
+_PIECE = 1 << 20  # characters, so that a large file is not copied several times whole
 _NUMBER_WITH_COMMA = re.compile(r"[-+]?(\d+,\d+|\d{1,3}(,\d{3})+(\.\d+)?|\d+(\.\d+)?)")
 # A name or a unit, as against a marker such as "?" or a spreadsheet's "#DIV/0!".
 _NAME = re.compile(r"(?!#[A-Z/0]+[!?]).*(?:[^\W\d]|[%°$€£])")
@@ -40,11 +41,19 @@ def find_layout(
     text: str, sep: str | None, decimal: str | None, na: Collection[str], across: bool
 ) -> FileLayout:
     """Find the separator, unless it is given, then the header and the first row of data."""
-    lines = text.removesuffix("\n").split("\n", SAMPLE_LINES)[:SAMPLE_LINES]
+    lines = text[: _after_lines(text, SAMPLE_LINES)].removesuffix("\n").split("\n")
     if hint := re.fullmatch(r'"?sep=(.)"?', lines[0], re.I):
         sep, lines[0] = sep or hint[1], ""
     sep = sep or _find_separator(lines, decimal)
     return find_header(*_split(lines, sep), sep, na, across)
+
+
+def _after_lines(text: str, count: int) -> int:
+    """Return where the first lines end. Splitting would copy all the rest of a large file."""
+    end = 0
+    for _ in range(count):
+        end = text.find("\n", end) + 1 or len(text)
+    return end
 
 
 def find_header(
@@ -135,19 +144,27 @@ def read_cells(
 
     The `exact` columns are text in which only an empty cell is missing.
     """
-    body = text.split("\n", layout.skip)[-1].rstrip("\n")
-    size, n_lines = len(layout.kinds), body.count("\n") + 1
+    end = next((i for i in range(len(text), 0, -1) if text[i - 1] != "\n"), 0)
+    start = _after_lines(text, layout.skip)
+    size, n_lines = len(layout.kinds), text.count("\n", start, end) + 1
     check_cells(n_lines, size)
+    # A first row of full width stops pandas from cutting longer rows short.
+    body = io.BytesIO()
+    body.write((layout.sep.join(['""'] * size) + "\n").encode())
+    body.writelines(text[i : min(i + _PIECE, end)].encode() for i in range(start, end, _PIECE))
+    body.seek(0)
     markers: Any = [*MISSING, *na]
     if exact:
         markers = {j: [""] if j in exact else markers for j in range(size)}
+    # Without a converter, pandas seeks each text among the earlier ones. One series repeats none.
+    dates = [j for j in as_text if layout.kinds[j] == "date" and not exact]
     try:
         cells = pd.read_csv(
-            # A first row of full width stops pandas from cutting longer rows short.
-            io.BytesIO((layout.sep.join(['""'] * size) + "\n" + body).encode()),
+            body,
             sep=r"\s+" if layout.sep == " " else layout.sep,
             header=None,
-            dtype=dict.fromkeys([*as_text, *exact], object),
+            dtype=dict.fromkeys({*as_text, *exact} - {*dates}, object),
+            converters=dict.fromkeys(dates, str),
             na_values=markers,
             keep_default_na=False,
             skipinitialspace=True,
@@ -159,6 +176,9 @@ def read_cells(
             raise _too_wide(int(found[1]) - 1 + layout.skip, layout) from None
         raise ValueError("a quotation mark is never closed, or sep= is wrong") from None
 
+    body.close()
+    for j in dates:
+        cells[j] = cells[j].mask(cells[j].isin(markers)).astype(object)
     words = cells.select_dtypes(exclude="number").columns
     lines = np.arange(len(cells))
     if n_lines > len(cells):  # Some quoted cells run over several lines.
@@ -170,7 +190,7 @@ def read_cells(
     # A row that spells out its missing values holds a place in the series; a blank one does not.
     keep = cells.notna().any(axis=1).to_numpy(copy=True)
     if not keep.all():
-        source = pd.Series(body.split("\n"), dtype=object).iloc[lines[~keep]]
+        source = pd.Series(text[start:end].split("\n"), dtype=object).iloc[lines[~keep]]
         keep[~keep] = source.str.strip(layout.sep + " \t" + '"' * (size > 1)) != ""
     return within_width(cells.loc[keep], layout)
 

@@ -36,18 +36,19 @@ class Trajectory(Saveable):
     def start(
         cls, model: EchoStateNetwork, choice: Any, count: int, n_kept: int, watch: Array
     ) -> Trajectory:
-        """Begin `count` streams where `model.predict` would, with room for `n_kept` steps."""
+        """Begin `count` streams where `model.predict` would, with room for `n_kept` steps.
+
+        The states are a view, so that a large fleet does not hold them twice. `taken` copies them.
+        """
         start, washout = model._start(choice, count), model._washout
         if not isinstance(choice, str):
             washout = 0
         elif choice == "last":
             washout = max(washout - model.position_.step, 0)
         clock = [0, min(washout, 2**61), start.watched]
-        states = np.zeros((count, len(model.state_)), model.state_.dtype)
-        if start.states is not None:
-            states[:] = start.states
+        states = np.asarray(0 if start.states is None else start.states, model.state_.dtype)
         return cls(
-            states,
+            np.broadcast_to(states, (count, len(model.state_))),
             np.tile(start.outputs, (count, 1)),
             np.zeros((count, n_kept, model.readout_.n_features_in_ + 1)),
             np.tile(np.array(clock, np.intp), (count, 1)),
