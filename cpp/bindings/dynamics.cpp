@@ -144,19 +144,19 @@ void features(const Dynamics<T>& dynamics, const BatchTuple<T>& rows, const Layo
 }
 
 template <class T>
-void teach(const py::tuple& lesson, const TakeBlock& take) {
-  Argument<Dynamics<T>> dynamics(lesson[0]);
-  const auto rows = lesson[1].cast<BatchTuple<T>>();
-  const auto layout = lesson[2].cast<LayoutTuple>();
-  const auto noise = lesson[3].cast<NoiseTuple>();
-  Argument<MatrixView<T>> out(lesson[4]);
-  Argument<Progress> progress(lesson[5]);
-  const GivenRows targets(lesson[6]);
-  Argument<OptionalValues> weights(lesson[7]);
-  const Converted<Vector<bool>> used(lesson[8]);
+void make_training_run(const py::tuple& run, const TakeBlock& take) {
+  Argument<Dynamics<T>> dynamics(run[0]);
+  const auto rows = run[1].cast<BatchTuple<T>>();
+  const auto layout = run[2].cast<LayoutTuple>();
+  const auto noise = run[3].cast<NoiseTuple>();
+  Argument<MatrixView<T>> out(run[4]);
+  Argument<Progress> progress(run[5]);
+  const GivenRows targets(run[6]);
+  Argument<OptionalValues> weights(run[7]);
+  const Converted<Vector<bool>> used(run[8]);
   const py::gil_scoped_release released;
   features(dynamics.get(), rows, layout, noise, std::nullopt, out.get(), progress.get());
-  // States that have overflowed are left for the lesson's maker to report.
+  // States that have overflowed are left for the caller to report.
   if (!std::get<3>(rows).allFinite()) return;
   take_marked(used.view(), out.get(), targets.view(), weights.get(), take);
 }
@@ -254,8 +254,8 @@ const Topic topic("dynamics", [](py::module_& m) {
 
 }  // namespace echolift::bindings::dynamics
 
-void echolift::bindings::teach(py::handle lesson, const TakeBlock& take) {
-  const auto parts = lesson.cast<py::tuple>();
-  py::isinstance<Dynamics<float>>(parts[0]) ? dynamics::teach<float>(parts, take)
-                                            : dynamics::teach<double>(parts, take);
+void echolift::bindings::make_training_run(py::handle run, const TakeBlock& take) {
+  const auto parts = run.cast<py::tuple>();
+  py::isinstance<Dynamics<float>>(parts[0]) ? dynamics::make_training_run<float>(parts, take)
+                                            : dynamics::make_training_run<double>(parts, take);
 }

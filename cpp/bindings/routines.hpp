@@ -87,9 +87,9 @@ struct Argument<RowBlock> {
   std::optional<GivenRows> wide;
 };
 
-/// Runs an `echolift._engine.passes.Lesson`, and hands over the rows that teach. It needs the GIL,
-/// and is defined with the other runs, in dynamics.cpp.
-void teach(py::handle lesson, const TakeBlock& take);
+/// Runs an `echolift._engine.passes.TrainingRun`, and hands over the rows that teach. It needs the
+/// GIL, and is defined with the other runs, in dynamics.cpp.
+void make_training_run(py::handle run, const TakeBlock& take);
 
 /// The `read` of some `Blocks`. If their rows are states, those are made here too.
 template <>
@@ -98,8 +98,8 @@ struct Argument<ReadBlocks> {
   ReadBlocks get() {
     return [read = read](const TakeBlock& take) {
       const py::gil_scoped_acquire gil;
-      if (py::hasattr(read, "lessons")) {
-        for (const py::handle lesson : read.attr("lessons")()) teach(lesson, take);
+      if (py::hasattr(read, "training_runs")) {
+        for (const py::handle run : read.attr("training_runs")()) make_training_run(run, take);
         return;
       }
       for (const py::handle item : read()) {

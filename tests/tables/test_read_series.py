@@ -218,3 +218,13 @@ def test_a_span_of_hours_is_no_offset_from_utc(tmp_path, separator, last, form):
     (path := tmp_path / "hours.csv").write_text("\n".join([header, *rows]))
     with pytest.raises(ValueError, match=r"line \d+.*(not a time of day|span of time)"):
         read_series(path)
+
+
+def test_uneven_spans_are_refused_and_early_times_in_the_west_are_not(tmp_path):
+    path = tmp_path / "hours.csv"
+    rows = [f"2024-01-0{day} {span},1" for day in "123" for span in ("08:00-10:00", "10:00-11:00")]
+    path.write_text("\n".join(["date,y", *rows, "2024-01-04 11:00-12:00,1"]))
+    with pytest.raises(ValueError, match="span of time"):
+        read_series(path)
+    path.write_text("date,y\n2024-03-09 01:05-05:00,1\n2024-03-11 01:07-04:00,2")
+    assert list(read_series(path).frame.index.tz_convert("UTC").hour) == [6, 5]

@@ -62,7 +62,7 @@ struct TimeOfDay {
       clock.offset = (sign == '-' ? -1 : 1) * (3600 * hours + 60 * minutes);
       // 08-09 and 17:00-18:00 are spans of time, as no zone is that far from UTC.
       const bool spans = sign == '-' && !has_minutes && clock.zone.empty();
-      if (spans || hours > 14 || minutes >= 60) clock.seconds = NAN;
+      if (spans || hours > (sign == '-' ? 12 : 14) || minutes >= 60) clock.seconds = NAN;
     } else if (clock.zone == "z" || clock.zone == "utc" || clock.zone == "gmt") {
       clock.offset = 0;
     }

@@ -332,7 +332,7 @@ class Pass:
         require_finite_states(batch, window, out if chosen is None else None)
 
 
-class Lesson(NamedTuple):
+class TrainingRun(NamedTuple):
     """A window of training rows whose states have yet to be made."""
 
     dynamics: core.Dynamics
@@ -347,17 +347,15 @@ class Lesson(NamedTuple):
     window: Window
 
 
-@dataclass(slots=True, eq=False)  # so that `functools.wraps` gives a wrapper no `lessons`
+@dataclass(slots=True, eq=False)  # so that `functools.wraps` gives a wrapper no `training_runs`
 class StateBlocks:
-    """A `read` of blocks. Compiled code that is given one runs the lessons by itself."""
+    """A `read` of blocks. Compiled code that is given one makes the runs by itself."""
 
-    lessons: Callable[[], Iterator[Lesson]]
+    training_runs: Callable[[], Iterator[TrainingRun]]
 
     def __call__(self) -> Iterator[Block]:
-        for lesson in self.lessons():
-            dynamics, batch, layout, noise, features, report, targets, weights, used, window = (
-                lesson
-            )
+        for run in self.training_runs():
+            dynamics, batch, layout, noise, features, report, targets, weights, used, window = run
             core.features(dynamics, batch, layout, noise, None, features, report)
             require_finite_states(batch, window, features)
             if len(found := used.nonzero()[0]):

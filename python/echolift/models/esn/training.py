@@ -14,9 +14,9 @@ from ..._core import dynamics as core
 from ..._engine.blocks import Blocks, Passes
 from ..._engine.passes import (
     Layout,
-    Lesson,
     Pass,
     StateBlocks,
+    TrainingRun,
     Window,
     read_windows,
     require_finite_states,
@@ -120,10 +120,10 @@ class Training:
     def blocks(self, passes: Passes | None = None, row_cost: float | None = None) -> Blocks:
         count = sum(self._used_rows(*own)[1] for own in read_windows(self.targets, self.most_rows))
         shapes = count, self.width, self.targets.row_shape
-        return Blocks(StateBlocks(self.lessons), *shapes, row_cost, passes, in_time=True)
+        return Blocks(StateBlocks(self.training_runs), *shapes, row_cost, passes, in_time=True)
 
-    def lessons(self) -> Iterator[Lesson]:
-        """Make one pass. The caller must run each lesson before the next."""
+    def training_runs(self) -> Iterator[TrainingRun]:
+        """Make one pass. The caller must make each run before the next."""
         dynamics = self.dynamics
         size = min(block_rows(width := self.width), self.most_rows, self.inputs.n_rows)
         buffer = np.empty((size, width), dynamics.dtype)
@@ -134,7 +134,7 @@ class Training:
             )
             with self.progress.part(len(used)) as report:
                 states = dynamics, batch, self.layout, noise, features, report
-                yield Lesson(*states, targets, weights, used, window)
+                yield TrainingRun(*states, targets, weights, used, window)
             require_finite_states(batch, window, features)
 
     def reach_end(self) -> Position:

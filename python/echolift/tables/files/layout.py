@@ -177,8 +177,8 @@ def read_cells(
         raise ValueError("a quotation mark is never closed, or sep= is wrong") from None
 
     body.close()
-    for j in dates:
-        cells[j] = cells[j].mask(cells[j].isin(markers)).astype(object)
+    for place in dates:
+        cells[place] = cells[place].mask(cells[place].isin(markers)).astype(object)
     words = cells.select_dtypes(exclude="number").columns
     lines = np.arange(len(cells))
     if n_lines > len(cells):  # Some quoted cells run over several lines.

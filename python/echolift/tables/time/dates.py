@@ -68,7 +68,9 @@ def checked_clocks(cells: "pd.Series[str]", clocks: Any) -> Any:
     seconds, offsets, other_zone, _ = clocks
     if np.isnan(seconds).any():
         refuse(cells, np.isnan(seconds), "is not a time of day")
-    if np.ptp(offsets) > 0 and not np.ptp(seconds + offsets):
+    # In 08:00-09:00 the end reads as an offset. A real one moves by an hour, and not with the time.
+    lengths, spread = -offsets - seconds, np.ptp(offsets)
+    if (spread > 0 and not np.ptp(lengths)) or (spread > 3600 and (lengths > 0).all()):
         refuse(cells, np.ones(1), "is a span of time, of which only the start should be given")
     # An abbreviation such as CST names several zones; it is harmless only if it never changes.
     if other_zone.any():

@@ -69,7 +69,8 @@ class Roster(LiveModel):
         count : int, default=1
             How many.
         initial_state : {"auto", "zero", "last"} or array-like, default=None
-            Where they start, with one state for all or for each. None is the fleet's own choice.
+            Where they start, with one state for all or for each. None is the fleet's own choice,
+            or zero if the fleet began with one state for each.
 
         Returns
         -------
