@@ -186,6 +186,18 @@ def test_tuning_by_free_runs_beats_the_defaults_and_keeps_the_attractor():
     assert_array_equal(again.generate(50), result.best_estimator.generate(50))
 
 
+def test_tuning_ranks_the_runs_that_stay_by_how_long_they_are_right():
+    series = standardised(el.datasets.lorenz(3000))
+    model = el.ESNRegressor(el.Reservoir(100, spectral_radius=0.1, bias_scaling=1.0), washout=50)
+    options = {"objective": "free_run", "horizon": 800, "space": {}, "random_state": 0}
+    rough, fine = (
+        el.tune(model, series[:-1], series[1:], alphas=[alpha], **options)
+        for alpha in (1e-4, 1e-10)
+    )
+    assert fine.trials["valid_steps"][0] > rough.trials["valid_steps"][0]
+    assert 0 < fine.best_error < rough.best_error < 1
+
+
 def test_tuning_takes_known_inputs_many_sequences_and_any_readout():
     series = [logistic(r, 300) for r in (3.7, 3.9)]
     X = [np.c_[np.full(300, r), x[:-1]] for x, r in zip(series, (3.7, 3.9), strict=True)]
