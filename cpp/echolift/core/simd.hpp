@@ -1,6 +1,7 @@
 // Eigen's packet layer under short names: one kernel source serves SSE2, AVX2, AVX-512 and NEON.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
@@ -77,26 +78,34 @@ ECHOLIFT_INLINE const T* at_byte(const T* base, std::size_t bytes) {
   return reinterpret_cast<const T*>(reinterpret_cast<const char*>(base) + bytes);
 }
 
-template <class T, class I, std::size_t... K>
-ECHOLIFT_INLINE Packet<T> gather(const T* values, const I* offsets, std::index_sequence<K...>) {
+/// Reads `N` offsets, which is an even number.
+template <std::size_t N, class I>
+ECHOLIFT_INLINE std::array<std::size_t, N> read_offsets(const I* offsets) {
+  std::array<std::size_t, N> found;
   if constexpr (sizeof(I) == 2 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__) {
     // Loads are the bottleneck, so fetch up to four offsets in one. The empty asm stops the
     // compiler from splitting them again.
-    constexpr std::size_t kEach = sizeof...(K) < 4 ? 2 : 4;
-    std::conditional_t<kEach == 4, std::uint64_t, std::uint32_t> words[sizeof...(K) / kEach];
+    constexpr std::size_t kEach = N < 4 ? 2 : 4;
+    std::conditional_t<kEach == 4, std::uint64_t, std::uint32_t> word = 0;
     ECHOLIFT_UNROLL
-    for (std::size_t i = 0; i < sizeof...(K) / kEach; ++i) {
-      std::memcpy(words + i, offsets + kEach * i, sizeof *words);
-      asm("" : "+r"(words[i]));
+    for (std::size_t k = 0; k < N; ++k) {
+      if (k % kEach == 0) {
+        std::memcpy(&word, offsets + k, sizeof word);
+        asm("" : "+r"(word));
+      }
+      found[k] = k % kEach == 1 ? std::uint32_t(word) >> 16 : I(word >> (k % kEach * 16));
     }
-    const auto offset = [&](std::size_t k) -> std::size_t {
-      const auto word = words[k / kEach];
-      return k % kEach == 1 ? std::uint32_t(word) >> 16 : I(word >> (k % kEach * 16));
-    };
-    return Packet<T>{*at_byte(values, offset(K))...};
   } else {
-    return Packet<T>{*at_byte(values, offsets[K])...};
+    ECHOLIFT_UNROLL
+    for (std::size_t k = 0; k < N; ++k) found[k] = offsets[k];
   }
+  return found;
+}
+
+template <class T, class I, std::size_t... K>
+ECHOLIFT_INLINE Packet<T> gather(const T* values, const I* offsets, std::index_sequence<K...>) {
+  const auto bytes = read_offsets<sizeof...(K)>(offsets);
+  return Packet<T>{*at_byte(values, bytes[K])...};
 }
 
 /// The values at a packet's worth of byte offsets, by plain loads, which beat gather instructions.

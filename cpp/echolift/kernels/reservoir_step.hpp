@@ -47,13 +47,16 @@ ECHOLIFT_INLINE simd::Packet<T> sources(const T* z, const I* column, int row) {
   }
 }
 
-/// The lanes of the unit that one of a link's rows reads.
-template <class T, class I>
-ECHOLIFT_INLINE const T* source_line(const T* z, const I* column, int row) {
+/// Calls `use(r, lanes)` with the unit that each of `N` of a link's rows reads, from `row` on.
+template <int N, class T, class I, class Use>
+ECHOLIFT_INLINE void for_source_lines(const T* z, const I* column, int row, const Use& use) {
+  constexpr int kLanes = simd::kLine<T>;
   if constexpr (std::is_same_v<I, Run>) {
-    return simd::at_byte(z, std::size_t{column->offset} * simd::kLine<T>) + row * simd::kLine<T>;
+    const T* first = simd::at_byte(z, std::size_t{column->offset} * kLanes);
+    ECHOLIFT_EACH(N) use(i, first + (row + i) * kLanes);
   } else {
-    return simd::at_byte(z, std::size_t{column[row]} * simd::kLine<T>);
+    const auto offsets = simd::read_offsets<N>(column + row);
+    ECHOLIFT_EACH(N) use(i, simd::at_byte(z, offsets[i] * kLanes));
   }
 }
 
@@ -149,8 +152,7 @@ void multiply_lanes(const Slices<T, I> a, const T* z, T* out) {
         }
       };
       for (std::int32_t k = length; k > 0; --k, column += kColumns, weight += kHeight) {
-        ECHOLIFT_UNROLL
-        for (int r = 0; r < kRows; ++r) add(r, detail::source_line(z, column, first + r));
+        detail::for_source_lines<kRows>(z, column, first, add);
       }
       for (Index j = a.dense_begin; j < a.dense_end; ++j, weight += kHeight) {
         ECHOLIFT_UNROLL
@@ -171,7 +173,8 @@ void multiply_lanes(const Slices<T, I> a, const T* z, T* out) {
 template <class T>
 void leak_into(Activation activation, T leak, const T* leaks, const T* state, T* next, Index n) {
   using namespace simd;
-  with_activation<T>(activation, [=](auto f) {
+  // Unless this is inlined, every store makes the loops read their pointers again.
+  with_activation<T>(activation, [=](auto f) __attribute__((always_inline)) {
     Index at = 0;
     const auto in_groups = [&](auto count, auto mix) __attribute__((always_inline)) {
       constexpr int kCount = decltype(count)::value;
