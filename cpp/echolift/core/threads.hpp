@@ -5,10 +5,11 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
+#include <cmath>
 #include <exception>
 #include <limits>
 
+#include "echolift/core/crowding.hpp"
 #include "echolift/core/types.hpp"
 
 #ifdef _OPENMP
@@ -22,6 +23,7 @@ inline std::atomic<int> cpu_quota{std::numeric_limits<int>::max()};
 // libgomp's pool does not survive fork(), and a child that uses it hangs.
 inline std::atomic<bool> forked{false};
 inline const int fork_handler = pthread_atfork(nullptr, nullptr, [] { forked = true; });
+inline thread_local Crowding crowding;
 }  // namespace detail
 
 /// Caps the threads below OpenMP's own choice, which ignores a container's CPU quota.
@@ -43,40 +45,24 @@ inline int threads_for(double work) {
   return static_cast<int>(std::clamp<double>(work / kWorkPerThread, 1, max_threads()));
 }
 
-namespace detail {
+/// The parts of some work, and its size as `threads_for` takes it, if that is known.
+struct Job {
+  Job(Index parts, double work = HUGE_VAL) : parts(parts), is_short(work < kLongWork) {}
 
-/// A region ends only when all its threads have come, and one whose core is busy comes late. After
-/// such a wait the caller works alone for a while, which bounds the share of time that is lost.
-class Lateness {
-  using Clock = std::chrono::steady_clock;
-
- public:
-  bool is_recent() const { return Clock::now() < alone_until_; }
-  void begin_wait() { waiting_since_ = Clock::now(); }
-  /// Call it if the wait was for threads that did no work.
-  void end_wait() {
-    constexpr std::chrono::microseconds kWaking{300}, kLongest{20'000};
-    const auto now = Clock::now();
-    const auto wait = std::min<Clock::duration>(now - waiting_since_, kLongest);
-    if (wait > kWaking) alone_until_ = now + 4 * wait;
-  }
-
- private:
-  Clock::time_point waiting_since_, alone_until_;
+  static constexpr double kLongWork = 2e6;
+  Index parts;
+  bool is_short;
 };
-
-inline thread_local Lateness lateness;
-
-}  // namespace detail
 
 /// Runs body(0) ... body(parts - 1) on the threads, with part 0 on the calling one. Each thread
 /// takes its own parts, whose data its cache may hold, and then any that no other has begun. The
 /// first exception is rethrown after all parts have ended.
 template <class Body>
-void parallel_for(Index parts, Body&& body) {
+void parallel_for(Job job, Body&& body) {
+  const Index parts = job.parts;
 #ifdef _OPENMP
   const int threads = parts > 1 ? static_cast<int>(std::min<Index>(parts, max_threads())) : 1;
-  if (threads > 1 && !detail::forked && !detail::lateness.is_recent()) {
+  if (threads > 1 && !detail::forked && !detail::crowding.advises_working_alone(job.is_short)) {
     std::exception_ptr failure;
     std::atomic<bool> failed{false}, helped{false};
     std::vector<std::atomic<bool>> taken(parts);
@@ -94,9 +80,9 @@ void parallel_for(Index parts, Body&& body) {
       };
       for (Index part = thread; part < parts; part += threads) take(part);
       for (Index part = parts - 1; part > 0; --part) take(part);
-      if (!thread) detail::lateness.begin_wait();
+      if (!thread) detail::crowding.begin_wait();
     }
-    if (!helped) detail::lateness.end_wait();
+    detail::crowding.end_wait(helped);
     if (failure) std::rethrow_exception(failure);
     return;
   }
@@ -106,8 +92,9 @@ void parallel_for(Index parts, Body&& body) {
 
 /// Cuts [0, n) into `parts` even ranges and runs body(begin, end) on each.
 template <class Body>
-void parallel_ranges(Index n, Index parts, Body&& body) {
-  parallel_for(parts, [&](Index part) { body(n * part / parts, n * (part + 1) / parts); });
+void parallel_ranges(Index n, Job job, Body&& body) {
+  const Index parts = job.parts;
+  parallel_for(job, [&](Index part) { body(n * part / parts, n * (part + 1) / parts); });
 }
 
 }  // namespace echolift

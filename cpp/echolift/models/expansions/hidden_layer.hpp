@@ -101,7 +101,8 @@ class HiddenLayer {
     require(rows.mean.size() == dims && rows.scale.size() == dims, "one scale is needed a column");
     const Index span = round_up(Progress::interval(4 * work), batch_);
     std::atomic<Index> next{0};
-    parallel_for(std::min<Index>(ceil_div(n, span), threads_for(double(n) * work)), [&](Index) {
+    const double total = double(n) * double(work);
+    parallel_for({std::min<Index>(ceil_div(n, span), threads_for(total)), total}, [&](Index) {
       [[maybe_unused]] const simd::FlushSubnormals flush;
       Buffer<double> inputs(batch_ * dims), spare(batch_), features(batch_ * stride_);
       for (Index begin; (begin = next.fetch_add(span)) < n;) {

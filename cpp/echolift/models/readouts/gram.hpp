@@ -151,13 +151,13 @@ void add_products(const Rows& z, double sign, kernels::UpperRows gram, Progress&
   constexpr Index kLeastRows = 48;  // of a part, below which it would do little but pack
   const double width = double(z.width()), height = double(gram.height);
   const double area = height * (width - height / 2);
-  const Index parts =
-      std::min<Index>(threads_for(double(z.rows()) * area / 80), ceil_div(gram.height, kLeastRows));
+  const double work = double(z.rows()) * area / 40;
+  const Index parts = std::min<Index>(threads_for(work), ceil_div(gram.height, kLeastRows));
   const auto edge = [&](Index i) {
     const double rows = width - std::sqrt(width * width - 2 * area * double(i) / double(parts));
     return i == parts ? gram.height : Index(rows) / kWidth * kWidth;
   };
-  parallel_for(parts, [&](Index part) {
+  parallel_for({parts, work}, [&](Index part) {
     const Index top = edge(part), rows = edge(part + 1) - top;
     add_corner(z, top, sign, {gram.data + top * (gram.stride + 1), gram.stride, rows}, progress);
   });

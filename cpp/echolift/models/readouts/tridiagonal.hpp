@@ -38,23 +38,25 @@ class Tridiagonal {
     constexpr int kTogether = 4;
     require(vectors.cols() == n_, "the vectors do not match the matrix");
     const Index groups = ceil_div(vectors.rows(), kTogether);
-    const Index parts = std::min<Index>(groups, threads_for(double(vectors.size() * n_) / 8));
-    parallel_ranges(groups, parts, [&](Index begin, Index end) {
-      Buffer<double> x(kTogether * stride_);
-      for (Index first = begin * kTogether; first < end * kTogether; first += kTogether) {
-        const Index count = std::min<Index>(kTogether, vectors.rows() - first);
-        for (Index c = 0; c < count; ++c)
-          std::copy_n(row_of(vectors, first + c), n_, &x[c * stride_]);
-        const auto reflect = count == 1 ? kernels::reflect_vectors<1> : kernels::reflect_vectors<4>;
-        for (Index k = 2; k < n_; ++k) {
-          const Index i = back ? k : n_ + 1 - k;
-          reflect(row(i), round_up(i, kBlock), x.data(), stride_);
-        }
-        for (Index c = 0; c < count; ++c)
-          std::copy_n(&x[c * stride_], n_, row_of(vectors, first + c));
-        progress.advance(count);
-      }
-    });
+    const double work = double(vectors.size() * n_) / 8;
+    parallel_ranges(
+        groups, {std::min<Index>(groups, threads_for(work)), work}, [&](Index begin, Index end) {
+          Buffer<double> x(kTogether * stride_);
+          for (Index first = begin * kTogether; first < end * kTogether; first += kTogether) {
+            const Index count = std::min<Index>(kTogether, vectors.rows() - first);
+            for (Index c = 0; c < count; ++c)
+              std::copy_n(row_of(vectors, first + c), n_, &x[c * stride_]);
+            const auto reflect =
+                count == 1 ? kernels::reflect_vectors<1> : kernels::reflect_vectors<4>;
+            for (Index k = 2; k < n_; ++k) {
+              const Index i = back ? k : n_ + 1 - k;
+              reflect(row(i), round_up(i, kBlock), x.data(), stride_);
+            }
+            for (Index c = 0; c < count; ++c)
+              std::copy_n(&x[c * stride_], n_, row_of(vectors, first + c));
+            progress.advance(count);
+          }
+        });
   }
 
   /// For each alpha, writes a row of `sums`: the number of eigenvalues below -alpha, the trace of
@@ -142,7 +144,7 @@ class Tridiagonal {
       if (i > 0) beside_[i] = make_reflection(v, i);
 
       const Index parts = i < kLeastShared ? 1 : most_parts;
-      parallel_for(parts, [&](Index part) {
+      parallel_for({parts, double(i * i)}, [&](Index part) {
         [[maybe_unused]] const simd::FlushSubnormals flush;
         double* p = sums.data() + part * stride_;
         std::fill_n(p, end, 0.0);

@@ -148,7 +148,7 @@ void drive(const Dynamics<T>& dynamics, Batch<T> batch, const Sink<T>& sink, Pro
     for (Index i = 0; i < rescaled.rows(); ++i) dynamics.rescale(row_of(rescaled, i));
     new (&batch.inputs) ConstMatrixView<T>(rescaled.data(), rescaled.rows(), rescaled.cols());
   }
-  const double work = double(batch.inputs.rows()) * double(dynamics.work) / 25;
+  const double work = double(batch.inputs.rows()) * double(dynamics.work) / 12;
   const Index threads =
       one_thread || dynamics.one_thread || sink.one_thread ? 1 : threads_for(work);
   const bool splits = dynamics.may_forget && sink.overwrites && !batch.feedback;
@@ -161,7 +161,7 @@ void drive(const Dynamics<T>& dynamics, Batch<T> batch, const Sink<T>& sink, Pro
                  wide ? dynamics.wide_cost : 1);
   for (auto round = seams.next_round(); !round.empty(); round = seams.next_round()) {
     const auto queues = detail::deal(std::move(round), threads);
-    parallel_for(size_of(queues), [&](Index part) {
+    parallel_for({size_of(queues), work}, [&](Index part) {
       detail::LaneRunner<T>(dynamics, batch, seams, sink, queues[part]).run(part, progress);
     });
   }

@@ -112,7 +112,7 @@ void pool_sequences(const std::vector<const Dynamics<T>*>& members, const Batch<
               (thresholds.rows() == before.back() && thresholds.cols() == kernels::kThresholds),
           "each feature needs four thresholds");
   std::atomic<Index> next{0};
-  parallel_for(apart ? threads_for(work) : 1, [&](Index) {
+  parallel_for({apart ? threads_for(work) : 1, work}, [&](Index) {
     for (Index i = next++; i < size_of(members); i = next++) {
       const Index size = members[i]->state_size;
       const Batch<T> own{
