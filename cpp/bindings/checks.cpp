@@ -76,45 +76,52 @@ double share_beyond(ConstMatrixView<double> x, ConstMatrixView<double> w,
   return double(count) / double(x.rows() * w.rows());
 }
 
-/// Whether the first `count` rows of each sequence lie within `range`, widened on both sides by
-/// `margin` times its length. NaN does not.
-template <class T>
-bool starts_within(ConstMatrixView<T> rows, ConstVectorView<Index> offsets, Index count,
-                   ConstMatrixView<double> range, double margin) {
-  require(range.rows() == 2 && range.cols() == rows.cols() && (offsets.array() >= 0).all() &&
-              (offsets.array() <= rows.rows()).all(),
-          "the range and the offsets must match the rows");
+/// Whether all the rows lie within `range`, widened on both sides by `margin` times its length. NaN
+/// does not.
+template <class Rows>
+bool lie_within(const Rows& rows, ConstMatrixView<double> range, double margin) {
+  require(range.rows() == 2 && range.cols() == rows.cols(), "the range must match the rows");
   const Vector<double> room = margin * (range.row(1) - range.row(0));
   bool inside = true;
-  for (Index s = 0; s + 1 < offsets.size(); ++s) {
-    for (Index i = offsets[s]; i < offsets[s + 1] && i - offsets[s] < count; ++i) {
-      for (Index j = 0; j < rows.cols(); ++j) {
-        inside &= rows(i, j) >= range(0, j) - room[j] && rows(i, j) <= range(1, j) + room[j];
-      }
+  for (Index i = 0; i < rows.rows(); ++i) {
+    for (Index j = 0; j < rows.cols(); ++j) {
+      inside &= rows(i, j) >= range(0, j) - room[j] && rows(i, j) <= range(1, j) + room[j];
     }
   }
   return inside;
 }
 
-/// Whether, in the last `count` rows of every sequence, some column moves by over `share` of its
-/// `range`.
+/// Whether the first `count` rows of each sequence lie within `range`.
 template <class T>
-bool ends_move(ConstMatrixView<T> rows, ConstVectorView<Index> offsets, Index count,
-               ConstMatrixView<double> range, double share) {
-  require(range.rows() == 2 && range.cols() == rows.cols(), "the range must match the rows");
-  for (Index s = 1; s < offsets.size(); ++s) {
-    require(count > 0 && count <= offsets[s] && offsets[s] <= rows.rows(), "too few rows");
-    const auto last = rows.middleRows(offsets[s] - count, count).template cast<double>();
-    const auto spans = last.colwise().maxCoeff() - last.colwise().minCoeff();
-    if ((spans.array() <= share * (range.row(1) - range.row(0)).array()).all()) return false;
+bool starts_within(ConstMatrixView<T> rows, ConstVectorView<Index> offsets, Index count,
+                   const py::array& range) {
+  const GivenRows limits(range);
+  for (Index s = 0; s + 1 < offsets.size(); ++s) {
+    const Index size = std::min(count, offsets[s + 1] - offsets[s]);
+    require(offsets[s] >= 0 && size >= 0 && offsets[s] + size <= rows.rows(), "too few rows");
+    if (!lie_within(rows.middleRows(offsets[s], size), limits.view(), 0)) return false;
   }
   return true;
 }
 
-template <class T>
-void bind(py::module_& m) {
-  m.def("starts_within", starts_within<T>);
-  m.def("ends_move", ends_move<T>);
+/// Whether (n_runs, n_steps, n_columns) values lie within the `margin` of `range`, and some column
+/// moves by over `share` of its range in each run's last `count` steps, if it has so many.
+bool stay_and_move(const py::array& runs, const py::array& range, double margin, Index count,
+                   double share) {
+  require(runs.ndim() == 3, "the runs need three axes");
+  const GivenRows limits(range);
+  const Index n_steps = runs.shape(1);
+  const auto judge = [&](const auto& rows) {
+    if (!lie_within(rows, limits.view(), margin)) return false;
+    const auto least = (share * (limits.view().row(1) - limits.view().row(0)).array()).eval();
+    for (Index end = n_steps; 0 < count && count <= n_steps && end <= rows.rows(); end += n_steps) {
+      const auto last = rows.middleRows(end - count, count).template cast<double>();
+      if (((last.colwise().maxCoeff() - last.colwise().minCoeff()).array() <= least).all())
+        return false;
+    }
+    return true;
+  };
+  return std::visit(judge, Argument<RowBlock>(runs).get());
 }
 
 const Topic topic("checks", [](py::module_& m) {
@@ -122,8 +129,9 @@ const Topic topic("checks", [](py::module_& m) {
   m.def("range_of", range_of);
   m.def("next_value_columns", next_value_columns);
   m.def("share_beyond", routine(share_beyond));
-  bind<double>(m);
-  bind<float>(m);
+  m.def("starts_within", starts_within<double>);
+  m.def("starts_within", starts_within<float>);
+  m.def("stay_and_move", stay_and_move);
 });
 
 }  // namespace echolift::bindings::checks

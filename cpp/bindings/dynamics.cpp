@@ -168,6 +168,7 @@ void bind(py::module_& m, const char* name) {
       .def_readonly("n_features", &Dynamics<T>::n_features)
       .def_readonly("state_size", &Dynamics<T>::state_size)
       .def_readonly("work", &Dynamics<T>::work)
+      .def_readonly("calls_python", &Dynamics<T>::one_thread)
       .def("set_units",
            [](Dynamics<T>& self, ConstVectorView<double> offsets, ConstVectorView<double> scales) {
              require(offsets.size() == self.n_inputs && scales.size() == self.n_inputs,
@@ -198,29 +199,6 @@ void bind(py::module_& m, const char* name) {
         const GramProductSink<T> sink(to_layout(dynamics, layout), targets, weights, product);
         drive(dynamics, batch, sink, progress);
         product.add_to(out);
-      },
-      ReleaseGil());
-  m.def(
-      "outputs",
-      [](const Dynamics<T>& dynamics, const BatchTuple<T>& rows,
-         const ProjectionTuple<T>& projection,
-         std::optional<std::tuple<ConstVectorView<Index>, ConstMatrixView<T>>> feedback,
-         std::optional<std::tuple<const Settling*, VectorView<Index>>> settle, MatrixView<T> out,
-         Progress& progress) {
-        Batch<T> batch = to_batch(rows);
-        require(out.rows() == batch.inputs.rows(), "the output needs one row per step");
-        if (feedback) {
-          const auto& [route, previous] = *feedback;
-          batch.feedback.emplace(
-              Feedback<T>{route, {out.data(), out.rows(), out.cols()}, previous});
-        }
-        OutputRows<T> sink(to_readout(dynamics, projection), out);
-        if (settle) {
-          auto& [rule, left] = *settle;
-          require(rule && left.size() >= batch.n_sequences(), "each sequence needs a count");
-          sink.settle(*rule, left.data());
-        }
-        drive(dynamics, batch, sink, progress);
       },
       ReleaseGil());
 }

@@ -3,7 +3,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from echolift._engine.passes import Batch, Layout, Projection
+from echolift._engine.passes import Batch, Layout
 from echolift._utils.typing import Array, Report
 
 class Dynamics:
@@ -11,6 +11,7 @@ class Dynamics:
     n_features: int
     state_size: int
     work: int
+    calls_python: bool
     dtype: np.dtype[Any]
     def set_units(self, offsets: Array, scales: Array, /) -> None: ...
 
@@ -67,16 +68,6 @@ def gram_product(
     weights: Array,
     shift: Array,
     vectors: Array,
-    out: Array,
-    report: Report,
-    /,
-) -> None: ...
-def outputs(
-    dynamics: Dynamics,
-    batch: Batch,
-    projection: Projection,
-    feedback: tuple[Array, Array] | None,
-    settle: tuple[Settling, Array] | None,
     out: Array,
     report: Report,
     /,

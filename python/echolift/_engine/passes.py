@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from .._core import checks, runtime
+from .._core import checks, passes, runtime
 from .._core import dynamics as core
 from .._utils.params import check_choice
-from .._utils.runtime import Progress, block_rows, require_memory, row_slices
+from .._utils.runtime import Progress, block_rows, require_memory
 from .._utils.typing import Array, Report
 from .._utils.validation import as_block, require_finite
 from .blocks import Block
@@ -112,33 +112,16 @@ def read_windows(
     inputs: Rows, max_rows: int, dtype: Any = np.float64, *, last_alone: bool = False
 ) -> Iterator[tuple[Window, Array]]:
     """Yield windows of equal size, at most `max_rows`, with their rows."""
-    offsets, total = inputs.offsets, int(inputs.offsets[-1])
+    total = int(inputs.offsets[-1])
     if total <= max_rows and not last_alone:
-        whole = Window(slice(0, total), as_block(offsets, np.intp), 0, 0)
+        whole = Window(slice(0, total), as_block(inputs.offsets, np.intp), 0, 0)
         yield whole, inputs.rows(0, total, dtype)
         return
     size = -(-total // -(-total // max_rows))
-    ending = [slice(total - 1, total)] if last_alone else []
-    for rows in chain(row_slices(total - len(ending), size), ending):
-        first, last = np.searchsorted(offsets, [rows.start, rows.stop - 1], side="right") - 1
-        within = np.clip(offsets[first : last + 2], rows.start, rows.stop) - rows.start
-        step = rows.start - int(offsets[first])
-        window = Window(rows, as_block(within, np.intp), int(first), step)
-        yield window, inputs.rows(rows.start, rows.stop, dtype)
-
-
-def _per_sequence(window: Window, initial: Array | None, carried: Array) -> Array:
-    """Return what each sequence in the window starts from, as far as that is not zero.
-
-    `initial` covers the first sequences, and `carried` is where the previous window stopped.
-    """
-    if initial is None or window.sequence >= len(initial):
-        return carried[None][: window.step]
-    count = len(window.offsets) - 1
-    values = np.array(initial[window.sequence :][:count], dtype=carried.dtype, order="C")
-    if window.step:
-        values[0] = carried
-    return values
+    starts = [*range(0, total - last_alone, size), *[total - 1] * last_alone]
+    for start, stop in pairwise([*starts, total]):
+        window = Window(slice(start, stop), *passes.window(inputs.offsets, start, stop))
+        yield window, inputs.rows(start, stop, dtype)
 
 
 def check_initial_state(state: Any, n_sequences: int, size: int, dtype: Any) -> Array | None:
@@ -170,9 +153,9 @@ def _repeated(values: Array, count: int) -> Array:
     return rows if len(rows) == count else np.broadcast_to(rows, (count, rows.shape[1]))
 
 
-def feedback_route(n_given: int, dynamics: core.Dynamics, n_outputs: int) -> Array:
+def feedback_route(n_given: int, n_inputs: int, n_outputs: int) -> Array:
     """Return, per input of the dynamics, a given column or -1 - the column of an output."""
-    fed = [-1 - j % n_outputs for j in range(dynamics.n_inputs - n_given)]
+    fed = [-1 - j % n_outputs for j in range(n_inputs - n_given)]
     return np.array([*range(n_given), *fed])
 
 
@@ -200,11 +183,15 @@ class Pass:
         self, inputs: Rows, max_rows: int, *, last_alone: bool = False
     ) -> Iterator[tuple[Window, Array]]:
         """Yield each window with its inputs. The caller must run one before taking the next."""
-        if self._initial is not None and len(self._initial) > 1:
-            # Each sequence in a window has a state of its own.
-            length = int(inputs.offsets[-1]) // (len(inputs.offsets) - 1)
-            max_rows = min(max_rows, block_rows(self.dynamics.state_size) * length)
+        max_rows = self._window_rows(inputs, max_rows)
         return read_windows(inputs, max_rows, self.dynamics.dtype, last_alone=last_alone)
+
+    def _window_rows(self, inputs: Rows, max_rows: int) -> int:
+        if self._initial is None or len(self._initial) < 2:
+            return max_rows
+        # Each sequence in a window has a state of its own.
+        length = int(inputs.offsets[-1]) // (len(inputs.offsets) - 1)
+        return min(max_rows, block_rows(self.dynamics.state_size) * length)
 
     def all_features(self, inputs: Rows, layout: Layout = Layout()) -> Array:  # noqa: B008
         """Return the features of every row."""
@@ -277,28 +264,33 @@ class Pass:
         Inputs of the dynamics that `inputs` lacks are the outputs of the step before, which start
         as `last`, or as zero. A free run gives its own route as `free`, and may overflow.
         """
-        n_outputs, host, count = out.shape[1], projection.host, len(inputs.offsets) - 1
-        route = feedback_route(inputs.n_columns, self.dynamics, n_outputs) if free is None else free
-        closed = len(route) > inputs.n_columns
-        previous = _repeated(last, count) if closed and last is not None else None
-        width = projection.layout.width(self.dynamics.n_features) if host else 0
-        rule = settling and core.Settling(*settling)
-        left = np.array([settling.steps] * count if settling else [], np.intp)
-        for window, rows in self.over(inputs, block_rows(inputs.n_columns + n_outputs + width)):
-            start, part = window.rows.start, out[window.rows]
-            if host and not closed and not rule:  # One call is far cheaper than one per step.
-                features = np.empty((window.size, width), out.dtype)
-                self.features(window, rows, features, projection.layout)
-                part[:] = host.predict(features)
-                runtime.activate(projection.activation, part.reshape(-1))
-            else:
-                fed = (route, _per_sequence(window, previous, out[start - 1])) if closed else None
-                with self._progress.part(window.size) as report:
-                    batch = self.batch(window, rows)
-                    settle = (rule, left[window.sequence :]) if rule else None
-                    core.outputs(self.dynamics, batch, projection, fed, settle, part, report)
-            if free is None and not checks.all_finite(part):
-                raise overflow_error("outputs", start + first_bad_row(part))
+        dynamics, (n_rows, n_outputs), route = self.dynamics, out.shape, free
+        if route is None and dynamics.n_inputs > inputs.n_columns:
+            route = feedback_route(inputs.n_columns, dynamics.n_inputs, n_outputs)
+        if projection.host and route is None and not settling:
+            finite = self._hosted_outputs(inputs, projection, out)
+        else:
+            size = self._window_rows(inputs, block_rows(inputs.n_columns + n_outputs))
+            fed = None if last is None else _repeated(last, len(inputs.offsets) - 1)
+            rule = None if settling is None else core.Settling(*settling)
+            run = inputs, size, self._initial, route, fed, rule, free is not None
+            with self._progress.part(n_rows) as report:
+                finite = passes.outputs(dynamics, projection, *run, self.state, out, report)
+        if not finite and free is None:
+            raise overflow_error("outputs", first_bad_row(out))
+
+    def _hosted_outputs(self, inputs: Rows, projection: Projection, out: Array) -> bool:
+        """Call the host once per window, which is far cheaper than once per step."""
+        assert projection.host is not None
+        width = projection.layout.width(self.dynamics.n_features)
+        for window, rows in self.over(inputs, block_rows(inputs.n_columns + out.shape[1] + width)):
+            features, part = np.empty((window.size, width), out.dtype), out[window.rows]
+            self.features(window, rows, features, projection.layout)
+            part[:] = projection.host.predict(features)
+            runtime.activate(projection.activation, part.reshape(-1))
+            if not checks.all_finite(part):
+                return False
+        return True
 
     def advance(self, window: Window, inputs: Array, noise: tuple[int, int, int] | None) -> None:
         """Run a window for its last state alone."""
@@ -307,7 +299,8 @@ class Pass:
 
     def batch(self, window: Window, inputs: Array, n_finals: int = 1) -> Batch:
         """Return the window's batch. Running it updates `state`."""
-        starts = _per_sequence(window, self._initial, self.state)
+        sequences = window.sequence, len(window.offsets) - 1, window.step > 0
+        starts = passes.starts_of(*sequences, self._initial, self.state)
         finals = np.empty((n_finals, len(self.state)), self.state.dtype)
         self.state = finals[-1]
         return Batch(inputs, window.offsets, starts, finals)

@@ -167,8 +167,12 @@ class TooLargeError(MemoryError, ValueError):
 
 def require_memory(n_bytes: float, what: str, advice: str) -> None:
     """Refuse `what` if it needs more memory than there is."""
-    room, allowed = memory_limit(), resource.getrlimit(resource.RLIMIT_AS)[0]  # ulimit -v
-    if allowed != resource.RLIM_INFINITY and n_bytes > BLOCK_BYTES:
+    room = memory_limit()
+    if n_bytes <= min(room, BLOCK_BYTES):
+        return
+    if (
+        allowed := resource.getrlimit(resource.RLIMIT_AS)[0]
+    ) != resource.RLIM_INFINITY:  # ulimit -v
         pages = _text_of(Path("/proc/self/statm")).partition(" ")[0] or 0
         room = min(room, allowed - int(pages) * resource.getpagesize())
     if n_bytes > room:

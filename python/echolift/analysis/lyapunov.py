@@ -113,7 +113,7 @@ def _trained(model: Any, X: Any, n_steps: int | None) -> tuple[_System, Sequence
     else:
         steps = _FREE_STEPS if n_steps is None else check_int("n_steps", n_steps, at_least=1)
         inputs = Sequences([np.empty((steps, 0))])
-    route = feedback_route(inputs.n_columns, dynamics, n_outputs)
+    route = feedback_route(inputs.n_columns, dynamics.n_inputs, n_outputs)
     return _System(dynamics, start, (loop.projection, route)), inputs
 
 

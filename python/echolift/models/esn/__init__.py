@@ -2,7 +2,7 @@
 
 from .bpdc import BPDC
 from .detector import DetectorFleet, DetectorStream, ESNDetector
-from .free_run import DivergenceWarning
+from .divergence import DivergenceWarning
 from .local import LocalESN
 from .monitoring import Fleet, Stream
 from .pooled import ESNClassifier, ESNFeatures, ESNSegmenter, ESNSequenceRegressor

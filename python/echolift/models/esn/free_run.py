@@ -1,5 +1,6 @@
 """Free runs: a network's outputs become its next inputs, beside any inputs that are known."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from ..._engine.passes import Pass, Projection, feedback_route
 from ..._engine.sequences import Sequences, collect_parts
 from ..._utils.columns import column_names, match_columns, n_axes
 from ..._utils.params import check_int
-from ..._utils.runtime import progress_bar, require_memory, warn
+from ..._utils.runtime import progress_bar, require_memory
 from ..._utils.typing import Array
 from ..._utils.validation import (
     as_block,
@@ -18,15 +19,8 @@ from ..._utils.validation import (
     require_finite,
     require_outputs_as_inputs,
 )
+from .divergence import report_autonomous, report_divergence
 from .network import EchoStateNetwork
-
-_FAR = 10  # spans of the training targets
-_STILL, _FROZEN_STEPS = 1e-4, 50  # A frozen run moves by this share of a span in its last steps.
-_ADVICE = "Raise input_noise or alpha, or use tune, with objective='free_run' for generate"
-
-
-class DivergenceWarning(RuntimeWarning, UserWarning):
-    """A free run has left the range of its training data for good, or has frozen."""
 
 
 class Starts(NamedTuple):
@@ -43,12 +37,9 @@ class ClosedLoop:
         self.model, self.dynamics = model, model._dynamics()
         n_inputs, self.n_outputs = model.n_features_in_, len(model.position_.target)
         self.fed = _fed_columns(model, has_inputs=has_inputs)  # the input of each output, or none
-        sources = {column: -1 - k for k, column in enumerate(self.fed.tolist())}
-        known = [column for column in range(n_inputs) if column not in sources]
-        sources |= {column: k for k, column in enumerate(known)}
-        self.known = np.array(known, np.intp)
-        self._route = feedback_route(n_inputs, self.dynamics, self.n_outputs)
-        self._route[:n_inputs] = [sources[column] for column in range(n_inputs)]
+        self.known, self._route = _routes(
+            n_inputs, self.dynamics.n_inputs, self.n_outputs, *self.fed.tolist()
+        )
 
     def after(self, histories: list[Array]) -> Starts:
         """Return where each series ends. Its last row holds the first values to feed back."""
@@ -62,19 +53,22 @@ class ClosedLoop:
 
     def continued(
         self, parts: list[Any], inputs: list[Array], *, many: bool
-    ) -> tuple[Starts, Array]:
-        """Run on from the user's histories. Whole rows bring the known inputs of one more step."""
+    ) -> tuple[Array, Array]:
+        """Return the range of the outputs in the user's histories, and the runs that follow them.
+
+        Whole rows bring the known inputs of one more step.
+        """
         histories, whole = self._read_histories(parts, inputs, many=many)
-        starts = self.after(histories)
+        starts, seen = self.after(histories), np.asarray(checks.range_of(histories))[:, self.fed]
         if not len(self.known):
-            return starts, self.run(starts, inputs)
+            return seen, self.run(starts, inputs)
         n_steps = len(inputs[0])
         joined = [
             np.vstack([history[-1:, self.known], known] if more else [known, known[-1:]])
             for history, known, more in zip(histories, inputs, whole, strict=True)
         ]
         runs = zip(self.run(starts, joined), whole, strict=True)
-        return starts, np.array([run[int(more) :][:n_steps] for run, more in runs])
+        return seen, np.array([run[int(more) :][:n_steps] for run, more in runs])
 
     def run(
         self, starts: Starts, inputs: list[Array], projection: Projection | None = None
@@ -142,75 +136,33 @@ class ClosedLoop:
         return as_block(values).reshape(len(values), -1)
 
 
+@functools.lru_cache(maxsize=16)
+def _routes(n_inputs: int, n_read: int, n_outputs: int, *fed: int) -> tuple[Array, Array]:
+    """Return the columns of X that are not `fed`, and the route of the dynamics' inputs."""
+    known = np.delete(np.arange(n_inputs), fed)
+    route = feedback_route(n_inputs, n_read, n_outputs)
+    route[known], route[list(fed)] = range(len(known)), -1 - np.arange(len(fed))
+    return known, route
+
+
 def generate(model: EchoStateNetwork, n_steps: int, history: Any, inputs: Any) -> Any:
     """Do the work of `ESNRegressor.generate`."""
     loop = ClosedLoop(model, has_inputs=inputs is not None)
     parts, many = _as_list(history, model.n_features_in_)
     known = loop.read_inputs(inputs, n_steps, len(parts))
     if history is None:
-        starts = Starts(model.state_[None], last_output(model)[None])
-        runs = loop.run(starts, known)
+        seen = last_output(model)[None]
+        runs = loop.run(Starts(model.state_[None], seen), known)
     else:
-        starts, runs = loop.continued(parts, known, many=many)
-    diverged = report_divergence(runs, model.target_range_, starts.outputs)
-    if not diverged and inputs is None:
-        _report_freezing(model, runs)
+        seen, runs = loop.continued(parts, known, many=many)
+    if inputs is None:
+        report_autonomous(model, runs, seen)
+    else:
+        report_divergence(runs, model.target_range_, seen)
     runs = runs if model.readout_.target_shape else runs[..., 0]
     if not many:
         return runs[0]
     return list(runs) if isinstance(history, list | tuple) else runs
-
-
-def report_divergence(runs: Array, known: Array | None, starts: Array) -> bool:
-    """Warn of the first step far outside the `known` lows and highs, and make overflows NaN."""
-    if known is None:  # as for a model that began in a stream
-        known = np.outer([-10, 10], np.maximum(np.abs(starts).max(axis=0), 1))
-    if checks.starts_within(*_as_rows(runs), runs.shape[1], as_block(known), _FAR):
-        return False
-    low, high = np.minimum(known[0], starts.min(axis=0)), np.maximum(known[1], starts.max(axis=0))
-    margin = _FAR * np.where(high > low, high - low, np.maximum(np.abs(high), 1))
-    low, high = low - margin, high + margin
-    lost = ~((runs >= low) & (runs <= high)).all(axis=2)
-    if not lost.any():
-        return False
-    spoiled = np.logical_or.accumulate(~np.isfinite(runs).all(axis=2), axis=1)
-    runs[spoiled] = np.nan
-    first, count = int(lost.any(axis=1).argmax()), int(lost.any(axis=1).sum())
-    which = f"free run {first}, the first of {count}," if len(runs) > 1 else "the free run"
-    gap = f", and is NaN from step {spoiled[first].argmax()}" if spoiled[first].any() else ""
-    what = f"{which} diverged at step {lost[first].argmax()}, far outside the training range{gap}"
-    warn(f"{what}. {_ADVICE}", DivergenceWarning)
-    return True
-
-
-def _as_rows(runs: Array) -> tuple[Array, Array]:
-    """Return runs of one length end to end, and their offsets."""
-    n_runs, n_steps, n_outputs = runs.shape
-    return runs.reshape(-1, n_outputs), np.arange(0, n_runs * n_steps + 1, n_steps)
-
-
-def is_predictable(model: EchoStateNetwork) -> bool:
-    """Tell whether the targets follow a law. Otherwise noise moved them, which a run lacks."""
-    known, cautious = model.target_range_, model.readout_.cautious_weights()
-    return known is not None and (not cautious or (cautious[2] <= np.ptp(known, axis=0) / 20).all())
-
-
-def _report_freezing(model: EchoStateNetwork, runs: Array) -> None:
-    if (known := model.target_range_) is None or runs.shape[1] < 2 * _FROZEN_STEPS:
-        return
-    if checks.ends_move(*_as_rows(runs), _FROZEN_STEPS, as_block(known), _STILL):
-        return
-    still = _STILL * np.ptp(known, axis=0)
-    for i in np.flatnonzero((np.ptp(runs[:, -_FROZEN_STEPS:], axis=1) <= still).all(axis=1)):
-        end = runs[i, -1]
-        outside = ((end < known[0] - 1000 * still) | (end > known[1] + 1000 * still)).any()
-        # A system may come to rest, as its record then shows.
-        moved = (np.abs(end - model.position_.target) > 100 * still).any()
-        if still.any() and (outside or (moved and is_predictable(model))):
-            moving = np.flatnonzero((np.abs(runs[i] - end) > still).any(axis=1))
-            which = f"free run {i}" if len(runs) > 1 else "the free run"
-            message = f"{which} froze at step {moving.max(initial=-1) + 1}, on a fixed point. "
-            return warn(message + _ADVICE, DivergenceWarning)
 
 
 def _fed_columns(model: EchoStateNetwork, *, has_inputs: bool) -> Array:

@@ -14,6 +14,7 @@ from ..._utils.params import check_int
 from ..._utils.runtime import one_blas_thread, require_memory
 from ..._utils.typing import Array
 from ...readouts.ridge import alpha_grid
+from .divergence import MARGIN
 from .free_run import ClosedLoop, Starts
 from .network import EchoStateNetwork
 from .trainer import GivenRows, NetworkTrainer, predicted_columns
@@ -25,7 +26,6 @@ _VALID_ERROR = 0.3
 # The long runs that must stay on the attractor, in a trial and for the refitted model.
 _LONG_RUNS, _TRIAL_STEPS, _FINAL_STEPS = 16, 1500, 12_000
 _LONG_RUN_ALPHAS = 4
-_RANGE_MARGIN = 0.25  # in spans of the data
 
 
 class FreeRunFolds(NetworkFolds):
@@ -69,7 +69,7 @@ class FreeRunFolds(NetworkFolds):
         values, half = self.values, len(self.values) // 2
         self.units, self.cloud = column_deviations(values), Cloud(values)
         self.tolerance = 0.05 + 1.5 * Cloud(values[:half]).distance(values[half:])
-        margin = _RANGE_MARGIN * np.maximum(np.ptp(values, axis=0), self.units)
+        margin = MARGIN * np.maximum(np.ptp(values, axis=0), self.units)
         self.low, self.high = values.min(axis=0) - margin, values.max(axis=0) + margin
         # A run that has died down moves far less than any stretch of the data.
         self.stretch = min(_TRIAL_STEPS // 2, len(values) // 4)

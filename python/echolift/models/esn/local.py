@@ -20,7 +20,7 @@ from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_block, as_numeric, check_columns, input_names, require_finite
 from ...expansions.reservoir import Reservoir
 from ..parts import Composite
-from .free_run import report_divergence
+from .divergence import report_divergence, report_straying
 from .regressor import ESNRegressor
 
 
@@ -189,7 +189,8 @@ class LocalESN(Composite):
         sites = as_block(self.reads_, np.intp), as_block(self.writes_, np.intp)
         with progress_bar(self.verbose, n_steps, "generate") as bar, bar.part(n_steps) as report:
             core.run_field(dynamics, projections, *sites, as_block(states, out.dtype), out, report)
-        report_divergence(out[None, 1:], self.range_, last[None])
+        if not report_divergence(out[None, 1:], self.range_, last[None]):
+            report_straying(out[None, 1:], self.range_, last[None])
         return self._as_field(out[1:])
 
     def _network(self, seed: int, *, shared: bool) -> ESNRegressor:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from ..._core import checks
+from ..._core import checks, fingerprint
 from ..._core import dynamics as core
 from ..._core import expansions as compiled
 from ..._engine.passes import Layout, Loop, Pass, Projection, Settling, choose_start
@@ -25,9 +26,22 @@ from .training import OUTPUT_ACTIVATIONS, Position, hold_last
 _SETTLING_STEPS, _MOST_SETTLING_STEPS = 100, 5000
 
 
+class Compiled(NamedTuple):
+    """What runs need of a reservoir, with its lags, its feedback and the units of its inputs."""
+
+    dynamics: core.Dynamics
+    padded_rows: int  # the first rows, whose lags reach back before the start
+    settling_steps: int
+
+
+# Each is kept with the fingerprint of its parts, so that a change to any of them is seen.
+_COMPILED: WeakKeyDictionary[Expansion, tuple[int, Compiled]] = WeakKeyDictionary()
+
+
 class Start(NamedTuple):
     """Where runs begin."""
 
+    dynamics: core.Dynamics
     states: Array | None  # one per sequence, or None for rest
     outputs: Array  # the first to be fed back
     warm: bool  # whether that is the end of training
@@ -102,8 +116,24 @@ class EchoStateNetwork(Composite):
                 f"no row after washout={self.washout} has had a target yet; give partial_fit more"
             )
 
-    def _dynamics(self, reservoir: Expansion | None = None) -> core.Dynamics:
-        reservoir, n = reservoir or self.reservoir_, len(self.scaler_.mean)
+    def _compiled(self) -> Compiled:
+        reservoir = self.reservoir_
+        mark = fingerprint.of((reservoir, self.feedback_weights_, self.lags_, self.scaler_.table))
+        if mark is not None and (kept := _COMPILED.get(reservoir)) and kept[0] == mark:
+            return kept[1]
+        recurrence = reservoir.recurrence()
+        steps = min(_SETTLING_STEPS / (recurrence.leak if recurrence else 1), _MOST_SETTLING_STEPS)
+        padded_rows = self.lags_ + reservoir.traits().padded_rows
+        found = Compiled(self._dynamics_of(reservoir), padded_rows, int(steps))
+        if mark is not None and not found.dynamics.calls_python:  # which would keep its key alive
+            _COMPILED[reservoir] = mark, found
+        return found
+
+    def _dynamics(self) -> core.Dynamics:
+        return self._compiled().dynamics
+
+    def _dynamics_of(self, reservoir: Expansion) -> core.Dynamics:
+        n = len(self.scaler_.mean)
         dynamics = reservoir.compile(self.feedback_weights_)
         if self.lags_:
             delays = NVAR(self.lags_, degree=1, dtype=dynamics.dtype)
@@ -117,7 +147,7 @@ class EchoStateNetwork(Composite):
         """Return the dynamics in float32, unless they are so already, or cannot be."""
         rounded, scaler = self.reservoir_.in_single_precision(), self.scaler_
         resolved = (np.abs(scaler.mean) < 100 * scaler.scale).all()
-        return self._dynamics(rounded) if rounded and resolved else None
+        return self._dynamics_of(rounded) if rounded and resolved else None
 
     def _layout(self) -> Layout:
         return Layout(self.squared_, self.n_direct_)
@@ -139,23 +169,23 @@ class EchoStateNetwork(Composite):
     def _start(self, choice: Any, n_sequences: int) -> Start:
         """Resolve an `initial_state`, of which None is the constructor's."""
         choice, watched = self.initial_state if choice is None else choice, 0
+        parts = self._compiled()
         if isinstance(choice, str) and choice == "auto":
             # A model that has learnt many sequences has learnt to start as they do.
-            choice, watched = "zero" if self.position_.sequence else "last", self._watched()
+            choice, watched = "zero" if self.position_.sequence else "last", self._watched(parts)
         states, warm = choose_start(choice, self.state_, n_sequences)
-        return Start(states, (self.position_ if warm else self._rest()).target, warm, watched)
+        outputs = (self.position_ if warm else self._rest()).target
+        return Start(parts.dynamics, states, outputs, warm, watched)
 
-    def _watched(self) -> int:
+    def _watched(self, parts: Compiled) -> int:
         if self.target_range_ is None or not self.readout_.__sklearn_is_fitted__():
             return 0
-        if self.position_.sequence:  # The readout has learnt all that follows the washout.
-            return self._washout
-        recurrence = self.reservoir_.recurrence()
-        steps = min(_SETTLING_STEPS / (recurrence.leak if recurrence else 1), _MOST_SETTLING_STEPS)
-        return max(int(steps), self._washout)
+        # A readout of many sequences has learnt all that follows the washout.
+        steps = 0 if self.position_.sequence else parts.settling_steps
+        return max(steps, self.washout, parts.padded_rows)
 
     def _settling(self) -> Settling | None:
-        if not (steps := self._watched()):
+        if not (steps := self._watched(self._compiled())):
             return None
         low, high = as_block(self.target_range_)
         weights, intercept, tolerance = np.empty((len(low), 0)), low, (high - low) / 10
@@ -164,9 +194,10 @@ class EchoStateNetwork(Composite):
         limits = steps, low, high, tolerance
         return Settling(*limits, as_block(weights), intercept, self.output_activation_)
 
-    def _outputs(self, inputs: Sequences, start: Start, dynamics: core.Dynamics) -> Array:
+    def _outputs(self, inputs: Sequences, start: Start) -> Array:
+        dynamics = start.dynamics
         out = np.empty((inputs.n_rows, len(start.outputs)), dynamics.dtype)
-        projection, known = self._projection(dynamics.dtype), self.target_range_
+        projection, known = self._projection(out.dtype), self.target_range_
         settling = self._settling() if start.watched and self._feeds_back else None
         with progress_bar(self.verbose, inputs.n_rows, "predict") as progress:
             Pass(dynamics, start.states, progress).all_outputs(
@@ -175,7 +206,7 @@ class EchoStateNetwork(Composite):
         if settling or known is None:
             return out
         # Settling goes step by step, so it waits for a start that may need it.
-        if not checks.starts_within(out, inputs.offsets, start.watched, as_block(known), 0):
+        if not checks.starts_within(out, inputs.offsets, start.watched, known):
             first = out[rows := inputs.first_rows(start.watched)]
             heads = Sequences([part[: start.watched] for part in inputs.parts])
             run = Pass(dynamics, start.states)
@@ -184,13 +215,12 @@ class EchoStateNetwork(Composite):
         return out
 
     def _features(self, inputs: Sequences, start: Start) -> Array:
-        dynamics, rows = self._dynamics(), inputs
-        outputs = self._outputs(inputs, start, dynamics)
+        rows, outputs = inputs, self._outputs(inputs, start)
         if self._feeds_back:
             fed = hold_last(outputs, inputs.offsets, start.outputs, start.outputs)[0]
             joined = np.hstack([inputs.rows(0, inputs.n_rows), fed])
             rows = Sequences(np.split(joined, inputs.offsets[1:-1]))
-        features = Pass(dynamics, start.states).all_features(rows, self._layout())
+        features = Pass(start.dynamics, start.states).all_features(rows, self._layout())
         if start.watched and self.readout_.is_linear:
             # Where an output was held in range, the features move just enough to give it.
             first = inputs.first_rows(start.watched)
@@ -203,7 +233,7 @@ class EchoStateNetwork(Composite):
         return features
 
     def _predict(self, inputs: Sequences, initial_state: Any) -> Array:
-        out = self._outputs(inputs, self._start(initial_state, len(inputs)), self._dynamics())
+        out = self._outputs(inputs, self._start(initial_state, len(inputs)))
         return out if self.readout_.target_shape else out[:, 0]
 
     def _check_state(self) -> None:
@@ -235,4 +265,4 @@ class EchoStateNetwork(Composite):
         reservoir = self.reservoir_.for_perturbations(open_loop=driven and not self._feeds_back)
         position = self._rest() if driven else self.position_
         projection = self._projection(np.float64)
-        return Loop(self._dynamics(reservoir), projection, position.state, position.target)
+        return Loop(self._dynamics_of(reservoir), projection, position.state, position.target)

@@ -21,6 +21,7 @@ from ..._utils.params import check_int
 from ..._utils.typing import Array, Seed
 from ...base import Expansion
 from . import free_run
+from .divergence import report_divergence
 from .free_validation import FreeRunFolds
 from .monitoring import Fleet, Stream
 from .network import EchoStateNetwork
@@ -168,7 +169,7 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, TransformerMixin, EchoState
         outputs = self._predict(inputs, initial_state)
         if self._feeds_back and self.target_range_ is not None:
             runs, known = outputs.reshape(1, len(outputs), -1), self.target_range_
-            free_run.report_divergence(runs, known, known)
+            report_divergence(runs, known, known)
         return inputs.like_input(outputs)
 
     @documented_like(predict)
@@ -207,8 +208,9 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, TransformerMixin, EchoState
         """Run freely from the end of training, with each output as the next input.
 
         The first input is the last training target, or its prediction if it is NaN, so the result
-        is what follows `y`. A run that diverges or freezes gives a `DivergenceWarning` with the
-        step. Its values are returned as they are, and as NaN once they overflow.
+        is what follows `y`. A run that leaves the training range, or freezes, gives a
+        `DivergenceWarning` with the step. Its values are returned as they are, and as NaN once
+        they overflow.
 
         Parameters
         ----------

@@ -15,18 +15,19 @@ from ..._engine.sequences import Sequences
 from ..._utils.typing import Array
 from ...base import Readout
 from ...readouts.ridge import Ridge
-from .free_run import ClosedLoop, Starts, is_predictable, last_output
+from .divergence import MARGIN, is_predictable
+from .free_run import ClosedLoop, Starts, last_output
 from .network import EchoStateNetwork
 from .training import hold_last
 
 # Most runs that fail do so at once, so they are made in stages.
-_STAGES = (50, 300, 1500)
+_STAGES = (50, 300, 1500, 6000)
 _RUNS, _PROBED_ROWS = 8, 800
 # These are in spans of the targets.
 _NOISES = 10.0 ** np.arange(-5, -1.9, 0.5)
 _NUDGE = 1e-3  # Each run starts off the attractor by this much, and must come back.
 _PROBE = 1e-3  # the noise whose effect is measured
-_MARGIN = 0.25  # beyond their range
+_CLOSE = 0.05  # Runs that go no further beyond their range are spared the last stage.
 _LEAST_MOTION = 0.2  # in the last stage
 # These are shares of the variance: one step ahead, and in a simulation.
 _WORST_ERROR, _FINE_ERROR = 1e-2, 1e-4
@@ -72,7 +73,7 @@ def _best_in_simulation(model: EchoStateNetwork, readout: Ridge) -> Ridge:
 
     def error(own: Ridge) -> float:
         out = np.empty(targets[cut:].shape, dynamics.dtype)
-        route = feedback_route(inputs.shape[1], dynamics, out.shape[1])
+        route = feedback_route(inputs.shape[1], dynamics.n_inputs, out.shape[1])
         run, projection = Pass(dynamics, start), model._projection(out.dtype, own)
         run.all_outputs(Sequences([inputs[cut:]]), projection, out, targets[cut - 1], route)
         with np.errstate(all="ignore"):
@@ -89,13 +90,24 @@ def _first_that_stays(model: EchoStateNetwork, readout: Ridge) -> Ridge:
     stays = _stability_test(model)
     if stays(readout):
         return readout
-    changes = _responses(model, range(len(model.scaler_.mean)))
+    best = readout
     # The least penalty that passes may fail in a longer run, so the next one is taken.
-    for ladder in (readout.ignoring(changes * noise) for noise in _NOISES), _with_alphas(readout):
+    for ladder in _with_noises(model, readout), _with_alphas(readout):
         for (passed, _), (also, candidate) in pairwise((stays(own), own) for own in ladder):
             if passed and also:
                 return candidate
-    return readout
+            if also and best is readout:
+                best = candidate
+    return best
+
+
+def _with_noises(model: EchoStateNetwork, readout: Ridge) -> Iterator[Ridge]:
+    """Yield copies that ignore ever more noise. A larger alpha then shortens their rare strays."""
+    changes = _responses(model, range(len(model.scaler_.mean)))
+    for noise in _NOISES:
+        yield readout.ignoring(changes * noise)
+    for factor in 10, 30:
+        yield readout.with_alpha(factor * readout.shared_alpha()).ignoring(changes * _NOISES[-1])
 
 
 def _with_alphas(readout: Ridge) -> Iterator[Ridge]:
@@ -144,8 +156,11 @@ def _stability_test(model: EchoStateNetwork) -> Callable[[Readout], bool]:
         projection = model._projection(model.state_.dtype, readout)
         for n_steps in _STAGES:
             runs = loop.run(starts, [np.empty((n_steps, 0))] * _RUNS, projection)
-            if not ((runs >= low - _MARGIN * span) & (runs <= high + _MARGIN * span)).all():
+            beyond = np.maximum(low - runs.min(axis=(0, 1)), runs.max(axis=(0, 1)) - high)
+            if not (beyond <= MARGIN * span).all():
                 return False
+            if n_steps == _STAGES[-2] and (beyond <= _CLOSE * span).all():
+                break
         motion = np.ptp(runs[:, len(runs[0]) // 2 :], axis=1)
         return bool((motion >= _LEAST_MOTION * span).any(axis=1).all())
 

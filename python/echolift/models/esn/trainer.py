@@ -128,7 +128,7 @@ class NetworkTrainer:
             readout = new_readout(model.readout, incremental=incremental, seed=reservoir.seed_)
         model.readout_ = readout
         model.feedback_weights_ = _feedback_weights(model, targets.n_columns)
-        self._compiled = model.scaler_, (dynamics := model._dynamics())
+        self._compiled = model.scaler_, (dynamics := model._dynamics_of(reservoir))
         rest = np.zeros(dynamics.state_size, dynamics.dtype)
         model.position_, model.kept_ = Position(rest, model._rest_target(targets.n_columns)), None
         if rest.dtype == np.float32:
@@ -219,11 +219,11 @@ class NetworkTrainer:
         return np.array([check_real("input_noise", v, at_least=0) for v in given] + [0.0] * n_fed)
 
     def require_lengths(self, lengths: Array, *, many: bool) -> None:
-        if lengths.min() <= (washout := self.model._washout):
-            name = f"X[{lengths.argmin()}]" if many else "X"
+        if lengths[shortest := lengths.argmin()] <= (washout := self.model._washout):
+            name = f"X[{shortest}]" if many else "X"
             raise ValueError(
                 f"washout={washout} leaves nothing to learn from {name}, which has "
-                f"{lengths.min()} rows"
+                f"{lengths[shortest]} rows"
             )
 
     def source(

@@ -22,7 +22,8 @@ from ...._utils.validation import (
     require_same_targets,
 )
 from ....base import Readout
-from ..free_run import ClosedLoop, Starts, report_divergence
+from ..divergence import report_divergence
+from ..free_run import ClosedLoop, Starts
 from ..network import EchoStateNetwork
 from ..trainer import NetworkTrainer
 from ..training import before_activation
