@@ -38,6 +38,27 @@ py::object range_of(const py::list& parts) {
   return range.allFinite() ? returned(std::move(range)) : py::none();
 }
 
+/// Adds rows to the `known` sums of each column, which may be None: the count of its values that
+/// are not NaN, their total, and the total of each times its number among them.
+py::object drift_sums(py::handle known, const py::list& parts) {
+  require(!parts.empty(), "some rows are needed");
+  Matrix<double> sums = Matrix<double>::Zero(3, GivenRows(parts[0]).view().cols());
+  if (!known.is_none()) sums = GivenRows(known).view();
+  for (const py::handle part : parts) {
+    const GivenRows given(part);
+    const ConstMatrixView<double> rows = given.view();
+    require(sums.rows() == 3 && rows.cols() == sums.cols(), "the parts differ in their columns");
+    for (Index j = 0; j < rows.cols(); ++j) {
+      double count = sums(0, j), total = sums(1, j), moment = sums(2, j);
+      for (const double value : rows.col(j)) {
+        if (!std::isnan(value)) total += value, moment += count++ * value;
+      }
+      sums.col(j) << count, total, moment;
+    }
+  }
+  return returned(std::move(sums));
+}
+
 /// For each column of `y`, another column of `x` that holds the same values one row later, or None.
 /// NaN matches anything, and either array may have been given in single precision.
 py::object next_value_columns(ConstMatrixView<double> x, ConstMatrixView<double> y) {
@@ -127,6 +148,7 @@ bool stay_and_move(const py::array& runs, const py::array& range, double margin,
 const Topic topic("checks", [](py::module_& m) {
   m.def("all_finite", all_finite, "values"_a, "allow_nan"_a = false);
   m.def("range_of", range_of);
+  m.def("drift_sums", drift_sums);
   m.def("next_value_columns", next_value_columns);
   m.def("share_beyond", routine(share_beyond));
   m.def("starts_within", starts_within<double>);

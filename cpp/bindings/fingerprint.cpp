@@ -31,8 +31,9 @@ class Fingerprint {
       }
       return take(py::len(object));
     }
-    const auto module = type.attr("__module__").cast<std::string>();
+    const auto module = std::string(py::str(py::getattr(type, "__module__", py::none())));
     if (module == "numpy" && PyNumber_Check(raw)) return add_array(py::array::ensure(object));
+    if (py::isinstance<py::dtype>(object)) return take(py::hash(object));
     const bool known = module.rfind("echolift.", 0) == 0 || module.rfind("scipy.sparse.", 0) == 0;
     if (!known || !py::hasattr(object, "__dict__")) return false;
     for (const auto& [name, value] : py::dict(object.attr("__dict__"))) {

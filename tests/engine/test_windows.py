@@ -36,12 +36,3 @@ def test_outputs_do_not_depend_on_the_windows(rng, monkeypatch, settings, start)
     whole = np.concatenate(model.predict(parts, start))
     monkeypatch.setattr(runtime, "BLOCK_BYTES", 7 * 16)
     assert_allclose(np.concatenate(model.predict(parts, start)), whole, atol=1e-12)
-
-
-def test_working_alone_among_busy_cores_gives_the_same_bits():
-    X, y = el.datasets.narma(2000, random_state=0)
-    model, square = el.ESNRegressor(el.Reservoir(200), random_state=0), np.ones((300, 300))
-    at_rest = model.fit(X, y).predict(X)
-    for _ in range(20):  # BLAS's threads spin after these, while ours fall asleep.
-        square @ square
-    assert_array_equal(model.fit(X, y).predict(X), at_rest)

@@ -30,13 +30,13 @@ class Crowding {
 
  public:
   /// `is_short` says that the work takes no longer than the wait that it risks.
-  bool advises_working_alone(bool is_short) {
+  bool advises_working_alone(bool is_short, bool (*is_crowded)() = all_cores_are_busy) {
     // For so long after a region the helpers may be spinning, and would count as a crowd.
     constexpr std::chrono::milliseconds kSpinning{10}, kBetweenLooks{2};
     const auto now = Clock::now();
     if (now < alone_until_) return true;
     if (!is_short || now < region_end_ + kSpinning) return false;
-    if (now >= crowded_until_ && all_cores_are_busy()) crowded_until_ = now + kBetweenLooks;
+    if (now >= crowded_until_ && is_crowded()) crowded_until_ = now + kBetweenLooks;
     return now < crowded_until_;
   }
 

@@ -271,7 +271,9 @@ class Pass:
             finite = self._hosted_outputs(inputs, projection, out)
         else:
             size = self._window_rows(inputs, block_rows(inputs.n_columns + n_outputs))
-            fed = None if last is None else _repeated(last, len(inputs.offsets) - 1)
+            fed = (
+                None if last is None or route is None else _repeated(last, len(inputs.offsets) - 1)
+            )
             rule = None if settling is None else core.Settling(*settling)
             run = inputs, size, self._initial, route, fed, rule, free is not None
             with self._progress.part(n_rows) as report:

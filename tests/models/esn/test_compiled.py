@@ -54,9 +54,9 @@ def test_a_change_within_a_layer_is_seen():
     assert (model.predict(X, "zero") != before).all()
 
 
-@pytest.mark.parametrize("n_units", [40, np.int64(40)])
-def test_an_unchanged_network_is_compiled_once(n_units):
-    model = fitted(el.Reservoir(n_units, dtype=np.float32), lags=2)
+@pytest.mark.parametrize(("n_units", "dtype"), [(40, np.float32), (np.int64(40), np.dtype("f4"))])
+def test_an_unchanged_network_is_compiled_once(n_units, dtype):
+    model = fitted(el.Reservoir(n_units, dtype=dtype), lags=2)
     assert model._dynamics() is model._dynamics()
 
 

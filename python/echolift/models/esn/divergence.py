@@ -1,16 +1,22 @@
 """Reports closed runs that diverge, stray from the training range, or freeze."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from ..._core import checks
 from ..._utils.runtime import warn
 from ..._utils.typing import Array
+from ...readouts.ridge import Ridge
 from .network import EchoStateNetwork
 
-# These are in spans of the training targets, beyond their range.
-MARGIN = 0.25  # A run on the attractor stays within this.
+# These are in spans of the training targets.
+MARGIN = 0.25  # A run on the attractor goes no further beyond their range.
 _FAR = 10  # A trend or an input may take a sound run anywhere short of this.
+_TREND = 0.2  # A target that drifts by this much over the record may go on doing so.
 _STILL, _FROZEN_STEPS = 1e-4, 50  # A frozen run moves by this share of a span in its last steps.
+WORST_ERROR = 1e-2  # one step ahead, as a share of the variance, of a readout that knows a law
 _ADVICE = "Raise input_noise or alpha, or use tune, with objective='free_run' for generate"
 
 
@@ -18,15 +24,28 @@ class DivergenceWarning(RuntimeWarning, UserWarning):
     """A free run has left the range of its training data, or has frozen."""
 
 
-def report_autonomous(model: EchoStateNetwork, runs: Array, seen: Array) -> None:
-    """Warn of the worst fault of runs without inputs, which go on from the rows `seen`."""
-    known = model.target_range_
+class Record(NamedTuple):
+    """What the training targets say about where a run may go."""
+
+    range: Array | None  # the lows above the highs
+    sums: Array | None  # as `checks.drift_sums` gives them
+    last: Array
+    networks: Sequence[EchoStateNetwork]
+
+    @classmethod
+    def of(cls, model: EchoStateNetwork) -> "Record":
+        return cls(model.target_range_, model.drift_sums_, model.position_.target, [model])
+
+
+def report_autonomous(runs: Array, record: Record, pasts: Sequence[Array]) -> None:
+    """Warn of the worst fault of runs without inputs, each of which goes on from some rows."""
+    known = record.range
     if known is not None and checks.stay_and_move(runs, known, MARGIN, _FROZEN_STEPS, _STILL):
         return
-    if report_divergence(runs, known, seen) or known is None:
+    if report_divergence(runs, known, np.array([past[-1] for past in pasts])) or known is None:
         return
-    if not _report_freezing(model, runs, known):
-        report_straying(runs, known, seen)
+    if fault := _freezing(runs, known, record) or _straying(runs, known, record.sums, pasts):
+        warn(f"{fault}. {_ADVICE}", DivergenceWarning)
 
 
 def report_divergence(runs: Array, known: Array | None, seen: Array) -> bool:
@@ -47,33 +66,33 @@ def report_divergence(runs: Array, known: Array | None, seen: Array) -> bool:
     return True
 
 
-def report_straying(runs: Array, known: Array, seen: Array) -> None:
-    """Warn of the first step at which a finite run leaves the margin, unless it follows a trend."""
-    if checks.stay_and_move(runs, known, MARGIN, 0, 0.0):
-        return
-    beyond = _spans_beyond(runs, known, seen)
-    strays = np.array([run.max() > MARGIN and not _is_trend(run) for run in beyond])
-    if strays.any():
-        first, which = _first_of(strays)
-        step, worst = (beyond[first] > MARGIN).argmax(), beyond[first].max()
-        what = f"{which} left the training range at step {step}, by up to {worst:.0%} of its width"
-        warn(f"{what}. {_ADVICE}", DivergenceWarning)
+def _straying(runs: Array, known: Array, sums: Array | None, pasts: Sequence[Array]) -> str | None:
+    """Name the first step at which a run leaves the margin, other than along the record's trend."""
+    drifts = 0 if sums is None else _drifts(sums, known)
+    beyond = np.array(
+        [_spans_beyond(run, known, past, drifts) for run, past in zip(runs, pasts, strict=True)]
+    )
+    if not (strays := beyond.max(axis=1) > MARGIN).any():
+        return None
+    first, which = _first_of(strays)
+    step, worst = (beyond[first] > MARGIN).argmax(), beyond[first].max()
+    return f"{which} left the training range at step {step}, by up to {worst:.0%} of its width"
 
 
-def _spans_beyond(runs: Array, known: Array, seen: Array) -> Array:
-    """Return how far each step is outside the range in its worst column; inside is negative."""
+def _drifts(sums: Array, known: Array) -> Array:
+    """Return the rise of each target's line of best fit over the record, in spans."""
+    count, total, moment = sums
+    with np.errstate(all="ignore"):
+        return 12 * (moment - total * (count - 1) / 2) / (count**2 - 1) / np.ptp(known, axis=0)
+
+
+def _spans_beyond(runs: Array, known: Array, seen: Array, drifts: Array | int = 0) -> Array:
+    """Return how far each step is outside both ranges in its worst column; inside is negative."""
     low, high = np.minimum(known[0], seen.min(axis=0)), np.maximum(known[1], seen.max(axis=0))
     span = np.where(high > low, high - low, np.maximum(np.abs(high), 1))
+    low, high = np.where(drifts < -_TREND, -np.inf, low), np.where(drifts > _TREND, np.inf, high)
     with np.errstate(over="ignore", invalid="ignore"):
-        return (np.maximum(low - runs, runs - high) / span).max(axis=2)
-
-
-def _is_trend(beyond: Array) -> bool:
-    """A trend goes further out in each third of a run, by amounts of a like size."""
-    if len(beyond) < 3:
-        return True
-    gains = np.diff([third.max() for third in np.array_split(beyond, 3)])
-    return bool(gains.min() > gains.max() / 4 > 0)
+        return (np.maximum(low - runs, runs - high) / span).max(axis=-1)
 
 
 def _first_of(faulty: Array) -> tuple[int, str]:
@@ -84,23 +103,30 @@ def _first_of(faulty: Array) -> tuple[int, str]:
 
 def is_predictable(model: EchoStateNetwork) -> bool:
     """Tell whether the targets follow a law. Otherwise noise moved them, which a run lacks."""
-    known, cautious = model.target_range_, model.readout_.cautious_weights()
-    return known is not None and (not cautious or (cautious[2] <= np.ptp(known, axis=0) / 20).all())
+    known, readout = model.target_range_, model.readout_
+    if known is None:
+        return False
+    if (
+        isinstance(readout, Ridge)
+        and readout.scores_ is not None
+        and readout.scores_.min() <= WORST_ERROR
+    ):
+        return True
+    cautious = readout.cautious_weights()
+    return not cautious or bool((cautious[2] <= np.ptp(known, axis=0) / 20).all())
 
 
-def _report_freezing(model: EchoStateNetwork, runs: Array, known: Array) -> bool:
+def _freezing(runs: Array, known: Array, record: Record) -> str | None:
     still = _STILL * np.ptp(known, axis=0)
     if runs.shape[1] < 2 * _FROZEN_STEPS or not still.any():
-        return False
+        return None
     for i in np.flatnonzero((np.ptp(runs[:, -_FROZEN_STEPS:], axis=1) <= still).all(axis=1)):
         end = runs[i, -1]
         outside = ((end < known[0] - 1000 * still) | (end > known[1] + 1000 * still)).any()
         # A system may come to rest, as its record then shows.
-        moved = (np.abs(end - model.position_.target) > 100 * still).any()
-        if outside or (moved and is_predictable(model)):
+        moved = (np.abs(end - record.last) > 100 * still).any()
+        if outside or (moved and all(map(is_predictable, record.networks))):
             moving = np.flatnonzero((np.abs(runs[i] - end) > still).any(axis=1))
             which = f"free run {i}" if len(runs) > 1 else "the free run"
-            message = f"{which} froze at step {moving.max(initial=-1) + 1}, on a fixed point. "
-            warn(message + _ADVICE, DivergenceWarning)
-            return True
-    return False
+            return f"{which} froze at step {moving.max(initial=-1) + 1}, on a fixed point"
+    return None

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core import checks, runtime
+from ..._core import runtime
 from ..._engine.passes import Pass, Projection, feedback_route
 from ..._engine.sequences import Sequences, collect_parts
 from ..._utils.columns import column_names, match_columns, n_axes
@@ -19,7 +19,7 @@ from ..._utils.validation import (
     require_finite,
     require_outputs_as_inputs,
 )
-from .divergence import report_autonomous, report_divergence
+from .divergence import Record, report_autonomous, report_divergence
 from .network import EchoStateNetwork
 
 
@@ -53,22 +53,22 @@ class ClosedLoop:
 
     def continued(
         self, parts: list[Any], inputs: list[Array], *, many: bool
-    ) -> tuple[Array, Array]:
-        """Return the range of the outputs in the user's histories, and the runs that follow them.
+    ) -> tuple[list[Array], Array]:
+        """Return the fed-back columns of the user's histories, and the runs that follow them.
 
         Whole rows bring the known inputs of one more step.
         """
         histories, whole = self._read_histories(parts, inputs, many=many)
-        starts, seen = self.after(histories), np.asarray(checks.range_of(histories))[:, self.fed]
+        starts, pasts = self.after(histories), [history[:, self.fed] for history in histories]
         if not len(self.known):
-            return seen, self.run(starts, inputs)
+            return pasts, self.run(starts, inputs)
         n_steps = len(inputs[0])
         joined = [
             np.vstack([history[-1:, self.known], known] if more else [known, known[-1:]])
             for history, known, more in zip(histories, inputs, whole, strict=True)
         ]
         runs = zip(self.run(starts, joined), whole, strict=True)
-        return seen, np.array([run[int(more) :][:n_steps] for run, more in runs])
+        return pasts, np.array([run[int(more) :][:n_steps] for run, more in runs])
 
     def run(
         self, starts: Starts, inputs: list[Array], projection: Projection | None = None
@@ -151,14 +151,14 @@ def generate(model: EchoStateNetwork, n_steps: int, history: Any, inputs: Any) -
     parts, many = _as_list(history, model.n_features_in_)
     known = loop.read_inputs(inputs, n_steps, len(parts))
     if history is None:
-        seen = last_output(model)[None]
-        runs = loop.run(Starts(model.state_[None], seen), known)
+        pasts = [last_output(model)[None]]
+        runs = loop.run(Starts(model.state_[None], pasts[0]), known)
     else:
-        seen, runs = loop.continued(parts, known, many=many)
+        pasts, runs = loop.continued(parts, known, many=many)
     if inputs is None:
-        report_autonomous(model, runs, seen)
+        report_autonomous(runs, Record.of(model), pasts)
     else:
-        report_divergence(runs, model.target_range_, seen)
+        report_divergence(runs, model.target_range_, np.array([past[-1] for past in pasts]))
     runs = runs if model.readout_.target_shape else runs[..., 0]
     if not many:
         return runs[0]

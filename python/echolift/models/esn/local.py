@@ -20,7 +20,7 @@ from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_block, as_numeric, check_columns, input_names, require_finite
 from ...expansions.reservoir import Reservoir
 from ..parts import Composite
-from .divergence import report_divergence, report_straying
+from .divergence import Record, report_autonomous
 from .regressor import ESNRegressor
 
 
@@ -172,10 +172,12 @@ class LocalESN(Composite):
         Returns
         -------
         field : ndarray of shape (n_steps, *sites)
-            The steps that follow. If they diverge, a warning names the step.
+            The steps that follow. If they leave the training range or freeze, a warning names the
+            step.
         """
         self._require_fitted()
         n_steps, states, last = check_int("n_steps", n_steps, at_least=1), self.states_, self.last_
+        rows = last[None]
         require_memory(24 * n_steps * len(last), f"n_steps={n_steps:,}", "ask for fewer steps")
         if history is not None:
             rows = (self._read(history, "history") - self.offset_) / self.scale_
@@ -189,8 +191,9 @@ class LocalESN(Composite):
         sites = as_block(self.reads_, np.intp), as_block(self.writes_, np.intp)
         with progress_bar(self.verbose, n_steps, "generate") as bar, bar.part(n_steps) as report:
             core.run_field(dynamics, projections, *sites, as_block(states, out.dtype), out, report)
-        if not report_divergence(out[None, 1:], self.range_, last[None]):
-            report_straying(out[None, 1:], self.range_, last[None])
+        # The sites are on one scale, and a value that one has taken may come to any other.
+        known = np.outer([self.range_.min(), self.range_.max()], np.ones(len(last)))
+        report_autonomous(out[None, 1:], Record(known, None, self.last_, self.models_), [rows])
         return self._as_field(out[1:])
 
     def _network(self, seed: int, *, shared: bool) -> ESNRegressor:

@@ -79,6 +79,7 @@ class EchoStateNetwork(Composite):
     # A range is the lows above the highs, or None if it is not known.
     input_range_: Array | None
     target_range_: Array | None
+    drift_sums_: Array | None = None  # of the targets, which tell whether they have a trend
     predicted_columns_: Array | None  # the input whose next value each target is
     latest_rows_: Array | None  # of X and y, if the readout is checked by closed runs
     kept_: list[Any] | None  # the first batches, for as long as they may change `scaler_`
@@ -91,6 +92,7 @@ class EchoStateNetwork(Composite):
         "position_.noisy": ("state",),
         "input_range_": (2, "inputs"),
         "target_range_": (2, "targets"),
+        "drift_sums_": (3, "targets"),
         "predicted_columns_": ("targets",),
         "latest_rows_": ("latest", "columns"),
     }

@@ -134,7 +134,7 @@ class NetworkTrainer:
         if rest.dtype == np.float32:
             check_sequences(model, X, reset=False, dtype=rest.dtype)
             model.scaler_.require_single_precision()
-        model.input_range_ = model.target_range_ = model.latest_rows_ = None
+        model.input_range_ = model.target_range_ = model.drift_sums_ = model.latest_rows_ = None
         model.predicted_columns_ = predicted_columns(inputs, targets)
         if whole:
             self.note_ranges(inputs, targets)
@@ -205,8 +205,9 @@ class NetworkTrainer:
     def note_ranges(self, inputs: Sequences, targets: Sequences) -> None:
         """Widen the ranges against which free runs and live readings are judged."""
         model = self.model
-        model.input_range_ = _widened(model.input_range_, inputs)
-        model.target_range_ = _widened(model.target_range_, targets)
+        model.input_range_ = _widened(model.input_range_, _ends(inputs))
+        model.target_range_ = _widened(model.target_range_, ends := _ends(targets))
+        model.drift_sums_ = checks.drift_sums(model.drift_sums_, ends)
         model.latest_rows_ = latest_rows(model, inputs, targets)
 
     def _input_noise(self, n_fed: int) -> Array | None:
@@ -294,11 +295,14 @@ def predicted_columns(inputs: Sequences, targets: Sequences) -> Array | None:
     return checks.next_value_columns(inputs.rows(0, n), targets.rows(0, n))
 
 
-def _widened(known: Array | None, data: Sequences) -> Array | None:
+def _ends(data: Sequences) -> list[Array]:
     """The two ends of a long series stand for all of it."""
     n, most = data.n_rows, max(_RANGE_VALUES // data.n_columns, 1)
     spans = [(0, n)] if n <= 2 * most else [(0, most), (n - most, n)]
-    parts = [data.rows(*span) for span in spans]
+    return [data.rows(*span) for span in spans]
+
+
+def _widened(known: Array | None, parts: list[Array]) -> Array | None:
     return checks.range_of(parts if known is None else [known, *parts])
 
 

@@ -166,7 +166,8 @@ def _networks(
     """Return the network without each fold and then with all, and each column's held-out MSE."""
     seen = np.ascontiguousarray(seen)
     NetworkTrainer(network).start(seen, np.zeros(len(seen)))
-    network.input_range_ = network.target_range_ = network.predicted_columns_ = None
+    network.input_range_ = network.target_range_ = None
+    network.drift_sums_ = network.predicted_columns_ = None
     run = Pass(network._dynamics())
     features = run.all_features(Sequences([seen]), network._layout())
     network.position_ = replace(network.position_, state=run.state.copy())

@@ -95,7 +95,7 @@ class SingleStream(LiveModel):
         """Begin on a model that was set up for the first call's rows, and has learnt none."""
         model = self._model
         # The units and the ranges come from the past alone, since these rows may hold a glitch.
-        model.input_range_ = model.target_range_ = None
+        model.input_range_ = model.target_range_ = model.drift_sums_ = None
         if self._finds_units() or self._options.standardize:
             model.scaler_ = ColumnScaler(len(model.scaler_.mean))
             model.position_ = model._rest()

@@ -22,7 +22,7 @@ from ...._utils.validation import (
     require_same_targets,
 )
 from ....base import Readout
-from ..divergence import report_divergence
+from ..divergence import Record, report_autonomous, report_divergence
 from ..free_run import ClosedLoop, Starts
 from ..network import EchoStateNetwork
 from ..trainer import NetworkTrainer
@@ -240,7 +240,11 @@ class Stream(SingleStream):
             (offset, scale), (known,) = units, loop.read_inputs(inputs, n_steps, 1)
             starts = Starts(trajectory.state[None], trajectory.fed_back[None])
             runs = loop.run(starts, [(known - offset[loop.known]) / scale[loop.known]])
-            report_divergence(runs, model.target_range_, starts.outputs)
+            # A readout that goes on learning outgrows the range that it was trained on.
+            if inputs is None and not model.readout_.learns_online:
+                report_autonomous(runs, Record.of(model), [starts.outputs])
+            else:
+                report_divergence(runs, model.target_range_, starts.outputs)
             if predicted := self._options.predicted(model):
                 runs = (runs * scale[predicted] + offset[predicted]).astype(runs.dtype)
             return runs[0, :, 0] if runner.flat else runs[0]
