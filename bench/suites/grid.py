@@ -22,7 +22,7 @@ def lead(calls: dict[str, Callable[[], object]]) -> float:
     first = best_times(calls, 1)
     fastest = min(seconds for name, seconds in first.items() if name != "echolift")
     rivals = {name: calls[name] for name in calls if first[name] < _FAR_BEHIND * fastest}
-    turns = 7 if fastest < 0.02 else 2
+    turns = 21 if fastest < 0.003 else 7 if fastest < 0.02 else 2  # Short calls vary most.
     seconds = best_times(rivals | {"echolift": calls["echolift"]}, turns)
     ours = seconds.pop("echolift")
     return min(seconds.values()) / ours

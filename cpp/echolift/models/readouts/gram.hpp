@@ -151,7 +151,7 @@ void add_products(const Rows& z, double sign, kernels::UpperRows gram, Progress&
   constexpr Index kLeastRows = 48;  // of a part, below which it would do little but pack
   const double width = double(z.width()), height = double(gram.height);
   const double area = height * (width - height / 2);
-  const double work = double(z.rows()) * area / 40;
+  const double work = double(z.rows()) * area / 80;
   const Index parts = std::min<Index>(threads_for(work), ceil_div(gram.height, kLeastRows));
   const auto edge = [&](Index i) {
     const double rows = width - std::sqrt(width * width - 2 * area * double(i) / double(parts));
