@@ -63,6 +63,19 @@ def test_a_trend_is_followed_without_a_warning(trend, n_steps):
     assert run[-1, 0] == pytest.approx(trend(399 + n_steps), abs=0.01)
 
 
+def test_a_trend_of_many_sequences_is_followed_without_a_warning():
+    series = [(np.sin(STEPS / 3 + phase) + STEPS / 100)[:, None] for phase in range(6)]
+    model = el.ESNRegressor(el.NVAR(4, degree=1), el.Ridge(0))
+    model.fit([s[:-1] for s in series], [s[1:] for s in series])
+    assert quietly(model, 400)[-1, 0] == pytest.approx(np.sin(799 / 3 + 5) + 7.99, abs=0.01)
+
+
+def test_a_run_may_stay_at_rest_where_its_history_did():
+    fading = np.exp(-STEPS / 25) * np.sin(STEPS / 5)
+    run = quietly(linear(fading[:60], 2), 200, history=fading[:, None])
+    assert np.abs(run).max() < 1e-6
+
+
 def test_a_trend_is_seen_however_the_rows_arrive(rng):
     y = np.c_[STEPS / 50, -STEPS] + rng.normal(size=(400, 2))
     y[rng.random(y.shape) < 0.1] = np.nan

@@ -16,7 +16,7 @@ MARGIN = 0.25  # A run on the attractor goes no further beyond their range.
 _FAR = 10  # A trend or an input may take a sound run anywhere short of this.
 _TREND = 0.2  # A target that drifts by this much over the record may go on doing so.
 _STILL, _FROZEN_STEPS = 1e-4, 50  # A frozen run moves by this share of a span in its last steps.
-WORST_ERROR = 1e-2  # one step ahead, as a share of the variance, of a readout that knows a law
+FINE_ERROR = 1e-4  # a share of the variance that leaves no room for noise
 _ADVICE = "Raise input_noise or alpha, or use tune, with objective='free_run' for generate"
 
 
@@ -28,7 +28,7 @@ class Record(NamedTuple):
     """What the training targets say about where a run may go."""
 
     range: Array | None  # the lows above the highs
-    sums: Array | None  # as `checks.drift_sums` gives them
+    sums: Array | None  # as `checks.drift_sums` gives them, or None if a trend is not known
     last: Array
     networks: Sequence[EchoStateNetwork]
 
@@ -44,7 +44,7 @@ def report_autonomous(runs: Array, record: Record, pasts: Sequence[Array]) -> No
         return
     if report_divergence(runs, known, np.array([past[-1] for past in pasts])) or known is None:
         return
-    if fault := _freezing(runs, known, record) or _straying(runs, known, record.sums, pasts):
+    if fault := _freezing(runs, known, record, pasts) or _straying(runs, known, record.sums, pasts):
         warn(f"{fault}. {_ADVICE}", DivergenceWarning)
 
 
@@ -68,7 +68,9 @@ def report_divergence(runs: Array, known: Array | None, seen: Array) -> bool:
 
 def _straying(runs: Array, known: Array, sums: Array | None, pasts: Sequence[Array]) -> str | None:
     """Name the first step at which a run leaves the margin, other than along the record's trend."""
-    drifts = 0 if sums is None else _drifts(sums, known)
+    if sums is None:
+        return None
+    drifts = _drifts(sums, known)
     beyond = np.array(
         [_spans_beyond(run, known, past, drifts) for run, past in zip(runs, pasts, strict=True)]
     )
@@ -106,25 +108,23 @@ def is_predictable(model: EchoStateNetwork) -> bool:
     known, readout = model.target_range_, model.readout_
     if known is None:
         return False
-    if (
-        isinstance(readout, Ridge)
-        and readout.scores_ is not None
-        and readout.scores_.min() <= WORST_ERROR
-    ):
+    scores = readout.scores_ if isinstance(readout, Ridge) else None
+    if scores is not None and scores.min() <= FINE_ERROR:
         return True
     cautious = readout.cautious_weights()
     return not cautious or bool((cautious[2] <= np.ptp(known, axis=0) / 20).all())
 
 
-def _freezing(runs: Array, known: Array, record: Record) -> str | None:
+def _freezing(runs: Array, known: Array, record: Record, pasts: Sequence[Array]) -> str | None:
     still = _STILL * np.ptp(known, axis=0)
     if runs.shape[1] < 2 * _FROZEN_STEPS or not still.any():
         return None
-    for i in np.flatnonzero((np.ptp(runs[:, -_FROZEN_STEPS:], axis=1) <= still).all(axis=1)):
+    frozen = (np.ptp(runs[:, -_FROZEN_STEPS:], axis=1) <= still).all(axis=1)
+    for i in np.flatnonzero(frozen).tolist():
         end = runs[i, -1]
         outside = ((end < known[0] - 1000 * still) | (end > known[1] + 1000 * still)).any()
-        # A system may come to rest, as its record then shows.
-        moved = (np.abs(end - record.last) > 100 * still).any()
+        # A system may come to rest, as its record or the run's history then shows.
+        moved = (np.abs(end - [record.last, pasts[i][-1]]) > 100 * still).any(axis=1).all()
         if outside or (moved and all(map(is_predictable, record.networks))):
             moving = np.flatnonzero((np.abs(runs[i] - end) > still).any(axis=1))
             which = f"free run {i}" if len(runs) > 1 else "the free run"

@@ -193,7 +193,8 @@ class LocalESN(Composite):
             core.run_field(dynamics, projections, *sites, as_block(states, out.dtype), out, report)
         # The sites are on one scale, and a value that one has taken may come to any other.
         known = np.outer([self.range_.min(), self.range_.max()], np.ones(len(last)))
-        report_autonomous(out[None, 1:], Record(known, None, self.last_, self.models_), [rows])
+        record = Record(known, np.zeros((3, len(last))), self.last_, self.models_)  # with no trend
+        report_autonomous(out[None, 1:], record, [rows])
         return self._as_field(out[1:])
 
     def _network(self, seed: int, *, shared: bool) -> ESNRegressor:

@@ -15,7 +15,7 @@ from ..._engine.sequences import Sequences
 from ..._utils.typing import Array
 from ...base import Readout
 from ...readouts.ridge import Ridge
-from .divergence import MARGIN, WORST_ERROR, is_predictable
+from .divergence import FINE_ERROR, MARGIN, is_predictable
 from .free_run import ClosedLoop, Starts, last_output
 from .network import EchoStateNetwork
 from .training import hold_last
@@ -29,7 +29,7 @@ _NUDGE = 1e-3  # Each run starts off the attractor by this much, and must come b
 _PROBE = 1e-3  # the noise whose effect is measured
 _CLOSE = 0.05  # Runs that go no further beyond their range are spared the last stage.
 _LEAST_MOTION = 0.2  # in the last stage
-_FINE_ERROR = 1e-4  # of a simulation, as a share of the variance
+_WORST_ERROR = 1e-2  # one step ahead, as a share of the variance
 
 
 def latest_rows(model: EchoStateNetwork, inputs: Sequences, targets: Sequences) -> Array | None:
@@ -78,7 +78,7 @@ def _best_in_simulation(model: EchoStateNetwork, readout: Ridge) -> Ridge:
         with np.errstate(all="ignore"):
             return float(np.nan_to_num(np.mean((out - targets[cut:]) ** 2 / variances), nan=np.inf))
 
-    if error(readout) < _FINE_ERROR:
+    if error(readout) < FINE_ERROR:
         return readout
     changes = _responses(model, range(model.n_features_in_, rows.shape[1]))
     noises = np.r_[_NOISES[::2], 0.03, 0.1, 1]
@@ -113,7 +113,7 @@ def _with_alphas(readout: Ridge) -> Iterator[Ridge]:
     """Yield copies with ever larger alphas, as long as they still predict one step well."""
     alphas, scores = readout.alphas_, readout.scores_
     if alphas is not None and scores is not None:
-        for alpha in alphas[(alphas >= readout.shared_alpha()) & (scores <= WORST_ERROR)][::2]:
+        for alpha in alphas[(alphas >= readout.shared_alpha()) & (scores <= _WORST_ERROR)][::2]:
             yield readout.with_alpha(alpha)
 
 

@@ -207,7 +207,10 @@ class NetworkTrainer:
         model = self.model
         model.input_range_ = _widened(model.input_range_, _ends(inputs))
         model.target_range_ = _widened(model.target_range_, ends := _ends(targets))
-        model.drift_sums_ = checks.drift_sums(model.drift_sums_, ends)
+        earlier = model.drift_sums_
+        if targets.form != "single":  # Runs go on from the last sequence, with its trend.
+            earlier, ends = None, _ends(targets.take(np.array([len(targets) - 1])))
+        model.drift_sums_ = checks.drift_sums(earlier, ends)
         model.latest_rows_ = latest_rows(model, inputs, targets)
 
     def _input_noise(self, n_fed: int) -> Array | None:
