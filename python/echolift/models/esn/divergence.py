@@ -24,7 +24,7 @@ class DivergenceWarning(RuntimeWarning, UserWarning):
     """A free run has left the range of its training data, or has frozen."""
 
 
-class Record(NamedTuple):
+class TargetSummary(NamedTuple):
     """What the training targets say about where a run may go."""
 
     range: Array | None  # the lows above the highs
@@ -33,18 +33,19 @@ class Record(NamedTuple):
     networks: Sequence[EchoStateNetwork]
 
     @classmethod
-    def of(cls, model: EchoStateNetwork) -> "Record":
+    def of(cls, model: EchoStateNetwork) -> "TargetSummary":
         return cls(model.target_range_, model.drift_sums_, model.position_.target, [model])
 
 
-def report_autonomous(runs: Array, record: Record, pasts: Sequence[Array]) -> None:
+def report_autonomous(runs: Array, summary: TargetSummary, pasts: Sequence[Array]) -> None:
     """Warn of the worst fault of runs without inputs, each of which goes on from some rows."""
-    known = record.range
+    known = summary.range
     if known is not None and checks.stay_and_move(runs, known, MARGIN, _FROZEN_STEPS, _STILL):
         return
     if report_divergence(runs, known, np.array([past[-1] for past in pasts])) or known is None:
         return
-    if fault := _freezing(runs, known, record, pasts) or _straying(runs, known, record.sums, pasts):
+    fault = _freezing(runs, known, summary, pasts) or _straying(runs, known, summary.sums, pasts)
+    if fault:
         warn(f"{fault}. {_ADVICE}", DivergenceWarning)
 
 
@@ -115,7 +116,9 @@ def is_predictable(model: EchoStateNetwork) -> bool:
     return not cautious or bool((cautious[2] <= np.ptp(known, axis=0) / 20).all())
 
 
-def _freezing(runs: Array, known: Array, record: Record, pasts: Sequence[Array]) -> str | None:
+def _freezing(
+    runs: Array, known: Array, summary: TargetSummary, pasts: Sequence[Array]
+) -> str | None:
     still = _STILL * np.ptp(known, axis=0)
     if runs.shape[1] < 2 * _FROZEN_STEPS or not still.any():
         return None
@@ -124,8 +127,8 @@ def _freezing(runs: Array, known: Array, record: Record, pasts: Sequence[Array])
         end = runs[i, -1]
         outside = ((end < known[0] - 1000 * still) | (end > known[1] + 1000 * still)).any()
         # A system may come to rest, as its record or the run's history then shows.
-        moved = (np.abs(end - [record.last, pasts[i][-1]]) > 100 * still).any(axis=1).all()
-        if outside or (moved and all(map(is_predictable, record.networks))):
+        moved = (np.abs(end - [summary.last, pasts[i][-1]]) > 100 * still).any(axis=1).all()
+        if outside or (moved and all(map(is_predictable, summary.networks))):
             moving = np.flatnonzero((np.abs(runs[i] - end) > still).any(axis=1))
             which = f"free run {i}" if len(runs) > 1 else "the free run"
             return f"{which} froze at step {moving.max(initial=-1) + 1}, on a fixed point"

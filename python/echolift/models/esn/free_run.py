@@ -19,7 +19,7 @@ from ..._utils.validation import (
     require_finite,
     require_outputs_as_inputs,
 )
-from .divergence import Record, report_autonomous, report_divergence
+from .divergence import TargetSummary, report_autonomous, report_divergence
 from .network import EchoStateNetwork
 
 
@@ -156,7 +156,7 @@ def generate(model: EchoStateNetwork, n_steps: int, history: Any, inputs: Any) -
     else:
         pasts, runs = loop.continued(parts, known, many=many)
     if inputs is None:
-        report_autonomous(runs, Record.of(model), pasts)
+        report_autonomous(runs, TargetSummary.of(model), pasts)
     else:
         report_divergence(runs, model.target_range_, np.array([past[-1] for past in pasts]))
     runs = runs if model.readout_.target_shape else runs[..., 0]

@@ -20,7 +20,7 @@ from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_block, as_numeric, check_columns, input_names, require_finite
 from ...expansions.reservoir import Reservoir
 from ..parts import Composite
-from .divergence import Record, report_autonomous
+from .divergence import TargetSummary, report_autonomous
 from .regressor import ESNRegressor
 
 
@@ -193,8 +193,9 @@ class LocalESN(Composite):
             core.run_field(dynamics, projections, *sites, as_block(states, out.dtype), out, report)
         # The sites are on one scale, and a value that one has taken may come to any other.
         known = np.outer([self.range_.min(), self.range_.max()], np.ones(len(last)))
-        record = Record(known, np.zeros((3, len(last))), self.last_, self.models_)  # with no trend
-        report_autonomous(out[None, 1:], record, [rows])
+        no_trend = np.zeros((3, len(last)))
+        summary = TargetSummary(known, no_trend, self.last_, self.models_)
+        report_autonomous(out[None, 1:], summary, [rows])
         return self._as_field(out[1:])
 
     def _network(self, seed: int, *, shared: bool) -> ESNRegressor:

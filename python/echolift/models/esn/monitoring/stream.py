@@ -22,7 +22,7 @@ from ...._utils.validation import (
     require_same_targets,
 )
 from ....base import Readout
-from ..divergence import Record, report_autonomous, report_divergence
+from ..divergence import TargetSummary, report_autonomous, report_divergence
 from ..free_run import ClosedLoop, Starts
 from ..network import EchoStateNetwork
 from ..trainer import NetworkTrainer
@@ -242,7 +242,7 @@ class Stream(SingleStream):
             runs = loop.run(starts, [(known - offset[loop.known]) / scale[loop.known]])
             # A readout that goes on learning outgrows the range that it was trained on.
             if inputs is None and not model.readout_.learns_online:
-                report_autonomous(runs, Record.of(model), [starts.outputs])
+                report_autonomous(runs, TargetSummary.of(model), [starts.outputs])
             else:
                 report_divergence(runs, model.target_range_, starts.outputs)
             if predicted := self._options.predicted(model):
