@@ -31,6 +31,8 @@ def series(rng, steps=4000):
 def assert_same(model, X, y, probe):
     local = clone(model).fit(X, y)
     assert_allclose(model.predict(probe), local.predict(probe), atol=1e-8)
+    if isinstance(model, ESNRegressor):
+        assert_allclose(model.drift_sums_, local.drift_sums_)
     model.partial_fit(probe, probe[:, 0])
     assert_allclose(
         model.predict(probe), local.partial_fit(probe, probe[:, 0]).predict(probe), atol=1e-8

@@ -123,7 +123,8 @@ def _fit_sequences(model: Any, trainer: SequenceTrainer, X: Any, y: Any, compute
     trainer.require_lengths(np.array(pieces.lengths), many=pieces.many)
     trainer.readout.check_size(sum(pieces.lengths), trainer.n_features)
     whole = (pieces.X, pieces.y) if pieces.many else ([pieces.X], [pieces.y])
-    trainer.survey(*(Sequences(list(parts)) for parts in whole))
+    form = "list" if pieces.many else "single"
+    trainer.survey(*(Sequences(list(parts), form) for parts in whole))
     shared = _shared(model)
     # A row's number among those that teach decides the block of time that it is held out with.
     counts = [part.count_rows(shared) for part in pieces.parts[:-1]]
