@@ -306,3 +306,11 @@ def test_the_example_shows_that_forgetting_tracks_the_channel(tmp_path, monkeypa
     tracking, fixed, _ = (float(w[:-1]) for w in capsys.readouterr().out.split() if "%" in w)
     assert tracking < 2 < 10 < fixed
     assert (tmp_path / "errors.png").stat().st_size
+
+
+def test_a_stream_leaves_behind_the_rows_that_partial_fit_needs(rng):
+    X, y = rng.normal(1000, 50, (900, 1)), rng.normal(size=900)
+    model = ESNRegressor(Reservoir(20), lags=3, random_state=0).fit(X, y)
+    for live in model.stream(), model.fleet(2):
+        assert X[500].tobytes() not in pickle.dumps(live)
+    assert X[500].tobytes() in pickle.dumps(model)

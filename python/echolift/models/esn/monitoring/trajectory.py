@@ -143,4 +143,6 @@ def own_copy(model: EchoStateNetwork) -> EchoStateNetwork:
     """Copy a model, sharing the statistics of a Ridge, which are large and never change."""
     readout = getattr(model, "readout_", None)
     shared = {} if getattr(readout, "learns_online", False) else {id(readout): copy.copy(readout)}
-    return copy.deepcopy(model, shared)
+    # Only `partial_fit` needs these training rows, so the copy has None in their place.
+    rows = getattr(model, "kept_", None), getattr(model, "latest_rows_", None)
+    return copy.deepcopy(model, shared | dict.fromkeys(map(id, rows)))
