@@ -2,6 +2,7 @@
 #include <benchmark/benchmark.h>
 
 #include "echolift/models/readouts/cholesky.hpp"
+#include "echolift/models/readouts/dual.hpp"
 
 using namespace echolift;
 
@@ -30,6 +31,19 @@ void cholesky(benchmark::State& state) {
   state.SetItemsProcessed(state.iterations() * n * n * n / 6);
 }
 
+void dual_solve(benchmark::State& state) {
+  const Index n = state.range(0);
+  Matrix<double> z = Matrix<double>::Random(n, n + 2);
+  z.col(0).setOnes();
+  const Vector<double> scale = Vector<double>::Ones(n);
+  Progress progress;
+  for (auto _ : state) {
+    const DualProblem problem(const_view(z), true, const_view(scale));
+    benchmark::DoNotOptimize(problem.solve(1, progress));
+  }
+  state.SetItemsProcessed(state.iterations() * n * n * n * 2 / 3);
+}
+
 /// Independent sums in registers, enough of them to hide the instruction's latency.
 void multiply_adds_alone(benchmark::State& state) {
   constexpr int kSums = 12, kRounds = 1 << 20;
@@ -53,4 +67,5 @@ void multiply_adds_alone(benchmark::State& state) {
 
 BENCHMARK(gram)->Arg(100)->Arg(1000)->Arg(2000)->Unit(benchmark::kMillisecond)->UseRealTime();
 BENCHMARK(cholesky)->Arg(100)->Arg(1000)->Arg(4000)->Unit(benchmark::kMillisecond)->UseRealTime();
+BENCHMARK(dual_solve)->Arg(100)->Arg(1000)->Unit(benchmark::kMillisecond)->UseRealTime();
 BENCHMARK(multiply_adds_alone)->Unit(benchmark::kMillisecond)->UseRealTime();

@@ -9,6 +9,7 @@ from echolift import ESNRegressor, Reservoir, Ridge
 from echolift._engine.blocks import expanded_blocks
 from echolift._utils import runtime
 from echolift.readouts.ridge import DEFAULT_ALPHAS, RidgePath, alpha_grid
+from echolift.readouts.ridge.centring import Centred
 from reference.ridge import left_out_error, penalised
 
 ALPHAS = np.array([1e-4, 0.3, 50.0])
@@ -208,6 +209,17 @@ def test_a_far_first_row_of_no_weight_leaves_each_target_its_alpha(rng):
     parts = Ridge().partial_fit(X[:1], Y[:1], weights[:1]).partial_fit(X[1:], Y[1:])
     assert_allclose(parts.alpha_, Ridge().fit(X, Y, weights).alpha_)
     assert parts.alpha_[1] > 100 * parts.alpha_[0]
+
+
+@pytest.mark.kernel
+@intercepts
+@pytest.mark.parametrize("shape", [(2, 40), (37, 90), (150, 130)])
+def test_few_rows_are_solved_in_compiled_code(rng, monkeypatch, shape, fit_intercept):
+    monkeypatch.delattr(Centred, "solve")
+    X, y, weights, factors = problem(rng, *shape)
+    model = Ridge(0.3, fit_intercept=fit_intercept, penalty_factors=factors).fit(X, y, weights)
+    expected = penalised(X, y, 0.3 * factors, weights, fit_intercept)
+    assert_allclose(np.vstack([model.coef_.T, model.intercept_]), np.vstack(expected), atol=1e-8)
 
 
 def test_a_subclass_may_keep_a_parameter_in_a_property():

@@ -57,14 +57,23 @@ inline std::tuple<Matrix<double>, Matrix<double>, Vector<double>> centred_rows(
   return {std::move(X), std::move(Y), std::move(shares)};
 }
 
-/// Applies the reflection that takes `ones` to the first axis, which is its own inverse. That
-/// centres the other rows. Subtracting means would leave a singular value of mere rounding.
+/// The reflection that takes `ones` to the first axis, which is its own inverse, adds
+/// `normal * along` to the rows. That centres all but the first. Subtracting means would leave a
+/// singular value of mere rounding.
+struct Reflection {
+  Reflection(Vector<double> ones, ConstMatrixView<double> rows) : normal(std::move(ones)) {
+    require(normal.size() > 0 && normal.size() == rows.rows(), "one value is needed per row");
+    normal[0] += normal.norm();
+    along = normal.transpose() * rows;
+    along *= -2 / normal.squaredNorm();
+  }
+
+  Vector<double> normal;
+  Eigen::RowVectorXd along;
+};
+
 inline Matrix<double> reflect_rows(ConstVectorView<double> ones, ConstMatrixView<double> rows) {
-  require(ones.size() > 0 && ones.size() == rows.rows(), "one value is needed per row");
-  Vector<double> normal = ones;
-  normal[0] += ones.norm();
-  Eigen::RowVectorXd along = normal.transpose() * rows;
-  along *= -2 / normal.squaredNorm();
+  const auto [normal, along] = Reflection(ones, rows);
   Matrix<double> out(rows.rows(), rows.cols());
   for (Index i = 0; i < rows.rows(); ++i) out.row(i) = rows.row(i) + normal[i] * along;
   return out;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "echolift/models/readouts/centred_rows.hpp"
+#include "echolift/models/readouts/dual.hpp"
 #include "echolift/models/readouts/reduction.hpp"
 #include "echolift/models/readouts/statistics.hpp"
 
@@ -78,6 +79,14 @@ class CentredSums {
     const auto [xx, xy] = normal_equations();
     return std::make_unique<Reduction>(const_view(xx), const_view(xy), const_view(moments_.total),
                                        unit(statistics_.n_rows), progress);
+  }
+
+  /// The solution from kept rows for an alpha above 0, unless squaring them would lose digits.
+  std::optional<Matrix<double>> solve_dual(double alpha, Progress& progress) const {
+    const Vector<double> diagonal = moments_.squares.cwiseProduct(scale_.cwiseAbs2());
+    if (statistics_.height < 2 || is_graded(const_view(diagonal))) return std::nullopt;
+    return DualProblem(statistics_.matrix(), rows_.centred(), const_view(scale_))
+        .solve(alpha, progress);
   }
 
   /// The readouts that solutions stand for, which have a row per target for each fit in turn.

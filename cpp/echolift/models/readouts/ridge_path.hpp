@@ -77,6 +77,10 @@ class RidgePath {
       if (auto fit = statistics.sums().solve(const_view(penalties), progress))
         return std::move(*fit);
     }
+    if (!spectral && statistics.form == SumsForm::rows && !rule_.sums.precise && alpha[0] > 0) {
+      if (auto found = centred().solve_dual(alpha[0], progress))
+        return centred().exact_fits(std::move(*found));
+    }
     if (!spectral || !resolves(alpha, progress).all()) {
       return centred().exact_fits(decomposition().solve(alpha, spectral));
     }

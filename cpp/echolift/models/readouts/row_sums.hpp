@@ -69,7 +69,9 @@ class RowSums {
   /// The diagonal of A'A.
   Vector<double> feature_squares() const {
     if (gram_) return features().diagonal();
-    return features().colwise().squaredNorm();
+    Vector<double> found = Vector<double>::Zero(1 + n_features());
+    for (Index i = 0; i < matrix_.rows(); ++i) found += features().row(i).cwiseAbs2();
+    return found;
   }
 
   /// The sum of squares of each of the features and the targets about `offsets`, which are their

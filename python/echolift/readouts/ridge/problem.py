@@ -182,18 +182,14 @@ class DualProblem:
     def normal(self) -> "GramProblem":
         return self.root.normal()
 
-    def _kernel(self) -> Array:
-        """Return the upper triangle of XX'."""
-        kernel = np.zeros((len(self.root.X),) * 2)
-        core.add_row_products(self.root.X, kernel, None)
-        return kernel
-
     def solve(self, alpha: float) -> Array:
-        duals = solve_shifted(self._kernel(), self.root.Y, alpha) if alpha > 0 else None
-        return self.root.solve(alpha) if duals is None else self.root.X.T @ duals
+        # The compiled path solves on XX', and asks only for an alpha that is lost in its rounding.
+        return self.root.solve(alpha)
 
     def spectrum(self) -> Spectrum:
-        values, U = _eigen(self._kernel().T)
+        kernel = np.zeros((len(self.root.X),) * 2)
+        core.add_row_products(self.root.X, kernel, None)
+        values, U = _eigen(kernel.T)
         return Spectrum(values, self.root.X.T, U.T @ self.root.Y, self.total, 1e-14, U, wide=True)
 
 
