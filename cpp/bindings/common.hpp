@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "echolift/core/blas.hpp"
+#include "echolift/core/lapack.hpp"
 #include "echolift/core/progress.hpp"
 
 namespace echolift::bindings {
@@ -24,6 +24,8 @@ using ReleaseGil = py::call_guard<py::gil_scoped_release>;
 
 /// SciPy's BLAS. Call it inside `with one_blas_thread()`.
 const Blas& blas();
+/// SciPy's LAPACK, without a host.
+const Lapack& lapack();
 
 struct Topic {
   using Bind = void (*)(py::module_&);

@@ -57,8 +57,7 @@ struct Argument<Centring> {
     centring.target_means = values("target_means");
     centring.sizes = values("sizes");
     centring.mean_share = source.attr("mean_share").cast<double>();
-    centring.scale.setOnes(centring.n_features());
-    if (!source.attr("scale").is_none()) centring.scale = values("scale");
+    centring.scale = values("scale");
   }
   const Centring& get() { return centring; }
   Centring centring;

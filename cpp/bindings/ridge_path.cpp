@@ -24,10 +24,6 @@ py::array array_over(const std::shared_ptr<const double>& values, Index rows, In
   return py::array_t<double>({rows, columns}, values.get(), owner);
 }
 
-py::array array_over(const SharedMatrix& matrix) {
-  return array_over({matrix, matrix->data()}, matrix->rows(), matrix->cols());
-}
-
 Vector<double> vector_of(py::handle values) { return GivenValues(values).view(); }
 
 /// From the `Statistics` of readouts/ridge.
@@ -119,50 +115,55 @@ py::object returned(RidgeFit found) {
 
 namespace echolift::bindings::ridge_path {
 
-/// Holds the `Centred` of readouts/ridge.
-class HostDecomposition final : public Decomposition {
- public:
-  explicit HostDecomposition(py::handle host) : host_(shared(host)) {}
+/// The work as a Python function. It may end on a daemon thread while Python shuts down, and taking
+/// the GIL then unwinds that thread, which must not happen within a destructor.
+py::cpp_function without_gil_later(std::function<void()> work) {
+  return py::cpp_function([work = std::move(work)] {
+    std::exception_ptr failure;
+    PyThreadState* state = PyEval_SaveThread();
+    try {
+      work();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    PyEval_RestoreThread(state);
+    if (failure) std::rethrow_exception(failure);
+  });
+}
 
-  py::object host() const { return py::reinterpret_borrow<py::object>(host_.get()); }
-
-  Vector<double> candidates() override { return ask<Vector<double>>("candidates"); }
-  Matrix<double> scores(ConstVectorView<double> alphas, bool automatic, bool leave_out) override {
-    return ask<Matrix<double>>("scores", Vector<double>(alphas), automatic, leave_out);
-  }
-  Matrix<double> solve_each(ConstVectorView<double> alphas) override {
-    return ask<Matrix<double>>("solve_each", Vector<double>(alphas));
-  }
-  Matrix<double> solve(ConstVectorView<double> alpha, bool spectral) override {
-    return ask<Matrix<double>>("solve", Vector<double>(alpha), spectral);
-  }
-
- private:
-  template <class Result, class... Arguments>
-  Result ask(const char* method, Arguments... arguments) const {
-    const py::gil_scoped_acquire gil;
-    return Converted<Result>(host().attr(method)(returned(std::move(arguments))...)).view();
-  }
-
-  std::shared_ptr<PyObject> host_;
-};
-
+/// `run` is the host of `Lapack`, and `lost` is that of `RidgeRule`.
 std::unique_ptr<RidgePath> make_path(py::handle statistics, py::handle folds, bool precise,
-                                     py::handle factors, py::handle fold, py::handle decompose) {
+                                     py::handle factors, py::handle run, py::handle lost) {
   Gathered rows{to_statistics(statistics), std::nullopt};
   if (!folds.is_none()) rows.folds = to_folds(folds, rows.statistics);
-  RidgeRule rule;
+  RidgeRule rule{{precise, lapack()}, std::nullopt, nullptr};
   if (!factors.is_none()) rule.factors = vector_of(factors);
-  rule.sums.precise = precise;
-  rule.sums.fold = [fold = shared(fold)](const SharedMatrix& factor, const SharedMatrix& more) {
+  rule.sums.lapack.host = [run = shared(run)](std::function<void()> work, bool alone,
+                                              double flops) {
     const py::gil_scoped_acquire gil;
-    py::handle(fold.get())(array_over(factor), array_over(more));
+    py::handle(run.get())(without_gil_later(std::move(work)), alone, flops);
   };
-  rule.decompose = [make = shared(decompose)](const Statistics& own) {
+  rule.lost = [lost = shared(lost)](double alpha) {
     const py::gil_scoped_acquire gil;
-    return std::make_shared<HostDecomposition>(py::handle(make.get())(returned(own)));
+    py::handle(lost.get())(alpha);
   };
   return std::make_unique<RidgePath>(std::move(rows), std::move(rule));
+}
+
+/// The values, V', the loadings, and each target's sum of squares.
+auto spectrum(RidgePath& path) {
+  const Spectrum& found = path.decomposition().spectrum();
+  return std::tuple(found.values, path.decomposition().directions(), found.loadings,
+                    path.centred().moments().total);
+}
+
+auto normal_equations(RidgePath& path, Progress& progress) {
+  return path.decomposition().normal_equations(progress);
+}
+
+/// Has no rows where those of the path do not allow it.
+Matrix<double> left_out_misses(RidgePath& path, double alpha) {
+  return path.centred().leaves_out() ? path.decomposition().misses(alpha) : Matrix<double>();
 }
 
 Gathered with_blocks(const RidgePath& path, const ReadBlocks& read, Index n_rows,
@@ -189,30 +190,28 @@ std::tuple<Matrix<double>, Vector<double>, Vector<double>> cautious_fit(
 }
 
 void bind_centred(py::module_& m) {
-  py::class_<CentredSums> centred(m, "CentredSums", py::module_local());
-  centred
-      .def(py::init([](py::handle statistics, py::handle factors) {
-        return std::make_unique<CentredSums>(to_statistics(statistics),
-                                             Argument<OptionalValues>(factors).get());
-      }))
-      .def_property_readonly("weight",
-                             [](const CentredSums& self) { return self.moments().weight; })
-      .def_property_readonly("size", &CentredSums::size)
-      .def_property_readonly("shares", routine(&CentredSums::shares))
-      .def("unit", &CentredSums::unit)
-      .def("normal_equations", routine(&CentredSums::normal_equations))
-      .def("fits", [](const CentredSums& self, py::handle solutions, bool exact) {
+  py::class_<CentredSums> centred(m, "Centred", py::module_local());
+  const auto values = [&](const char* name, Vector<double> (*of)(const CentredSums&)) {
+    centred.def_property_readonly(name,
+                                  [of](const CentredSums& self) { return returned(of(self)); });
+  };
+  using Self = const CentredSums&;
+  using Values = Vector<double>;
+  values("feature_means",
+         [](Self s) -> Values { return s.moments().means.head(s.scale().size()); });
+  values("target_means",
+         [](Self s) -> Values { return s.moments().means.tail(s.moments().total.size()); });
+  values("sizes", [](Self s) { return s.moments().sizes; });
+  values("scale", [](Self s) { return s.scale(); });
+  values("shares", [](Self s) { return s.shares(); });
+  centred.def_property_readonly("size", &CentredSums::size)
+      .def_property_readonly("free_rows", &CentredSums::free_rows)
+      .def_property_readonly("mean_share",
+                             [](Self s) { return s.statistics().centred / s.moments().weight; })
+      .def("fits", [](Self self, py::handle solutions, bool exact) {
         const GivenRows given(solutions);
         return returned(exact ? self.exact_fits(given.view()) : self.fits(given.view()));
       });
-  for (const auto& [name, member] : {std::pair("means", &ColumnMoments::means),
-                                     {"squares", &ColumnMoments::squares},
-                                     {"sizes", &ColumnMoments::sizes},
-                                     {"total", &ColumnMoments::total}}) {
-    centred.def_property_readonly(name, [member = member](const CentredSums& self) {
-      return returned(self.moments().*member);
-    });
-  }
 }
 
 const Topic topic("ridge_path", [](py::module_& m) {
@@ -230,9 +229,10 @@ const Topic topic("ridge_path", [](py::module_& m) {
       .def("scores", routine(&RidgePath::scores))
       .def("best", routine(&RidgePath::best))
       .def("choose", routine(&RidgePath::choose))
-      .def("centred", [](RidgePath& self) {
-        return static_cast<HostDecomposition&>(self.decomposition()).host();
-      });
+      .def("spectrum", routine(spectrum))
+      .def("normal_equations", routine(normal_equations))
+      .def("left_out_misses", routine(left_out_misses))
+      .def("centred", &RidgePath::centred, py::return_value_policy::reference_internal);
 });
 
 }  // namespace echolift::bindings::ridge_path

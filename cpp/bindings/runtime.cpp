@@ -9,13 +9,13 @@ namespace echolift::bindings {
 
 namespace runtime {
 
-Blas table;
+Lapack table = {};
 
 template <class Routine>
 void take(const py::dict& capsules, const char* name, Routine*& routine) {
   const auto capsule = capsules[name].cast<py::capsule>();
   // A capsule's name is the routine's C signature.
-  if (std::string(capsule.name()).find("char *, char *, int *, int *") == std::string::npos) {
+  if (std::string(capsule.name()).find(", int *, ") == std::string::npos) {
     throw py::import_error("echolift needs a SciPy whose BLAS takes 32-bit integers, but " +
                            std::string(name) + " is " + capsule.name());
   }
@@ -28,13 +28,21 @@ void activate_values(const std::string& name, VectorView<T> values) {
 }
 
 const Topic topic("runtime", [](py::module_& m) {
-  m.def("use_blas", [](const py::dict& capsules) {
-    take(capsules, "sgemm", table.sgemm);
-    take(capsules, "dgemm", table.dgemm);
+  m.def("use_routines", [](const py::dict& capsules) {
+    take(capsules, "sgemm", table.blas.sgemm);
+    take(capsules, "dgemm", table.blas.dgemm);
+    take(capsules, "dtpqrt", table.dtpqrt);
+    take(capsules, "dtpmqrt", table.dtpmqrt);
+    take(capsules, "dsyevd", table.dsyevd);
+    take(capsules, "dgesdd", table.dgesdd);
+    take(capsules, "dgejsv", table.dgejsv);
+    take(capsules, "dpstrf", table.dpstrf);
+    take(capsules, "dgecon", table.dgecon);
   });
   m.def("set_cpu_quota", &set_cpu_quota);
   m.def("assume_forked", [] { echolift::detail::forked = true; });
   m.def("max_threads", &max_threads);
+  m.def("parts_for", &parts_for);
   m.def("activate", &activate_values<double>, ReleaseGil());
   m.def("activate", &activate_values<float>, ReleaseGil());
   m.attr("compiler") = __VERSION__;
@@ -49,7 +57,8 @@ const Topic topic("runtime", [](py::module_& m) {
 
 }  // namespace runtime
 
-const Blas& blas() { return runtime::table; }
+const Blas& blas() { return runtime::table.blas; }
+const Lapack& lapack() { return runtime::table; }
 
 }  // namespace echolift::bindings
 

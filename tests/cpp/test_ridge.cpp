@@ -103,7 +103,7 @@ void copies_are_left_out_together() {
   const Blas blas = eigen_blas();
   const KeptRows kept(blas, const_view(rows), false, const_view(basis), const_view(values),
                       const_view(loadings), const_view(total));
-  CHECK(kept.n_distinct() == 3);
+  CHECK(Copies(const_view(rows)).distinct.size() == 3);
   CHECK(std::abs(kept.misses(1)(0, 0) - (2 - 27.0 / 14)) < 1e-12);
 }
 

@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from echolift import Ridge
 from echolift._core import ridge as core
-from echolift.readouts.ridge.problem import solve_shifted
+from echolift.readouts.ridge.dense import solve_shifted
 
 pytestmark = pytest.mark.kernel
 
@@ -19,14 +19,6 @@ def test_the_kernel_agrees_with_numpy(rng, width):
         gram = np.ones((height, width))
         core.add_gram_of_rows(Z, gram, None)
         assert_allclose(gram, 1 + np.triu(Z.T @ Z)[:height], atol=1e-10)
-
-
-@pytest.mark.parametrize("layout", [np.array, np.asfortranarray, lambda X: X[::-2, 1:]])
-def test_products_of_rows_in_any_layout(rng, layout):
-    X = layout(rng.normal(size=(90, 300)))
-    products = np.zeros((len(X), len(X)))
-    core.add_row_products(X, products, None)
-    assert_allclose(products, np.triu(X @ X.T), atol=1e-10)
 
 
 @pytest.mark.parametrize("n", [0, 1, 16, 17, 50, 400])

@@ -9,7 +9,6 @@ from echolift import ESNRegressor, Reservoir, Ridge
 from echolift._engine.blocks import expanded_blocks
 from echolift._utils import runtime
 from echolift.readouts.ridge import DEFAULT_ALPHAS, RidgePath, alpha_grid
-from echolift.readouts.ridge.centring import Centred
 from reference.ridge import left_out_error, penalised
 
 ALPHAS = np.array([1e-4, 0.3, 50.0])
@@ -185,9 +184,9 @@ def test_centred_sums_match_numpy(rng):
     X, Y, factors = rng.normal(50, 1, (200, 30)), rng.normal(size=(200, 2)), rng.uniform(1, 4, 30)
     path = Ridge(solver="cholesky", penalty_factors=factors).new_path(30, 2)
     path = path.extended(blocks_of(X, Y))
-    sums, solutions = path.centred.sums, rng.normal(size=(5, 2, 30))
+    sums, solutions = path.centred, rng.normal(size=(5, 2, 30))
     scaled, targets = (X - X.mean(axis=0)) / np.sqrt(factors), Y - Y.mean(axis=0)
-    XX, XY = sums.normal_equations()
+    XX, XY = path.normal_equations()
     assert_allclose(np.c_[XX, XY], scaled.T @ np.c_[scaled, targets], atol=1e-10)
     assert_allclose(sums.size, np.square(scaled).sum())
     assert_allclose(sums.shares, 1 / np.square(targets).sum(axis=0))
@@ -214,8 +213,7 @@ def test_a_far_first_row_of_no_weight_leaves_each_target_its_alpha(rng):
 @pytest.mark.kernel
 @intercepts
 @pytest.mark.parametrize("shape", [(2, 40), (37, 90), (150, 130)])
-def test_few_rows_are_solved_in_compiled_code(rng, monkeypatch, shape, fit_intercept):
-    monkeypatch.delattr(Centred, "solve")
+def test_few_rows_match_numpy(rng, shape, fit_intercept):
     X, y, weights, factors = problem(rng, *shape)
     model = Ridge(0.3, fit_intercept=fit_intercept, penalty_factors=factors).fit(X, y, weights)
     expected = penalised(X, y, 0.3 * factors, weights, fit_intercept)

@@ -8,6 +8,13 @@
 
 namespace echolift {
 
+/// A size, which Fortran takes in 32 bits and by address.
+struct Int {
+  int value;
+  explicit Int(Index n) : value(static_cast<int>(n)) {}
+  operator const int*() const { return &value; }
+};
+
 /// Models call these inside their own parallel regions, so hold the BLAS to one thread.
 struct Blas {
   template <class T>
@@ -31,14 +38,6 @@ struct Blas {
     routine(&op_a, &op_b, Int(m), Int(n), Int(k), &alpha, a, Int(lda), b, Int(ldb), &beta, c,
             Int(ldc));
   }
-
- private:
-  // Fortran takes its 32-bit sizes by address.
-  struct Int {
-    int value;
-    explicit Int(Index n) : value(static_cast<int>(n)) {}
-    operator const int*() const { return &value; }
-  };
 };
 
 }  // namespace echolift

@@ -29,8 +29,7 @@ inline thread_local Crowding crowding;
 /// Caps the threads below OpenMP's own choice, which ignores a container's CPU quota.
 inline void set_cpu_quota(int cpus) { detail::cpu_quota = std::max(cpus, 1); }
 
-/// The threads to divide work among. A forked child divides its work as the parent would and runs
-/// the parts in turn, so that both get the same bits.
+/// The most threads that work at once.
 inline int max_threads() {
 #ifdef _OPENMP
   return std::min(omp_get_max_threads(), detail::cpu_quota.load());
@@ -39,10 +38,20 @@ inline int max_threads() {
 #endif
 }
 
-/// The threads that are worth waking for `work` multiply-adds.
+inline constexpr double kWorkPerThread = 1e5;
+inline constexpr Index kMostParts = 64;
+
+/// The threads that are worth waking for `work` multiply-adds. No result may depend on it.
 inline int threads_for(double work) {
-  constexpr double kWorkPerThread = 1e5;
   return static_cast<int>(std::clamp<double>(work / kWorkPerThread, 1, max_threads()));
+}
+
+/// The parts into which to cut work whose rounding depends on the cut. They follow from the sizes
+/// alone, so that any number of threads gives the same bits. Work that is worth a second thread has
+/// two parts, and more only as far as they are `cheap`, since a machine may have no use for them.
+inline Index parts_for(double work, double cheap) {
+  const double most = std::min({work / kWorkPerThread, std::max(cheap, 2.0), double(kMostParts)});
+  return most < 2 ? 1 : Index{1} << std::ilogb(most);
 }
 
 /// The parts of some work, and its size as `threads_for` takes it, if that is known.

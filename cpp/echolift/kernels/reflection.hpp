@@ -42,26 +42,26 @@ inline void update_and_multiply(double* a, Index stride, Index top, const double
   }
 }
 
-/// x -= (v . x) v for `Count` vectors that lie `stride` apart. `n` is a whole number of packets.
+/// x -= d v, and then d = next . x, for `Count` vectors x that lie `stride` apart, each with its d
+/// in `dots`. That ends one reflection and begins the next in one pass. `n` is whole packets.
 template <int Count>
-void reflect_vectors(const double* v, Index n, double* x, Index stride) {
+void reflect_vectors(const double* v, const double* next, Index n, double* x, Index stride,
+                     double* dots) {
   using namespace simd;
-  Packet<double> dots[Count];
+  Packet<double> shares[Count], sums[Count];
   ECHOLIFT_UNROLL
-  for (int c = 0; c < Count; ++c) dots[c] = broadcast(0.0);
+  for (int c = 0; c < Count; ++c) shares[c] = broadcast(-dots[c]), sums[c] = broadcast(0.0);
   for (Index j = 0; j < n; j += kWidth<double>) {
-    ECHOLIFT_UNROLL
-    for (int c = 0; c < Count; ++c) dots[c] = pmadd(load(v + j), load(x + c * stride + j), dots[c]);
-  }
-  ECHOLIFT_UNROLL
-  for (int c = 0; c < Count; ++c) dots[c] = broadcast(-predux(dots[c]));
-  for (Index j = 0; j < n; j += kWidth<double>) {
-    const Packet<double> vj = load(v + j);
+    const Packet<double> own = load(v + j), following = load(next + j);
     ECHOLIFT_UNROLL
     for (int c = 0; c < Count; ++c) {
-      store(x + c * stride + j, pmadd(dots[c], vj, load(x + c * stride + j)));
+      const Packet<double> moved = pmadd(shares[c], own, load(x + c * stride + j));
+      store(x + c * stride + j, moved);
+      sums[c] = pmadd(following, moved, sums[c]);
     }
   }
+  ECHOLIFT_UNROLL
+  for (int c = 0; c < Count; ++c) dots[c] = predux(sums[c]);
 }
 
 }  // namespace echolift::kernels

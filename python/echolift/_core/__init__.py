@@ -30,7 +30,8 @@ _topics: dict[str, Any] = importlib.import_module(_module_name(isa)).topics
 globals().update(_topics)
 sys.modules.update({f"{__name__}.{name}": topic for name, topic in _topics.items()})
 
-_topics["runtime"].use_blas(importlib.import_module("scipy.linalg.cython_blas").__pyx_capi__)
+_blas, _lapack = (importlib.import_module(f"scipy.linalg.cython_{of}") for of in ("blas", "lapack"))
+_topics["runtime"].use_routines(_blas.__pyx_capi__ | _lapack.__pyx_capi__)
 if not os.environ.get("OMP_NUM_THREADS"):
     _topics["runtime"].set_cpu_quota(_cpus)
 if _inherited and _inherited == _openmp.inherited_runtimes():  # So ours is one of them.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._core import recall
-from .._core.runtime import max_threads
+from .._core.runtime import parts_for
 from .._engine.passes import Pass
 from .._engine.sequences import Sequences
 from .._utils.params import check_int, check_real, make_rng
@@ -31,6 +31,7 @@ from .subjects import count_features, fitted
 
 # A ridge at the size of the states' own rounding, for units that are constant or copies of others.
 _RIDGE = 1e-15
+_MOST_PARTS = 8  # of the rows, for the threads to share
 # A correlation within this many standard errors of zero is chance. Counting it would make the
 # total grow with every forgotten delay.
 _CHANCE = 3.0
@@ -192,7 +193,7 @@ def _measure(
 
 def _require_room(n_features: int, n_targets: int = 0, n_values: int = 0) -> None:
     require_memory(
-        8 * ((max_threads() + 3) * (n_features + 64) * (n_features + n_targets) + n_values),
+        8 * ((_MOST_PARTS + 3) * (n_features + 64) * (n_features + n_targets) + n_values),
         f"the memory capacity of {n_features:,} features",
         "use fewer units, or lower max_delay or n_steps",
     )
@@ -231,7 +232,10 @@ class _Recall:
     def fit(self, stop: int) -> Array:
         """Return the readouts, one per column. The Gram matrix would lose the oldest memories."""
         width, count = 1 + self.n_features, stop - self.row
-        parts = max(1, min(max_threads(), count // (4 * width)))
+        # Each part has a factor of its own, and joining them costs as much as `width` rows.
+        parts = (
+            parts_for(np.inf, min(count / (64 * width), _MOST_PARTS)) if count >= 8 * width else 1
+        )
         factors = np.tile(np.eye(width) * (_RIDGE * np.sqrt(count / parts)), (parts, 1))
         n_targets = self.max_delay * self.signal.shape[1]
         products = np.zeros((parts * width, n_targets))

@@ -67,7 +67,9 @@ inline void score_recall(const RecallRows& rows, ConstMatrixView<double> readout
   require(readouts.rows() == rows.width() && readouts.cols() == n && sums.rows() == 5 &&
               sums.cols() == n,
           "the readouts or the sums have a wrong shape");
-  const Index parts = threads_for(double(rows.features.rows()) * double(readouts.size()));
+  const double n_rows = double(rows.features.rows());
+  const Index parts =
+      parts_for(n_rows * double(readouts.size()), n_rows / (4 * kernels::kFoldRows));
   std::vector<Matrix<double>> partial(parts, Matrix<double>::Zero(5, n));
   parallel_for(parts, [&](Index part) {
     Matrix<double> guesses(kernels::kFoldRows, n);

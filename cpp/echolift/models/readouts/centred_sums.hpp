@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "echolift/models/readouts/centred_rows.hpp"
+#include "echolift/models/readouts/copies.hpp"
 #include "echolift/models/readouts/dual.hpp"
 #include "echolift/models/readouts/reduction.hpp"
 #include "echolift/models/readouts/statistics.hpp"
@@ -28,7 +29,26 @@ class CentredSums {
   }
   CentredSums(const CentredSums&) = delete;
 
+  const Statistics& statistics() const { return statistics_; }
   const ColumnMoments& moments() const { return moments_; }
+  const Vector<double>& scale() const { return scale_; }
+
+  /// Weights do not make the rows more or fewer, so their size does not change the alpha.
+  double free_rows() const { return double(statistics_.n_rows - statistics_.centred); }
+
+  /// Whether the rows are known, and leaving out each is the right test. Among many copies it is
+  /// not, as new rows will be copies too.
+  bool leaves_out() const {
+    constexpr Index kMostCopies = 4;  // of the average row
+    return statistics_.form == SumsForm::rows && statistics_.n_rows >= 3 &&
+           statistics_.n_rows <= kMostCopies * (size_of(copies().distinct) + !statistics_.centred);
+  }
+
+  /// Whether the products of kept rows with each other keep the digits of every feature.
+  bool suits_dual() const {
+    const Vector<double> diagonal = moments_.squares.cwiseProduct(scale_.cwiseAbs2());
+    return statistics_.height >= 2 && !is_graded(const_view(diagonal));
+  }
 
   /// The share of each target's sum of squares that 1 is, or 0 for a constant target.
   Vector<double> shares() const {
@@ -38,9 +58,10 @@ class CentredSums {
   /// The sum of the squares of the problem's X.
   double size() const { return squares().sum(); }
 
-  /// The average weight of `count` rows, with which the candidates for alpha grow. It is rounded,
+  /// The average weight of a row, with which the candidates for alpha grow. It is rounded,
   /// so as not to depend on the order of the sum.
-  double unit(Index count) const {
+  double unit() const {
+    const Index count = leaves_out() ? size_of(copies().distinct) : statistics_.n_rows;
     char digits[32];
     std::snprintf(digits, sizeof digits, "%.9g", moments_.weight / double(count));
     return std::strtod(digits, nullptr);
@@ -69,22 +90,26 @@ class CentredSums {
     return {std::move(xx), std::move(xy)};
   }
 
-  /// A cheaper stand-in for the eigenvectors, or null if it would lose digits or be slower.
-  std::unique_ptr<Reduction> reduction(Progress& progress) const {
-    const Index n = rows_.n_features();
-    if (!rows_.is_gram() || n <= 2 || rows_.n_targets() > std::max<Index>(4, n / 8)) return nullptr;
+  /// A cheaper stand-in for the eigenvectors, or null if it would lose digits or be slower. It
+  /// must not outlive the sums.
+  std::unique_ptr<Reduction> reduction(bool precise, Progress& progress) {
+    const bool dual = statistics_.form == SumsForm::rows && !precise && suits_dual();
+    if (!dual && !rows_.is_gram()) return nullptr;
+    const Index n = dual ? size_of(copies().distinct) - statistics_.centred : rows_.n_features();
     const Vector<double> diagonal = squares();
     const double largest = diagonal.maxCoeff();
-    if (!(largest > 1e-200 && largest < 1e200) || is_graded(const_view(diagonal))) return nullptr;
+    if (n <= 2 || rows_.n_targets() > std::max<Index>(4, n / 8) ||
+        !(largest > 1e-200 && largest < 1e200))
+      return nullptr;
+    if (dual) return dual_reduction(progress);
+    if (is_graded(const_view(diagonal))) return nullptr;
     const auto [xx, xy] = normal_equations();
-    return std::make_unique<Reduction>(const_view(xx), const_view(xy), const_view(moments_.total),
-                                       unit(statistics_.n_rows), progress);
+    return std::make_unique<Reduction>(xx, xy, const_view(moments_.total), unit(), progress);
   }
 
   /// The solution from kept rows for an alpha above 0, unless squaring them would lose digits.
   std::optional<Matrix<double>> solve_dual(double alpha, Progress& progress) const {
-    const Vector<double> diagonal = moments_.squares.cwiseProduct(scale_.cwiseAbs2());
-    if (statistics_.height < 2 || is_graded(const_view(diagonal))) return std::nullopt;
+    if (!suits_dual()) return std::nullopt;
     return DualProblem(statistics_.matrix(), rows_.centred(), const_view(scale_))
         .solve(alpha, progress);
   }
@@ -124,10 +149,26 @@ class CentredSums {
 
   Vector<double> squares() const { return moments_.spreads.cwiseProduct(scale_.cwiseAbs2()); }
 
+  const Copies& copies() const {
+    if (!copies_) copies_.emplace(statistics_.matrix());
+    return *copies_;
+  }
+
+  std::unique_ptr<Reduction> dual_reduction(Progress& progress) {
+    const bool as_kept = size_of(copies().distinct) == statistics_.height;
+    if (!as_kept) distinct_ = copies().merged(statistics_.matrix());
+    const ConstMatrixView<double> z = as_kept ? statistics_.matrix() : const_view(distinct_);
+    const DualProblem problem(z, statistics_.centred, const_view(scale_));
+    return std::make_unique<DualReduction>(problem, problem.equations(progress), z.rows(),
+                                           const_view(moments_.total), unit(), progress);
+  }
+
   Statistics statistics_;
   RowSums rows_;
   ColumnMoments moments_;
   Vector<double> scale_;
+  mutable std::optional<Copies> copies_;
+  Matrix<double> distinct_;  // the rows of a dual reduction, if some were merged
 };
 
 }  // namespace echolift

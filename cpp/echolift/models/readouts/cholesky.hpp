@@ -38,18 +38,21 @@ inline bool factor_in_place(MatrixView<double> a, Progress& progress) {
   return detail::factor_halves(a, 0, a.rows(), progress);
 }
 
+/// Returns R^-1 B, for the R in an upper triangle.
+inline Eigen::MatrixXd solve_upper(const Eigen::Ref<const Matrix<double>>& r, Eigen::MatrixXd b) {
+  const auto factor = r.triangularView<Eigen::Upper>();
+  if (b.cols() == 1) {
+    factor.solveInPlace(b.col(0));
+  } else {
+    factor.solveInPlace(b);
+  }
+  return b;
+}
+
 /// Returns A^-1 B, and leaves [A, B] as `factor_in_place` does. It has no rows if that fails.
 inline Matrix<double> solve_in_place(MatrixView<double> a, Progress& progress) {
   if (!factor_in_place(a, progress)) return {};
-  const Index n = a.rows();
-  Eigen::MatrixXd solution = a.rightCols(a.cols() - n);
-  const auto factor = a.leftCols(n).triangularView<Eigen::Upper>();
-  if (solution.cols() == 1) {
-    factor.solveInPlace(solution.col(0));
-  } else {
-    factor.solveInPlace(solution);
-  }
-  return solution;
+  return solve_upper(a.leftCols(a.rows()), a.rightCols(a.cols() - a.rows()));
 }
 
 }  // namespace echolift

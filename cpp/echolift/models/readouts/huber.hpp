@@ -70,7 +70,7 @@ struct Pass {
 
   template <class T>
   void add(ConstMatrixView<T> X, const TrainingBlock& block, Totals& totals) const {
-    constexpr Index kMostParts = 32, kPartValues = 1 << 16;
+    constexpr Index kMostSums = 32, kPartValues = 1 << 16;
     const Index n = X.rows(), m = weights.rows(), d = weights.cols();
     const Matrix<T> own = weights.cast<T>();
     if (m > kFewTargets) {
@@ -78,7 +78,7 @@ struct Pass {
                        totals);
     }
     // The parts depend on the sizes alone and merge in order, so the threads cannot change a bit.
-    const Index count = std::clamp<Index>(X.size() / kPartValues, 1, kMostParts);
+    const Index count = std::clamp<Index>(X.size() / kPartValues, 1, kMostSums);
     const Index slice = std::clamp<Index>((1 << 15) / d, 16, 1024);
     std::vector<Totals> parts(count, Totals(m, d));
     const Index threads = std::min<Index>(count, threads_for(double(X.size()) * double(m)));

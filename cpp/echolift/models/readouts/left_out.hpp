@@ -4,11 +4,10 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
-#include <vector>
 
 #include "echolift/core/blas.hpp"
 #include "echolift/core/progress.hpp"
+#include "echolift/models/readouts/copies.hpp"
 #include "echolift/models/readouts/validation.hpp"
 
 namespace echolift {
@@ -61,8 +60,7 @@ inline Matrix<double> squared_misses(const Blas& blas, ConstMatrixView<double> b
   return sums;
 }
 
-/// Leave-one-out without a second pass, for statistics that still hold their rows. A row's copies
-/// would give its target away, so they are left out with it.
+/// Leave-one-out without a second pass, for statistics that still hold their rows.
 class KeptRows {
  public:
   /// `rows` is sqrt(w) [1, x, y], whose centred x is U S V'. `basis` is U, `values` is S squared,
@@ -77,8 +75,8 @@ class KeptRows {
                 loadings.rows() == rank && loadings.cols() == m,
             "the spectrum does not match the rows");
     roots_ = rows.col(0);
-    count_copies(rows);
-    n_free_ = n_distinct_ - centred;
+    const Copies copies(rows);
+    copies_ = copies.counts, n_free_ = size_of(copies.distinct) - centred;
     // What no alpha can fit. Where there is none, computing it would give only rounding.
     overshoot_.setZero(n, m);
     slack_.setZero(n);
@@ -91,25 +89,18 @@ class KeptRows {
     slack_ = (1 - copies_.array() * leverages.array()).max(kLeastSlack);
   }
 
-  /// The rows that differ, among those with a weight.
-  Index n_distinct() const { return n_distinct_; }
-
-  /// The errors, made larger where a fit may be good by luck. With about as many rows as features,
-  /// all the misses of a small alpha lie along one or two directions. Their mean square is then
-  /// often tiny while the true error is huge.
+  /// The errors, made larger by `doubt_of_luck`.
   Matrix<double> scores(ConstVectorView<double> alphas, Progress& progress) const {
-    constexpr double kDoubtOfOneDirection = 12;  // as a logarithm; of four it is a sixteenth
     const Matrix<double> removed = removed_by(alphas), slack = slack_of(removed);
     Matrix<double> sums =
         squared_misses(blas_, const_view(basis_), const_view(removed), const_view(loadings_),
                        const_view(slack), const_view(overshoot_), progress);
     for (Index t = 0; t < total_.size(); ++t) sums.col(t) *= total_[t] > 0 ? 1 / total_[t] : 0;
-    const double rank = double(values_.size()), spare = std::max(double(n_free_) - rank, 0.0);
-    for (Index a = 0; a < alphas.size() && rank > 0; ++a) {
-      const double directions =
-          std::pow(spare + removed.col(a).sum(), 2) / (spare + removed.col(a).squaredNorm());
+    const double spare = double(std::max<Index>(n_free_ - values_.size(), 0));
+    for (Index a = 0; a < alphas.size(); ++a) {
       sums.row(a) *=
-          std::exp(kDoubtOfOneDirection * rank / double(n_features_) / (directions * directions));
+          doubt_of_luck(spare + removed.col(a).sum(), spare + removed.col(a).squaredNorm(),
+                        values_.size(), n_features_);
     }
     return sums;
   }
@@ -128,25 +119,6 @@ class KeptRows {
   }
 
  private:
-  void count_copies(ConstMatrixView<double> rows) {
-    const auto before = [&](Index a, Index b) {
-      return std::lexicographical_compare(row_of(rows, a), row_of(rows, a + 1), row_of(rows, b),
-                                          row_of(rows, b + 1));
-    };
-    require(rows.allFinite(), "the rows must be finite");
-    std::vector<Index> order(rows.rows());
-    std::iota(order.begin(), order.end(), 0);
-    std::sort(order.begin(), order.end(), before);
-    copies_.resize(rows.rows());
-    for (auto first = order.begin(); first != order.end();) {
-      const auto last =
-          std::find_if(first, order.end(), [&](Index i) { return before(*first, i); });
-      n_distinct_ += roots_[*first] > 0;
-      for (const double count = double(last - first); first != last; ++first)
-        copies_[*first] = count;
-    }
-  }
-
   /// alpha / (value + alpha), with a column per alpha.
   Matrix<double> removed_by(ConstVectorView<double> alphas) const {
     const double least = values_.size() ? kRounding * kRounding * values_.maxCoeff() : 0;
@@ -175,7 +147,7 @@ class KeptRows {
   const Blas& blas_;
   Matrix<double> basis_, loadings_, overshoot_;  // the last is of least squares over the targets
   Vector<double> values_, total_, roots_, copies_, slack_;
-  Index n_features_, n_distinct_ = 0, n_free_;
+  Index n_features_, n_free_;
 };
 
 }  // namespace echolift

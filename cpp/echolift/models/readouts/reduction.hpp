@@ -33,9 +33,12 @@ inline Vector<double> candidate_alphas(double least, double largest, double prec
 /// X'X = Q T Q' with T tridiagonal, and the targets' products X'Y rotated to match.
 class Reduction {
  public:
-  /// `total` is each target's sum of squares. Candidates lie on the grid through `unit`.
-  Reduction(ConstMatrixView<double> xx, ConstMatrixView<double> xy, ConstVectorView<double> total,
-            double unit, Progress& progress)
+  using Rows = Eigen::Ref<const Matrix<double>>;
+
+  /// `xx` is an upper triangle, and `total` each target's sum of squares. Candidates lie on the
+  /// grid through `unit`.
+  Reduction(const Rows& xx, const Rows& xy, ConstVectorView<double> total, double unit,
+            Progress& progress)
       : scale_(scale_of(xx)),
         unit_(unit),
         form_(xx, scale_, progress),
@@ -44,7 +47,7 @@ class Reduction {
     require(total.size() == xy.cols(), "one total is needed per target");
     form_.rotate(view(targets_), false, progress);
     // Counting the eigenvalues below each of some steps places them as finely as alphas lie.
-    const double n = double(n_features());
+    const double n = double(size());
     const Vector<double> steps = alpha_grid(1e-16 / scale_, std::sqrt(10.0) * n / scale_, unit);
     const Vector<double> below = survey(-steps).col(0);
     const auto first = [&](auto holds) {
@@ -58,7 +61,9 @@ class Reduction {
     bottom_ = steps[first([&](Index i) { return below[i] > lost; })];
   }
 
-  Index n_features() const { return targets_.cols(); }
+  virtual ~Reduction() = default;
+
+  Index size() const { return targets_.cols(); }
   Index n_targets() const { return targets_.rows(); }
 
   /// Whether each alpha stands above the rounding of the eigenvalues.
@@ -80,6 +85,7 @@ class Reduction {
     const Vector<double> usable = resolved.select(alphas, top_);
     Matrix<double> solutions = rotated_solutions(const_view(usable), const_view(targets_));
     form_.rotate(view(solutions), true, progress);
+    solutions = weights(std::move(solutions));
     for (Index i = 0; i < solutions.rows(); ++i) {
       if (!resolved[i / n_targets()])
         solutions.row(i).fill(std::numeric_limits<double>::quiet_NaN());
@@ -90,17 +96,19 @@ class Reduction {
   /// The solutions for one alpha per target, with a row for each.
   Matrix<double> solve(ConstVectorView<double> alphas, Progress& progress) const {
     require(alphas.size() == n_targets(), "one alpha is needed per target");
-    Matrix<double> solutions(n_targets(), n_features());
+    Matrix<double> solutions(n_targets(), size());
     for (Index t = 0; t < n_targets(); ++t) {
-      solutions.row(t) =
-          rotated_solutions({alphas.data() + t, 1}, {row_of(targets_, t), 1, n_features()});
+      solutions.row(t) = rotated_solutions({alphas.data() + t, 1}, t);
     }
     form_.rotate(view(solutions), true, progress);
-    return solutions;
+    return weights(std::move(solutions));
   }
 
+  /// As `KeptRows::scores`, or empty if the rows are not known.
+  virtual Matrix<double> left_out_scores(ConstVectorView<double>, Progress&) const { return {}; }
+
   /// As `spectral_scores`.
-  Matrix<double> scores(ConstVectorView<double> alphas, double n_rows, bool blend) const {
+  virtual Matrix<double> scores(ConstVectorView<double> alphas, double n_rows, bool blend) const {
     require(alphas.size() > 0, "an alpha is needed");
     Index least = 0;
     const double a0 = alphas.minCoeff(&least);
@@ -108,7 +116,7 @@ class Reduction {
     Matrix<double> scores = Matrix<double>::Zero(alphas.size(), n_targets());
     for (Index t = 0; t < n_targets(); ++t) {
       if (!(total_[t] > 0)) continue;
-      const Matrix<double> x = rotated_solutions(alphas, {row_of(targets_, t), 1, n_features()});
+      const Matrix<double> x = rotated_solutions(alphas, t);
       const double explained = x.row(least).dot(targets_.row(t)) / scale_ / total_[t];
       const double penalty = a0 * x.row(least).squaredNorm() / total_[t];
       const double rest = std::max(1 - explained - penalty, kLeastUnexplained);
@@ -116,23 +124,30 @@ class Reduction {
         // A near-exact fit loses its residual in that subtraction, but not its growth with alpha.
         const double grown = penalty + (alphas[a] - a0) * x.row(a).dot(x.row(least)) / total_[t];
         const double residual = grown - alphas[a] * x.row(a).squaredNorm() / total_[t];
-        const GeneralisedValidation validation(
-            n_rows, rank_, sums(a, 1) - double(n_features() - rank_), sums(a, 2), blend);
-        scores(a, t) = validation.score(rest + std::max(residual, 0.0), rest + grown);
+        scores(a, t) = validation(sums.row(a), n_rows, blend)
+                           .score(rest + std::max(residual, 0.0), rest + grown);
       }
     }
     return scores;
   }
 
- private:
-  static double scale_of(ConstMatrixView<double> xx) {
+ protected:
+  /// The weights that solutions of the reduced equations stand for.
+  virtual Matrix<double> weights(Matrix<double> solutions) const { return solutions; }
+
+  GeneralisedValidation validation(const Eigen::RowVector4d& surveyed, double n_rows,
+                                   bool blend) const {
+    return {n_rows, rank_, surveyed[1] - double(size() - rank_), surveyed[2], blend};
+  }
+
+  static double scale_of(const Rows& xx) {
     require(xx.size() > 0 && xx.diagonal().maxCoeff() > 0, "a feature must vary");
     return 1 / xx.diagonal().maxCoeff();
   }
 
   Matrix<double> survey(const Vector<double>& alphas) const {
     const Vector<double> scaled = scale_ * alphas;
-    Matrix<double> sums(alphas.size(), 3);
+    Matrix<double> sums(alphas.size(), 4);
     form_.survey(const_view(scaled), view(sums));
     return sums;
   }
@@ -140,9 +155,13 @@ class Reduction {
   Matrix<double> rotated_solutions(ConstVectorView<double> alphas,
                                    ConstMatrixView<double> targets) const {
     const Vector<double> scaled = scale_ * alphas;
-    Matrix<double> solutions(alphas.size() * targets.rows(), n_features());
+    Matrix<double> solutions(alphas.size() * targets.rows(), size());
     form_.solve(const_view(scaled), targets, view(solutions));
     return solutions;
+  }
+
+  Matrix<double> rotated_solutions(ConstVectorView<double> alphas, Index target) const {
+    return rotated_solutions(alphas, {row_of(targets_, target), 1, size()});
   }
 
   double scale_, unit_;

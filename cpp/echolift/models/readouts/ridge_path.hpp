@@ -5,29 +5,15 @@
 #include <memory>
 #include <optional>
 
-#include "echolift/models/readouts/centred_sums.hpp"
+#include "echolift/models/readouts/decomposition.hpp"
 #include "echolift/models/readouts/time_folds.hpp"
 
 namespace echolift {
 
-/// The centred problem by singular values, which a host with LAPACK provides. It serves kept rows,
-/// triangular factors, and whatever else a `Reduction` does not suit. Solutions have a row per
-/// target, for each alpha in turn.
-class Decomposition {
- public:
-  virtual ~Decomposition() = default;
-  virtual Vector<double> candidates() = 0;
-  /// With `automatic`, they are exact leave-one-out errors if `leave_out` and the rows allow it.
-  virtual Matrix<double> scores(ConstVectorView<double> alphas, bool automatic, bool leave_out) = 0;
-  virtual Matrix<double> solve_each(ConstVectorView<double> alphas) = 0;
-  /// The arguments are those of `RidgePath::solve`.
-  virtual Matrix<double> solve(ConstVectorView<double> alpha, bool spectral) = 0;
-};
-
 struct RidgeRule {
   SumsRule sums;
   std::optional<Vector<double>> factors;  ///< of each feature's penalty
-  std::function<std::shared_ptr<Decomposition>(const Statistics&)> decompose;
+  std::function<void(double)> lost;  ///< is told of an alpha that the normal equations have lost
 };
 
 struct AlphaChoice {
@@ -43,11 +29,12 @@ class RidgePath {
 
  public:
   RidgePath(Gathered rows, RidgeRule rule) : rows_(std::move(rows)), rule_(std::move(rule)) {}
+  RidgePath(const RidgePath&) = delete;
 
   const Gathered& rows() const { return rows_; }
   const RidgeRule& rule() const { return rule_; }
 
-  const CentredSums& centred() {
+  CentredSums& centred() {
     if (!centred_) {
       const auto factors = rule_.factors ? std::optional(const_view(*rule_.factors)) : std::nullopt;
       centred_ = std::make_unique<CentredSums>(rows_.statistics, factors);
@@ -56,7 +43,7 @@ class RidgePath {
   }
 
   Decomposition& decomposition() {
-    if (!decomposition_) decomposition_ = rule_.decompose(rows_.statistics);
+    if (!decomposition_) decomposition_ = std::make_unique<Decomposition>(centred(), rule_.sums);
     return *decomposition_;
   }
 
@@ -81,9 +68,9 @@ class RidgePath {
       if (auto found = centred().solve_dual(alpha[0], progress))
         return centred().exact_fits(std::move(*found));
     }
-    if (!spectral || !resolves(alpha, progress).all()) {
-      return centred().exact_fits(decomposition().solve(alpha, spectral));
-    }
+    if (!spectral)
+      return centred().exact_fits(decomposition().solve_once(alpha[0], rule_.lost, progress));
+    if (!resolves(alpha, progress).all()) return centred().exact_fits(decomposition().solve(alpha));
     const Vector<double> each = alpha.replicate(m / alpha.size(), 1);
     return centred().exact_fits(reduction_->solve(const_view(each), progress));
   }
@@ -101,11 +88,10 @@ class RidgePath {
 
   /// Estimates that take the rows to be independent, as in validation.hpp.
   Matrix<double> scores(Alphas alphas, bool automatic, bool leave_out, Progress& progress) {
-    const Statistics& statistics = rows_.statistics;
     if (!resolves(alphas, progress).all())
-      return decomposition().scores(alphas, automatic, leave_out);
-    // Weights do not make the rows more or fewer, so their size does not change the alpha.
-    return reduction_->scores(alphas, double(statistics.n_rows - statistics.centred), automatic);
+      return decomposition().scores(alphas, automatic, leave_out, progress);
+    if (leave_out && centred().leaves_out()) return reduction_->left_out_scores(alphas, progress);
+    return reduction_->scores(alphas, centred().free_rows(), automatic);
   }
 
   /// Each target's best alpha. Targets that add up to a constant, as one-hot labels do, share one,
@@ -114,8 +100,10 @@ class RidgePath {
     const Vector<bool> varying = centred().shares().array() > 0;
     require(alphas.size() > 0 && scores.rows() == alphas.size() && scores.cols() == varying.size(),
             "the scores need a row per alpha and a column per target");
+    // Of scores that differ by rounding alone, the largest alpha is the safest.
     const auto least = [&](const auto& column) {
-      return alphas[std::min_element(column.begin(), column.end()) - column.begin()];
+      const Index at = std::min_element(column.begin(), column.end()) - column.begin();
+      return (column.array() < column[at] * (1 + 1e-12)).select(alphas, alphas[at]).maxCoeff();
     };
     Vector<double> mean = scores.col(0);
     for (Index a = 0; a < mean.size() && varying.any(); ++a) {
@@ -148,7 +136,7 @@ class RidgePath {
 
  private:
   bool reduction(Progress& progress) {
-    if (!reduced_) reduction_ = centred().reduction(progress);
+    if (!reduced_) reduction_ = centred().reduction(rule_.sums.precise, progress);
     reduced_ = true;
     return bool(reduction_);
   }
@@ -198,7 +186,7 @@ class RidgePath {
   std::unique_ptr<CentredSums> centred_;
   std::unique_ptr<Reduction> reduction_;
   bool reduced_ = false;
-  std::shared_ptr<Decomposition> decomposition_;
+  std::unique_ptr<Decomposition> decomposition_;
 };
 
 /// All that a ridge readout learns.

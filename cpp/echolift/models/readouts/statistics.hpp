@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "echolift/models/readouts/factorisations.hpp"
 #include "echolift/models/readouts/row_sums.hpp"
 #include "echolift/models/readouts/training_block.hpp"
 
@@ -65,14 +66,10 @@ struct Statistics {
   }
 };
 
-using SharedMatrix = std::shared_ptr<Matrix<double>>;
-
 /// How rows are summed up once they are too many to keep.
 struct SumsRule {
   bool precise = false;  ///< whether as a triangular factor, and not as a Gram matrix
-  /// Makes a factor, which is given transposed, that of itself stacked on the rows. A host with
-  /// LAPACK does that fastest.
-  std::function<void(const SharedMatrix& factor, const SharedMatrix& rows)> fold;
+  Lapack lapack = {};
 };
 
 /// Statistics to which rows are being added.
@@ -85,12 +82,12 @@ class Summation {
     constexpr Index kSpareRows = 64;
     const Index k = 1 + known.n_features();
     if (known.form == SumsForm::factor) {
-      *matrix_ = known.matrix().transpose();
+      matrix_ = known.matrix().transpose();
     } else if (known.form == SumsForm::gram || known.height + more_rows < k + kSpareRows) {
-      *matrix_ = known.matrix();
+      matrix_ = known.matrix();
     } else {
       sums_.form = rule.precise ? SumsForm::factor : SumsForm::gram;
-      rule.precise ? matrix_->setZero(width(), k) : matrix_->setZero(k, width());
+      rule.precise ? matrix_.setZero(width(), k) : matrix_.setZero(k, width());
       add_rows(PackedRows(known.matrix()));
     }
   }
@@ -122,7 +119,7 @@ class Summation {
             "the statistics cannot be merged");
     const Statistics other = given.about(sums_.shift);
     if (other.form == SumsForm::gram) {
-      *matrix_ += other.matrix();
+      matrix_ += other.matrix();
     } else {
       add_rows(PackedRows(other.matrix()));
     }
@@ -131,8 +128,8 @@ class Summation {
   }
 
   Statistics finish() {
-    if (sums_.form == SumsForm::factor) matrix_->transposeInPlace();
-    sums_.hold(std::move(*matrix_));
+    if (sums_.form == SumsForm::factor) matrix_.transposeInPlace();
+    sums_.hold(std::move(matrix_));
     return std::move(sums_);
   }
 
@@ -142,27 +139,28 @@ class Summation {
   template <class Rows>
   void add_rows(const Rows& z) {
     if (!z.rows()) return;
-    if (sums_.form == SumsForm::gram) return add_gram(z, view(*matrix_), progress_);
+    if (sums_.form == SumsForm::gram) return add_gram(z, view(matrix_), progress_);
     if (sums_.form == SumsForm::rows) {
-      const Index kept = matrix_->rows();
-      matrix_->conservativeResize(kept + z.rows(), width());
-      for (Index i = 0; i < z.rows(); ++i) z.pack_row(i, 0, row_of(*matrix_, kept + i));
+      const Index kept = matrix_.rows();
+      matrix_.conservativeResize(kept + z.rows(), width());
+      for (Index i = 0; i < z.rows(); ++i) z.pack_row(i, 0, row_of(matrix_, kept + i));
       return;
     }
     const Index in_cache =
         std::max(std::clamp<Index>(2 * sums_.n_features(), 64, 512), 50'000 / width());
     for (Index first = 0; first < z.rows(); first += in_cache) {
-      const auto rows =
-          std::make_shared<Matrix<double>>(std::min(in_cache, z.rows() - first), width());
-      for (Index i = 0; i < rows->rows(); ++i) z.pack_row(first + i, 0, row_of(*rows, i));
-      rule_.fold(matrix_, rows);
+      Matrix<double> rows(std::min(in_cache, z.rows() - first), width());
+      for (Index i = 0; i < rows.rows(); ++i) z.pack_row(first + i, 0, row_of(rows, i));
+      Matrix<double> columns = rows.transpose();
+      fold_rows(rule_.lapack, matrix_, columns);
+      progress_.advance(rows.rows());
     }
   }
 
   Statistics sums_;
   const SumsRule& rule_;
   Progress& progress_;
-  SharedMatrix matrix_ = std::make_shared<Matrix<double>>();  // a factor is transposed
+  Matrix<double> matrix_;  // a factor is transposed
 };
 
 /// The statistics of both sets of rows.

@@ -15,8 +15,9 @@ class Tridiagonal {
   static constexpr int kBlock = kernels::kSymmetricBlock;
 
  public:
-  /// Reduces `scale` times the symmetric `a`. The squares of those entries must not overflow.
-  Tridiagonal(ConstMatrixView<double> a, double scale, Progress& progress)
+  /// Reduces `scale` times the symmetric matrix in the upper triangle of `a`. The squares of those
+  /// entries must not overflow.
+  Tridiagonal(const Eigen::Ref<const Matrix<double>>& a, double scale, Progress& progress)
       : n_(a.rows()),
         // An odd number of lines keeps the rows out of each other's cache sets.
         stride_((ceil_div(n_, kBlock) | 1) * kBlock),
@@ -25,61 +26,109 @@ class Tridiagonal {
         diagonal_(n_),
         beside_(n_) {
     require(n_ > 0 && a.cols() == n_, "the matrix must be square");
-    for (Index i = 0; i < round_up(n_, kBlock); ++i) {
-      const Index end = round_up(i + 1, kBlock), given = i < n_ ? std::min(end, n_) : 0;
-      for (Index j = 0; j < given; ++j) row(i)[j] = scale * a(i, j);
-      std::fill(row(i) + given, row(i) + end, 0.0);
+    for (Index top = 0; top < n_; top += kBlock) {
+      for (Index j = 0; j < top + kBlock; ++j) {
+        for (Index i = top; i < top + kBlock; ++i) {
+          row(i)[j] = std::max(i, j) < n_ ? scale * a(std::min(i, j), std::max(i, j)) : 0;
+        }
+      }
     }
     reduce(progress);
   }
 
   /// Replaces each row x by Q'x, or by Q x if `back`.
-  void rotate(MatrixView<double> vectors, bool back, Progress& progress) const {
+  void rotate(Eigen::Ref<Matrix<double>> vectors, bool back, Progress& progress) const {
     constexpr int kTogether = 4;
     require(vectors.cols() == n_, "the vectors do not match the matrix");
     const Index groups = ceil_div(vectors.rows(), kTogether);
     const double work = double(vectors.size() * n_) / 8;
-    parallel_ranges(
-        groups, {std::min<Index>(groups, threads_for(work)), work}, [&](Index begin, Index end) {
-          Buffer<double> x(kTogether * stride_);
-          for (Index first = begin * kTogether; first < end * kTogether; first += kTogether) {
-            const Index count = std::min<Index>(kTogether, vectors.rows() - first);
-            for (Index c = 0; c < count; ++c)
-              std::copy_n(row_of(vectors, first + c), n_, &x[c * stride_]);
-            const auto reflect =
-                count == 1 ? kernels::reflect_vectors<1> : kernels::reflect_vectors<4>;
-            for (Index k = 2; k < n_; ++k) {
-              const Index i = back ? k : n_ + 1 - k;
-              reflect(row(i), round_up(i, kBlock), x.data(), stride_);
-            }
-            for (Index c = 0; c < count; ++c)
-              std::copy_n(&x[c * stride_], n_, row_of(vectors, first + c));
-            progress.advance(count);
-          }
-        });
+    const Index parts = std::min<Index>(groups, threads_for(work));
+    parallel_for({parts, work}, [&](Index part) {
+      [[maybe_unused]] const simd::FlushSubnormals flush;
+      Buffer<double> x(kTogether * stride_);
+      for (Index first = part * kTogether; first < vectors.rows(); first += parts * kTogether) {
+        auto group = vectors.middleRows(first, std::min<Index>(kTogether, vectors.rows() - first));
+        MatrixView<double> padded(x.data(), group.rows(), stride_);
+        padded.leftCols(n_) = group;
+        const auto reflect =
+            group.rows() == 1 ? kernels::reflect_vectors<1> : kernels::reflect_vectors<4>;
+        Index zeros = 1;  // The short reflections come first, and leave leading zeros alone.
+        while (back && zeros < n_ && group.leftCols(zeros + 1).rightCols(2).isZero(0)) ++zeros;
+        double dots[kTogether] = {};
+        const Index step = back ? 1 : -1, last = back ? n_ - 1 : 2;
+        for (Index i = back ? zeros : n_; zeros + 1 < n_ && i != last + step; i += step) {
+          const Index own = std::min(i, n_ - 1), next = i == last ? i : i + step;
+          reflect(row(own), row(next), round_up(std::max(own, next), kBlock), x.data(), stride_,
+                  dots);
+        }
+        group = padded.leftCols(n_);
+        progress.advance(group.rows());
+      }
+    });
+  }
+
+  /// Q', after some columns of zeros.
+  Matrix<double> basis(Index zeros, Progress& progress) const {
+    Matrix<double> found = Matrix<double>::Zero(n_, zeros + n_);
+    found.diagonal(zeros).setOnes();
+    rotate(found.rightCols(n_), true, progress);
+    return found;
   }
 
   /// For each alpha, writes a row of `sums`: the number of eigenvalues below -alpha, the trace of
-  /// alpha (T + alpha I)^-1, and the logarithm of its determinant.
+  /// alpha (T + alpha I)^-1, the logarithm of its determinant, and the trace of its square.
   void survey(ConstVectorView<double> alphas, MatrixView<double> sums) const {
     const Index k = alphas.size();
-    require(sums.rows() == k && sums.cols() == 3, "the sums need three columns per alpha");
-    // The pivots of LDL' multiply to the determinant, whose logarithm's slope is the trace.
-    std::vector<double> inverse(k), slope(k), below(k), trace(k), product(k, 1.0), logs(k);
+    require(sums.rows() == k && sums.cols() == 4, "the sums need four columns per alpha");
+    // The pivots of LDL' multiply to the determinant, whose logarithm's derivatives are the traces.
+    // `slope` and `bend` are a pivot's first two derivatives, each over the pivot.
+    std::vector<double> inverse(k), slope(k), bend(k), below(k), trace(k), squares(k), logs(k);
+    std::vector<double> product(k, 1.0);
     for (Index i = 0; i < n_; ++i) {
       const double square = beside_[i] * beside_[i];
       for (Index a = 0; a < k; ++a) {
-        const double pivot = diagonal_[i] + alphas[a] - square * inverse[a];
-        slope[a] = 1 + square * inverse[a] * inverse[a] * slope[a];
+        const double taken = square * inverse[a], pivot = diagonal_[i] + alphas[a] - taken;
         inverse[a] = 1 / pivot;
+        bend[a] = taken * (bend[a] - 2 * slope[a] * slope[a]) * inverse[a];
+        slope[a] = (1 + taken * slope[a]) * inverse[a];
         below[a] += pivot < 0;
-        trace[a] += alphas[a] * inverse[a] * slope[a];
+        trace[a] += alphas[a] * slope[a];
+        squares[a] += alphas[a] * alphas[a] * (slope[a] * slope[a] - bend[a]);
         product[a] *= alphas[a] * inverse[a];
       }
       if (i % 16 < 15 && i + 1 < n_) continue;
       for (Index a = 0; a < k; ++a) logs[a] += std::log(std::exchange(product[a], 1.0));
     }
-    for (Index a = 0; a < k; ++a) sums.row(a) << below[a], trace[a], logs[a];
+    for (Index a = 0; a < k; ++a) sums.row(a) << below[a], trace[a], logs[a], squares[a];
+  }
+
+  /// Returns b' (T + alpha I)^-1 b, with a row per alpha and a column for each column b.
+  Matrix<double> inverse_diagonals(ConstVectorView<double> alphas, const Matrix<double>& b) const {
+    constexpr Index kStrip = 16;
+    using Strip = Eigen::Array<double, 1, kStrip>;
+    require(b.rows() == n_, "the columns do not match the matrix");
+    const Index k = alphas.size(), strips = ceil_div(b.cols(), kStrip);
+    const std::vector<double> inverses = inverse_pivots(alphas);
+    const double work = double(b.size() * k) / 4;
+    Matrix<double> out(k, b.cols());
+    const Index parts = std::min<Index>(strips, threads_for(work));
+    parallel_ranges(strips, {parts, work}, [&](Index begin, Index end) {
+      [[maybe_unused]] const simd::FlushSubnormals flush;
+      Matrix<double> packed = Matrix<double>::Zero(n_, kStrip);
+      for (Index left = begin * kStrip; left < end * kStrip; left += kStrip) {
+        const Index width = std::min(kStrip, b.cols() - left);
+        packed.leftCols(width) = b.middleCols(left, width);
+        for (Index a = 0; a < k; ++a) {
+          Strip x = Strip::Zero(), sum = x;
+          for (Index i = 0; i < n_; ++i) {
+            x = Strip::Map(row_of(packed, i)) - beside_[i] * inverses[i * k + a] * x;
+            sum += inverses[(i + 1) * k + a] * x.square();
+          }
+          out.row(a).segment(left, width) = Strip(sum).head(width);
+        }
+      }
+    });
+    return out;
   }
 
   /// Writes (T + alpha I)^-1 b to `out`, whose rows are the `targets` b for each alpha in turn.
@@ -88,14 +137,8 @@ class Tridiagonal {
     const Index k = alphas.size(), m = targets.rows();
     require(targets.cols() == n_ && out.cols() == n_ && out.rows() == k * m,
             "the solutions need a row per alpha and target");
-    // The alphas run side by side, as each alone would wait on its own division.
-    std::vector<double> inverses((n_ + 1) * k), x((n_ + 2) * k);
-    for (Index i = 0; i < n_; ++i) {
-      const double square = beside_[i] * beside_[i];
-      for (Index a = 0, at = i * k; a < k; ++a, ++at) {
-        inverses[at + k] = 1 / (diagonal_[i] + alphas[a] - square * inverses[at]);
-      }
-    }
+    const std::vector<double> inverses = inverse_pivots(alphas);
+    std::vector<double> x((n_ + 2) * k);
     for (Index t = 0; t < m; ++t) {
       for (Index i = 0; i < n_; ++i) {
         const double b = targets(t, i), link = beside_[i];
@@ -115,6 +158,20 @@ class Tridiagonal {
 
  private:
   double* row(Index i) const { return rows_ + i * stride_; }
+
+  /// A row of zeros, and then one over each pivot of T + alpha I = L D L', with a column per alpha.
+  /// The alphas run side by side, as each alone would wait on its own division.
+  std::vector<double> inverse_pivots(ConstVectorView<double> alphas) const {
+    const Index k = alphas.size();
+    std::vector<double> inverses((n_ + 1) * k);
+    for (Index i = 0; i < n_; ++i) {
+      const double square = beside_[i] * beside_[i];
+      for (Index a = 0, at = i * k; a < k; ++a, ++at) {
+        inverses[at + k] = 1 / (diagonal_[i] + alphas[a] - square * inverses[at]);
+      }
+    }
+    return inverses;
+  }
 
   /// Turns the first `size` entries of v into the reflection that clears all but their last, with a
   /// squared length of 2, and returns what that last one becomes.

@@ -39,6 +39,16 @@ class GeneralisedValidation {
   double on_residual_, on_objective_, trust_;
 };
 
+/// The factor on a leave-one-out error, for a fit that may be good by luck. With about as many rows
+/// as features, all the misses of a small alpha lie along one or two directions. Their mean square
+/// is then often tiny while the true error is huge. `removed` sums alpha / (eigenvalue + alpha)
+/// over all the directions that the rows can take, and `squares` sums its square.
+inline double doubt_of_luck(double removed, double squares, Index rank, Index n_features) {
+  constexpr double kDoubtOfOneDirection = 12;  // as a logarithm; of four it is a sixteenth
+  const double directions = removed * removed / squares, share = double(rank) / double(n_features);
+  return rank ? std::exp(kDoubtOfOneDirection * share / (directions * directions)) : 1;
+}
+
 /// Scores from X = U S V', given S squared as `values` and U'Y as `loadings`.
 inline Matrix<double> spectral_scores(ConstVectorView<double> values,
                                       ConstMatrixView<double> loadings,

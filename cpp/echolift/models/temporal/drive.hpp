@@ -12,7 +12,7 @@ namespace echolift {
 
 namespace detail {
 
-/// One thread's share of a round. A lane that finishes its segment takes the next.
+/// One part of a round. A lane that finishes its segment takes the next.
 template <class T>
 class LaneRunner {
   static constexpr int kMostLanes = simd::kLine<T>;
@@ -119,12 +119,11 @@ class LaneRunner {
   Index rows_[kMostLanes] = {}, sequences_[kMostLanes] = {}, marks_[kMostLanes] = {};
 };
 
-/// Deals segments, longest first, to whichever thread has least. The deal is fixed in advance, so
-/// the same call always gives the same bits.
-inline std::vector<std::vector<Segment*>> deal(std::vector<Segment*> round, Index threads) {
+/// Deals segments, longest first, to whichever part has least.
+inline std::vector<std::vector<Segment*>> deal(std::vector<Segment*> round, Index parts) {
   std::stable_sort(round.begin(), round.end(),
                    [](const Segment* a, const Segment* b) { return a->length() > b->length(); });
-  std::vector<std::vector<Segment*>> queues(std::min(threads, size_of(round)));
+  std::vector<std::vector<Segment*>> queues(std::min(parts, size_of(round)));
   std::vector<Index> loads(queues.size());
   for (Segment* segment : round) {
     const auto least = std::min_element(loads.begin(), loads.end());
@@ -134,10 +133,22 @@ inline std::vector<std::vector<Segment*>> deal(std::vector<Segment*> round, Inde
   return queues;
 }
 
+/// The parts that a batch can have at little cost to one thread that runs them all. Each has lanes
+/// to keep full, and each cut of a sequence has a seam to mend.
+template <class T>
+double cheap_parts(const Batch<T>& batch, Index lanes, bool splits) {
+  constexpr double kSequencesPerLane = 4, kRowsPerPiece = 500;  // the second, for each part
+  if (batch.waypoints) return double(batch.waypoints->rows.size()) / double(lanes);
+  const double rows = splits ? double(batch.inputs.rows()) / double(lanes) : 0;
+  return std::max(double(batch.n_sequences()) / double(lanes) / kSequencesPerLane,
+                  std::sqrt(rows / kRowsPerPiece));
+}
+
 }  // namespace detail
 
 /// Gives the sink every row of the batch, as running each sequence in order would, up to rounding.
-/// The sink must have room for them all.
+/// That rounding is the same on any number of threads, and with `one_thread` too. The sink must
+/// have room for all the rows.
 template <class T>
 void drive(const Dynamics<T>& dynamics, Batch<T> batch, const Sink<T>& sink, Progress& progress,
            bool one_thread = false) {
@@ -149,20 +160,23 @@ void drive(const Dynamics<T>& dynamics, Batch<T> batch, const Sink<T>& sink, Pro
     new (&batch.inputs) ConstMatrixView<T>(rescaled.data(), rescaled.rows(), rescaled.cols());
   }
   const double work = double(batch.inputs.rows()) * double(dynamics.work) / 12;
-  const Index threads =
-      one_thread || dynamics.one_thread || sink.one_thread ? 1 : threads_for(work);
   const bool splits = dynamics.may_forget && sink.overwrites && !batch.feedback;
+  const double cheap = detail::cheap_parts(batch, dynamics.has_lanes ? simd::kLine<T> : 1, splits);
+  const Index parts = dynamics.one_thread || sink.one_thread ? 1 : parts_for(work, cheap);
   // Every piece is run a second time until it forgets its start, so short ones do not pay.
   constexpr double kUsualMend = 100;
-  const double share = double(batch.inputs.rows()) / double(threads);
+  const double share = double(batch.inputs.rows()) / double(parts);
   const bool wide = dynamics.has_lanes &&
                     dynamics.wide_cost * (share / simd::kLine<T> + kUsualMend) < share + kUsualMend;
-  Seams<T> seams(batch, splits ? threads * (wide ? simd::kLine<T> : 1) : 1,
+  Seams<T> seams(batch, splits ? parts * (wide ? simd::kLine<T> : 1) : 1,
                  wide ? dynamics.wide_cost : 1);
   for (auto round = seams.next_round(); !round.empty(); round = seams.next_round()) {
-    const auto queues = detail::deal(std::move(round), threads);
-    parallel_for({size_of(queues), work}, [&](Index part) {
-      detail::LaneRunner<T>(dynamics, batch, seams, sink, queues[part]).run(part, progress);
+    const auto queues = detail::deal(std::move(round), parts);
+    const Index count = size_of(queues);
+    parallel_ranges(count, {one_thread ? 1 : count, work}, [&](Index begin, Index end) {
+      for (Index part = begin; part < end; ++part) {
+        detail::LaneRunner<T>(dynamics, batch, seams, sink, queues[part]).run(part, progress);
+      }
     });
   }
   seams.for_each_final([&](Index sequence, const T* state) {

@@ -6,19 +6,18 @@
 
 namespace echolift {
 
-/// A sum for each thread, added in a fixed order at the end. Vectors and results are rows.
+/// A sum for each part of the work, added in a fixed order at the end. Vectors and results are
+/// rows.
 class GramProduct {
  public:
   GramProduct(ConstMatrixView<double> vectors, ConstVectorView<double> shift)
-      : vectors_(vectors),
-        shift_(shift),
-        sums_(max_threads(), Matrix<double>::Zero(vectors.rows() + 1, vectors.cols())) {
+      : vectors_(vectors), shift_(shift), sums_(kMostParts) {
     require(vectors.cols() == 1 + shift.size(), "the vectors need one value per column of Z");
   }
 
   template <class T>
   void add_rows(Index part, const DesignRows<T>& z, Index begin, Index end) {
-    Matrix<double>& sum = sums_[part];
+    Matrix<double>& sum = sums_of(part);
     auto row = sum.row(vectors_.rows());  // spare, and in cache
     for (Index i = begin; i < end; ++i) {
       z.pack(i, i + 1, row.data());
@@ -29,12 +28,17 @@ class GramProduct {
   void add_to(MatrixView<double> out) const {
     require(out.rows() == vectors_.rows() && out.cols() == vectors_.cols(),
             "the product has the shape of the vectors");
-    for (const auto& sum : sums_) out += sum.topRows(out.rows());
+    for (const auto& sum : sums_) {
+      if (sum.size()) out += sum.topRows(out.rows());
+    }
   }
 
   ConstVectorView<double> shift() const { return shift_; }
   ConstMatrixView<double> vectors() const { return vectors_; }
-  double* sums_of(Index part) { return sums_[part].data(); }
+  Matrix<double>& sums_of(Index part) {
+    if (!sums_[part].size()) sums_[part].setZero(vectors_.rows() + 1, vectors_.cols());
+    return sums_[part];
+  }
 
  private:
   ConstMatrixView<double> vectors_;
@@ -98,7 +102,7 @@ class GramProductSink final : public Sink<T> {
     if (lanes == 1) return;
     scratch[0] = 0;
     T* line = scratch + (1 + vectors_.cols()) * kLanes;
-    double* total = product_.sums_of(part);
+    double* total = product_.sums_of(part).data();
     for (Index j = 0; j < vectors_.size(); ++j, line += kLanes) {
       for (int p = 0; p < kLanes; p += simd::kWidth<T>) {
         total[j] += simd::predux(simd::load(line + p));

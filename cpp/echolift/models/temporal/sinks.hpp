@@ -20,7 +20,7 @@ struct LaneStep {
   const Index* rows;  // each lane's row in the batch, or -1 if the lane is idle
   const Index* sequences;
   T* scratch;      // this thread's, of scratch_size values per lane
-  Index part = 0;  // which of the max_threads() shares of the work this is
+  Index part = 0;  // which part of the work this is, below kMostParts
 };
 
 /// Threads share a sink, each with rows of its own.

@@ -23,8 +23,9 @@ class TrainingPasses:
         self._training, self._rough = training, rough
         self._rows: list[int] = []
         self._states: list[Array] = []
-        # Stretches that fill every lane, in float32 too.
-        self._per_call = 16 * runtime.max_threads()
+        # Stretches that fill every lane of every part, in float32 too, and are still long.
+        rows = min(training.inputs.n_rows, training.most_rows)
+        self._per_call = 16 * runtime.parts_for(np.inf, np.sqrt(rows / 16_000))
 
     @property
     def row_cost(self) -> float:

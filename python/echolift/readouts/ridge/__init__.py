@@ -1,9 +1,9 @@
 """Ridge regression: its statistics, solvers and paths."""
 
 from .alphas import DEFAULT_ALPHAS, alpha_grid, check_alphas
+from .dense import solve_factored
 from .estimator import Ridge
 from .path import ColumnSolver, RidgePath
-from .problem import solve_factored
 
 __all__ = [
     "DEFAULT_ALPHAS",

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core import numerics
+from ..._core.ridge_path import Centred
 from ..._engine.blocks import Blocks
 from ..._utils.typing import Array
-from .centring import Centred
 
 
 class HuberSolution(NamedTuple):
@@ -58,12 +58,11 @@ class HuberProblem:
     def point(self, weights: Array, intercepts: Array) -> Array:
         centred = self.centred
         offset = intercepts + centred.feature_means @ weights - centred.target_means
-        solution = weights if centred.scale is None else weights / centred.scale[:, None]
-        return np.vstack([offset, solution])
+        return np.vstack([offset, weights / centred.scale[:, None]])
 
     def weights(self, point: Array) -> tuple[Array, Array]:
-        weights, intercepts = self.centred.with_intercept(point[1:])
-        return weights, intercepts + point[0]
+        weights, intercepts = self.centred.fits(point[1:].T, True)
+        return weights.T, intercepts + point[0]
 
     def descend(
         self,

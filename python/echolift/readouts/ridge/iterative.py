@@ -19,8 +19,8 @@ from ..._core import ridge as core
 from ..._engine.blocks import Block, Blocks, Passes
 from ..._utils.runtime import warn
 from ..._utils.typing import Array
+from .dense import EPS, cholesky, solve_factored
 from .path import AlphaChoice, RidgePath
-from .problem import EPS, cholesky, solve_factored
 
 _ROWS_PER_FEATURE = 24
 _USUAL_PASSES = 6

@@ -4,12 +4,12 @@ import numpy as np
 
 from ..._core import numerics
 from ..._core import ridge as core
+from ..._core.ridge_path import Centred
 from ..._engine.blocks import Blocks
 from ..._utils.runtime import block_rows, interruptible, row_slices
 from ..._utils.typing import Array
-from .centring import Centred
+from .dense import EPS, eigenpairs
 from .path import AlphaChoice, RidgePath
-from .problem import EPS, eigenpairs
 
 # Up to this many rows per feature, leverages come so near 1 that 1 - leverage loses its digits.
 _DUAL_ROWS = 1.25
@@ -28,9 +28,9 @@ def leave_one_out(path: RidgePath, blocks: Blocks, alphas: Array) -> AlphaChoice
     if n_rows <= _DUAL_ROWS * blocks.n_features:
         errors = _dual_errors(centred, blocks, alphas, size, coarse=coarse)
     elif coarse:
-        normal = centred.problem.normal()
-        values, directions = eigenpairs(normal.XX)
-        loadings = directions.T @ normal.XY
+        XX, XY = path.normal_equations()
+        values, directions = eigenpairs(XX)
+        loadings = directions.T @ XY
         errors = _primal_errors(path, blocks, alphas, np.maximum(values, 0), directions, loadings)
     else:
         found = path.spectrum

@@ -2,19 +2,19 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._core import ridge as core
 from ..._core import ridge_path
+from ..._core.ridge_path import Centred
 from ..._engine.blocks import Blocks
 from ..._utils.typing import Array
-from .centring import Centred
+from .dense import cholesky, run_lapack, solve_factored, solve_shifted, warn_of_lost
 from .huber import HuberProblem, HuberSolution, Preconditioner
-from .problem import GramProblem, Spectrum, cholesky, solve_factored, solve_shifted
-from .statistics import Statistics, TimeFolds, fold_into
+from .statistics import Statistics, TimeFolds
 
 
 class AlphaChoice(NamedTuple):
@@ -23,6 +23,15 @@ class AlphaChoice(NamedTuple):
     alpha: float | Array  # one per target, unless they share it
     alphas: Array | None = None
     scores: Array | None = None  # averaged over the targets
+
+
+class Spectrum(NamedTuple):
+    """X = U S V' for the centred problem, without the values that are lost in rounding."""
+
+    values: Array  # S squared
+    directions: Array  # V, (n_features, rank)
+    loadings: Array  # U'Y, (rank, n_targets)
+    total: Array  # each target's sum of squares
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +71,11 @@ class RidgePath:
     @property
     def size(self) -> float:
         """The centred features' sum of squares, against which an alpha is large or small."""
-        return self.centred.sums.size
+        return self.centred.size
 
     @cached_property
     def _compiled(self) -> ridge_path.Path:
-        decompose = partial(Centred, precise=self.precise, factors=self.factors)
-        settings = self.precise, self.factors, fold_into, decompose
+        settings = self.precise, self.factors, run_lapack, warn_of_lost
         return ridge_path.Path(self.statistics, self.folds, *settings)
 
     def _with_rows(self, sums: tuple[Any, ...], folds: tuple[Any, ...] | None) -> "RidgePath":
@@ -76,13 +84,23 @@ class RidgePath:
 
     @property
     def centred(self) -> Centred:
-        """The problem without its intercept and factors."""
+        """The problem about the means, whose solution v stands for the weights `scale * v`."""
         return self._compiled.centred()
 
-    @property
+    @cached_property
     def spectrum(self) -> Spectrum:
         """The singular values and vectors of the centred problem."""
-        return self.centred.spectrum
+        values, directions, loadings, total = self._compiled.spectrum()
+        return Spectrum(values, directions.T, loadings, total)
+
+    def normal_equations(self) -> tuple[Array, Array]:
+        """Return X'X and X'Y of the centred problem."""
+        return self._compiled.normal_equations(None)
+
+    def left_out_misses(self, alpha: float) -> Array | None:
+        """Return each row's targets less their predictions from the others, if the rows are kept."""
+        misses = self._compiled.left_out_misses(alpha)
+        return misses if len(misses) else None
 
     def threads(self) -> AbstractContextManager[object]:
         """Return the limit on BLAS's threads that suits products of this size."""
@@ -158,7 +176,7 @@ class RidgePath:
 
     def by_column(self) -> "ColumnSolver":
         """Return a solver for many trials of one alpha per column, or per group of columns."""
-        return ColumnSolver(self.centred, self.centred.problem.normal())
+        return ColumnSolver(self.centred, *self.normal_equations())
 
     def penalised_errors(self, alphas: Array, errors: Array, steps: float) -> Array:
         """Raise held-out mean squared errors for large weights, as a choice on blocks of time does.
@@ -177,9 +195,9 @@ class RidgePath:
 
     def preconditioner(self, alpha: float | Array) -> Preconditioner:
         """Return the inverse of the ridge matrix, factored once."""
-        problem, mean_share = self.centred.problem, self.centred.mean_share
-        square = isinstance(problem, GramProblem) and not np.ndim(alpha) and alpha > 0
-        if square and (factor := cholesky(problem.normal().XX, alpha)) is not None:
+        mean_share = self.centred.mean_share
+        square = self.statistics.form == "gram" and not np.ndim(alpha) and alpha > 0
+        if square and (factor := cholesky(self.normal_equations()[0], alpha)) is not None:
             return Preconditioner(lambda pull: solve_factored([factor], pull), mean_share, None)
         V, values = self.spectrum.directions, self.spectrum.values[:, None] + alpha
         return Preconditioner(lambda pull: V @ (V.T @ pull / values), mean_share, V)
@@ -205,21 +223,20 @@ class ColumnSolver:
     """A path's normal equations, for penalties that differ between columns."""
 
     centred: Centred
-    normal: GramProblem
+    XX: Array
+    XY: Array
 
     def solve(self, alphas: Array) -> tuple[Array, Array] | None:
         """Solve as `RidgePath.solve` does, or return None if the alphas are lost in rounding.
 
         There is one alpha per column, and infinity leaves a column out.
         """
-        centred, normal, used = self.centred, self.normal, np.isfinite(alphas)
-        if used.all():
-            solution = solve_shifted(normal.XX, normal.XY, alphas)
-        else:
-            part = solve_shifted(normal.XX[used].compress(used, 1), normal.XY[used], alphas[used])
-            if (solution := part) is not None:
-                solution = np.zeros_like(normal.XY)
-                solution[used] = part
-        if solution is None:
+        XX, XY, used = self.XX, self.XY, np.isfinite(alphas)
+        if not used.all():
+            XX, XY = XX[used].compress(used, 1), XY[used]
+        if (part := solve_shifted(XX, XY, alphas[used])) is None:
             return None
-        return centred.with_intercept(solution, exact=False)
+        solution = np.zeros_like(self.XY)
+        solution[used] = part
+        weights, intercepts = self.centred.fits(solution.T, False)
+        return weights.T, intercepts

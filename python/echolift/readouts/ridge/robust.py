@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..._core import numerics
 from ..._core.numerics import ClippedSums
+from ..._core.ridge import spectral_scores
 from ..._engine.blocks import Block, Blocks
 from ..._utils.runtime import block_rows, warn
 from ..._utils.typing import Array
@@ -120,5 +121,5 @@ def _scores(path: RidgePath, point: Array, sums: ClippedSums, alphas: Array, ble
     loadings = roots * (V.T @ point[1:]) + clipped / inside
     rest = sums.squares - path.centred.mean_share * sums.pull[0] ** 2 - (clipped**2).sum(axis=0)
     total = (loadings**2).sum(axis=0) + np.maximum(rest, 0) / inside**2
-    cleaned = replace(spectrum, loadings=loadings, total=np.where(spectrum.total > 0, total, 0))
-    return cleaned.scores(alphas / inside.mean(), path.centred.n_rows, blend)
+    cleaned = spectrum.values, loadings, np.where(spectrum.total > 0, total, 0)
+    return spectral_scores(*cleaned, alphas / inside.mean(), path.centred.free_rows, blend)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from ..._utils.estimator import Saveable
 from ..._utils.runtime import one_blas_thread
@@ -87,26 +86,3 @@ class TimeFolds(Saveable):
         sizes = {(part.n_features, len(part.squares)) for part in self.parts}
         if len(self.parts) != 3 or sizes != {(self.parts[0].n_features, len(self.steps))}:
             raise ValueError("the statistics of the blocks of time do not match each other")
-
-
-def fold_into(transposed: Array, rows: Array) -> None:
-    """Fold rows into a factor, in place."""
-    # The products of a narrow factor are too small to gain from threads.
-    with one_blas_thread() if transposed.shape[1] < 256 else nullcontext():
-        fold_rows(transposed.T, rows)
-
-
-def fold_rows(factor: Array, rows: Array, *, triangular: bool = False) -> Array:
-    """Return the first rows of the R of `factor` stacked on `rows`, as many as `factor` has.
-
-    A Fortran-ordered `factor` is overwritten.
-    """
-    factor, k, slope = np.asfortranarray(factor), len(factor), len(rows) * triangular
-    panel = min(k, max(4, min(k // 16, 32)))
-    _, V, T, _ = lapack.dtpqrt(slope, panel, factor[:, :k], rows[:, :k], overwrite_a=True)
-    if factor.shape[1] > 4 * k:  # For many targets, forming Q's columns turns it into products.
-        top, bottom, _ = lapack.dtpmqrt(slope, V, T, np.eye(k), np.zeros_like(V))
-        factor[:, k:] = top.T @ factor[:, k:] + bottom.T @ rows[:, k:]
-    elif factor.shape[1] > k:
-        lapack.dtpmqrt(slope, V, T, factor[:, k:], rows[:, k:], trans="T", overwrite_a=True)
-    return factor

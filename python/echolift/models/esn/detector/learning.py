@@ -187,7 +187,7 @@ def _networks(
     for path, each in zip(paths, solutions, strict=True):
         coef = np.zeros((d + n, width))
         coef[:d] = [each[k][0][:, j] for j, k in enumerate(best)]
-        covariance = path.centred.problem.normal().XX[:n, :n] / path.n_rows
+        covariance = path.normal_equations()[0][:n, :n] / path.n_rows
         ridge = _NOVELTY_RIDGE * np.trace(covariance) / n + 1e-6
         coef[d:, :n] = np.linalg.inv(np.linalg.cholesky(covariance + ridge * np.eye(n)))
         intercepts = [each[k][1][j] for j, k in enumerate(best)]

@@ -165,9 +165,8 @@ class ESNClassifier(ReadoutClassifier, PooledModel):
         features, targets, weights = first
         if n_learnt > 10 * features.shape[1] or len(features) == 1 or readout.gives_log_odds:
             return readout.predict_block(features)
-        if path is not None and (kept := path.centred.kept_rows) is not None:
-            with path.threads():
-                return targets - kept.misses(readout.alpha_)[: len(targets)]
+        if path is not None and (misses := path.left_out_misses(readout.alpha_)) is not None:
+            return targets - misses[: len(targets)]
         model = clone(readout)
         if readout.has_path:
             model.set_params(alpha=readout.alpha_)

@@ -1,0 +1,66 @@
+// The LAPACK routines that models call, as a table that the host fills, like that of blas.hpp.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "echolift/core/products.hpp"
+
+namespace echolift {
+
+struct Lapack {
+  using Op = const char*;
+  using Size = const int*;
+  using Values = double*;
+
+  Blas blas;
+  void (*dtpqrt)(Size, Size, Size, Size, Values, Size, Values, Size, Values, Size, Values, int*);
+  void (*dtpmqrt)(Op, Op, Size, Size, Size, Size, Size, Values, Size, Values, Size, Values, Size,
+                  Values, Size, Values, int*);
+  void (*dsyevd)(Op, Op, Size, Values, Size, Values, Values, Size, int*, Size, int*);
+  void (*dgesdd)(Op, Size, Size, Values, Size, Values, Values, Size, Values, Size, Values, Size,
+                 int*, int*);
+  void (*dgejsv)(Op, Op, Op, Op, Op, Op, Size, Size, Values, Size, Values, Values, Size, Values,
+                 Size, Values, Size, int*, int*);
+  void (*dpstrf)(Op, Size, Values, Size, int*, int*, const double*, Values, int*);
+  void (*dgecon)(Op, Size, Values, Size, const double*, Values, Values, int*, int*);
+
+  /// Runs work that is not tiny, if given. With `alone` it holds the BLAS to one thread, whose
+  /// others would spin afterwards. If `flops` is large, it may throw on Ctrl-C and let the work go
+  /// on in the background.
+  std::function<void(std::function<void()> work, bool alone, double flops)> host;
+
+  /// Runs `work` on this thread.
+  void run(double flops, bool alone, const std::function<void()>& work) const {
+    host&& flops > kTiny ? host(work, alone, 0) : work();
+  }
+
+  /// Returns the result of a factorisation, which must own all that it touches.
+  template <class Work>
+  auto factorise(double flops, Work work) const {
+    if (!host || flops <= kTiny) return work();
+    const auto task = std::make_shared<std::pair<Work, std::optional<decltype(work())>>>(
+        std::move(work), std::nullopt);
+    host([task] { task->second = task->first(); }, flops < kWorthThreads, flops);
+    return std::move(*task->second);
+  }
+
+  /// op(a) op(b), as in `multiply_into`.
+  template <class A, class B>
+  Matrix<double> product(char op_a, const A& a, char op_b, const B& b) const {
+    Matrix<double> out =
+        Matrix<double>::Zero(op_a == 'N' ? a.rows() : a.cols(), op_b == 'N' ? b.cols() : b.rows());
+    const double flops = 2 * double(a.size()) * double(out.cols());
+    if (flops > 0)
+      run(flops, 10 * flops < kWorthThreads, [&] { multiply_into(blas, op_a, a, op_b, b, out); });
+    return out;
+  }
+
+ private:
+  static constexpr double kTiny = 4e6;  // flops, for which a BLAS wakes no thread
+  static constexpr double kWorthThreads = 5e10;
+};
+
+}  // namespace echolift
