@@ -176,16 +176,6 @@ def test_centred_and_reflected_rows(rng):
     assert_allclose(targets, roots * (Y[1:] - centred.target_means))
     assert_allclose(shares, 0.01 * weights[1:])
 
-    rest = numerics.reflect_rows(np.ones(9), X)[1:]
-    assert_allclose(rest.T @ rest, 8 * np.cov(X.T))
-
-
-def test_columns_are_graded_if_most_or_some_are_far_smaller():
-    assert numerics.is_graded([1, 1, 1e7])
-    assert numerics.is_graded([1e-4, 1e7, 1e7])
-    assert not numerics.is_graded([0, 1, 1e7, 1e7])
-    assert not numerics.is_graded([0, 0])
-
 
 ROWS, ONES = np.arange(6.0).reshape(3, 2), np.ones(3)
 CENTRED = centring(np.random.default_rng(0), 2, 2)

@@ -44,6 +44,22 @@ void dual_solve(benchmark::State& state) {
   state.SetItemsProcessed(state.iterations() * n * n * n * 2 / 3);
 }
 
+/// The leave-one-out errors of every candidate alpha, from as many rows as features.
+void dual_choice(benchmark::State& state) {
+  const Index n = state.range(0);
+  Matrix<double> z = Matrix<double>::Random(n, n + 2);
+  z.col(0).setOnes();
+  const Vector<double> scale = Vector<double>::Ones(n), total = Vector<double>::Ones(1);
+  Progress progress;
+  for (auto _ : state) {
+    const DualProblem problem(const_view(z), true, const_view(scale));
+    const DualReduction reduction(problem, problem.equations(progress), n, const_view(total), 1,
+                                  progress);
+    const Vector<double> alphas = reduction.candidates();
+    benchmark::DoNotOptimize(reduction.left_out_scores(const_view(alphas), progress));
+  }
+}
+
 /// Independent sums in registers, enough of them to hide the instruction's latency.
 void multiply_adds_alone(benchmark::State& state) {
   constexpr int kSums = 12, kRounds = 1 << 20;
@@ -68,4 +84,5 @@ void multiply_adds_alone(benchmark::State& state) {
 BENCHMARK(gram)->Arg(100)->Arg(1000)->Arg(2000)->Unit(benchmark::kMillisecond)->UseRealTime();
 BENCHMARK(cholesky)->Arg(100)->Arg(1000)->Arg(4000)->Unit(benchmark::kMillisecond)->UseRealTime();
 BENCHMARK(dual_solve)->Arg(100)->Arg(1000)->Unit(benchmark::kMillisecond)->UseRealTime();
+BENCHMARK(dual_choice)->Arg(100)->Arg(1000)->Unit(benchmark::kMillisecond)->UseRealTime();
 BENCHMARK(multiply_adds_alone)->Unit(benchmark::kMillisecond)->UseRealTime();

@@ -1,6 +1,5 @@
 #include "dynamics.hpp"
 
-#include "echolift/models/analysis/krylov.hpp"
 #include "echolift/models/expansions/plastic.hpp"
 #include "echolift/models/expansions/reservoir.hpp"
 #include "echolift/models/temporal/drive.hpp"
@@ -56,64 +55,6 @@ void adapt(const Dynamics<double>& dynamics, std::tuple<double, double, double> 
   require(network, "the dynamics are not plastic");
   const auto [rate, mean, deviation] = rule;
   network->adapt({rate, mean, deviation}, units, to_batch(rows), progress);
-}
-
-/// Returns the radius and its `Radius::change`.
-std::pair<double, double> large_radius(const WeightsTuple<double>& weights, Index n, double budget,
-                                       Progress& progress) {
-  const auto& [starts, columns, values] = weights;
-  require(values.size() > 0, "a link is needed");
-  const double unit = values.cwiseAbs().maxCoeff();
-  const Vector<double> scaled = values / unit, zeros = Vector<double>::Zero(n);
-  const Reservoir<double> map(
-      to_links<double>({starts, columns, const_view(scaled)}, {nullptr, n, 0}, const_view(zeros)),
-      {Activation::identity});
-  const Radius found = RadiusSearch(map, progress).run(budget);
-  return {unit * found.value, found.change};
-}
-
-/// Whether links lead from every unit to every other, in valid compressed rows.
-bool is_strongly_connected(ConstVectorView<Index> starts, ConstVectorView<Index> columns) {
-  const Index n = starts.size() - 1;
-  require(n > 0 && starts[0] == 0 && starts[n] == columns.size() &&
-              std::is_sorted(starts.begin(), starts.end()) &&
-              (columns.array() >= 0 && columns.array() < n).all(),
-          "the rows are not those of a square matrix");
-  // A search in depth from unit 0. It fails where a unit's subtree has no link to an earlier unit.
-  std::vector<Index> order(n, -1), earliest(n), next(starts.begin(), starts.end()), path{0};
-  Index count = 1;
-  for (order[0] = 0; path.size() > 1 || next[0] < starts[1];) {
-    const Index unit = path.back();
-    if (next[unit] == starts[unit + 1]) {
-      if (earliest[unit] == order[unit]) return false;
-      path.pop_back();
-      earliest[path.back()] = std::min(earliest[path.back()], earliest[unit]);
-    } else if (const Index other = columns[next[unit]++]; order[other] < 0) {
-      earliest[other] = order[other] = count++;
-      path.push_back(other);
-    } else {
-      earliest[unit] = std::min(earliest[unit], order[other]);
-    }
-  }
-  return count == n;
-}
-
-/// Makes compressed rows of the first `counts` columns in each row of `table`, whose `values` lie
-/// end to end. Each row is sorted, and its values with it.
-void compress_rows(ConstMatrixView<Index> table, ConstVectorView<Index> counts,
-                   VectorView<Index> starts, VectorView<Index> columns, VectorView<double> values) {
-  require(counts.size() == table.rows() && starts.size() == counts.size() + 1 &&
-              (counts.array() >= 0 && counts.array() <= table.cols()).all() &&
-              columns.size() == counts.sum() && values.size() == columns.size(),
-          "the counts do not match the links");
-  std::vector<std::pair<Index, double>> row;
-  for (Index i = starts[0] = 0; i < counts.size(); ++i) {
-    row.clear();
-    for (Index k = 0; k < counts[i]; ++k) row.emplace_back(table(i, k), values[starts[i] + k]);
-    std::sort(row.begin(), row.end());
-    Index& end = starts[i + 1] = starts[i];
-    for (const auto& [column, value] : row) columns[end] = column, values[end++] = value;
-  }
 }
 
 /// Adds Gaussian noise to each row, as a function of the seed, its sequence and its step.
@@ -216,9 +157,6 @@ const Topic topic("dynamics", [](py::module_& m) {
   m.def("plastic", plastic, ReleaseGil());
   m.def("adapt", adapt, ReleaseGil());
   m.def("add_noise", add_noise, ReleaseGil());
-  m.def("large_radius", large_radius, ReleaseGil());
-  m.def("is_strongly_connected", is_strongly_connected, ReleaseGil());
-  m.def("compress_rows", compress_rows, ReleaseGil());
   m.def("mark_teaching",
         [](ConstMatrixView<double> targets, ConstVectorView<Index> offsets, Index first_step,
            Index washout, std::optional<Values> weights, VectorView<bool> teaches) {

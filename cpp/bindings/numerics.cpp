@@ -128,8 +128,6 @@ void bind_measures(py::module_& m) {
 
 void bind_ridge(py::module_& m) {
   m.def("centred_rows", routine(centred_rows));
-  m.def("reflect_rows", routine(reflect_rows));
-  m.def("is_graded", routine(is_graded));
 
   py::class_<ClippedSums>(m, "ClippedSums", py::module_local())
       .def_property_readonly("pull", [](const ClippedSums& self) { return returned(self.pull); })

@@ -3,8 +3,7 @@
 
 #include <string>
 
-#include "callback.hpp"
-#include "routines.hpp"
+#include "lapack.hpp"
 
 namespace echolift::bindings {
 
@@ -115,34 +114,13 @@ py::object returned(RidgeFit found) {
 
 namespace echolift::bindings::ridge_path {
 
-/// The work as a Python function. It may end on a daemon thread while Python shuts down, and taking
-/// the GIL then unwinds that thread, which must not happen within a destructor.
-py::cpp_function without_gil_later(std::function<void()> work) {
-  return py::cpp_function([work = std::move(work)] {
-    std::exception_ptr failure;
-    PyThreadState* state = PyEval_SaveThread();
-    try {
-      work();
-    } catch (...) {
-      failure = std::current_exception();
-    }
-    PyEval_RestoreThread(state);
-    if (failure) std::rethrow_exception(failure);
-  });
-}
-
 /// `run` is the host of `Lapack`, and `lost` is that of `RidgeRule`.
 std::unique_ptr<RidgePath> make_path(py::handle statistics, py::handle folds, bool precise,
                                      py::handle factors, py::handle run, py::handle lost) {
   Gathered rows{to_statistics(statistics), std::nullopt};
   if (!folds.is_none()) rows.folds = to_folds(folds, rows.statistics);
-  RidgeRule rule{{precise, lapack()}, std::nullopt, nullptr};
+  RidgeRule rule{{precise, Argument<Lapack>(run).get()}, std::nullopt, nullptr};
   if (!factors.is_none()) rule.factors = vector_of(factors);
-  rule.sums.lapack.host = [run = shared(run)](std::function<void()> work, bool alone,
-                                              double flops) {
-    const py::gil_scoped_acquire gil;
-    py::handle(run.get())(without_gil_later(std::move(work)), alone, flops);
-  };
   rule.lost = [lost = shared(lost)](double alpha) {
     const py::gil_scoped_acquire gil;
     py::handle(lost.get())(alpha);

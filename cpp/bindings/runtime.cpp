@@ -34,6 +34,7 @@ const Topic topic("runtime", [](py::module_& m) {
     take(capsules, "dtpqrt", table.dtpqrt);
     take(capsules, "dtpmqrt", table.dtpmqrt);
     take(capsules, "dsyevd", table.dsyevd);
+    take(capsules, "dgeev", table.dgeev);
     take(capsules, "dgesdd", table.dgesdd);
     take(capsules, "dgejsv", table.dgejsv);
     take(capsules, "dpstrf", table.dpstrf);

@@ -5,7 +5,6 @@ from scipy.sparse.csgraph import connected_components
 from scipy.stats import ortho_group
 
 from echolift import Reservoir, spectral_radius
-from echolift._core import dynamics
 
 
 def dense_radius(W):
@@ -63,11 +62,18 @@ def test_a_delay_line_with_backward_links(n, back):
     assert spectral_radius(W) == pytest.approx(2 * abs(back) ** 0.5 * np.cos(np.pi / (n + 1)))
 
 
-def test_strong_connection_matches_scipy(rng):
+def test_a_delay_line_that_feeds_other_units(rng):
+    line = sparse.diags_array([np.ones(299), np.full(299, 0.05)], offsets=[-1, 1]).toarray()
+    W = np.block([[line, np.zeros((300, 5))], [rng.normal(size=(5, 300)), np.zeros((5, 5))]])
+    assert spectral_radius(W) == pytest.approx(2 * 0.05**0.5 * np.cos(np.pi / 301))
+
+
+def test_small_patterns_match_numpy_on_each_strong_part(rng):
     found = []
     for n, density in zip(rng.integers(1, 12, 400), rng.uniform(0.1, 0.6, 400), strict=True):
-        W = sparse.csr_array(rng.random((n, n)) < density)
-        pattern = W.indptr.astype(np.intp), W.indices.astype(np.intp)
-        found.append(dynamics.is_strongly_connected(*pattern))
-        assert found[-1] == (connected_components(W, connection="strong")[0] == 1)
+        W = rng.normal(size=(n, n)) * (rng.random((n, n)) < density)
+        count, labels = connected_components(sparse.csr_array(W), connection="strong")
+        expected = max(dense_radius(W[labels == k][:, labels == k]) for k in range(count))
+        assert spectral_radius(W) == pytest.approx(expected, rel=1e-9)
+        found.append(count == 1)
     assert 100 < sum(found) < 300

@@ -227,3 +227,37 @@ def test_a_subclass_may_keep_a_parameter_in_a_property():
         )
 
     assert Wrapped(2.0).fit([[0], [1]], [0, 1]).alpha_ == 2
+
+
+@pytest.mark.kernel
+@intercepts
+@pytest.mark.parametrize("criterion", ["auto", "gcv"])
+@pytest.mark.parametrize("shape", [(4, 40), (37, 90), (101, 100), (150, 130), (300, 400)])
+def test_few_rows_score_as_by_singular_values(rng, shape, criterion, fit_intercept):
+    X, y, weights, factors = problem(rng, *shape)
+    X[-1], y[-1], weights[-1] = X[0], y[0], weights[0]
+    options = {"criterion": criterion, "fit_intercept": fit_intercept, "penalty_factors": factors}
+    found, expected = (
+        Ridge(ALPHAS, solver=solver, **options).fit(X, y, weights) for solver in ("cholesky", "qr")
+    )
+    assert_allclose(found.scores_, expected.scores_, rtol=1e-4)
+    assert_allclose(found.coef_, expected.coef_, atol=1e-6)
+
+
+@pytest.mark.kernel
+@intercepts
+def test_few_rows_score_as_refits_without_each(rng, fit_intercept):
+    X, y, weights, _ = problem(rng, 45, 200, targets=1)
+    found = Ridge(ALPHAS, fit_intercept=fit_intercept).fit(X, y, weights).scores_
+    roots = np.sqrt(weights)[:, None]
+    X0, y0 = (roots * (own - fit_intercept * np.average(own, 0, weights)) for own in (X, y))
+    values = np.linalg.svd(X0, compute_uv=False)[: 45 - fit_intercept] ** 2
+    for alpha, score in zip(ALPHAS, found, strict=True):
+        squares = 0
+        for i, rest in enumerate(~np.eye(45, dtype=bool)):
+            penalties = np.full(200, alpha)
+            coef, intercept = penalised(X[rest], y[rest], penalties, weights[rest], fit_intercept)
+            squares += weights[i] * np.sum((X[i] @ coef + intercept - y[i]) ** 2)
+        removed = alpha / (values + alpha)
+        doubt = 12 * len(values) / 200 * (np.sum(removed**2) / np.sum(removed) ** 2) ** 2
+        assert score == pytest.approx(squares / np.sum(y0**2) * np.exp(doubt), rel=1e-6)

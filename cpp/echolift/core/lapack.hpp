@@ -20,6 +20,8 @@ struct Lapack {
   void (*dtpmqrt)(Op, Op, Size, Size, Size, Size, Size, Values, Size, Values, Size, Values, Size,
                   Values, Size, Values, int*);
   void (*dsyevd)(Op, Op, Size, Values, Size, Values, Values, Size, int*, Size, int*);
+  void (*dgeev)(Op, Op, Size, Values, Size, Values, Values, Values, Size, Values, Size, Values,
+                Size, int*);
   void (*dgesdd)(Op, Size, Size, Values, Size, Values, Values, Size, Values, Size, Values, Size,
                  int*, int*);
   void (*dgejsv)(Op, Op, Op, Op, Op, Op, Size, Size, Values, Size, Values, Values, Size, Values,
@@ -34,33 +36,26 @@ struct Lapack {
 
   /// Runs `work` on this thread.
   void run(double flops, bool alone, const std::function<void()>& work) const {
-    host&& flops > kTiny ? host(work, alone, 0) : work();
+    is_hosted(flops) ? host(work, alone, 0) : work();
   }
 
   /// Returns the result of a factorisation, which must own all that it touches.
   template <class Work>
   auto factorise(double flops, Work work) const {
-    if (!host || flops <= kTiny) return work();
+    constexpr double kWorthThreads = 5e10;
+    if (!is_hosted(flops)) return work();
     const auto task = std::make_shared<std::pair<Work, std::optional<decltype(work())>>>(
         std::move(work), std::nullopt);
     host([task] { task->second = task->first(); }, flops < kWorthThreads, flops);
     return std::move(*task->second);
   }
 
-  /// op(a) op(b), as in `multiply_into`.
-  template <class A, class B>
-  Matrix<double> product(char op_a, const A& a, char op_b, const B& b) const {
-    Matrix<double> out =
-        Matrix<double>::Zero(op_a == 'N' ? a.rows() : a.cols(), op_b == 'N' ? b.cols() : b.rows());
-    const double flops = 2 * double(a.size()) * double(out.cols());
-    if (flops > 0)
-      run(flops, 10 * flops < kWorthThreads, [&] { multiply_into(blas, op_a, a, op_b, b, out); });
-    return out;
-  }
-
  private:
-  static constexpr double kTiny = 4e6;  // flops, for which a BLAS wakes no thread
-  static constexpr double kWorthThreads = 5e10;
+  bool is_hosted(double flops) const {
+    constexpr double kTiny = 4e6;  // for which a BLAS wakes no thread
+    require(dtpqrt && blas.dgemm, "this problem needs LAPACK, and none was given");
+    return host && flops > kTiny;
+  }
 };
 
 }  // namespace echolift

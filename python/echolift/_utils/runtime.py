@@ -126,6 +126,12 @@ def interruptible(function: Callable[[], T], *, flops: float) -> T:
     return value
 
 
+def run_lapack(work: Callable[[], None], alone: bool, flops: float) -> None:
+    """Run a large factorisation for compiled code: see cpp/echolift/core/lapack.hpp."""
+    with one_blas_thread() if alone else nullcontext():
+        interruptible(work, flops=flops)
+
+
 @atexit.register
 def _leave_workers() -> None:
     """OpenBLAS hangs if it is unloaded while at work, so end before that, or else wait for it."""

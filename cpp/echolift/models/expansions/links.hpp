@@ -16,7 +16,18 @@ template <class T>
 struct SparseRows {
   ConstVectorView<Index> starts, columns;
   ConstVectorView<T> values;
+
+  void check(Index n) const {
+    require(n > 0 && starts.size() == n + 1 && starts[0] == 0 && starts[n] == values.size() &&
+                columns.size() == values.size() &&
+                std::is_sorted(starts.data(), starts.data() + n + 1) &&
+                (columns.array() >= 0 && columns.array() < n).all(),
+            "the sparse weights are not a valid square matrix of the reservoir's size");
+  }
 };
+
+/// Above this share of non-zero weights, multiplying by the zeros is faster than indexing.
+inline constexpr double kDenseAbove = 0.4;
 
 /// It multiplies z, which holds the units from 0 and the inputs from `inputs_at()`.
 template <class T>
@@ -28,11 +39,7 @@ class Links {
   Links(const SparseRows<T>& w, ConstMatrixView<T> input_weights, ConstVectorView<T> bias,
         bool find_runs = true)
       : Links(input_weights, bias) {
-    require(w.starts.size() == n_ + 1 && w.starts[0] == 0 && w.starts[n_] == w.values.size() &&
-                w.columns.size() == w.values.size() &&
-                std::is_sorted(w.starts.data(), w.starts.data() + n_ + 1) &&
-                (w.columns.array() >= 0 && w.columns.array() < n_).all(),
-            "the sparse weights are not a valid square matrix of the reservoir's size");
+    w.check(n_);
     if (!find_runs || !lay_out_runs(w, input_weights, bias)) lay_out_rows(w, input_weights, bias);
   }
 

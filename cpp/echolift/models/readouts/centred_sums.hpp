@@ -44,6 +44,12 @@ class CentredSums {
            statistics_.n_rows <= kMostCopies * (size_of(copies().distinct) + !statistics_.centred);
   }
 
+  /// The kinds of row among the first `count` that are kept.
+  Index distinct_among(Index count) const {
+    const std::vector<Index>& distinct = copies().distinct;
+    return std::lower_bound(distinct.begin(), distinct.end(), count) - distinct.begin();
+  }
+
   /// Whether the products of kept rows with each other keep the digits of every feature.
   bool suits_dual() const {
     const Vector<double> diagonal = moments_.squares.cwiseProduct(scale_.cwiseAbs2());

@@ -5,6 +5,7 @@
 
 #include <optional>
 
+#include "echolift/kernels/layer_product.hpp"
 #include "echolift/models/readouts/centred_sums.hpp"
 #include "echolift/models/readouts/left_out.hpp"
 
@@ -40,7 +41,7 @@ class Decomposition {
       Progress unwatched;
       add_gram(TransposedRows(x_.data(), x_.rows(), x_.cols(), x_.cols()), view(kernel), unwatched);
       auto [values, vectors] = above_rounding(std::move(kernel));
-      Matrix<double> loadings = lapack_.product('N', vectors, 'N', y_);
+      Matrix<double> loadings = product(vectors, y_);
       return spectrum_.emplace(Spectrum{values, std::move(vectors), {}, loadings, 1e-14});
     }
     if (statistics_.form == SumsForm::gram) {
@@ -48,7 +49,7 @@ class Decomposition {
       if (!is_graded(const_view(Vector<double>(xx.diagonal())))) {
         auto [values, vectors] = above_rounding(std::move(xx));
         const Matrix<double> loadings =
-            values.cwiseSqrt().cwiseInverse().asDiagonal() * lapack_.product('N', vectors, 'N', xy);
+            values.cwiseSqrt().cwiseInverse().asDiagonal() * product(vectors, xy);
         return spectrum_.emplace(Spectrum{values, {}, std::move(vectors), loadings, 1e-14});
       }
       take_root(xx, xy);
@@ -60,8 +61,7 @@ class Decomposition {
   Matrix<double> directions() {
     const Spectrum& found = spectrum();
     if (!dual_) return found.right;
-    return found.values.cwiseSqrt().cwiseInverse().asDiagonal() *
-           lapack_.product('N', found.left, 'N', x_);
+    return found.values.cwiseSqrt().cwiseInverse().asDiagonal() * product(found.left, x_);
   }
 
   /// The whole symmetric X'X, and X'Y.
@@ -69,7 +69,7 @@ class Decomposition {
     if (statistics_.form == SumsForm::gram) return sums_.normal_equations();
     Matrix<double> upper = Matrix<double>::Zero(x_.cols(), x_.cols());
     add_gram(PackedRows(const_view(x_)), view(upper), progress);
-    return {upper.selfadjointView<Eigen::Upper>(), lapack_.product('T', x_, 'N', y_)};
+    return {upper.selfadjointView<Eigen::Upper>(), product(y_.transpose(), x_).transpose()};
   }
 
   Vector<double> candidates() {
@@ -80,17 +80,17 @@ class Decomposition {
                             unit);
   }
 
-  /// They are exact leave-one-out errors if `leave_out` and the rows allow it.
-  Matrix<double> scores(Alphas alphas, bool automatic, bool leave_out, Progress& progress) {
+  Matrix<double> scores(Alphas alphas, bool blend) {
     const Spectrum& found = spectrum();
-    if (!leave_out || !sums_.leaves_out()) {
-      return spectral_scores(const_view(found.values), const_view(found.loadings),
-                             const_view(sums_.moments().total), alphas, sums_.free_rows(),
-                             automatic);
-    }
+    return spectral_scores(const_view(found.values), const_view(found.loadings),
+                           const_view(sums_.moments().total), alphas, sums_.free_rows(), blend);
+  }
+
+  /// As `KeptRows::scores`.
+  Matrix<double> left_out_scores(Alphas alphas, Index first, Progress& progress) {
     Matrix<double> errors;
     with_kept_rows(alphas.size(),
-                   [&](const KeptRows& rows) { errors = rows.scores(alphas, progress); });
+                   [&](const KeptRows& rows) { errors = rows.scores(alphas, first, progress); });
     return errors;
   }
 
@@ -171,6 +171,19 @@ class Decomposition {
     y_ = solve_upper(factor.leftCols(rank).transpose().reverse(), y_).colwise().reverse();
   }
 
+  /// The BLAS gets only what is worth its threads, which go on spinning afterwards.
+  Matrix<double> product(const Matrix<double>& a, const Matrix<double>& b) const {
+    constexpr double kWorthThreads = 2e9;
+    Matrix<double> out = Matrix<double>::Zero(a.rows(), b.cols());
+    if (double(a.size()) * double(b.cols()) > kWorthThreads) {
+      multiply_into(lapack_.blas, 'N', a, 'N', b, out);
+    } else {
+      neural::product(a.rows(), b.cols(), a.cols(), {a.data(), a.cols(), 1},
+                      {b.data(), b.cols(), 1}, out.data(), b.cols(), false);
+    }
+    return out;
+  }
+
   Vector<double> sizes() const { return sums_.moments().sizes.cwiseProduct(sums_.scale()); }
 
   /// Substitution ignores the columns' units, where singular values do not.
@@ -205,7 +218,7 @@ class Decomposition {
                    right(kept, Eigen::all),
                    {},
                    graded ? 1e-300 : 1e-24};
-    found.loadings = lapack_.product('N', found.left, 'N', y_);
+    found.loadings = product(found.left, y_);
     return found;
   }
 
@@ -219,8 +232,8 @@ class Decomposition {
       amounts.row(i) = gains / (found.values.array() + alphas[i]) *
                        found.loadings.col(i % found.loadings.cols()).array();
     }
-    if (!wide) return lapack_.product('N', amounts, 'N', found.right);
-    return lapack_.product('N', lapack_.product('N', amounts, 'N', found.left), 'N', x_);
+    if (!wide) return product(amounts, found.right);
+    return product(product(amounts, found.left), x_);
   }
 
   void with_kept_rows(Index n_alphas, const std::function<void(const KeptRows&)>& use) {
@@ -230,7 +243,7 @@ class Decomposition {
     basis.bottomRows(found.left.cols()) = found.left.transpose();
     if (statistics_.centred)
       basis = reflect_rows(const_view(Vector<double>(z.col(0))), const_view(basis));
-    lapack_.run(2 * double(basis.size()) * double(n_alphas * (1 + y_.cols())), true, [&] {
+    lapack_.run(8 * double(basis.size()) * double(n_alphas * (1 + y_.cols())), true, [&] {
       use(KeptRows(lapack_.blas, z, statistics_.centred, const_view(basis),
                    const_view(found.values), const_view(found.loadings),
                    const_view(sums_.moments().total)));

@@ -101,19 +101,20 @@ class DualReduction final : public Reduction {
   }
 
   /// A row's miss when it is left out is its value in G Y over its own in G.
-  Matrix<double> left_out_scores(ConstVectorView<double> alphas,
+  Matrix<double> left_out_scores(ConstVectorView<double> alphas, Index first,
                                  Progress& progress) const override {
     Matrix<double> basis = form_.basis(n_rows_ - size(), progress);
     problem_.undo_centring(basis);
     const Vector<double> scaled = scale_ * alphas;
-    const Matrix<double> diagonals = scale_ * form_.inverse_diagonals(const_view(scaled), basis);
+    Matrix<double> diagonals = scale_ * form_.inverse_diagonals(const_view(scaled), basis);
+    if (rank_ < size()) diagonals.colwise() += kLeastSlack * alphas.cwiseInverse();
     Matrix<double> scores = Matrix<double>::Zero(alphas.size(), n_targets());
     for (Index t = 0; t < n_targets(); ++t) {
       if (!(total_[t] > 0)) continue;
       const Matrix<double> duals = rotated_solutions(alphas, t) * basis;
       // The row that holds nearly all the weight has nothing to be predicted from.
       const auto misses = (diagonals.array() > 0).select(duals.cwiseQuotient(diagonals), 0);
-      scores.col(t) = misses.rowwise().squaredNorm() / total_[t];
+      scores.col(t) = misses.rightCols(n_rows_ - first).rowwise().squaredNorm() / total_[t];
       progress.advance(1);
     }
     const Matrix<double> sums = survey(alphas);

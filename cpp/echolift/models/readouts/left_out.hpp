@@ -12,9 +12,6 @@
 
 namespace echolift {
 
-/// The least that 1 - leverage is taken to be.
-inline constexpr double kLeastSlack = 1e-9;
-
 namespace detail {
 
 /// out = a b.
@@ -89,9 +86,11 @@ class KeptRows {
     slack_ = (1 - copies_.array() * leverages.array()).max(kLeastSlack);
   }
 
-  /// The errors, made larger by `doubt_of_luck`.
-  Matrix<double> scores(ConstVectorView<double> alphas, Progress& progress) const {
-    const Matrix<double> removed = removed_by(alphas), slack = slack_of(removed);
+  /// The errors of the rows from `first` on, made larger by `doubt_of_luck`.
+  Matrix<double> scores(ConstVectorView<double> alphas, Index first, Progress& progress) const {
+    const Matrix<double> removed = removed_by(alphas);
+    Matrix<double> slack = slack_of(removed);
+    slack.topRows(first).fill(std::numeric_limits<double>::infinity());
     Matrix<double> sums =
         squared_misses(blas_, const_view(basis_), const_view(removed), const_view(loadings_),
                        const_view(slack), const_view(overshoot_), progress);

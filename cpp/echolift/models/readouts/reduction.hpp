@@ -105,7 +105,9 @@ class Reduction {
   }
 
   /// As `KeptRows::scores`, or empty if the rows are not known.
-  virtual Matrix<double> left_out_scores(ConstVectorView<double>, Progress&) const { return {}; }
+  virtual Matrix<double> left_out_scores(ConstVectorView<double>, Index, Progress&) const {
+    return {};
+  }
 
   /// As `spectral_scores`.
   virtual Matrix<double> scores(ConstVectorView<double> alphas, double n_rows, bool blend) const {

@@ -88,10 +88,19 @@ class RidgePath {
 
   /// Estimates that take the rows to be independent, as in validation.hpp.
   Matrix<double> scores(Alphas alphas, bool automatic, bool leave_out, Progress& progress) {
-    if (!resolves(alphas, progress).all())
-      return decomposition().scores(alphas, automatic, leave_out, progress);
-    if (leave_out && centred().leaves_out()) return reduction_->left_out_scores(alphas, progress);
-    return reduction_->scores(alphas, centred().free_rows(), automatic);
+    const bool reduced = resolves(alphas, progress).all();
+    if (!leave_out || !centred().leaves_out()) {
+      return reduced ? reduction_->scores(alphas, centred().free_rows(), automatic)
+                     : decomposition().scores(alphas, automatic);
+    }
+    // No other rows could predict a start from rest, and its misses would drown all the others.
+    const auto& folds = rows_.folds;
+    const Index height = rows_.statistics.height;
+    Index first = folds && !folds->is_short() ? std::min(folds->parts[0].height, height) : 0;
+    if (centred().distinct_among(first) == centred().distinct_among(height)) first = 0;
+    return double(height) / double(height - first) *
+           (reduced ? reduction_->left_out_scores(alphas, centred().distinct_among(first), progress)
+                    : decomposition().left_out_scores(alphas, first, progress));
   }
 
   /// Each target's best alpha. Targets that add up to a constant, as one-hot labels do, share one,

@@ -4,7 +4,7 @@
 #include <memory>
 #include <utility>
 
-#include "echolift/models/readouts/factorisations.hpp"
+#include "echolift/core/factorisations.hpp"
 #include "echolift/models/readouts/row_sums.hpp"
 #include "echolift/models/readouts/training_block.hpp"
 

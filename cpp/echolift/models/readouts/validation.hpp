@@ -14,6 +14,8 @@ namespace echolift {
 inline constexpr double kRounding = std::numeric_limits<double>::epsilon();
 /// A smaller share of a target than this cannot be told from an exact fit.
 inline constexpr double kLeastUnexplained = 100 * kRounding;
+/// The least that 1 - leverage is taken to be, where some directions are lost in rounding.
+inline constexpr double kLeastSlack = 1e-9;
 
 /// Generalised cross-validation for one alpha. That interpolates noise now and then when few rows
 /// are spare, so there `blend` gives way to the marginal likelihood.

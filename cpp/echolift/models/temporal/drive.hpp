@@ -164,10 +164,11 @@ void drive(const Dynamics<T>& dynamics, Batch<T> batch, const Sink<T>& sink, Pro
   const double cheap = detail::cheap_parts(batch, dynamics.has_lanes ? simd::kLine<T> : 1, splits);
   const Index parts = dynamics.one_thread || sink.one_thread ? 1 : parts_for(work, cheap);
   // Every piece is run a second time until it forgets its start, so short ones do not pay.
-  constexpr double kUsualMend = 100;
+  constexpr double kUsualMend = 125;
   const double share = double(batch.inputs.rows()) / double(parts);
-  const bool wide = dynamics.has_lanes &&
-                    dynamics.wide_cost * (share / simd::kLine<T> + kUsualMend) < share + kUsualMend;
+  const bool wide =
+      dynamics.has_lanes && dynamics.wide_cost * (share / simd::kLine<T> + kUsualMend) <
+                                share + (parts > 1 ? kUsualMend : 0);
   Seams<T> seams(batch, splits ? parts * (wide ? simd::kLine<T> : 1) : 1,
                  wide ? dynamics.wide_cost : 1);
   for (auto round = seams.next_round(); !round.empty(); round = seams.next_round()) {

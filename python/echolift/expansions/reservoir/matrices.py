@@ -10,14 +10,12 @@ from scipy import sparse
 
 from ..._core import checks
 from ..._core import dynamics as core
+from ..._core.wiring import DENSE_ABOVE
 from ..._engine.contracts import checked_result
 from ..._utils.typing import Array
 from ..._utils.validation import as_block, as_numeric, require_finite
 
 Weights: TypeAlias = Any  # an array, or a SciPy matrix in compressed sparse rows
-
-# Above this share of non-zero weights, multiplying by the zeros is faster than indexing.
-DENSE_ABOVE = 0.4
 
 
 def check_square(weights: Any, name: str, dtype: Any = np.float64) -> Weights:

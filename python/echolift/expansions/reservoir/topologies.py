@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..._core import dynamics as core
+from ..._core.wiring import compress_rows
 from ..._utils.estimator import shallow_copy
 from ..._utils.runtime import interruptible, require_memory
 from ..._utils.typing import Array
@@ -62,11 +62,9 @@ def _sources(rng: np.random.Generator, n: int, rows: int, total: int) -> tuple[A
 
 def _weighted(wiring: Wiring, columns: Array, counts: Array, total: int) -> Weights:
     values = draw(wiring.rng, wiring.distribution, total)
-    starts, kept = np.empty(len(counts) + 1, np.intp), np.empty(len(values), np.intp)
-    core.compress_rows(np.ascontiguousarray(columns), counts, starts, kept, values)
     # The constructor's checks would take longer than the draw.
     weights = shallow_copy(_without_links(wiring.n_units))
-    weights.data, weights.indices, weights.indptr = values, kept, starts
+    weights.data, weights.indices, weights.indptr = compress_rows(columns, counts, values)
     weights.has_canonical_format = True
     return weights
 

@@ -1,13 +1,12 @@
-"""Dense factorisations for the solvers that Python steers, and how compiled ones are run."""
+"""Dense factorisations for the solvers that Python steers."""
 
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.linalg import LinAlgWarning, cho_solve, lapack
 
 from ..._core import ridge as core
-from ..._utils.runtime import interruptible, one_blas_thread, warn
+from ..._utils.runtime import interruptible, warn
 from ..._utils.typing import Array
 
 EPS = float(np.finfo(np.float64).eps)
@@ -41,12 +40,6 @@ def solve_factored(factors: Sequence[Array], products: Array) -> Array:
 def eigenpairs(gram: Array) -> tuple[Array, Array]:
     """Return the rising eigenvalues of a lower triangle, and the eigenvectors as columns."""
     return interruptible(lambda: np.linalg.eigh(gram), flops=10 * len(gram) ** 3)
-
-
-def run_lapack(work: Callable[[], None], alone: bool, flops: float) -> None:
-    """Run a large factorisation for compiled code: see cpp/echolift/core/lapack.hpp."""
-    with one_blas_thread() if alone else nullcontext():
-        interruptible(work, flops=flops)
 
 
 def warn_of_lost(alpha: float) -> None:

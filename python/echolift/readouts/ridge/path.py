@@ -11,8 +11,9 @@ from ..._core import ridge as core
 from ..._core import ridge_path
 from ..._core.ridge_path import Centred
 from ..._engine.blocks import Blocks
+from ..._utils.runtime import run_lapack
 from ..._utils.typing import Array
-from .dense import cholesky, run_lapack, solve_factored, solve_shifted, warn_of_lost
+from .dense import cholesky, solve_factored, solve_shifted, warn_of_lost
 from .huber import HuberProblem, HuberSolution, Preconditioner
 from .statistics import Statistics, TimeFolds
 
@@ -98,7 +99,7 @@ class RidgePath:
         return self._compiled.normal_equations(None)
 
     def left_out_misses(self, alpha: float) -> Array | None:
-        """Return each row's targets less their predictions from the others, if the rows are kept."""
+        """Return each row's targets less their predictions from the others, if rows are kept."""
         misses = self._compiled.left_out_misses(alpha)
         return misses if len(misses) else None
 

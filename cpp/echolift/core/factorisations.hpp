@@ -12,32 +12,36 @@ namespace echolift {
 /// are given transposed. `triangular` rows take half the work.
 inline void fold_rows(const Lapack& lapack, Matrix<double>& factor, Matrix<double>& rows,
                       bool triangular = false) {
-  constexpr Index kWorthThreads = 256;
+  constexpr Index kWorthThreads = 1500;
   const Index k = factor.cols(), count = rows.cols(), others = factor.rows() - k;
   require(rows.rows() == factor.rows() && others >= 0 && k > 0 && count > 0,
           "the rows do not match the factor");
   const Int n(k), m(count), slope(triangular ? count : 0);
   const Index panel = std::min(k, std::clamp<Index>(k / 16, 4, 32));
-  lapack.run(2 * double(factor.size()) * double(count), k < kWorthThreads, [&] {
-    std::vector<double> blocks(panel * k), work(panel * factor.rows());
-    int info = 0;
-    lapack.dtpqrt(m, n, slope, Int(panel), factor.data(), n, rows.data(), m, blocks.data(),
-                  Int(panel), work.data(), &info);
-    const auto reflect = [&](const char* op, Index columns, double* top, double* bottom) {
-      lapack.dtpmqrt("L", op, m, Int(columns), n, slope, Int(panel), rows.data(), m, blocks.data(),
-                     Int(panel), top, n, bottom, m, work.data(), &info);
-    };
-    if (others > 3 * k) {  // For many targets, forming Q's columns turns the rest into products.
-      Matrix<double> top = Matrix<double>::Identity(k, k), bottom = Matrix<double>::Zero(k, count);
-      reflect("N", k, top.data(), bottom.data());
-      const Matrix<double> before = factor.bottomRows(others);
-      multiply_into(lapack.blas, 'N', before, 'T', top, factor.bottomRows(others));
-      lapack.blas.gemm('T', 'N', k, others, count, 1.0, bottom.data(), count, row_of(rows, k),
-                       count, 1.0, row_of(factor, k), k);
-    } else if (others) {
-      reflect("T", others, row_of(factor, k), row_of(rows, k));
-    }
-  });
+  // However few the rows, the BLAS would wake its threads for a wide factor.
+  lapack.run(
+      2 * double(factor.size()) * double(std::max<Index>(count, 1500)), k < kWorthThreads, [&] {
+        std::vector<double> blocks(panel * k), work(panel * factor.rows());
+        int info = 0;
+        lapack.dtpqrt(m, n, slope, Int(panel), factor.data(), n, rows.data(), m, blocks.data(),
+                      Int(panel), work.data(), &info);
+        const auto reflect = [&](const char* op, Index columns, double* top, double* bottom) {
+          lapack.dtpmqrt("L", op, m, Int(columns), n, slope, Int(panel), rows.data(), m,
+                         blocks.data(), Int(panel), top, n, bottom, m, work.data(), &info);
+        };
+        if (others >
+            3 * k) {  // For many targets, forming Q's columns turns the rest into products.
+          Matrix<double> top = Matrix<double>::Identity(k, k),
+                         bottom = Matrix<double>::Zero(k, count);
+          reflect("N", k, top.data(), bottom.data());
+          const Matrix<double> before = factor.bottomRows(others);
+          multiply_into(lapack.blas, 'N', before, 'T', top, factor.bottomRows(others));
+          lapack.blas.gemm('T', 'N', k, others, count, 1.0, bottom.data(), count, row_of(rows, k),
+                           count, 1.0, row_of(factor, k), k);
+        } else if (others) {
+          reflect("T", others, row_of(factor, k), row_of(rows, k));
+        }
+      });
 }
 
 /// X = U diag(values) V', with the vectors as rows. A symmetric X has the `right` ones alone.
@@ -48,7 +52,7 @@ struct Factors {
 
 namespace detail {
 
-inline constexpr char kNoConvergence[] = "the factorisation of the features did not converge";
+inline constexpr char kNoConvergence[] = "a factorisation did not converge";
 
 /// Calls routine(work, size, info) to ask for the size of its workspace, and then in earnest.
 template <class Routine>
@@ -56,7 +60,7 @@ void with_workspace(Routine routine) {
   double size = 0;
   int info = 0;
   routine(&size, Int(-1), &info);
-  require(size > 0 && size < 2e9, "the features are too many for LAPACK");
+  require(size > 0 && size < 2e9, "the matrix is too large for LAPACK");
   const Scratch<double> work{Index(size)};
   routine(work.data(), Int(Index(size)), &info);
   require(info == 0, kNoConvergence);
@@ -79,6 +83,21 @@ inline Factors eigenpairs(const Lapack& lapack, Matrix<double> upper) {
   return lapack.factorise(10 * std::pow(double(n), 3), std::move(work));
 }
 
+/// The largest modulus among the eigenvalues of a square matrix.
+inline double largest_modulus(const Lapack& lapack, const Matrix<double>& square) {
+  const Index n = square.rows();
+  auto work = [dgeev = lapack.dgeev, n, a = Matrix<double>(square.transpose())]() mutable {
+    Vector<double> real(n), imaginary(n);
+    detail::with_workspace([&](double* space, const int* size, int* info) {
+      dgeev("N", "N", Int(n), a.data(), Int(n), real.data(), imaginary.data(), nullptr, Int(1),
+            nullptr, Int(1), space, size, info);
+    });
+    return real.binaryExpr(imaginary, [](double x, double y) { return std::hypot(x, y); })
+        .maxCoeff();
+  };
+  return lapack.factorise(25 * std::pow(double(n), 3), std::move(work));
+}
+
 /// The singular values and vectors.
 inline Factors singular_factors(const Lapack& lapack, const Matrix<double>& x) {
   const Index m = x.rows(), n = x.cols(), k = std::min(m, n);
@@ -92,7 +111,7 @@ inline Factors singular_factors(const Lapack& lapack, const Matrix<double>& x) {
     });
     return Factors{std::move(values), std::move(left), right.transpose()};
   };
-  return lapack.factorise(20 * double(x.size()) * double(k), std::move(work));
+  return lapack.factorise(20 * double(x.size()) * double(std::max<Index>(k, 32)), std::move(work));
 }
 
 /// The same by Jacobi's method, which is slower but finds small values whatever the columns' units.
