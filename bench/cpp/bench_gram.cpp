@@ -56,7 +56,7 @@ void dual_choice(benchmark::State& state) {
     const DualReduction reduction(problem, problem.equations(progress), n, const_view(total), 1,
                                   progress);
     const Vector<double> alphas = reduction.candidates();
-    benchmark::DoNotOptimize(reduction.left_out_scores(const_view(alphas), progress));
+    benchmark::DoNotOptimize(reduction.left_out_scores(const_view(alphas), 0, progress));
   }
 }
 

@@ -3,9 +3,7 @@
 #include "echolift/models/expansions/plastic.hpp"
 #include "echolift/models/expansions/reservoir.hpp"
 #include "echolift/models/temporal/drive.hpp"
-#include "echolift/models/temporal/gram_product.hpp"
 #include "echolift/models/temporal/teaching.hpp"
-#include "routines.hpp"
 
 namespace echolift::bindings::dynamics {
 
@@ -57,21 +55,6 @@ void adapt(const Dynamics<double>& dynamics, std::tuple<double, double, double> 
   network->adapt({rate, mean, deviation}, units, to_batch(rows), progress);
 }
 
-/// Adds Gaussian noise to each row, as a function of the seed, its sequence and its step.
-void add_noise(MatrixView<double> rows, ConstVectorView<Index> offsets, const NoiseTuple& noise,
-               double deviation) {
-  const Batch<double> batch = with_noise<double>(
-      {{rows.data(), rows.rows(), rows.cols()}, offsets, {nullptr, 0, 0}, {nullptr, 0, 0}}, noise);
-  batch.check_offsets();
-  require(noise.has_value(), "the noise needs a seed");
-  for (Index s = 0; s < batch.n_sequences(); ++s) {
-    for (Index i = offsets[s]; i < offsets[s + 1]; ++i) {
-      const std::uint64_t key = ~batch.noise_key(s, i);  // apart from the noise on the state
-      for (Index j = 0; j < rows.cols(); ++j) rows(i, j) += deviation * standard_normal(key, j);
-    }
-  }
-}
-
 template <class T>
 void features(const Dynamics<T>& dynamics, const BatchTuple<T>& rows, const LayoutTuple& layout,
               const NoiseTuple& noise, std::optional<ConstVectorView<Index>> places,
@@ -82,24 +65,6 @@ void features(const Dynamics<T>& dynamics, const BatchTuple<T>& rows, const Layo
           "the output needs a row for each step that is kept");
   const FeatureRows<T> sink(to_layout(dynamics, layout), out, places ? places->data() : nullptr);
   drive(dynamics, batch, sink, progress);
-}
-
-template <class T>
-void make_training_run(const py::tuple& run, const TakeBlock& take) {
-  Argument<Dynamics<T>> dynamics(run[0]);
-  const auto rows = run[1].cast<BatchTuple<T>>();
-  const auto layout = run[2].cast<LayoutTuple>();
-  const auto noise = run[3].cast<NoiseTuple>();
-  Argument<MatrixView<T>> out(run[4]);
-  Argument<Progress> progress(run[5]);
-  const GivenRows targets(run[6]);
-  Argument<OptionalValues> weights(run[7]);
-  const Converted<Vector<bool>> used(run[8]);
-  const py::gil_scoped_release released;
-  features(dynamics.get(), rows, layout, noise, std::nullopt, out.get(), progress.get());
-  // States that have overflowed are left for the caller to report.
-  if (!std::get<3>(rows).allFinite()) return;
-  take_marked(used.view(), out.get(), targets.view(), weights.get(), take);
 }
 
 template <class T>
@@ -126,22 +91,6 @@ void bind(py::module_& m, const char* name) {
   });
 
   m.def("features", features<T>, ReleaseGil());
-  m.def(
-      "gram_product",
-      [](const Dynamics<T>& dynamics, const BatchTuple<T>& rows, const LayoutTuple& layout,
-         const NoiseTuple& noise, ConstVectorView<Index> known_rows,
-         ConstMatrixView<T> known_states, ConstMatrixView<double> targets,
-         ConstVectorView<double> weights, ConstVectorView<double> shift,
-         ConstMatrixView<double> vectors, MatrixView<double> out, Progress& progress) {
-        Batch<T> batch = with_noise(to_batch(rows), noise);
-        batch.waypoints.emplace(Waypoints<T>{known_rows, known_states});
-        require(targets.rows() == batch.inputs.rows(), "the targets need one row per step");
-        GramProduct product(vectors, shift);
-        const GramProductSink<T> sink(to_layout(dynamics, layout), targets, weights, product);
-        drive(dynamics, batch, sink, progress);
-        product.add_to(out);
-      },
-      ReleaseGil());
 }
 
 const Topic topic("dynamics", [](py::module_& m) {
@@ -156,12 +105,6 @@ const Topic topic("dynamics", [](py::module_& m) {
   bind<float>(m, "Dynamics32");
   m.def("plastic", plastic, ReleaseGil());
   m.def("adapt", adapt, ReleaseGil());
-  m.def("add_noise", add_noise, ReleaseGil());
-  m.def("mark_teaching",
-        [](ConstMatrixView<double> targets, ConstVectorView<Index> offsets, Index first_step,
-           Index washout, std::optional<Values> weights, VectorView<bool> teaches) {
-          return StepTargets(targets, offsets).mark(first_step, washout, weights, teaches);
-        });
   m.def("hold_last", [](ConstMatrixView<double> targets, ConstVectorView<Index> offsets,
                         Values rest, VectorView<double> latest, MatrixView<double> fed) {
     StepTargets(targets, offsets).hold_last(rest, latest, fed);
@@ -169,9 +112,3 @@ const Topic topic("dynamics", [](py::module_& m) {
 });
 
 }  // namespace echolift::bindings::dynamics
-
-void echolift::bindings::make_training_run(py::handle run, const TakeBlock& take) {
-  const auto parts = run.cast<py::tuple>();
-  py::isinstance<Dynamics<float>>(parts[0]) ? dynamics::make_training_run<float>(parts, take)
-                                            : dynamics::make_training_run<double>(parts, take);
-}

@@ -87,9 +87,8 @@ struct Argument<RowBlock> {
   std::optional<GivenRows> wide;
 };
 
-/// Runs an `echolift._engine.passes.TrainingRun`, and hands over the rows that teach. It needs the
-/// GIL, and is defined with the other runs, in dynamics.cpp.
-void make_training_run(py::handle run, const TakeBlock& take);
+/// Makes a pass over a source of training.cpp, `most` rows at a time. It needs the GIL.
+void read_states(py::handle source, Index most, const TakeBlock& take);
 
 /// The `read` of some `Blocks`. If their rows are states, those are made here too.
 template <>
@@ -98,9 +97,9 @@ struct Argument<ReadBlocks> {
   ReadBlocks get() {
     return [read = read](const TakeBlock& take) {
       const py::gil_scoped_acquire gil;
-      if (py::hasattr(read, "training_runs")) {
-        for (const py::handle run : read.attr("training_runs")()) make_training_run(run, take);
-        return;
+      if (py::hasattr(read, "state_source")) {
+        return read_states(py::getattr(read, "state_source"), read.attr("most_rows").cast<Index>(),
+                           take);
       }
       for (const py::handle item : read()) {
         const auto [X, Y, shares] = item.cast<std::tuple<py::object, py::object, py::object>>();

@@ -128,7 +128,7 @@ int main() {
   for (const Index n : {1, 7, 33, 170}) cholesky_solves(n, 1), cholesky_solves(n, 5);
   for (const Index n : {3, 17, 40}) sums_give_fits_and_their_errors(n);
   blocks_of_time_take_turns_and_grow();
-  for (const Index n : {3, 40}) a_path_learns_from_blocks_of_time(n);
+  for (const Index n : {3, 40, 400}) a_path_learns_from_blocks_of_time(n);
   copies_are_left_out_together();
   huber_descent_minimises_a_quadratic();
 }

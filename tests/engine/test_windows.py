@@ -10,19 +10,17 @@ from echolift._engine.sequences import Sequences
 from echolift._utils import runtime
 
 
-@pytest.mark.parametrize("last_alone", [False, True])
 @pytest.mark.parametrize("max_rows", [1, 3, 10, 1000])
-def test_windows_place_every_row_in_its_sequence(rng, max_rows, last_alone):
+def test_windows_place_every_row_in_its_sequence(rng, max_rows):
     lengths = rng.integers(1, 9, 12)
     parts = [np.c_[np.full(n, i), np.arange(n)] for i, n in enumerate(lengths)]
     found = []
-    for window, rows in read_windows(Sequences(parts), max_rows, last_alone=last_alone):
+    for window, rows in read_windows(Sequences(parts), max_rows):
         assert 0 < window.size == len(rows) <= max_rows
         assert (window.sequence, window.step) == tuple(rows[0])
         assert_array_equal(window.offsets[1:-1], 1 + np.flatnonzero(np.diff(rows[:, 0])))
         found.append(rows)
     assert_array_equal(np.vstack(found), np.vstack(parts))
-    assert len(found[-1]) == 1 or not last_alone
 
 
 @pytest.mark.parametrize("settings", [{}, {"feedback_scaling": 0.1}, {"lags": 2}])

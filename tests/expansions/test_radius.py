@@ -62,6 +62,13 @@ def test_a_delay_line_with_backward_links(n, back):
     assert spectral_radius(W) == pytest.approx(2 * abs(back) ** 0.5 * np.cos(np.pi / (n + 1)))
 
 
+@pytest.mark.parametrize("scale", [1e-300, 1e-150, 1e150, 1e300])
+@pytest.mark.parametrize("n", [2, 20, 60])
+def test_the_radius_follows_any_scale(rng, n, scale):
+    W = rng.normal(size=(n, n))
+    assert spectral_radius(W * scale) / scale == pytest.approx(dense_radius(W), rel=1e-8)
+
+
 def test_a_delay_line_that_feeds_other_units(rng):
     line = sparse.diags_array([np.ones(299), np.full(299, 0.05)], offsets=[-1, 1]).toarray()
     W = np.block([[line, np.zeros((300, 5))], [rng.normal(size=(5, 300)), np.zeros((5, 5))]])

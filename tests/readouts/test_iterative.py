@@ -4,9 +4,9 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 from echolift import ELMRegressor, ESNRegressor, RBFRegressor, Reservoir, Ridge, datasets
-from echolift._core import dynamics
 from echolift._engine.blocks import Blocks
 from echolift._utils import runtime
+from echolift.models.esn.iterative import TrainingPasses
 from echolift.readouts.ridge import estimator
 from echolift.readouts.ridge.iterative import is_faster
 from reference.ridge import ridge
@@ -164,10 +164,13 @@ def test_passes_in_float32_leave_the_accuracy_as_it_is(
 ):
     X = offset + rng.normal(size=(30_000, 1))
     y = np.tanh(np.roll(X[:, 0] - offset, 2)) + 0.01 * rng.normal(size=len(X))
-    dtypes, product = [], dynamics.gram_product
-    monkeypatch.setattr(
-        dynamics, "gram_product", lambda own, *rest: dtypes.append(own.dtype) or product(own, *rest)
-    )
+    dtypes, product = [], TrainingPasses.product
+
+    def noted(passes, *rest):
+        dtypes.append(passes._training.dynamics.dtype)
+        return product(passes, *rest)
+
+    monkeypatch.setattr(TrainingPasses, "product", noted)
     readout = Ridge(alpha, solver="cg")
     model = ESNRegressor(Reservoir(60, spectral_radius=radius), readout, random_state=0).fit(X, y)
     features = model.transform(X, "zero")

@@ -86,7 +86,11 @@ inline Factors eigenpairs(const Lapack& lapack, Matrix<double> upper) {
 /// The largest modulus among the eigenvalues of a square matrix.
 inline double largest_modulus(const Lapack& lapack, const Matrix<double>& square) {
   const Index n = square.rows();
-  auto work = [dgeev = lapack.dgeev, n, a = Matrix<double>(square.transpose())]() mutable {
+  // Some versions of LAPACK scale an extreme matrix, and fail to scale the eigenvalues back.
+  int exponent = 0;
+  std::frexp(square.cwiseAbs().maxCoeff(), &exponent);
+  const double unit = std::ldexp(1.0, exponent - std::clamp(exponent, -400, 400));
+  auto work = [dgeev = lapack.dgeev, n, a = Matrix<double>(square.transpose() / unit)]() mutable {
     Vector<double> real(n), imaginary(n);
     detail::with_workspace([&](double* space, const int* size, int* info) {
       dgeev("N", "N", Int(n), a.data(), Int(n), real.data(), imaginary.data(), nullptr, Int(1),
@@ -95,7 +99,7 @@ inline double largest_modulus(const Lapack& lapack, const Matrix<double>& square
     return real.binaryExpr(imaginary, [](double x, double y) { return std::hypot(x, y); })
         .maxCoeff();
   };
-  return lapack.factorise(25 * std::pow(double(n), 3), std::move(work));
+  return unit * lapack.factorise(25 * std::pow(double(n), 3), std::move(work));
 }
 
 /// The singular values and vectors.

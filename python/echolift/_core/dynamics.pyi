@@ -44,9 +44,6 @@ def adapt(
     report: Report,
     /,
 ) -> None: ...
-def add_noise(
-    rows: Array, offsets: Array, noise: tuple[int, int, int], deviation: float, /
-) -> None: ...
 def features(
     dynamics: Dynamics,
     batch: Batch,
@@ -57,31 +54,7 @@ def features(
     report: Report,
     /,
 ) -> None: ...
-def gram_product(
-    dynamics: Dynamics,
-    batch: Batch,
-    layout: Layout,
-    noise: tuple[int, int, int] | None,
-    known_rows: Array,
-    known_states: Array,
-    targets: Array,
-    weights: Array,
-    shift: Array,
-    vectors: Array,
-    out: Array,
-    report: Report,
-    /,
-) -> None: ...
 def states_agree(a: Array, b: Array, /) -> bool: ...
-def mark_teaching(
-    targets: Array,
-    offsets: Array,
-    first_step: int,
-    washout: int,
-    weights: Array | None,
-    teaches: Array,
-    /,
-) -> int: ...
 def hold_last(
     targets: Array, offsets: Array, rest: Array, latest: Array, fed: Array, /
 ) -> None: ...

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
@@ -13,9 +12,8 @@ from .._core import checks, passes, runtime
 from .._core import dynamics as core
 from .._utils.params import check_choice
 from .._utils.runtime import Progress, block_rows, require_memory
-from .._utils.typing import Array, Report
+from .._utils.typing import Array
 from .._utils.validation import as_block, require_finite
-from .blocks import Block
 
 STARTS = ("auto", "zero", "last")
 
@@ -109,17 +107,16 @@ class Window(NamedTuple):
 
 
 def read_windows(
-    inputs: Rows, max_rows: int, dtype: Any = np.float64, *, last_alone: bool = False
+    inputs: Rows, max_rows: int, dtype: Any = np.float64
 ) -> Iterator[tuple[Window, Array]]:
     """Yield windows of equal size, at most `max_rows`, with their rows."""
     total = int(inputs.offsets[-1])
-    if total <= max_rows and not last_alone:
+    if total <= max_rows:
         whole = Window(slice(0, total), as_block(inputs.offsets, np.intp), 0, 0)
         yield whole, inputs.rows(0, total, dtype)
         return
     size = -(-total // -(-total // max_rows))
-    starts = [*range(0, total - last_alone, size), *[total - 1] * last_alone]
-    for start, stop in pairwise([*starts, total]):
+    for start, stop in pairwise([*range(0, total, size), total]):
         window = Window(slice(start, stop), *passes.window(inputs.offsets, start, stop))
         yield window, inputs.rows(start, stop, dtype)
 
@@ -173,18 +170,10 @@ class Pass:
         self._initial = initial
         self._progress = progress or Progress()
 
-    def branch(self) -> Pass:
-        """Return a pass that goes on from here without affecting this one."""
-        other = Pass(self.dynamics, self._initial)
-        other.state = self.state
-        return other
-
-    def over(
-        self, inputs: Rows, max_rows: int, *, last_alone: bool = False
-    ) -> Iterator[tuple[Window, Array]]:
+    def over(self, inputs: Rows, max_rows: int) -> Iterator[tuple[Window, Array]]:
         """Yield each window with its inputs. The caller must run one before taking the next."""
         max_rows = self._window_rows(inputs, max_rows)
-        return read_windows(inputs, max_rows, self.dynamics.dtype, last_alone=last_alone)
+        return read_windows(inputs, max_rows, self.dynamics.dtype)
 
     def _window_rows(self, inputs: Rows, max_rows: int) -> int:
         if self._initial is None or len(self._initial) < 2:
@@ -294,11 +283,6 @@ class Pass:
                 return False
         return True
 
-    def advance(self, window: Window, inputs: Array, noise: tuple[int, int, int] | None) -> None:
-        """Run a window for its last state alone."""
-        nothing = np.empty((0, self.dynamics.n_features), self.dynamics.dtype)
-        self.features(window, inputs, nothing, noise=noise, chosen=np.zeros(window.size, bool))
-
     def batch(self, window: Window, inputs: Array, n_finals: int = 1) -> Batch:
         """Return the window's batch. Running it updates `state`."""
         sequences = window.sequence, len(window.offsets) - 1, window.step > 0
@@ -324,45 +308,10 @@ class Pass:
         batch = self.batch(window, inputs, len(window.offsets) - 1 if places is None else 1)
         with self._progress.part(window.size) as report:
             core.features(self.dynamics, batch, layout, noise, places, out, report)
-        require_finite_states(batch, window, out if chosen is None else None)
-
-
-class TrainingRun(NamedTuple):
-    """A window of training rows whose states have yet to be made."""
-
-    dynamics: core.Dynamics
-    batch: Batch
-    layout: Layout
-    noise: tuple[int, int, int] | None
-    features: Array  # receives them
-    report: Report
-    targets: Array
-    weights: Array | None
-    used: Array  # whether each row teaches
-    window: Window
-
-
-@dataclass(slots=True, eq=False)  # so that `functools.wraps` gives a wrapper no `training_runs`
-class StateBlocks:
-    """A `read` of blocks. Compiled code that is given one makes the runs by itself."""
-
-    training_runs: Callable[[], Iterator[TrainingRun]]
-
-    def __call__(self) -> Iterator[Block]:
-        for run in self.training_runs():
-            dynamics, batch, layout, noise, features, report, targets, weights, used, window = run
-            core.features(dynamics, batch, layout, noise, None, features, report)
-            require_finite_states(batch, window, features)
-            if len(found := used.nonzero()[0]):
-                rows = slice(found[0], None) if found[0] + len(found) == len(used) else found
-                yield Block(features, targets, weights).take(rows)
-
-
-def require_finite_states(batch: Batch, window: Window, features: Array | None) -> None:
-    """A state that has overflowed never recovers, so the last ones tell of all."""
-    if not checks.all_finite(batch.finals):
-        row = window.size - 1 if features is None else first_bad_row(features)
-        raise overflow_error("states", window.rows.start + row)
+        # A state that has overflowed never recovers, so the last ones tell of all.
+        if not checks.all_finite(batch.finals):
+            row = first_bad_row(out) if chosen is None else window.size - 1
+            raise overflow_error("states", window.rows.start + row)
 
 
 def first_bad_row(values: Array) -> int:

@@ -206,10 +206,15 @@ class Progress:
         if self._bar is not None:
             self._bar.update(count)
 
-    def restart(self) -> None:
-        """Begin another pass over the same work."""
-        if self._bar is not None and self._bar.n:
+    @property
+    def of_passes(self) -> Report:
+        """The callback for compiled passes, each of which counts all the work from 0."""
+        return None if self._bar is None else self._reach
+
+    def _reach(self, done: int) -> None:
+        if done < self._bar.n:
             self._bar.reset()
+        self._bar.update(done - self._bar.n)
 
     def part(self, count: int, repeats: int = 1) -> AbstractContextManager[Report]:
         """Give the callback for a compiled call that does `count` units, each `repeats` times."""

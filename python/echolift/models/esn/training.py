@@ -4,28 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy.special import logit
 
-from ..._core import checks
 from ..._core import dynamics as core
-from ..._engine.blocks import Blocks, Passes
-from ..._engine.passes import (
-    Layout,
-    Pass,
-    StateBlocks,
-    TrainingRun,
-    Window,
-    read_windows,
-    require_finite_states,
-)
+from ..._core import training
+from ..._engine.blocks import Block, Blocks, Passes
+from ..._engine.passes import Layout, overflow_error
 from ..._engine.sequences import Sequences
 from ..._utils.estimator import Saveable
 from ..._utils.runtime import Progress, block_rows
 from ..._utils.typing import Array
 from ..._utils.validation import as_block
+
+NO_ROWS = np.empty(0, bool)
 
 # Each output activation's inverse, and the open interval that its targets must lie in.
 OUTPUT_ACTIVATIONS: dict[str, tuple[Any, float, float]] = {
@@ -78,20 +73,30 @@ class Position(Saveable):
         return self.state if self.noisy is None else self.noisy
 
 
-class TrainingWindow(NamedTuple):
-    """A window of training rows, ready for compiled code."""
+@dataclass(slots=True, eq=False)  # so that `functools.wraps` gives a wrapper no `state_source`
+class StateBlocks:
+    """A `read` of blocks. Compiled code that is given one makes the pass by itself."""
 
-    window: Window
-    inputs: Array  # with the true earlier targets beside them, if there is feedback
-    targets: Array  # before the output activation
-    used: Array  # whether each row is past the washout, and has all its targets and a weight
-    weights: Array | None
-    noise: tuple[int, int, int] | None
+    state_source: training.Source
+    most_rows: int
+    width: int
+    dtype: Any
+
+    def __call__(self) -> Iterator[Block]:
+        run = self.state_source.begin(self.most_rows)
+        buffer = np.empty((self.most_rows, self.width), self.dtype)
+        while run.next():
+            if found := run.teach(buffer):
+                first, targets, weights = found
+                yield Block(buffer[first : first + len(targets)], targets, weights)
 
 
 @dataclass
 class Training:
-    """Sequences to learn from. The first goes on from `start`; `end` is set by each full pass."""
+    """Sequences to learn from, of which the first goes on from `start`.
+
+    Its passes are compiled: see cpp/echolift/models/temporal/training_pass.hpp.
+    """
 
     dynamics: core.Dynamics
     layout: Layout
@@ -101,12 +106,11 @@ class Training:
     rest: Array  # what is fed back at the start of a sequence
     washout: int
     activation: str
-    noise_seed: int | None
+    noise_seed: int
     progress: Progress
     first_row: int = 0  # for messages, where these rows are part of a longer series
     input_noise: Array | None = None  # the deviation for each input of the dynamics
     weights: Array | None = None  # of all the rows
-    end: Position | None = None
 
     @property
     def width(self) -> int:
@@ -117,87 +121,39 @@ class Training:
         """The longest window whose inputs, targets and masks fit in a block."""
         return block_rows(4 * (self.inputs.n_columns + self.targets.n_columns))
 
-    def blocks(self, passes: Passes | None = None, row_cost: float | None = None) -> Blocks:
-        count = sum(self._used_rows(*own)[1] for own in read_windows(self.targets, self.most_rows))
-        shapes = count, self.width, self.targets.row_shape
-        return Blocks(StateBlocks(self.training_runs), *shapes, row_cost, passes, in_time=True)
+    @cached_property
+    def source(self) -> training.Source:
+        linear = self.activation == "identity"
+        invert = None if linear else partial(_inverted, self.activation, self.first_row)
+        return training.source(self.dynamics, self, invert, _diverged, self.progress.of_passes)
 
-    def training_runs(self) -> Iterator[TrainingRun]:
-        """Make one pass. The caller must make each run before the next."""
-        dynamics = self.dynamics
-        size = min(block_rows(width := self.width), self.most_rows, self.inputs.n_rows)
-        buffer = np.empty((size, width), dynamics.dtype)
-        for run, (window, inputs, targets, used, weights, noise) in self.stretches(size):
-            batch, features = (
-                run.batch(window, inputs, len(window.offsets) - 1),
-                buffer[: len(used)],
-            )
-            with self.progress.part(len(used)) as report:
-                states = dynamics, batch, self.layout, noise, features, report
-                yield TrainingRun(*states, targets, weights, used, window)
-            require_finite_states(batch, window, features)
+    def blocks(self, passes: Passes | None = None, row_cost: float | None = None) -> Blocks:
+        width, most = self.width, self.most_rows
+        size = min(block_rows(width), most, self.inputs.n_rows)
+        read = StateBlocks(self.source, size, width, self.dynamics.dtype)
+        shapes = self.source.count(most), width, self.targets.row_shape
+        return Blocks(read, *shapes, row_cost, passes, in_time=True)
 
     def reach_end(self) -> Position:
-        """Return `end`, running there without keeping any features unless a pass has already."""
-        if self.end is not None:
-            return self.end
-        for run, stretch in self.stretches(self.most_rows):
-            run.advance(stretch.window, stretch.inputs, stretch.noise)
-        assert self.end is not None
-        return self.end
-
-    def stretches(self, max_rows: int) -> Iterator[tuple[Pass, TrainingWindow]]:
-        """Make one pass. The caller must run each stretch through the `Pass` before the next."""
-        self.progress.restart()
-        dtype, target = self.dynamics.dtype, self.start.target
-        run = Pass(self.dynamics, self.start.training_state[None], self.progress)
-        n_rows, features = self.inputs.n_rows, None
-        unlabelled = not checks.all_finite(self.targets.rows(n_rows - 1, n_rows))
-        for window, inputs in run.over(self.inputs, max_rows, last_alone=unlabelled):
-            targets = self.targets.rows(window.rows.start, window.rows.stop)
-            continues = window.step or not window.sequence
-            before = target if continues else self.rest
-            fed, target = hold_last(targets, window.offsets, before, self.rest)
-            if self.dynamics.n_inputs > inputs.shape[1]:
-                inputs = as_block(np.hstack([inputs, fed]), dtype)
-            place = (self.start.sequence + window.sequence, self._first_step(window))
-            noise = None if self.noise_seed is None else (self.noise_seed, *place)
-            if self.input_noise is not None and noise is not None:
-                added = np.zeros(inputs.shape)
-                core.add_noise(added, window.offsets, noise, 1.0)
-                inputs = as_block(inputs + self.input_noise * added, dtype)
-            linear = before_activation(targets, self.activation, self.first_row + window.rows.start)
-            if unlabelled and window.rows.stop == n_rows:
-                features = np.empty((1, self.width), dtype)
-                run.branch().features(window, inputs, features, self.layout, noise)
-            used = self._used_rows(window, targets)[0]
-            weights = None if self.weights is None else self.weights[window.rows]
-            yield run, TrainingWindow(window, inputs, linear, used, weights, noise)
+        """Return the end, running there without keeping any features unless a pass has already."""
+        while (end := self.source.end()) is None:
+            run = self.source.begin(self.most_rows)
+            while run.next():
+                run.pick(NO_ROWS)
+        state, target, features = end
         if self.input_noise is not None:  # Free runs must start from a state without the noise.
             start = replace(self.start, noisy=None)
             quiet = replace(self, start=start, input_noise=None, progress=Progress())
-            clean = self.end or quiet.reach_end()
-            self.end = replace(clean, noisy=run.state.copy())
-            return
+            return replace(quiet.reach_end(), noisy=state)
         last = len(self.inputs) - 1
         steps = self.inputs.n_rows - int(self.inputs.offsets[last])
         steps += 0 if last else self.start.step
-        self.end = Position(run.state.copy(), target, self.start.sequence + last, steps, features)
+        return Position(state, target, self.start.sequence + last, steps, features)
 
-    def _first_step(self, window: Window) -> int:
-        return window.step + (self.start.step if window.sequence == 0 else 0)
 
-    def steps(self, window: Window) -> Array:
-        """Return each row's step within its sequence."""
-        if len(window.offsets) == 2:
-            return np.arange(window.size) + self._first_step(window)
-        starts = window.offsets[:-1].copy()
-        starts[0] -= self._first_step(window)
-        return np.arange(window.size) - np.repeat(starts, np.diff(window.offsets))
+def _inverted(activation: str, first_row: int, targets: Array, row: int) -> Array:
+    return before_activation(targets, activation, first_row + row)
 
-    def _used_rows(self, window: Window, targets: Array) -> tuple[Array, int]:
-        """Return which rows are learnt, and how many."""
-        weights = None if self.weights is None else self.weights[window.rows]
-        used, step = np.empty(window.size, bool), self._first_step(window)
-        count = core.mark_teaching(targets, window.offsets, step, self.washout, weights, used)
-        return used, count
+
+def _diverged(row: int) -> None:
+    raise overflow_error("states", row)
