@@ -36,20 +36,20 @@ class StepTargets {
     return count;
   }
 
-  /// Writes the latest known target before each row to `fed`. `latest` goes
+  /// Writes the latest known target before each row to `fed`, unless that is empty. `latest` goes
   /// from the one before the first row to the one after the last. Later sequences start from
   /// `rest`.
   void hold_last(ConstVectorView<double> rest, VectorView<double> latest,
                  MatrixView<double> fed) const {
     const Index m = values_.cols();
-    require(
-        rest.size() == m && latest.size() == m && fed.cols() == m && fed.rows() == values_.rows(),
-        "what is fed back must match the targets");
+    require(rest.size() == m && latest.size() == m && fed.cols() == m &&
+                (!fed.rows() || fed.rows() == values_.rows()),
+            "what is fed back must match the targets");
     for (Index s = 0; s + 1 < offsets_.size(); ++s) {
       if (s) latest = rest;
       for (Index i = offsets_[s]; i < offsets_[s + 1]; ++i) {
         for (Index k = 0; k < m; ++k) {
-          fed(i, k) = latest[k];
+          if (fed.rows()) fed(i, k) = latest[k];
           if (!std::isnan(values_(i, k))) latest[k] = values_(i, k);
         }
       }

@@ -96,6 +96,7 @@ class TrainingPass {
     begin_ = end_;
     end_ = begin_ < labelled_ ? std::min(begin_ + size_, labelled_) : begin_ + 1;
     window_.emplace(const_view(rows_.offsets), begin_, end_);
+    inputs_.resize(0, 0), targets_.resize(0, 0);  // so that two windows are never held
     inputs_ = rows_.inputs(begin_, end_), targets_ = rows_.targets(begin_, end_);
     require(inputs_.rows() == end_ - begin_, "the inputs lack rows");
     teaches_ = rows_.marks(*window_, begin_, targets_);
@@ -197,12 +198,13 @@ class TrainingPass {
   }
 
   void feed_back() {
-    Matrix<double> fed(targets_.rows(), targets_.cols());
+    const bool closed = dynamics_.n_inputs > inputs_.cols();
+    Matrix<double> fed(closed ? targets_.rows() : 0, targets_.cols());
     Vector<double>& latest = place_.target;
     if (!resumes()) latest = rows_.rest;
     StepTargets(const_view(targets_), const_view(window_->offsets))
         .hold_last(const_view(rows_.rest), {latest.data(), latest.size()}, view(fed));
-    if (dynamics_.n_inputs <= inputs_.cols()) return;
+    if (!closed) return;
     inputs_.conservativeResize(Eigen::NoChange, inputs_.cols() + fed.cols());
     inputs_.rightCols(fed.cols()) = fed.cast<T>();
   }
