@@ -10,7 +10,6 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from echolift import LMS, NVAR, RLS, ESNClassifier, ESNRegressor, Reservoir, Ridge, tune
 from echolift._engine.blocks import expanded_blocks
-from echolift._engine.passes import Pass
 from echolift._utils.validation import as_block
 
 optuna = pytest.importorskip("optuna")
@@ -109,11 +108,13 @@ def test_many_sequences_are_held_out_whole(feedback):
     assert result.best_error == pytest.approx(np.mean(np.concatenate(misses) ** 2), rel=1e-6)
 
 
-def test_a_trial_runs_the_reservoir_once(monkeypatch):
-    rows, batch = [], Pass.batch
-    monkeypatch.setattr(Pass, "batch", lambda *a: rows.append(a[1].size) or batch(*a))
-    tune(esn(), *task(), n_trials=3, n_folds=5)
-    assert sum(rows) == (3 + 1) * 600
+def test_a_trial_runs_the_reservoir_once():
+    steps = []
+    model = esn().set_params(
+        reservoir__activation=lambda drives: steps.append(1) or np.tanh(drives)
+    )
+    tune(model, *task(), n_trials=3, n_folds=5)
+    assert len(steps) == (3 + 1) * 600
 
 
 def test_the_search_helps_on_new_data_and_is_reproducible(capfd):
