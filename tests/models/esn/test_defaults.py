@@ -131,6 +131,14 @@ def test_transform_gives_the_features_of_predict(form, start):
     close(model.readout_.predict(features), model.predict(inputs, start), atol=1e-8)
 
 
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_transform_leaves_the_features_of_an_output_that_was_not_replaced(dtype):
+    X, y = datasets.narma(2000, order=2, random_state=0)
+    model = ESNRegressor(Reservoir(100, dtype=dtype), random_state=0).fit(X[:1800], y[:1800])
+    close(model.predict(X[1800:]), model.predict(X[1800:], "last"), rtol=0)
+    close(model.transform(X[1800:]), model.transform(X[1800:], "last"), rtol=0)
+
+
 @pytest.mark.parametrize(("scale", "offset"), [(0.01, 0), (1e4, 0), (1, 1e3), (1e-9, 1e-6)])
 def test_the_units_of_an_input_do_not_matter(rng, scale, offset):
     a, b = rng.uniform(-1, 1, (2, 4000))

@@ -230,7 +230,9 @@ class EchoStateNetwork(Composite):
             with np.errstate(all="ignore"):
                 wanted = OUTPUT_ACTIVATIONS[self.output_activation_][0](outputs[first])
             gaps = wanted - features[first] @ weights.T - intercept
-            held = np.isfinite(gaps).all(axis=1)
+            terms = np.abs(features[first]) @ np.abs(weights.T) + np.abs(intercept)
+            rounding = 8 * np.finfo(features.dtype).eps * terms
+            held = np.isfinite(gaps).all(axis=1) & (np.abs(gaps) > rounding).any(axis=1)
             features[first[held]] += gaps[held] @ np.linalg.pinv(weights).T
         return features
 
