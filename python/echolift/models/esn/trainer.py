@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -106,14 +107,14 @@ class NetworkTrainer:
         model.lags_ = lags = check_int("lags", model.lags)
         direct = check_bool("include_input", model.include_input) and not lags
         model.n_direct_ = inputs.n_columns if direct else 0
-        fed = lags or has_feedback(model)
-        if lags and (has_feedback(model) or reservoir.traits().learns_from_data):
+        feedback = has_feedback(model)
+        if lags and (feedback or reservoir.traits().learns_from_data):
             raise ValueError(
                 f"lags={lags} feeds the outputs back by itself, and goes neither with "
                 "feedback_scaling or feedback_weights nor with a reservoir that learns from data"
             )
         model.reservoir_ = reservoir
-        model.scaler_ = self.units(inputs, targets if fed else None)
+        model.scaler_ = self.units(inputs, targets if lags or feedback else None)
         n_read = (n_lagged := self._n_lagged) or inputs.n_columns
         least = model._layout().width(reservoir.count_features(n_read) + n_lagged)
         readout = new_readout(model.readout, incremental=incremental)
@@ -127,7 +128,7 @@ class NetworkTrainer:
         if not isinstance(model.readout, Readout | None):  # An outside one may need a seed.
             readout = new_readout(model.readout, incremental=incremental, seed=reservoir.seed_)
         model.readout_ = readout
-        model.feedback_weights_ = _feedback_weights(model, targets.n_columns)
+        model.feedback_weights_ = _feedback_weights(model, targets.n_columns) if feedback else None
         self._compiled = model.scaler_, (dynamics := model._dynamics_of(reservoir))
         rest = np.zeros(dynamics.state_size, dynamics.dtype)
         model.position_, model.kept_ = Position(rest, model._rest_target(targets.n_columns)), None
@@ -138,10 +139,11 @@ class NetworkTrainer:
         model.predicted_columns_ = predicted_columns(inputs, targets)
         if whole:
             self.note_ranges(inputs, targets)
-        if not lags and not self._standardizes():
+        if not lags and not self._standardizes:
             _warn_of_saturation(reservoir, inputs, model.input_range_)
         return inputs, targets
 
+    @cached_property
     def _standardizes(self) -> bool:
         model, choice = self.model, self.model.standardize
         if isinstance(choice, str) and check_choice("standardize", choice, ["auto"]):
@@ -153,7 +155,7 @@ class NetworkTrainer:
     def units(self, inputs: Sequences, fed: Sequences | None = None) -> ColumnScaler:
         """Return the scaler that a fit would take from its inputs and the targets fed back."""
         n_columns = inputs.n_columns + (0 if fed is None else fed.n_columns)
-        if not self._standardizes():
+        if not self._standardizes:
             return ColumnScaler(n_columns)
         as_given = np.zeros(n_columns, bool)
         as_given[inputs.n_columns :] = self.model.feedback_weights is not None
@@ -173,14 +175,14 @@ class NetworkTrainer:
             require_same_targets(targets.n_columns, len(model.position_.target))
             self.note_ranges(inputs, targets)
         kept = [] if first else model.kept_
-        if (standardizes := self._standardizes()) and kept is not None:
+        if self._standardizes and kept is not None:
             batches = [*(GivenRows.of(*parts) for parts in kept), batch]
             if kept and not same_units(units := self._first_units(batches), model.scaler_):
                 model.scaler_, model.readout_ = units, clone(model.readout_)
                 model.position_, again = model._rest(), batches
             short = sum(part.inputs.n_rows for part in batches) < FIRST_ROWS
             model.kept_ = [*kept, batch.copied()] if short else None
-        elif standardizes:
+        elif self._standardizes:
             data = [inputs, targets] if model._feeds_back else [inputs]
             model.scaler_ = followed(model.scaler_, data)
         for part in again:
@@ -314,10 +316,8 @@ def has_feedback(model: EchoStateNetwork) -> bool:
     return bool(scaling) or model.feedback_weights is not None
 
 
-def _feedback_weights(model: EchoStateNetwork, n_targets: int) -> Array | None:
+def _feedback_weights(model: EchoStateNetwork, n_targets: int) -> Array:
     reservoir, given, scaling = model.reservoir_, model.feedback_weights, model.feedback_scaling
-    if not has_feedback(model):
-        return None
     if not reservoir.feedback_units():
         name = type(getattr(reservoir, "estimator", reservoir)).__name__
         asked = f"feedback_scaling={scaling}" if given is None else "feedback_weights"

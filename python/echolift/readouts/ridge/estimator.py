@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -30,6 +30,13 @@ _QR_FEATURES = 32
 _QR_ALPHA = 1e-9
 # Solved when first needed. The statistics of a fit never change.
 _CAUTIOUS: WeakKeyDictionary[Statistics, tuple[Array, Array, Array]] = WeakKeyDictionary()
+
+
+class _Penalty(NamedTuple):
+    """The checked `alpha`, which is None for "auto", and `penalty_factors`."""
+
+    alphas: Array | None
+    factors: Array | None
 
 
 @documented_like(Readout, extend=True)
@@ -203,19 +210,19 @@ class Ridge(Readout):
         """Return a path of no rows, precise enough for `alphas` and for this readout's own."""
         if not self.has_path:
             self._require_one_pass("a path over alphas")
-        path = self._empty_path(n_features, n_targets)
+        path = self._empty_path(n_features, n_targets, self._checked(n_features))
         tiny = alphas is not None and self.solver != "cholesky" and np.min(alphas) < _QR_ALPHA
         return replace(path, precise=True) if tiny else path
 
     @for_models
     def holds_out(self) -> bool:
         """Tell whether alpha is chosen on held-out blocks, if the rows are time."""
-        return self.criterion == "auto" and self._chooses()
+        return self.criterion == "auto" and _is_choice(self.candidate_alphas())
 
     @for_models
     def gather(self, blocks: Blocks, first_row: int = 0) -> RidgePath:
         """Return the path of a piece of the rows, which comes after `first_row` others."""
-        return self._path_for(blocks, first_row).extended(blocks)
+        return self._path_for(blocks, self._checked(blocks.n_features), first_row).extended(blocks)
 
     @for_models
     @all_or_nothing
@@ -238,12 +245,16 @@ class Ridge(Readout):
         return check_alphas(self.alpha)
 
     def check_params(self) -> None:
+        self._checked()
+
+    def _checked(self, n_features: int | None = None) -> _Penalty:
+        """Check every parameter, and return those that a fit needs in another form."""
         alphas = self.candidate_alphas()
         check_choice("solver", self.solver, _SOLVERS)
         check_bool("fit_intercept", self.fit_intercept)
         check_real("tol", self.tol, above=0)
         check_int("max_iter", self.max_iter, at_least=1)
-        check_factors(self.penalty_factors)
+        factors = check_factors(self.penalty_factors, n_features)
         check_choice("criterion", self.criterion, ["auto", "gcv", "loo"])
         check_choice("loss", self.loss, ["squared", "huber"])
         check_real("epsilon", self.epsilon, above=0)
@@ -258,40 +269,36 @@ class Ridge(Readout):
             )
         if self.solver == "cg" and alphas is not None and alphas.min() == 0:
             raise ValueError(f"solver='cg' needs an alpha above 0; got alpha={self.alpha!r}")
+        return _Penalty(alphas, factors)
 
     def check_size(self, n_rows: int, n_features: int, n_targets: int = 1) -> None:
         # The statistics, their centred copy, and the factorisation's input and output.
         _require_room(n_rows, n_features, n_targets, copies=4)
 
     def learn_blocks(self, blocks: Blocks, *, resume: bool) -> None:
-        self.check_params()
+        penalty = self._checked(blocks.n_features)
         if resume:
             self._require_one_pass("partial_fit")
-        path = self._resumed(blocks) if resume else self._path_for(blocks)
+        path = self._resumed(blocks, penalty) if resume else self._path_for(blocks, penalty)
         # Blocks of time add two parts of the statistics, and a half of them to solve on.
         copies = 8 if path.folds else 4
         _require_room(path.n_rows + blocks.n_rows, blocks.n_features, blocks.n_targets, copies)
-        if not resume and self._iterates(blocks):
+        if not resume and self._iterates(path, blocks):
             self._fit_iteratively(path, blocks)
         elif self.loss == "huber":
-            self._fit_huber(path, blocks)
+            self._fit_huber(path, blocks, penalty.alphas)
         elif self.can_resume:
-            found = path.learn(blocks, self.candidate_alphas(), auto=self.criterion == "auto")
+            found = path.learn(blocks, penalty.alphas, auto=self.criterion == "auto")
             self._keep_fit(*found, blocks.target_shape)
         else:
-            self._fit_leaving_out(path.extended(blocks), blocks)
-
-    def _chooses(self) -> bool:
-        if isinstance(self.alpha, float):
-            return False
-        alphas = self.candidate_alphas()
-        return alphas is None or len(alphas) > 1
+            self._fit_leaving_out(path.extended(blocks), blocks, penalty.alphas)
 
     def _rereads(self) -> str | None:
         """Return the setting that makes a fit read its rows again, if there is one."""
         if self.loss == "huber":
             return "loss='huber'"
-        return "criterion='loo'" if self.criterion == "loo" and self._chooses() else None
+        leaves_out = self.criterion == "loo" and _is_choice(self.candidate_alphas())
+        return "criterion='loo'" if leaves_out else None
 
     def _require_one_pass(self, what: str) -> None:
         if setting := self._rereads():
@@ -310,41 +317,36 @@ class Ridge(Readout):
         factors = check_factors(self.penalty_factors, self.n_features_in_)
         return RidgePath(self.statistics_, self.solver_ == "qr", factors, self.folds_)
 
-    def _direct_solver(self, n_features: int) -> str:
+    def _needs_qr(self, n_features: int, penalty: _Penalty) -> bool:
         if self.solver in ("cholesky", "qr"):
-            return self.solver
-        check_choice("solver", self.solver, _SOLVERS)
-        alphas = self.candidate_alphas()
-        least = np.inf if alphas is None else alphas.min()
-        if (factors := check_factors(self.penalty_factors, n_features)) is not None:
-            least *= factors.min()
-        return "qr" if least < _QR_ALPHA or n_features <= _QR_FEATURES else "cholesky"
+            return self.solver == "qr"
+        least = np.inf if penalty.alphas is None else penalty.alphas.min()
+        if penalty.factors is not None:
+            least *= penalty.factors.min()
+        return bool(least < _QR_ALPHA or n_features <= _QR_FEATURES)
 
-    def _empty_path(self, n_features: int, n_targets: int) -> RidgePath:
-        centred = check_bool("fit_intercept", self.fit_intercept)
-        statistics = Statistics.empty(n_features, n_targets, centred=centred)
-        factors = check_factors(self.penalty_factors, n_features)
-        return RidgePath(statistics, self._direct_solver(n_features) == "qr", factors)
+    def _empty_path(self, n_features: int, n_targets: int, penalty: _Penalty) -> RidgePath:
+        statistics = Statistics.empty(n_features, n_targets, centred=bool(self.fit_intercept))
+        return RidgePath(statistics, self._needs_qr(n_features, penalty), penalty.factors)
 
-    def _path_for(self, blocks: Blocks, first_row: int = 0) -> RidgePath:
-        path = self._empty_path(blocks.n_features, blocks.n_targets)
-        if blocks.in_time and self.holds_out():
+    def _path_for(self, blocks: Blocks, penalty: _Penalty, first_row: int = 0) -> RidgePath:
+        path = self._empty_path(blocks.n_features, blocks.n_targets, penalty)
+        if blocks.in_time and self.criterion == "auto" and _is_choice(penalty.alphas):
             return replace(path, folds=TimeFolds.after(path.statistics, first_row))
         return path
 
-    def _resumed(self, blocks: Blocks) -> RidgePath:
+    def _resumed(self, blocks: Blocks, penalty: _Penalty) -> RidgePath:
         """Rows that were not summed up in folds cannot be held out later."""
         known = self._kept("partial_fit")
-        path = self._empty_path(blocks.n_features, blocks.n_targets)
+        path = self._empty_path(blocks.n_features, blocks.n_targets, penalty)
         if known.statistics.centred != path.statistics.centred:
             raise ValueError("fit_intercept has changed since the last fit; call fit again")
         return replace(known, precise=path.precise, folds=known.folds if self.holds_out() else None)
 
-    def _iterates(self, blocks: Blocks) -> bool:
+    def _iterates(self, empty: RidgePath, blocks: Blocks) -> bool:
         if self.solver == "cg":
             return blocks.row_cost is not None and is_long_enough(blocks)
-        free = self.solver == "auto" and self.can_resume
-        return free and self._direct_solver(blocks.n_features) == "cholesky" and is_faster(blocks)
+        return self.solver == "auto" and self.can_resume and not empty.precise and is_faster(blocks)
 
     def _choose(self, path: RidgePath) -> AlphaChoice:
         return path.choose(self.candidate_alphas(), auto=self.criterion == "auto")
@@ -367,14 +369,13 @@ class Ridge(Readout):
         self.solver_, self.n_iter_, self.residual_ = path.solver, 1 if self.can_resume else 2, 0.0
         self._keep(choice, path)
 
-    def _fit_leaving_out(self, path: RidgePath, blocks: Blocks) -> None:
-        alphas = self.candidate_alphas()
+    def _fit_leaving_out(self, path: RidgePath, blocks: Blocks, alphas: Array | None) -> None:
         with path.threads():
             choice = leave_one_out(path, blocks, path.candidates() if alphas is None else alphas)
         self._keep_fit(path, choice, path.solve(choice.alpha, spectral=True), blocks.target_shape)
 
-    def _fit_huber(self, empty: RidgePath, blocks: Blocks) -> None:
-        alphas, blend = self.candidate_alphas(), self.criterion == "auto"
+    def _fit_huber(self, empty: RidgePath, blocks: Blocks, alphas: Array | None) -> None:
+        blend = self.criterion == "auto"
         solution, delta, choice, self.solver_ = fit_robustly(
             empty, blocks, alphas, self.epsilon, blend=blend, tol=self.tol, max_iter=self.max_iter
         )
@@ -389,6 +390,10 @@ class Ridge(Readout):
         self.set_weights(result.coef, result.intercept, blocks.target_shape)
         self.solver_, self.n_iter_, self.residual_ = "cg", result.passes, result.excess
         self._keep(result.choice, result.path)
+
+
+def _is_choice(alphas: Array | None) -> bool:
+    return alphas is None or len(alphas) > 1
 
 
 def _require_room(n_rows: int, n_features: int, n_targets: int, copies: int) -> None:
