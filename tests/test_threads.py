@@ -37,6 +37,13 @@ def free_runs():
     return [model.generate(500), *model.generate(300, history=np.split(series[:2400], 12))]
 
 
+def wrong_starts():
+    series = el.datasets.mackey_glass(2001).reshape(-1, 1)
+    targets = np.hstack([np.roll(series, 4 * i - 1) for i in range(3)])
+    model = el.ESNRegressor(washout=100, random_state=0).fit(series[:1800], targets[:1800])
+    return model.transform([series[k : k + 117] for k in range(137, 1800, 73)])
+
+
 def classifier():
     X = np.random.default_rng(0).normal(size=(90, 60, 2))
     return [el.ESNClassifier(random_state=0).fit(X, X[:, -1, 0] > 0).predict_proba(X)]
@@ -64,6 +71,7 @@ CASES = {
     "five sequences": lambda: many_sequences(5),
     "many sequences": lambda: many_sequences(150, feedback_scaling=0.1),
     "free runs": free_runs,
+    "wrong starts": wrong_starts,
     "classifier": classifier,
     "rbf": lambda: table(el.RBFRegressor(150, random_state=0)),
     "elm": lambda: table(el.ELMRegressor(200, readout=el.Ridge(1, solver="cg"), random_state=0)),

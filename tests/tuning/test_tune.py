@@ -260,3 +260,9 @@ def test_mistakes_are_named_before_optuna_meets_them(arguments, message):
 def test_a_bad_setting_is_not_searched_away(name, value):
     with pytest.raises(ValueError, match=f"{name}={value}"):
         tune(esn(reservoir={name: value}), *task(), n_trials=3)
+
+
+@pytest.mark.parametrize("own", [{"alpha": 0.0}, {"criterion": "loo"}])
+def test_an_alpha_that_the_search_replaces_need_not_suit_the_solver(own):
+    result = tune(esn(Ridge(solver="cg", **own)), *task(), n_trials=2, alphas=ALPHAS)
+    assert result.best_params["readout__alpha"] in ALPHAS

@@ -13,7 +13,7 @@ from ..._core import dynamics as core
 from ..._core import expansions as compiled
 from ..._engine.passes import Layout, Loop, Pass, Projection, Settling, choose_start
 from ..._engine.sequences import Sequences
-from ..._utils.runtime import progress_bar
+from ..._utils.runtime import one_blas_thread, progress_bar
 from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_block
@@ -229,11 +229,10 @@ class EchoStateNetwork(Composite):
             weights, intercept = self.readout_.linear_weights()
             with np.errstate(all="ignore"):
                 wanted = OUTPUT_ACTIVATIONS[self.output_activation_][0](outputs[first])
-            gaps = wanted - features[first] @ weights.T - intercept
-            terms = np.abs(features[first]) @ np.abs(weights.T) + np.abs(intercept)
-            rounding = 8 * np.finfo(features.dtype).eps * terms
-            held = np.isfinite(gaps).all(axis=1) & (np.abs(gaps) > rounding).any(axis=1)
-            features[first[held]] += gaps[held] @ np.linalg.pinv(weights).T
+            with one_blas_thread():  # Its products round differently on more.
+                gaps = wanted - features[first] @ weights.T - intercept
+                held = np.isfinite(gaps).all(axis=1)
+                features[first[held]] += gaps[held] @ np.linalg.pinv(weights).T
         return features
 
     def _predict(self, inputs: Sequences, initial_state: Any) -> Array:

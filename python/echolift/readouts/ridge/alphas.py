@@ -25,14 +25,15 @@ def check_factors(factors: Any, n_features: int | None = None) -> Array | None:
         raise ValueError(
             f"penalty_factors must be a list of one number per feature; got shape {values.shape}"
         )
+    # Zero is left out: dividing the columns by the factors' roots keeps one solver for all.
+    checked = np.array(
+        [check_real("penalty_factors", v, at_least=1e-30, at_most=1e30) for v in values]
+    )
     if n_features not in (None, len(values)):
         raise ValueError(
             f"penalty_factors has {len(values)} values, but the readout has {n_features} features"
         )
-    # Zero is left out: dividing the columns by the factors' roots keeps one solver for all.
-    return np.array(
-        [check_real("penalty_factors", v, at_least=1e-30, at_most=1e30) for v in values]
-    )
+    return checked
 
 
 def check_alphas(alpha: Any, name: str = "alpha") -> Array:

@@ -210,7 +210,7 @@ class Ridge(Readout):
         """Return a path of no rows, precise enough for `alphas` and for this readout's own."""
         if not self.has_path:
             self._require_one_pass("a path over alphas")
-        path = self._empty_path(n_features, n_targets, self._checked(n_features))
+        path = self._empty_path(n_features, n_targets, self._penalty(n_features))
         tiny = alphas is not None and self.solver != "cholesky" and np.min(alphas) < _QR_ALPHA
         return replace(path, precise=True) if tiny else path
 
@@ -222,7 +222,7 @@ class Ridge(Readout):
     @for_models
     def gather(self, blocks: Blocks, first_row: int = 0) -> RidgePath:
         """Return the path of a piece of the rows, which comes after `first_row` others."""
-        return self._path_for(blocks, self._checked(blocks.n_features), first_row).extended(blocks)
+        return self._path_for(blocks, self._penalty(blocks.n_features), first_row).extended(blocks)
 
     @for_models
     @all_or_nothing
@@ -247,14 +247,18 @@ class Ridge(Readout):
     def check_params(self) -> None:
         self._checked()
 
-    def _checked(self, n_features: int | None = None) -> _Penalty:
-        """Check every parameter, and return those that a fit needs in another form."""
+    def _penalty(self, n_features: int | None) -> _Penalty:
+        """Check only what a path needs, since a search goes on to replace alpha."""
         alphas = self.candidate_alphas()
         check_choice("solver", self.solver, _SOLVERS)
         check_bool("fit_intercept", self.fit_intercept)
+        return _Penalty(alphas, check_factors(self.penalty_factors, n_features))
+
+    def _checked(self, n_features: int | None = None) -> _Penalty:
+        """Check every parameter."""
+        penalty = self._penalty(n_features)
         check_real("tol", self.tol, above=0)
         check_int("max_iter", self.max_iter, at_least=1)
-        factors = check_factors(self.penalty_factors, n_features)
         check_choice("criterion", self.criterion, ["auto", "gcv", "loo"])
         check_choice("loss", self.loss, ["squared", "huber"])
         check_real("epsilon", self.epsilon, above=0)
@@ -267,9 +271,9 @@ class Ridge(Readout):
                 f"{setting} needs the Gram matrix, which solver='cg' does not form; "
                 "use solver='auto'"
             )
-        if self.solver == "cg" and alphas is not None and alphas.min() == 0:
+        if self.solver == "cg" and penalty.alphas is not None and penalty.alphas.min() == 0:
             raise ValueError(f"solver='cg' needs an alpha above 0; got alpha={self.alpha!r}")
-        return _Penalty(alphas, factors)
+        return penalty
 
     def check_size(self, n_rows: int, n_features: int, n_targets: int = 1) -> None:
         # The statistics, their centred copy, and the factorisation's input and output.
