@@ -54,6 +54,15 @@ def table(model):
     return [model.fit(X, np.sin(X).sum(axis=1)).predict(X)]
 
 
+def small_tables():
+    rng, found = np.random.default_rng(0), []
+    for features in range(10, 100, 9):
+        for rows in features // 2, 400:
+            X, y = rng.normal(size=(rows, features)), rng.normal(size=(rows, 30))
+            found += [el.Ridge(solver=solver).fit(X, y).coef_ for solver in ("cholesky", "qr")]
+    return found
+
+
 def seasonal():
     return np.sin(np.arange(3000) * np.pi / 12) + record(3000)[1]
 
@@ -75,6 +84,7 @@ CASES = {
     "classifier": classifier,
     "rbf": lambda: table(el.RBFRegressor(150, random_state=0)),
     "elm": lambda: table(el.ELMRegressor(200, readout=el.Ridge(1, solver="cg"), random_state=0)),
+    "small tables": small_tables,
     "memory": lambda: [el.memory_capacity(el.Reservoir(60), random_state=0).per_delay],
     "forecaster": lambda: [el.ESNForecaster(random_state=0).fit(seasonal()).forecast(24)],
     "automatic": lambda: [el.AutoForecaster(random_state=0).fit(seasonal()).forecast(24)],

@@ -1,4 +1,4 @@
-// A `Lapack` argument takes the function that runs its large calls: `run_lapack` of _utils/runtime.
+// A `Lapack` argument takes the function that runs its calls: `run_lapack` of _utils/runtime.
 #pragma once
 
 #include "callback.hpp"

@@ -18,30 +18,26 @@ inline void fold_rows(const Lapack& lapack, Matrix<double>& factor, Matrix<doubl
           "the rows do not match the factor");
   const Int n(k), m(count), slope(triangular ? count : 0);
   const Index panel = std::min(k, std::clamp<Index>(k / 16, 4, 32));
-  // However few the rows, the BLAS would wake its threads for a wide factor.
-  lapack.run(
-      2 * double(factor.size()) * double(std::max<Index>(count, 1500)), k < kWorthThreads, [&] {
-        std::vector<double> blocks(panel * k), work(panel * factor.rows());
-        int info = 0;
-        lapack.dtpqrt(m, n, slope, Int(panel), factor.data(), n, rows.data(), m, blocks.data(),
-                      Int(panel), work.data(), &info);
-        const auto reflect = [&](const char* op, Index columns, double* top, double* bottom) {
-          lapack.dtpmqrt("L", op, m, Int(columns), n, slope, Int(panel), rows.data(), m,
-                         blocks.data(), Int(panel), top, n, bottom, m, work.data(), &info);
-        };
-        if (others >
-            3 * k) {  // For many targets, forming Q's columns turns the rest into products.
-          Matrix<double> top = Matrix<double>::Identity(k, k),
-                         bottom = Matrix<double>::Zero(k, count);
-          reflect("N", k, top.data(), bottom.data());
-          const Matrix<double> before = factor.bottomRows(others);
-          multiply_into(lapack.blas, 'N', before, 'T', top, factor.bottomRows(others));
-          lapack.blas.gemm('T', 'N', k, others, count, 1.0, bottom.data(), count, row_of(rows, k),
-                           count, 1.0, row_of(factor, k), k);
-        } else if (others) {
-          reflect("T", others, row_of(factor, k), row_of(rows, k));
-        }
-      });
+  lapack.run(k < kWorthThreads, [&] {
+    std::vector<double> blocks(panel * k), work(panel * factor.rows());
+    int info = 0;
+    lapack.dtpqrt(m, n, slope, Int(panel), factor.data(), n, rows.data(), m, blocks.data(),
+                  Int(panel), work.data(), &info);
+    const auto reflect = [&](const char* op, Index columns, double* top, double* bottom) {
+      lapack.dtpmqrt("L", op, m, Int(columns), n, slope, Int(panel), rows.data(), m, blocks.data(),
+                     Int(panel), top, n, bottom, m, work.data(), &info);
+    };
+    if (others > 3 * k) {  // For many targets, forming Q's columns turns the rest into products.
+      Matrix<double> top = Matrix<double>::Identity(k, k), bottom = Matrix<double>::Zero(k, count);
+      reflect("N", k, top.data(), bottom.data());
+      const Matrix<double> before = factor.bottomRows(others);
+      multiply_into(lapack.blas, 'N', before, 'T', top, factor.bottomRows(others));
+      lapack.blas.gemm('T', 'N', k, others, count, 1.0, bottom.data(), count, row_of(rows, k),
+                       count, 1.0, row_of(factor, k), k);
+    } else if (others) {
+      reflect("T", others, row_of(factor, k), row_of(rows, k));
+    }
+  });
 }
 
 /// X = U diag(values) V', with the vectors as rows. A symmetric X has the `right` ones alone.
@@ -169,7 +165,7 @@ inline double distance_from_singular(const Lapack& lapack, const Matrix<double>&
   std::vector<int> places(n);
   double norm = 1, found = 0;
   int info = 0;
-  lapack.run(20 * double(n * n), true, [&] {
+  lapack.run(true, [&] {
     lapack.dgecon("1", Int(n), a.data(), Int(n), &norm, &found, space.data(), places.data(), &info);
   });
   return found;

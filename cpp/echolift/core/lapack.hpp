@@ -29,21 +29,21 @@ struct Lapack {
   void (*dpstrf)(Op, Size, Values, Size, int*, int*, const double*, Values, int*);
   void (*dgecon)(Op, Size, Values, Size, const double*, Values, Values, int*, int*);
 
-  /// Runs work that is not tiny, if given. With `alone` it holds the BLAS to one thread, whose
-  /// others would spin afterwards. If `flops` is large, it may throw on Ctrl-C and let the work go
-  /// on in the background.
+  /// Runs all work, if given. With `alone` it holds the BLAS to one thread: OpenBLAS wakes others
+  /// even for a few dozen columns, and they change the rounding and spin afterwards. If `flops` is
+  /// large, it may throw on Ctrl-C and let the work go on in the background.
   std::function<void(std::function<void()> work, bool alone, double flops)> host;
 
   /// Runs `work` on this thread.
-  void run(double flops, bool alone, const std::function<void()>& work) const {
-    is_hosted(flops) ? host(work, alone, 0) : work();
+  void run(bool alone, const std::function<void()>& work) const {
+    is_hosted() ? host(work, alone, 0) : work();
   }
 
   /// Returns the result of a factorisation, which must own all that it touches.
   template <class Work>
   auto factorise(double flops, Work work) const {
     constexpr double kWorthThreads = 5e10;
-    if (!is_hosted(flops)) return work();
+    if (!is_hosted()) return work();
     const auto task = std::make_shared<std::pair<Work, std::optional<decltype(work())>>>(
         std::move(work), std::nullopt);
     host([task] { task->second = task->first(); }, flops < kWorthThreads, flops);
@@ -51,10 +51,9 @@ struct Lapack {
   }
 
  private:
-  bool is_hosted(double flops) const {
-    constexpr double kTiny = 4e6;  // for which a BLAS wakes no thread
+  bool is_hosted() const {
     require(dtpqrt && blas.dgemm, "this problem needs LAPACK, and none was given");
-    return host && flops > kTiny;
+    return bool(host);
   }
 };
 

@@ -127,7 +127,7 @@ def interruptible(function: Callable[[], T], *, flops: float) -> T:
 
 
 def run_lapack(work: Callable[[], None], alone: bool, flops: float) -> None:
-    """Run a large factorisation for compiled code: see cpp/echolift/core/lapack.hpp."""
+    """Run a factorisation for compiled code: see cpp/echolift/core/lapack.hpp."""
     with one_blas_thread() if alone else nullcontext():
         interruptible(work, flops=flops)
 

@@ -89,15 +89,14 @@ class Decomposition {
   /// As `KeptRows::scores`.
   Matrix<double> left_out_scores(Alphas alphas, Index first, Progress& progress) {
     Matrix<double> errors;
-    with_kept_rows(alphas.size(),
-                   [&](const KeptRows& rows) { errors = rows.scores(alphas, first, progress); });
+    with_kept_rows([&](const KeptRows& rows) { errors = rows.scores(alphas, first, progress); });
     return errors;
   }
 
   /// Each row's targets less their predictions from the other rows, which must have been kept.
   Matrix<double> misses(double alpha) {
     Matrix<double> found;
-    with_kept_rows(1, [&](const KeptRows& rows) { found = rows.misses(alpha); });
+    with_kept_rows([&](const KeptRows& rows) { found = rows.misses(alpha); });
     return found;
   }
 
@@ -236,14 +235,14 @@ class Decomposition {
     return product(product(amounts, found.left), x_);
   }
 
-  void with_kept_rows(Index n_alphas, const std::function<void(const KeptRows&)>& use) {
+  void with_kept_rows(const std::function<void(const KeptRows&)>& use) {
     const Spectrum& found = spectrum();
     const ConstMatrixView<double> z = statistics_.matrix();
     Matrix<double> basis = Matrix<double>::Zero(z.rows(), found.values.size());
     basis.bottomRows(found.left.cols()) = found.left.transpose();
     if (statistics_.centred)
       basis = reflect_rows(const_view(Vector<double>(z.col(0))), const_view(basis));
-    lapack_.run(8 * double(basis.size()) * double(n_alphas * (1 + y_.cols())), true, [&] {
+    lapack_.run(true, [&] {
       use(KeptRows(lapack_.blas, z, statistics_.centred, const_view(basis),
                    const_view(found.values), const_view(found.loadings),
                    const_view(sums_.moments().total)));
