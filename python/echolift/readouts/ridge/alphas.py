@@ -36,6 +36,11 @@ def check_factors(factors: Any, n_features: int | None = None) -> Array | None:
     return checked
 
 
+def is_choice(alphas: Array | None) -> bool:
+    """Tell whether a readout's candidate alphas, of which None is all, leave one to be chosen."""
+    return alphas is None or len(alphas) > 1
+
+
 def check_alphas(alpha: Any, name: str = "alpha") -> Array:
     """Return a number, or a list of them, as an array of alphas."""
     if isinstance(alpha, float):

@@ -16,7 +16,7 @@ from ..._utils.params import check_bool, check_choice, check_int, check_real
 from ..._utils.runtime import TooLargeError, require_memory
 from ..._utils.typing import Array
 from ...base import Readout
-from .alphas import check_alphas, check_factors
+from .alphas import check_alphas, check_factors, is_choice
 from .iterative import is_faster, is_long_enough, solve_iteratively
 from .leave_one_out import leave_one_out
 from .path import AlphaChoice, RidgePath
@@ -217,7 +217,10 @@ class Ridge(Readout):
     @for_models
     def holds_out(self) -> bool:
         """Tell whether alpha is chosen on held-out blocks, if the rows are time."""
-        return self.criterion == "auto" and _is_choice(self.candidate_alphas())
+        return self._holds_out(self.candidate_alphas())
+
+    def _holds_out(self, alphas: Array | None) -> bool:
+        return self.criterion == "auto" and is_choice(alphas)
 
     @for_models
     def gather(self, blocks: Blocks, first_row: int = 0) -> RidgePath:
@@ -301,7 +304,7 @@ class Ridge(Readout):
         """Return the setting that makes a fit read its rows again, if there is one."""
         if self.loss == "huber":
             return "loss='huber'"
-        leaves_out = self.criterion == "loo" and _is_choice(self.candidate_alphas())
+        leaves_out = self.criterion == "loo" and is_choice(self.candidate_alphas())
         return "criterion='loo'" if leaves_out else None
 
     def _require_one_pass(self, what: str) -> None:
@@ -335,7 +338,7 @@ class Ridge(Readout):
 
     def _path_for(self, blocks: Blocks, penalty: _Penalty, first_row: int = 0) -> RidgePath:
         path = self._empty_path(blocks.n_features, blocks.n_targets, penalty)
-        if blocks.in_time and self.criterion == "auto" and _is_choice(penalty.alphas):
+        if blocks.in_time and self._holds_out(penalty.alphas):
             return replace(path, folds=TimeFolds.after(path.statistics, first_row))
         return path
 
@@ -345,7 +348,8 @@ class Ridge(Readout):
         path = self._empty_path(blocks.n_features, blocks.n_targets, penalty)
         if known.statistics.centred != path.statistics.centred:
             raise ValueError("fit_intercept has changed since the last fit; call fit again")
-        return replace(known, precise=path.precise, folds=known.folds if self.holds_out() else None)
+        folds = known.folds if self._holds_out(penalty.alphas) else None
+        return replace(known, precise=path.precise, folds=folds)
 
     def _iterates(self, empty: RidgePath, blocks: Blocks) -> bool:
         if self.solver == "cg":
@@ -394,10 +398,6 @@ class Ridge(Readout):
         self.set_weights(result.coef, result.intercept, blocks.target_shape)
         self.solver_, self.n_iter_, self.residual_ = "cg", result.passes, result.excess
         self._keep(result.choice, result.path)
-
-
-def _is_choice(alphas: Array | None) -> bool:
-    return alphas is None or len(alphas) > 1
 
 
 def _require_room(n_rows: int, n_features: int, n_targets: int, copies: int) -> None:

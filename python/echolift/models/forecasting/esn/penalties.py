@@ -9,6 +9,7 @@ import numpy as np
 from ...._core.panels import is_clearly_lower
 from ...._utils.typing import Array
 from ....base import Readout
+from ....readouts.ridge.alphas import is_choice
 from .network import Weights
 from .trial import ReadoutTrial
 
@@ -35,7 +36,7 @@ class ScoredFit(NamedTuple):
 def searches_alpha(readout: Readout) -> bool:
     if not readout.has_path or not readout.fit_intercept:
         return False
-    return (alphas := readout.candidate_alphas()) is None or len(alphas) > 1
+    return is_choice(readout.candidate_alphas())
 
 
 def fit_readout(
