@@ -1,9 +1,11 @@
 #include "dynamics.hpp"
 
+#include "echolift/models/expansions/deferred.hpp"
 #include "echolift/models/expansions/plastic.hpp"
 #include "echolift/models/expansions/reservoir.hpp"
 #include "echolift/models/temporal/drive.hpp"
 #include "echolift/models/temporal/teaching.hpp"
+#include "wiring.hpp"
 
 namespace echolift::bindings::dynamics {
 
@@ -16,17 +18,21 @@ Links<T> to_links(const WeightsTuple<T>& weights, ConstMatrixView<T> input_weigh
                   ConstVectorView<T> bias, bool find_runs = true) {
   const auto& [starts, columns, values] = weights;
   const Index n = bias.size();
-  if (starts.size())
-    return {SparseRows<T>{starts, columns, values}, input_weights, bias, find_runs};
+  if (starts.size()) {
+    return Links<T>::fastest({starts, columns, values}, input_weights, bias, find_runs);
+  }
   require(values.size() == n * n, "the weights have a wrong shape");
   return {ConstMatrixView<T>(values.data(), n, n), input_weights, bias};
 }
 
+/// A `scaling` that is not None has yet to give the weights their values.
 template <class T>
 SharedDynamics<T> reservoir(const WeightsTuple<T>& weights, ConstMatrixView<T> input_weights,
                             ConstVectorView<T> bias, const std::string& activation,
                             ConstVectorView<T> leaks, T noise, py::handle host,
-                            const std::optional<WeightsTuple<T>>& carried) {
+                            const std::optional<WeightsTuple<T>>& carried, py::handle scaling) {
+  const auto scale = scaling.is_none() ? nullptr : to_scaling<T>(scaling);
+  const py::gil_scoped_release released;
   require(leaks.size() > 0, "a leak is needed");
   ReservoirSettings<T> settings{activation_named(activation), leaks[0], noise,
                                 optional_callback<std::function<void(VectorView<T>)>>(host)};
@@ -36,8 +42,15 @@ SharedDynamics<T> reservoir(const WeightsTuple<T>& weights, ConstMatrixView<T> i
     const Vector<T> zeros = Vector<T>::Zero(bias.size());
     carry = to_links<T>(*carried, {nullptr, bias.size(), 0}, const_view(zeros), false);
   }
-  return std::make_shared<Reservoir<T>>(to_links(weights, input_weights, bias), std::move(settings),
-                                        std::move(carry));
+  const auto with = [settings, carry](Links<T> links) {
+    return std::make_shared<Reservoir<T>>(std::move(links), settings, carry);
+  };
+  const auto draft = with(to_links(weights, input_weights, bias));
+  if (!scale) return draft;
+  return std::make_shared<Deferred<T>>(
+      *draft, [=, inputs = Matrix<T>(input_weights), biases = Vector<T>(bias)] {
+        return with(Links<T>::fastest(scale(), const_view(inputs), const_view(biases)));
+      });
 }
 
 SharedDynamics<double> plastic(const WeightsTuple<double>& weights,
@@ -75,6 +88,7 @@ void bind(py::module_& m, const char* name) {
       .def_readonly("state_size", &Dynamics<T>::state_size)
       .def_readonly("work", &Dynamics<T>::work)
       .def_readonly("calls_python", &Dynamics<T>::one_thread)
+      .def("complete", &Dynamics<T>::complete, ReleaseGil())
       .def("set_units",
            [](Dynamics<T>& self, ConstVectorView<double> offsets, ConstVectorView<double> scales) {
              require(offsets.size() == self.n_inputs && scales.size() == self.n_inputs,
@@ -84,7 +98,7 @@ void bind(py::module_& m, const char* name) {
              self.scales = scales;
            })
       .def_property_readonly("dtype", [](const Dynamics<T>&) { return py::dtype::of<T>(); });
-  m.def("reservoir", reservoir<T>, ReleaseGil());
+  m.def("reservoir", reservoir<T>);
   m.def("states_agree", [](ConstVectorView<T> a, ConstVectorView<T> b) {
     require(a.size() == b.size(), "the states differ in size");
     return Seams<T>::gap_between(a.data(), b.data(), a.data(), a.size()) <= Seams<T>::kTolerance;

@@ -13,6 +13,7 @@ class Dynamics:
     work: int
     calls_python: bool
     dtype: np.dtype[Any]
+    def complete(self) -> None: ...
     def set_units(self, offsets: Array, scales: Array, /) -> None: ...
 
 class Settling:
@@ -31,6 +32,7 @@ def reservoir(
     noise: float,
     host_activation: Callable[[Array], None] | None,
     carried: Weights | None,
+    scaling: tuple[Any, ...] | None,
     /,
 ) -> Dynamics: ...
 def plastic(

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import secrets
 from collections.abc import Collection
 from typing import Any
 
@@ -70,13 +71,18 @@ def check_dtype(value: Any) -> np.dtype[Any]:
     raise ValueError(f"dtype must be 'float64' or 'float32'; got dtype={value!r}")
 
 
+def as_seed(random_state: Seed) -> int:
+    """Return the number given, or a draw from the generator given, or else fresh entropy."""
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(16), "little")
+    if random_state is None:
+        return secrets.randbits(128)
+    return check_int("random_state", random_state)
+
+
 def make_rng(random_state: Seed) -> np.random.Generator:
     """Return a new generator, seeded by a number or by a draw from the one given."""
-    if isinstance(random_state, np.random.RandomState | np.random.Generator):
-        return np.random.default_rng(int.from_bytes(random_state.bytes(16), "little"))
-    if random_state is None:
-        return np.random.default_rng()
-    return np.random.default_rng(check_int("random_state", random_state))
+    return np.random.default_rng(as_seed(random_state))
 
 
 def draw_seed(rng: np.random.Generator) -> int:

@@ -14,7 +14,7 @@ from .._utils.typing import Seed
 from ..base import Expansion
 from ..expansions.outside import unseeded
 from ..expansions.reservoir.estimator import OVERRIDDEN_BY
-from ..expansions.reservoir.topologies import NoLoopError
+from ..expansions.reservoir.radius import NoLoopError
 from .lyapunov import lyapunov_exponent
 from .memory import memory_capacity
 from .subjects import fitted, require_expansion

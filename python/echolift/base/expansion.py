@@ -6,7 +6,7 @@ import copy
 import functools
 import numbers
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -22,6 +22,9 @@ from .._utils.estimator import Estimator, all_or_nothing
 from .._utils.params import draw_seed, make_rng
 from .._utils.runtime import progress_bar
 from .._utils.typing import Array
+
+# Takes the feedback weights, as `Expansion.compile` does.
+Compile: TypeAlias = Callable[[Array | None], core.Dynamics]
 
 
 class Traits(NamedTuple):
@@ -198,6 +201,12 @@ class Expansion(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self.n_features_out_ = self._draw(n_inputs, rng, examples)
         self.n_features_in_ = n_inputs
         self.seed_ = draw_seed(rng)
+
+    @for_models
+    def prepare_to_train(self, n_inputs: int, examples: Callable[[], Examples]) -> Compile:
+        """Do as `prepare`, but perhaps leave the weights to the `complete` of the dynamics."""
+        self.prepare(n_inputs, examples)
+        return self.compile
 
     @for_models
     def compile(self, feedback_weights: Array | None = None) -> core.Dynamics:

@@ -78,18 +78,14 @@ class StrongPart {
       const Radius found = search(std::min(kMostWork, 10 * std::pow(n_, 3) + 1e7), progress);
       if (found.change == 0) return found;
     }
-    return {largest_modulus(lapack, dense()), 0};
+    return {largest_modulus(lapack, rows(values()).dense()), 0};
   }
 
  private:
   ConstVectorView<double> values() const { return {values_.data(), size_of(values_)}; }
 
-  Matrix<double> dense() const {
-    Matrix<double> all = Matrix<double>::Zero(n_, n_);
-    for (Index i = 0; i < n_; ++i) {
-      for (Index k = starts_[i]; k < starts_[i + 1]; ++k) all(i, columns_[k]) = values_[k];
-    }
-    return all;
+  SparseRows<double> rows(ConstVectorView<double> weights) const {
+    return {{starts_.data(), n_ + 1}, {columns_.data(), weights.size()}, weights};
   }
 
   /// In a tree of two-way links, gives each the same size in both directions. That keeps the
@@ -113,19 +109,12 @@ class StrongPart {
 
   Radius search(double budget, Progress& progress) const {
     const double unit = values().cwiseAbs().maxCoeff();
-    const Vector<double> zeros = Vector<double>::Zero(n_);
-    const auto run = [&](const auto& weights) {
-      const Reservoir<double> map(weights, {nullptr, n_, 0}, const_view(zeros),
-                                  {Activation::identity});
-      const Radius found = RadiusSearch(map, progress).run(budget);
-      return Radius{unit * found.value, found.change};
-    };
-    if (double(size_of(values_)) > kDenseAbove * double(n_ * n_)) {
-      return run(const_view(Matrix<double>(dense() / unit)));
-    }
-    const Vector<double> scaled = values() / unit;
-    return run(SparseRows<double>{
-        {starts_.data(), n_ + 1}, {columns_.data(), scaled.size()}, const_view(scaled)});
+    const Vector<double> zeros = Vector<double>::Zero(n_), scaled = values() / unit;
+    const Reservoir<double> map(
+        Links<double>::fastest(rows(const_view(scaled)), {nullptr, n_, 0}, const_view(zeros)),
+        {Activation::identity});
+    const Radius found = RadiusSearch(map, progress).run(budget);
+    return {unit * found.value, found.change};
   }
 
   Index n_;

@@ -44,6 +44,10 @@ class Layered final : public Dynamics<T> {
     if (this->work > 0) this->wide_cost = wide_work / double(this->work);
   }
 
+  void complete() const override {
+    for (const Layer& layer : layers_) layer.dynamics->complete();
+  }
+
   std::unique_ptr<Cursor<T>> cursor(bool wide) const override {
     std::vector<std::unique_ptr<Cursor<T>>> parts;
     for (const Layer& layer : layers_) parts.push_back(layer.dynamics->cursor(wide));

@@ -24,6 +24,16 @@ struct SparseRows {
                 (columns.array() >= 0 && columns.array() < n).all(),
             "the sparse weights are not a valid square matrix of the reservoir's size");
   }
+
+  Matrix<T> dense() const {
+    const Index n = starts.size() - 1;
+    check(n);
+    Matrix<T> all = Matrix<T>::Zero(n, n);
+    for (Index i = 0; i < n; ++i) {
+      for (Index k = starts[i]; k < starts[i + 1]; ++k) all(i, columns[k]) += values[k];
+    }
+    return all;
+  }
 };
 
 /// Above this share of non-zero weights, multiplying by the zeros is faster than indexing.
@@ -49,6 +59,15 @@ class Links {
     fill(input_weights, bias, 0, [&](Index unit, Index weight_at, Index) {
       for (Index j = 0; j < n_; ++j) weights_[weight_at + j * kLine] = w(unit, j);
     });
+  }
+
+  /// Lays out sparse rows as they are, or as a dense matrix if that is faster.
+  static Links fastest(const SparseRows<T>& w, ConstMatrixView<T> input_weights,
+                       ConstVectorView<T> bias, bool find_runs = true) {
+    const double n = double(bias.size());
+    if (double(w.values.size()) <= kDenseAbove * (n * n))
+      return {w, input_weights, bias, find_runs};
+    return {const_view(w.dense()), input_weights, bias};
   }
 
   Index n_units() const { return n_; }

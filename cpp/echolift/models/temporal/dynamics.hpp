@@ -55,6 +55,9 @@ class Dynamics {
  public:
   virtual ~Dynamics() = default;
 
+  /// Makes any part that was `Deferred`. Call it on one thread, before the first cursor.
+  virtual void complete() const {}
+
   /// `wide` asks for SIMD lanes, and is passed only if `has_lanes`.
   virtual std::unique_ptr<Cursor<T>> cursor(bool wide) const = 0;
 

@@ -93,6 +93,7 @@ class TrainingPass {
   /// Reads the next window, unless the pass is over.
   bool next() {
     if (end_ == rows_.n_rows()) return false;
+    if (end_ == 0) dynamics_.complete();
     begin_ = end_;
     end_ = begin_ < labelled_ ? std::min(begin_ + size_, labelled_) : begin_ + 1;
     window_.emplace(const_view(rows_.offsets), begin_, end_);

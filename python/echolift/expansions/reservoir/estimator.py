@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import joblib
 import numpy as np
+from scipy import sparse
 
 from ..._core import checks
 from ..._core import dynamics as core
-from ..._utils.params import check_choice, check_dtype, check_int, check_real
+from ..._core.wiring import scale_to_radius
+from ..._utils.params import check_choice, check_dtype, check_int, check_real, draw_seed
 from ..._utils.runtime import require_memory, warn
+from ..._utils.seeds import quick_rng
 from ..._utils.typing import Array, Seed
 from ...base import Expansion
-from ...base.expansion import Recurrence, Traits
+from ...base.expansion import Compile, Examples, Recurrence, Traits
 from .matrices import check_given, check_square, compile_reservoir, tidied
+from .radius import Scaling, plan_scaling
 from .topologies import TOPOLOGIES, Wiring, draw
 
 ACTIVATIONS = ("tanh", "identity", "relu", "sigmoid")
@@ -163,11 +168,25 @@ class Reservoir(Expansion):
 
     def build(self, n_inputs: int, rng: np.random.Generator) -> None:
         self._step_settings()
+        if scaling := self._draw_matrices(n_inputs, rng):
+            scale_to_radius(scaling)
+
+    def prepare_to_train(self, n_inputs: int, examples: Callable[[], Examples]) -> Compile:
+        if type(self) is not Reservoir:  # A subclass may read the weights that it has built.
+            return super().prepare_to_train(n_inputs, examples)
+        rng, settings = quick_rng(self.random_state), self._step_settings()
+        scaling = self._draw_matrices(n_inputs, rng)
+        self.n_features_out_, self.n_features_in_ = len(self.bias_), n_inputs
+        self.seed_ = draw_seed(rng)
+        return partial(self._compiled, settings, scaling=scaling)
+
+    def _draw_matrices(self, n_inputs: int, rng: np.random.Generator) -> Scaling | None:
+        """Set the three matrices, and return the scaling that W still needs."""
         self._warn_of_ignored_settings()
         dtype = check_dtype(self.dtype)
         n = self.count_features(n_inputs)
         require_memory(32 * n * (n_inputs + 1), f"a reservoir of {n:,} units", "lower n_units")
-        topology = TOPOLOGIES[check_choice("topology", self.topology, TOPOLOGIES)]
+        topology, measure = TOPOLOGIES[check_choice("topology", self.topology, TOPOLOGIES)]
         distribution = check_choice("distribution", self.distribution, ["uniform", "gaussian"])
         radius = check_real("spectral_radius", self.spectral_radius, at_least=0)
         density = self.density
@@ -186,16 +205,23 @@ class Reservoir(Expansion):
                 reached = np.arange(n)[:, None] < np.full(n_inputs, max(round(share * n), 1))
                 input_weights *= for_inputs.permuted(reached, axis=0)
         if bias is None:
-            scale = check_real("bias_scaling", self.bias_scaling, at_least=0)
-            bias = draw(for_bias, distribution, n) * scale
+            size = check_real("bias_scaling", self.bias_scaling, at_least=0)
+            bias = draw(for_bias, distribution, n) * size
         elif np.ndim(bias) == 0:
             bias = np.full(n, check_real("bias", bias))
         self.input_weights_ = check_given(input_weights, "input_weights", (n, n_inputs), dtype)
         self.bias_ = check_given(bias, "bias", (n,), dtype)
-        if weights is None:
-            wiring = Wiring(n, radius, density, distribution, for_weights)
-            weights = tidied(topology(wiring), "weights", dtype)
-        self.weights_ = weights
+        if weights is not None:
+            self.weights_ = weights
+            return None
+        self.weights_ = weights = topology(Wiring(n, radius, density, distribution, for_weights))
+        if measure is None:
+            self.weights_ = tidied(weights, "weights", dtype)
+        elif radius == 0:
+            self.weights_ = sparse.csr_array(weights.shape, dtype=dtype)
+        else:
+            return plan_scaling(weights, radius, measure, dtype, density)
+        return None
 
     def _input_scales(self, n_inputs: int) -> float | Array:
         scales: Any = self.usual_input_scaling if self.input_scaling is None else self.input_scaling
@@ -208,13 +234,18 @@ class Reservoir(Expansion):
             )
         return np.array([check_real("input_scaling", scale, at_least=0) for scale in scales])
 
+    def compile(self, feedback_weights: Array | None = None) -> core.Dynamics:
+        return self._compiled(self._step_settings(), feedback_weights)
+
+    def _compiled(
+        self, settings: tuple[Any, ...], feedback_weights: Array | None, **parts: Any
+    ) -> core.Dynamics:
+        inputs = self._all_input_weights(feedback_weights)
+        return compile_reservoir(self.weights_, inputs, self.bias_, *settings, **parts)
+
     def _all_input_weights(self, feedback_weights: Array | None) -> Array:
         own = self.input_weights_
         return own if feedback_weights is None else np.hstack([own, feedback_weights])
-
-    def compile(self, feedback_weights: Array | None = None) -> core.Dynamics:
-        inputs = self._all_input_weights(feedback_weights)
-        return compile_reservoir(self.weights_, inputs, self.bias_, *self._step_settings())
 
     def traits(self) -> Traits:
         given, scaling = self.input_weights, self.input_scaling

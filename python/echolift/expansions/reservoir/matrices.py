@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +14,9 @@ from ..._core.wiring import DENSE_ABOVE
 from ..._engine.contracts import checked_result
 from ..._utils.typing import Array
 from ..._utils.validation import as_block, as_numeric, require_finite
+
+if TYPE_CHECKING:
+    from .radius import Scaling
 
 Weights: TypeAlias = Any  # an array, or a SciPy matrix in compressed sparse rows
 
@@ -41,13 +44,17 @@ def tidied(matrix: Weights, name: str, dtype: Any) -> Weights:
     matrix.sum_duplicates()
     if np.count_nonzero(matrix.data) < len(matrix.data):
         matrix.eliminate_zeros()
-    if not checks.all_finite(as_block(matrix.data, dtype)):
+    require_finite_links(matrix, name)
+    return matrix
+
+
+def require_finite_links(matrix: Weights, name: str) -> None:
+    if not checks.all_finite(as_block(matrix.data, matrix.dtype)):
         at = np.argmin(np.isfinite(matrix.data))
         row = np.searchsorted(matrix.indptr, at, side="right") - 1
         raise ValueError(
             f"{name} contains NaN or infinity at row {row}, column {matrix.indices[at]}"
         )
-    return matrix
 
 
 def _in_place(activation: Callable[[Array], Array]) -> Callable[[Array], None]:
@@ -61,15 +68,13 @@ def _in_place(activation: Callable[[Array], Array]) -> Callable[[Array], None]:
 
 
 def pack_weights(weights: Weights, dtype: Any) -> core.Weights:
-    """Return a matrix for the kernels, in the faster of the dense and the sparse form."""
-    if isinstance(weights, tuple):  # It is in that form already.
+    """Return a matrix for the kernels, which take the faster of the dense and the sparse form."""
+    if isinstance(weights, tuple):  # It is packed already.
         return weights
-    is_sparse = not isinstance(weights, np.ndarray)
-    count = weights.nnz if is_sparse else np.count_nonzero(weights)
-    if count > DENSE_ABOVE * weights.shape[0] ** 2:
+    if isinstance(weights, np.ndarray) and np.count_nonzero(weights) > DENSE_ABOVE * weights.size:
         none = np.empty(0, np.intp)
-        return none, none, as_block(weights.toarray() if is_sparse else weights, dtype).ravel()
-    rows = weights.tocsr() if is_sparse else sparse.csr_array(weights)
+        return none, none, as_block(weights, dtype).ravel()
+    rows = sparse.csr_array(weights) if isinstance(weights, np.ndarray) else weights.tocsr()
     starts, columns = as_block(rows.indptr, np.intp), as_block(rows.indices, np.intp)
     return starts, columns, as_block(rows.data, dtype)
 
@@ -82,8 +87,12 @@ def compile_reservoir(
     leak: float | Array = 1.0,
     noise: float = 0.0,
     carried: Weights = None,
+    scaling: Scaling | None = None,
 ) -> core.Dynamics:
-    """Return `x <- (1 - leak) carried x + leak f(W x + W_in u + b)` in the dtype of `bias`."""
+    """Return `x <- (1 - leak) carried x + leak f(W x + W_in u + b)` in the dtype of `bias`.
+
+    With a `scaling` of the weights, the result runs only after its `complete` has done that.
+    """
     dtype = bias.dtype
     name, host = ("identity", _in_place(activation)) if callable(activation) else (activation, None)
     return core.reservoir(
@@ -95,6 +104,7 @@ def compile_reservoir(
         noise,
         host,
         None if carried is None else pack_weights(carried, dtype),
+        scaling,
     )
 
 

@@ -1,13 +1,42 @@
-"""The spectral radius of any matrix, in bounded time."""
+"""The spectral radius of any matrix, in bounded time, and scaling drawn weights to a radius."""
 
-from typing import Any
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any, NamedTuple
 
+import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from ..._core import wiring
 from ..._utils.runtime import run_lapack, warn
-from .matrices import Weights, check_square
+from ..._utils.typing import Array
+from .matrices import Weights, check_square, require_finite_links
+
+
+class NoLoopError(ValueError):
+    """The links drawn form no loop. Another draw with the same settings may have one."""
+
+
+class Measure(IntEnum):
+    """The radius by which weights are scaled, as in wiring.hpp."""
+
+    EXACT = 0
+    ROUNDED = 1  # to single precision, as the last digits depend on the CPU
+    ABSOLUTE = 2  # that of |W|, after Yildiz, Jaeger and Kiebel
+
+
+class Scaling(NamedTuple):
+    """What compiled code needs to give drawn weights their radius."""
+
+    starts: Array
+    columns: Array
+    drawn: Array
+    scaled: Array  # where the result goes
+    radius: float
+    measure: Measure
+    run_lapack: Callable[..., None]
+    review: Callable[[float, float], None]  # is told what was found, if anything is amiss
 
 
 def spectral_radius(W: Any) -> float:
@@ -25,14 +54,33 @@ def spectral_radius(W: Any) -> float:
     radius : float
         The long-run growth per step of the powers of `W`.
     """
-    return radius_of(sparse.csr_array(check_square(W, "W")))
-
-
-def radius_of(matrix: Weights) -> float:
-    """Return the spectral radius of checked compressed rows, which are sorted and store no zero."""
+    matrix = sparse.csr_array(check_square(W, "W"))
     radius, change = wiring.radius(matrix.indptr, matrix.indices, matrix.data, run_lapack, None)
+    _warn_unless_converged(matrix, change)
+    return radius
+
+
+def plan_scaling(
+    weights: Weights, radius: float, measure: Measure, dtype: Any, density: float | None
+) -> Scaling:
+    """Give drawn `weights` a new array of values in `dtype`, which the scaling will overwrite."""
+
+    def review(found: float, change: float) -> None:
+        _warn_unless_converged(weights, change)
+        if found == 0:
+            raise NoLoopError(
+                f"density={density!r} left the {weights.shape[0]} units without any loop, so no "
+                f"scaling reaches spectral_radius={radius!r}; raise density or n_units"
+            )
+        require_finite_links(weights, "weights")
+
+    drawn, weights.data = weights.data, np.array(weights.data, dtype)
+    rows = weights.indptr, weights.indices
+    return Scaling(*rows, drawn, weights.data, radius, measure, run_lapack, review)
+
+
+def _warn_unless_converged(matrix: Weights, change: float) -> None:
     if not change <= 1e-6:
         n = matrix.shape[0]
         message = f"the spectral radius of a {n:,}-unit matrix did not converge, and is an estimate"
         warn(message, ConvergenceWarning)
-    return radius

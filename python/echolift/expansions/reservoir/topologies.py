@@ -1,4 +1,4 @@
-"""Ways to wire a reservoir. Each returns float64 weights at their final scale."""
+"""Ways to wire a reservoir. Each returns float64 weights."""
 
 import functools
 from collections.abc import Callable
@@ -7,19 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..._core.wiring import compress_rows
+from ..._core.wiring import compress_rows, sources
 from ..._utils.estimator import shallow_copy
 from ..._utils.runtime import interruptible, require_memory
 from ..._utils.typing import Array
 from .matrices import Weights
-from .radius import radius_of
+from .radius import Measure
 
 LINKS_PER_UNIT = 10
 BUNDLE = 16  # units: one cache line in float32, and a whole number of vectors on any CPU
-
-
-class NoLoopError(ValueError):
-    """The links drawn form no loop. Another draw with the same settings may have one."""
 
 
 class Wiring(NamedTuple):
@@ -52,12 +48,7 @@ def _sources(rng: np.random.Generator, n: int, rows: int, total: int) -> tuple[A
     counts = np.full(rows, total // rows)
     if total % rows:
         counts[rng.choice(rows, total % rows, replace=False)] += 1
-    most = -(-total // rows)
-    if most > n // 8:
-        return rng.permuted(np.arange(n)[None].repeat(rows, 0), axis=1)[:, :most], counts
-    # Adding 0, 1, 2... to sorted draws makes them distinct; a rotation evens out the ends.
-    columns = np.sort(rng.integers(n - most + 1, size=(rows, most)), axis=1) + np.arange(most)
-    return rng.permuted((columns + rng.integers(n, size=(rows, 1))) % n, axis=1), counts
+    return sources(rng.bit_generator.capsule, n, rows, -(-total // rows), None), counts
 
 
 def _weighted(wiring: Wiring, columns: Array, counts: Array, total: int) -> Weights:
@@ -84,7 +75,7 @@ def random_links(wiring: Wiring) -> Weights:
 
 
 def bundled(wiring: Wiring) -> Weights:
-    """Each bundle of adjacent units reads runs of adjacent units, with a weight for each link.
+    """Return unscaled weights in which each bundle of adjacent units reads runs of such units.
 
     A link of a whole bundle is then one vector load. The kernels find the pattern in the matrix.
     """
@@ -93,30 +84,7 @@ def bundled(wiring: Wiring) -> Weights:
     firsts, counts = _sources(wiring.rng, n, n_bundles, round(_total_links(wiring) * n_bundles / n))
     bundle, within = np.divmod(np.arange(n), BUNDLE)
     columns, counts = (firsts[bundle] + within[:, None]) % n, counts[bundle]
-    weights = _weighted(wiring, columns, counts, int(counts.sum()))
-    # The last digits of a measured radius depend on the CPU, and the matrix must not.
-    return scaled_to_radius(weights, wiring, lambda W: float(np.float32(radius_of(W))))
-
-
-def scaled_to_radius(
-    weights: Weights, wiring: Wiring, measure: Callable[[Weights], float] = radius_of
-) -> Weights:
-    """Scale `weights` in place, so that their `measure` is the radius asked for."""
-    if wiring.radius == 0:
-        return sparse.csr_array(weights.shape)
-    radius = measure(weights)
-    if radius == 0:
-        raise NoLoopError(
-            f"density={wiring.density!r} left the {wiring.n_units} units without any loop, so no "
-            f"scaling reaches spectral_radius={wiring.radius!r}; raise density or n_units"
-        )
-    weights.data *= wiring.radius / radius
-    return weights
-
-
-def yildiz(wiring: Wiring) -> Weights:
-    """The recipe of Yildiz, Jaeger and Kiebel: the radius is that of |W|, whatever the signs."""
-    return scaled_to_radius(random_links(wiring), wiring, lambda W: radius_of(abs(W)))
+    return _weighted(wiring, columns, counts, int(counts.sum()))
 
 
 def chain(wiring: Wiring, *, closed: bool) -> Weights:
@@ -152,11 +120,12 @@ def _orthogonal_blocks(rng: np.random.Generator, count: int, size: int) -> Weigh
     return sparse.bsr_array((q, np.arange(count), np.arange(count + 1)))
 
 
-TOPOLOGIES: dict[str, Callable[[Wiring], Weights]] = {
-    "random": lambda wiring: scaled_to_radius(random_links(wiring), wiring),
-    "bundled": bundled,
-    "yildiz": yildiz,
-    "ring": lambda wiring: chain(wiring, closed=True),
-    "delay_line": lambda wiring: chain(wiring, closed=False),
-    "orthogonal": orthogonal,
+# Each way to draw, and the radius by which its weights must then be scaled, if they must.
+TOPOLOGIES: dict[str, tuple[Callable[[Wiring], Weights], Measure | None]] = {
+    "random": (random_links, Measure.EXACT),
+    "bundled": (bundled, Measure.ROUNDED),
+    "yildiz": (random_links, Measure.ABSOLUTE),
+    "ring": (functools.partial(chain, closed=True), None),
+    "delay_line": (functools.partial(chain, closed=False), None),
+    "orthogonal": (orthogonal, None),
 }

@@ -16,7 +16,7 @@ from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_block
 from ...base.expansion import Examples, Traits
 from .estimator import Reservoir
-from .matrices import check_square, compile_reservoir, pack_weights, tidied
+from .matrices import check_square, pack_weights, tidied
 from .topologies import Wiring, orthogonal
 
 
@@ -91,10 +91,8 @@ class ES2N(Reservoir):
             raise ValueError(f"{name} has shape {shape}, but there are {n} units")
 
     def compile(self, feedback_weights: Array | None = None) -> core.Dynamics:
-        inputs, settings = self._all_input_weights(feedback_weights), self._step_settings()
-        return compile_reservoir(
-            self.weights_, inputs, self.bias_, *settings, carried=self.orthogonal_weights_
-        )
+        carried = self.orthogonal_weights_
+        return self._compiled(self._step_settings(), feedback_weights, carried=carried)
 
     def recurrence(self) -> None:
         return None

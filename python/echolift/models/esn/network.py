@@ -18,6 +18,7 @@ from ..._utils.scaling import ColumnScaler
 from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_block
 from ...base import Expansion, Readout
+from ...base.expansion import Compile
 from ...expansions.nvar import NVAR
 from ..parts import Composite
 from .training import OUTPUT_ACTIVATIONS, Position, hold_last
@@ -126,7 +127,7 @@ class EchoStateNetwork(Composite):
         recurrence = reservoir.recurrence()
         steps = min(_SETTLING_STEPS / (recurrence.leak if recurrence else 1), _MOST_SETTLING_STEPS)
         padded_rows = self.lags_ + reservoir.traits().padded_rows
-        found = Compiled(self._dynamics_of(reservoir), padded_rows, int(steps))
+        found = Compiled(self._dynamics_of(reservoir.compile), padded_rows, int(steps))
         if mark is not None and not found.dynamics.calls_python:  # which would keep its key alive
             _COMPILED[reservoir] = mark, found
         return found
@@ -134,9 +135,9 @@ class EchoStateNetwork(Composite):
     def _dynamics(self) -> core.Dynamics:
         return self._compiled().dynamics
 
-    def _dynamics_of(self, reservoir: Expansion) -> core.Dynamics:
+    def _dynamics_of(self, compile_reservoir: Compile) -> core.Dynamics:
         n = len(self.scaler_.mean)
-        dynamics = reservoir.compile(self.feedback_weights_)
+        dynamics = compile_reservoir(self.feedback_weights_)
         if self.lags_:
             delays = NVAR(self.lags_, degree=1, dtype=dynamics.dtype)
             delays.prepare(n)
@@ -149,7 +150,7 @@ class EchoStateNetwork(Composite):
         """Return the dynamics in float32, unless they are so already, or cannot be."""
         rounded, scaler = self.reservoir_.in_single_precision(), self.scaler_
         resolved = (np.abs(scaler.mean) < 100 * scaler.scale).all()
-        return self._dynamics_of(rounded) if rounded and resolved else None
+        return self._dynamics_of(rounded.compile) if rounded and resolved else None
 
     def _layout(self) -> Layout:
         return Layout(self.squared_, self.n_direct_)
@@ -268,4 +269,5 @@ class EchoStateNetwork(Composite):
         reservoir = self.reservoir_.for_perturbations(open_loop=driven and not self._feeds_back)
         position = self._rest() if driven else self.position_
         projection = self._projection(np.float64)
-        return Loop(self._dynamics_of(reservoir), projection, position.state, position.target)
+        dynamics = self._dynamics_of(reservoir.compile)
+        return Loop(dynamics, projection, position.state, position.target)

@@ -127,7 +127,7 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, TransformerMixin, EchoState
             weight still drives the reservoir.
         """
         trainer = NetworkTrainer(self)
-        inputs, targets = trainer.start(X, y)
+        inputs, targets = trainer.start(X, y, learns_next=True)
         trainer.require_lengths(inputs.lengths, many=inputs.form != "single")
         weights = check_step_weights(sample_weight, inputs)
         trainer.add(GivenRows(inputs, targets, weights), whole=True)
@@ -143,7 +143,7 @@ class ESNRegressor(MultiOutputMixin, RegressorMixin, TransformerMixin, EchoState
         """Learn more. A 2-D `X` goes on from the last row; many sequences each start from rest."""
         trainer = NetworkTrainer(self)
         if not self.__sklearn_is_fitted__():
-            inputs, targets = trainer.start(X, y, incremental=True)
+            inputs, targets = trainer.start(X, y, incremental=True, learns_next=True)
         else:
             inputs = check_sequences(self, X, reset=False, dtype=self.state_.dtype)
             targets = check_step_targets(self, y, inputs)

@@ -83,11 +83,13 @@ class NetworkTrainer:
         *,
         whole: bool = True,
         incremental: bool = False,
+        learns_next: bool = False,
         draws: dict[str, Any] | None = None,
         names: Any = None,
     ) -> tuple[Sequences, Sequences]:
         """Check everything, and set up an untrained model.
 
+        If it `learns_next`, the call that runs the states first finds the reservoir's radius.
         A search passes its cache of `draws`, and the `names` of columns that it has read already.
         """
         model = self.model
@@ -122,14 +124,16 @@ class NetworkTrainer:
         if draws is not None:
             reservoir.share_draws(draws)
         names = getattr(model, "feature_names_in_", names)
-        reservoir.prepare(
+        compile_reservoir = reservoir.prepare_to_train(
             n_read, lambda: Examples(self._scaled(inputs), targets.rows(0, targets.n_rows), names)
         )
         if not isinstance(model.readout, Readout | None):  # An outside one may need a seed.
             readout = new_readout(model.readout, incremental=incremental, seed=reservoir.seed_)
         model.readout_ = readout
         model.feedback_weights_ = _feedback_weights(model, targets.n_columns) if feedback else None
-        self._compiled = model.scaler_, (dynamics := model._dynamics_of(reservoir))
+        self._compiled = model.scaler_, (dynamics := model._dynamics_of(compile_reservoir))
+        if not learns_next:
+            dynamics.complete()
         rest = np.zeros(dynamics.state_size, dynamics.dtype)
         model.position_, model.kept_ = Position(rest, model._rest_target(targets.n_columns)), None
         if rest.dtype == np.float32:
