@@ -1,7 +1,6 @@
-// A reservoir's random weights: their seeds, their links and their spectral radius.
+// A reservoir's random weights: drawing them, and their spectral radius.
 #include "wiring.hpp"
 
-#include "echolift/core/seeding.hpp"
 #include "echolift/models/expansions/wiring.hpp"
 #include "lapack.hpp"
 
@@ -29,24 +28,32 @@ std::function<SparseRows<T>()> to_scaling(py::handle scaling) {
 template std::function<SparseRows<double>()> to_scaling(py::handle);
 template std::function<SparseRows<float>()> to_scaling(py::handle);
 
+/// Takes None, or a function that is given a generator's state and increment, each with its high
+/// half first, and an array to fill. It leaves the new state in place of the old.
+template <>
+struct Argument<WeightLaw> {
+  explicit Argument(py::handle source) {
+    if (source.is_none()) return;
+    law = [fill = Callback(source)](Random& random, VectorView<double> weights) {
+      using Half = std::uint64_t;
+      Half halves[] = {Half(random.state >> 64), Half(random.state), Half(random.increment >> 64),
+                       Half(random.increment)};
+      fill(VectorView<Half>(halves, 4), weights);
+      random.state = Random::Wide(halves[0]) << 64 | halves[1];
+    };
+  }
+  const WeightLaw& get() { return law; }
+  WeightLaw law;
+};
+
+template <>
+py::object returned(DrawnLinks links) {
+  return returned_all(links.starts, links.columns, links.values);
+}
+
 }  // namespace echolift::bindings
 
 namespace echolift::bindings::wiring {
-
-/// What the capsule of a NumPy bit generator holds, as numpy/random/bitgen.h declares it.
-struct BitGenerator {
-  void* state;
-  std::uint64_t (*next_uint64)(void*);
-  std::uint32_t (*next_uint32)(void*);
-};
-
-/// No other thread may use the generator meanwhile.
-py::object sources(const py::capsule& generator, Index n, Index rows, Index count,
-                   Progress& progress) {
-  const auto* own = generator.get_pointer<const BitGenerator>();
-  const auto bits = [own] { return own->next_uint32(own->state); };
-  return returned(without_gil([&] { return draw_sources(bits, n, rows, count, progress); }));
-}
 
 /// Returns the radius and its `Radius::change`.
 std::pair<double, double> radius(ConstVectorView<Index> starts, ConstVectorView<Index> columns,
@@ -63,11 +70,10 @@ void scale(py::handle scaling) {
 }
 
 const Topic topic("wiring", [](py::module_& m) {
-  m.def("seeded_state", [](const std::vector<std::uint32_t>& words, Index size) {
-    return returned(seeded_state({words.data(), size_of(words)}, size));
-  });
-  m.def("sources", sources);
-  m.def("compress_rows", routine(compress_rows));
+  m.def("first_below",
+        [](const SeedWords& seed, Index count) { return Random(seed).below(count); });
+  m.def("draw_columns", routine(draw_columns));
+  m.def("draw_links", routine(draw_links));
   m.def("radius", routine(radius));
   m.def("scale_to_radius", scale);
   m.attr("DENSE_ABOVE") = kDenseAbove;

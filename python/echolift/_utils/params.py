@@ -12,6 +12,7 @@ from .runtime import TooLargeError
 from .typing import Seed
 
 LONGEST_HORIZON = 10_000_000
+SEED_LIMIT = 2**31
 
 # The concrete types come first, as they are far quicker to test for.
 _INTEGERS, _REALS = (int, numbers.Integral), (float, int, numbers.Real)
@@ -87,7 +88,7 @@ def make_rng(random_state: Seed) -> np.random.Generator:
 
 def draw_seed(rng: np.random.Generator) -> int:
     """Return a seed for a part of a model."""
-    return int(rng.integers(2**31))
+    return int(rng.integers(SEED_LIMIT))
 
 
 def check_horizon(horizon: Any) -> int:

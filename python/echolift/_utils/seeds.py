@@ -1,32 +1,47 @@
-"""Random generators that start quickly, since seeding NumPy's own is a tenth of a short fit."""
+"""Seeds in the form that cpp/echolift/core/random.hpp takes, and `numpy.random.default_rng` too."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.random.bit_generator import ISpawnableSeedSequence
 
 from .._core import wiring
-from .params import as_seed
+from .params import SEED_LIMIT, as_seed
 from .typing import Array, Seed
 
-
-class _Seeds(ISpawnableSeedSequence):
-    """Gives the states that a `numpy.random.SeedSequence` would."""
-
-    def __init__(self, words: list[int]) -> None:
-        self._words, self._n_spawned = words, 0
-
-    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Array:
-        size = n_words * np.dtype(dtype).itemsize // 4
-        return wiring.seeded_state(self._words, size).view(dtype)
-
-    def spawn(self, n_children: int) -> list["_Seeds"]:
-        first, self._n_spawned = self._n_spawned, self._n_spawned + n_children
-        return [_Seeds([*self._words, child]) for child in range(first, self._n_spawned)]
+# A number in at least four 32-bit words, and then the numbers of a spawned child.
+Words: TypeAlias = list[int]
 
 
-def quick_rng(random_state: Seed) -> np.random.Generator:
-    """Return a generator with the numbers of `make_rng`. It cannot be saved, so do not keep it."""
-    seed = as_seed(random_state)
-    words = [(seed >> low) & 0xFFFFFFFF for low in range(0, max(seed.bit_length(), 128), 32)]
-    return np.random.Generator(np.random.PCG64(_Seeds(words)))  # type: ignore[arg-type]
+def _words(*numbers: int) -> Words:
+    words = [n >> low & 0xFFFFFFFF for n in numbers for low in range(0, n.bit_length() or 1, 32)]
+    return words + [0] * (4 - len(words))
+
+
+def seed_words(random_state: Seed) -> Words:
+    """Return the seed of the generator that `make_rng` would give."""
+    return _words(as_seed(random_state))
+
+
+def spawned_words(rng: np.random.Generator, count: int) -> list[Words]:
+    """Do as `rng.spawn`, and return the children's seeds."""
+    parent: Any = rng.bit_generator.seed_seq
+    words = _words(*map(int, np.array(parent.entropy, object).flat))
+    return [[*words, *child.spawn_key] for child in parent.spawn(count)]
+
+
+def first_seed(random_state: Seed) -> int:
+    """Return what `draw_seed` would first give, without the time that `make_rng` takes."""
+    return first_seed_of(seed_words(random_state))
+
+
+def first_seed_of(words: Words) -> int:
+    return wiring.first_below(words, SEED_LIMIT)
+
+
+def fill_normal(halves: Array, out: Array) -> None:
+    """Draw for a compiled generator, whose state and increment come in 64-bit halves."""
+    state, increment = (int(high) << 64 | int(low) for high, low in halves.reshape(2, 2))
+    bits: Any = np.random.PCG64(0)
+    bits.state = bits.state | {"state": {"state": state, "inc": increment}}
+    np.random.Generator(bits).standard_normal(out=out)
+    halves[0], halves[1] = divmod(bits.state["state"]["state"], 2**64)

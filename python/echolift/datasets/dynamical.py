@@ -8,8 +8,9 @@ from scipy import fft
 
 from .._core import series as core
 from .._utils.docstrings import USUAL, documented_like
-from .._utils.params import check_choice, check_int, check_real, draw_seed, make_rng
+from .._utils.params import check_choice, check_int, check_real, make_rng
 from .._utils.runtime import require_memory
+from .._utils.seeds import first_seed
 from .._utils.typing import Array, Seed
 
 _FLOWS = ["lorenz", "roessler", "chen", "chua", "lorenz96"]  # in the order of kernels/series.hpp
@@ -132,7 +133,7 @@ def narma(n_steps: int, *, order: int = 10, random_state: Seed = None) -> tuple[
         Row t is y(t+1).
     """
     u, y = _rows(n_steps, 0), _rows(n_steps, 0)
-    core.narma(check_int("order", order, at_least=1), draw_seed(make_rng(random_state)), u, y, None)
+    core.narma(check_int("order", order, at_least=1), first_seed(random_state), u, y, None)
     return u[:, None], y
 
 

@@ -14,7 +14,7 @@ from .._engine.folds import thinned
 from .._utils.estimator import Adapter, seeded_copy
 from .._utils.params import check_int, draw_seed
 from .._utils.runtime import require_memory
-from .._utils.seeds import quick_rng
+from .._utils.seeds import first_seed
 from .._utils.typing import Array, Seed
 from ..base import Expansion
 from ..base.expansion import Examples, Traits
@@ -115,7 +115,7 @@ def new_expansion(reservoir: object, default: Expansion | None, seed: Seed) -> E
     if isinstance(seed, int | np.integer):
         check_int("random_state", seed)
     else:
-        seed = draw_seed(quick_rng(seed))
+        seed = first_seed(seed)
     if getattr(expansion, "random_state", 0) is None:
         expansion.__dict__["random_state"] = seed
     return expansion

@@ -16,10 +16,11 @@ from .._utils.classification import ScoreClassifier, encode_labels
 from .._utils.columns import pairs_rows
 from .._utils.docstrings import ROWS_AND_EITHER, ROWS_AND_LABELS, documented_like
 from .._utils.estimator import Estimator, all_or_nothing
-from .._utils.params import check_bool, check_choice, check_int, check_real, draw_seed, make_rng
+from .._utils.params import check_bool, check_choice, check_int, check_real
 from .._utils.regression import require_finite_outputs
 from .._utils.runtime import block_rows, progress_bar, require_memory, row_slices, warn
 from .._utils.scaling import ColumnScaler
+from .._utils.seeds import first_seed
 from .._utils.typing import Array
 from .._utils.validation import as_block, check_rows, check_weights
 from . import solvers, stack
@@ -176,7 +177,7 @@ class LayeredNetwork(Estimator, ABC):
     ) -> solvers.Outcome:
         objective = self._prepare(X, y, sample_weight, classes, resume)
         if not resume:
-            self.seed_ = draw_seed(make_rng(self.random_state))
+            self.seed_ = first_seed(self.random_state)
         validation = None
         check_real("validation_fraction", self.validation_fraction, at_least=0, below=1)
         if check_bool("early_stopping", self.early_stopping):

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .._core import neural
 from .._utils.docstrings import ROWS, USUAL, documented_like
 from .._utils.estimator import Estimator, all_or_nothing
-from .._utils.params import check_int, check_real, draw_seed, make_rng
+from .._utils.params import check_int, check_real
 from .._utils.runtime import (
     block_rows,
     interruptible,
@@ -19,6 +19,7 @@ from .._utils.runtime import (
     row_slices,
     warn,
 )
+from .._utils.seeds import first_seed
 from .._utils.typing import Array, Seed
 from .._utils.validation import as_block, check_rows
 
@@ -93,7 +94,7 @@ class Hopfield(OneToOneFeatureMixin, TransformerMixin, Estimator):
         n = rows.shape[1]
         require_memory(24 * n * n, f"a Hopfield network of {n:,} units", "use shorter patterns")
         if not resume:
-            self.seed_, self.n_patterns_ = draw_seed(make_rng(self.random_state)), 0
+            self.seed_, self.n_patterns_ = first_seed(self.random_state), 0
         # Whole numbers add up exactly, however the patterns are divided between calls.
         counts = np.rint(self.weights_ * n) if resume else np.zeros((n, n))
         for part in row_slices(rows.shape[0], block_rows(n)):

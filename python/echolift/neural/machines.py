@@ -11,10 +11,11 @@ from .._core import neural
 from .._utils.classification import Classifier, ScoreClassifier, encode_labels
 from .._utils.docstrings import ROWS_AND_LABELS, USUAL, documented_like
 from .._utils.estimator import Estimator, all_or_nothing
-from .._utils.params import check_bool, check_choice, check_int, check_real, draw_seed, make_rng
+from .._utils.params import check_bool, check_choice, check_int, check_real
 from .._utils.regression import require_finite_outputs
 from .._utils.runtime import block_rows, progress_bar, require_memory, row_slices, warn
 from .._utils.scaling import ColumnScaler
+from .._utils.seeds import first_seed
 from .._utils.typing import Array, Seed
 from .._utils.validation import check_rows
 
@@ -75,7 +76,7 @@ class Machine(Classifier, Estimator, ABC):
         self.vote_, units = self._design()
         shape = (len(self.classes_) if len(self.classes_) > 2 else 1, *units, n_features)
         require_memory(32 * math.prod(shape), f"{math.prod(shape):,} weights", "lower n_hidden")
-        self.seed_ = draw_seed(make_rng(self.random_state))
+        self.seed_ = first_seed(self.random_state)
         # Hidden units that began equal would stay so.
         spread = 1 / math.sqrt(n_features) if units else 0
         self.coef_ = np.random.default_rng(self.seed_).normal(0, spread, shape)

@@ -14,8 +14,8 @@ from sklearn.utils import get_tags
 from .._engine.blocks import Block, Blocks
 from .._engine.contracts import ContractError, checked_result, name_of, require_methods
 from .._utils.estimator import Adapter, seeded_copy
-from .._utils.params import draw_seed, make_rng
 from .._utils.runtime import require_memory
+from .._utils.seeds import first_seed
 from .._utils.typing import Array, Seed
 from ..base import Readout
 from .ridge import Ridge
@@ -220,7 +220,7 @@ def new_readout(
             f"got readout={readout!r:.80}"
         )
     require_methods(readout, "a readout", "fit", "predict")
-    options: dict[str, Any] = {"incremental": incremental, "seed": draw_seed(make_rng(seed))}
+    options: dict[str, Any] = {"incremental": incremental, "seed": first_seed(seed)}
     adapter = RegressorReadout(readout, **options)
     if getattr(_tags(readout), "estimator_type", None) == "classifier":
         if classes is None:

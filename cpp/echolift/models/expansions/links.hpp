@@ -38,6 +38,8 @@ struct SparseRows {
 
 /// Above this share of non-zero weights, multiplying by the zeros is faster than indexing.
 inline constexpr double kDenseAbove = 0.4;
+/// The offsets of more would not fit in 32 bits.
+inline constexpr Index kMostUnits = 1 << 28;
 
 /// It multiplies z, which holds the units from 0 and the inputs from `inputs_at()`.
 template <class T>
@@ -121,7 +123,7 @@ class Links {
         units_(round_up(n_, kLine)),
         lengths_(ceil_div(n_, kLine)),
         bias_(units_.size()) {
-    require(n_ > 0 && n_ < (1 << 28), "the number of units is out of range");
+    require(n_ > 0 && n_ < kMostUnits, "the number of units is out of range");
     require(input_weights.rows() == n_, "the input weights need one row per unit");
     std::iota(units_.begin(), units_.end(), 0);
   }

@@ -1,95 +1,108 @@
-// Random recurrent weights: which units are linked, and the scale that gives a spectral radius.
+// A reservoir's random matrices, and the scale that gives W its spectral radius. Each seed must
+// keep its matrices, so the order of the draws may not change.
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
+#include <functional>
 #include <numeric>
-#include <tuple>
 #include <vector>
 
+#include "echolift/core/random.hpp"
 #include "echolift/models/analysis/radius.hpp"
 
 namespace echolift {
 
-/// Draws from a source of 32 random bits at a time. The methods are those of NumPy's `integers` and
-/// `permuted`, since a seed must keep its matrix.
-template <class Bits>
-class IndexDraws {
- public:
-  explicit IndexDraws(Bits bits) : bits_(bits) {}
+/// Fills an array with weights. An empty one stands for the uniform law on (-1, 1).
+using WeightLaw = std::function<void(Random&, VectorView<double>)>;
 
-  /// By Lemire's method.
-  Index below(Index count) {
-    if (count == 1) return 0;
-    const auto size = std::uint32_t(count);
-    for (;;) {
-      const std::uint64_t product = std::uint64_t(bits_()) * size;
-      const auto low = std::uint32_t(product);
-      if (low >= size || low >= -size % size) return Index(product >> 32);
-    }
+inline Vector<double> draw_weights(Random& random, const WeightLaw& law, Index count) {
+  Vector<double> weights(count);
+  if (law) {
+    law(random, {weights.data(), count});
+  } else {
+    for (double& weight : weights) weight = random.signed_uniform();
   }
+  return weights;
+}
 
-  void shuffle(Index* values, Index count) {
-    for (Index last = count - 1; last > 0; --last) {
-      const std::uint32_t mask = ~0u >> __builtin_clz(std::uint32_t(last));
-      Index other = bits_() & mask;
-      while (other > last) other = bits_() & mask;
-      std::swap(values[last], values[other]);
-    }
+/// Returns a column of `n` weights for each of the `scales`. In each, `reached` are not zero.
+inline Matrix<double> draw_columns(const SeedWords& seed, const WeightLaw& law, Index n,
+                                   const std::vector<double>& scales, Index reached) {
+  require(0 <= reached && reached <= n && n < kMostUnits, "the number of units is out of range");
+  Random random(seed);
+  const Vector<double> drawn = draw_weights(random, law, n * size_of(scales));
+  Matrix<double> columns(n, size_of(scales));
+  Vector<double> kept(n);
+  for (Index j = 0; j < columns.cols(); ++j) {
+    kept.setZero().head(reached).setOnes();
+    if (reached < n) random.shuffle(kept.data(), n);
+    columns.col(j) = (drawn.segment(j * n, n) * scales[j]).cwiseProduct(kept);
   }
-
- private:
-  Bits bits_;
-};
+  return columns;
+}
 
 /// Returns `rows` rows of `count` distinct units among `n`, each in a random order.
-template <class Bits>
-Matrix<Index> draw_sources(Bits bits, Index n, Index rows, Index count, Progress& progress) {
-  require(0 <= count && count <= n && n < (Index(1) << 31) && rows >= 0, "too many links or units");
-  IndexDraws draws(bits);
+inline Matrix<Index> draw_sources(Random& random, Index n, Index rows, Index count,
+                                  Progress& progress) {
   Matrix<Index> table(rows, count);
   if (count > n / 8) {
     std::vector<Index> all(n);
     for (Index i = 0; i < rows; ++i, progress.advance(1)) {
       std::iota(all.begin(), all.end(), 0);
-      draws.shuffle(all.data(), n);
+      random.shuffle(all.data(), n);
       std::copy_n(all.data(), count, row_of(table, i));
     }
     return table;
   }
   // Adding 0, 1, 2... to sorted draws makes them distinct; a rotation evens out the ends.
-  for (Index k = 0; k < table.size(); ++k) table.data()[k] = draws.below(n - count + 1);
+  for (Index k = 0; k < table.size(); ++k) table.data()[k] = random.below(n - count + 1);
   for (Index i = 0; i < rows; ++i, progress.advance(1)) {
     Index* row = row_of(table, i);
     std::sort(row, row + count);
-    const Index turn = draws.below(n);
+    const Index turn = random.below(n);
     for (Index k = 0; k < count; ++k) {
       row[k] += k + turn;
       if (row[k] >= n) row[k] -= n;
     }
   }
-  for (Index i = 0; i < rows; ++i) draws.shuffle(row_of(table, i), count);
+  for (Index i = 0; i < rows; ++i) random.shuffle(row_of(table, i), count);
   return table;
 }
 
-/// Returns the values, columns and starts of compressed rows that have the first `counts` columns
-/// in each row of `table`. The `given` values lie end to end, and are sorted with their columns.
-inline std::tuple<Vector<double>, Vector<Index>, Vector<Index>> compress_rows(
-    ConstMatrixView<Index> table, ConstVectorView<Index> counts, ConstVectorView<double> given) {
-  require(counts.size() == table.rows() && given.size() == counts.sum() &&
-              (counts.array() >= 0 && counts.array() <= table.cols()).all(),
-          "the counts do not match the links");
-  Vector<Index> starts(counts.size() + 1), columns(given.size());
-  Vector<double> values(given.size());
+/// Compressed sparse rows, sorted by column.
+struct DrawnLinks {
+  Vector<Index> starts, columns;
+  Vector<double> values;
+};
+
+/// Shares out `total` sources evenly among bundles of adjacent units. A bundle's first unit reads
+/// its sources, the second reads the units after those, and so on. Each link has its own weight.
+inline DrawnLinks draw_links(const SeedWords& seed, const WeightLaw& law, Index n, Index bundle,
+                             Index total, Progress& progress) {
+  require(0 < n && n < kMostUnits && bundle > 0, "the number of units is out of range");
+  const Index n_bundles = ceil_div(n, bundle), least = total / n_bundles;
+  require(0 <= total && total <= n_bundles * n, "the number of links is out of range");
+  Random random(seed);
+  const std::vector<bool> one_more = random.choose(n_bundles, total % n_bundles);
+  const Matrix<Index> sources =
+      draw_sources(random, n, n_bundles, ceil_div(total, n_bundles), progress);
+
+  Vector<Index> starts = Vector<Index>::Zero(n + 1);
+  for (Index i = 0; i < n; ++i) starts[i + 1] = starts[i] + least + one_more[i / bundle];
+  Vector<Index> columns(starts[n]);
+  Vector<double> values = draw_weights(random, law, starts[n]);
   std::vector<std::pair<Index, double>> row;
-  for (Index i = starts[0] = 0; i < counts.size(); ++i) {
-    row.clear();
-    for (Index k = 0; k < counts[i]; ++k) row.emplace_back(table(i, k), given[starts[i] + k]);
+  for (Index i = 0; i < n; ++i, progress.advance(1)) {
+    const Index first = starts[i], *own = row_of(sources, i / bundle), shift = i % bundle;
+    row.resize(starts[i + 1] - first);
+    for (Index k = 0; k < size_of(row); ++k) {
+      row[k] = {own[k] + shift - (own[k] + shift < n ? 0 : n), values[first + k]};
+    }
     std::sort(row.begin(), row.end());
-    Index& end = starts[i + 1] = starts[i];
-    for (const auto& [column, value] : row) columns[end] = column, values[end++] = value;
+    for (Index k = 0; k < size_of(row); ++k)
+      std::tie(columns[first + k], values[first + k]) = row[k];
   }
-  return {std::move(values), std::move(columns), std::move(starts)};
+  return {std::move(starts), std::move(columns), std::move(values)};
 }
 
 /// The radius by which weights are scaled: that of W, the same rounded to single precision, so that

@@ -13,16 +13,16 @@ from scipy import sparse
 
 from ..._core import checks
 from ..._core import dynamics as core
-from ..._core.wiring import scale_to_radius
-from ..._utils.params import check_choice, check_dtype, check_int, check_real, draw_seed
+from ..._core.wiring import draw_columns, scale_to_radius
+from ..._utils.params import check_choice, check_dtype, check_int, check_real
 from ..._utils.runtime import require_memory, warn
-from ..._utils.seeds import quick_rng
+from ..._utils.seeds import Words, first_seed_of, seed_words, spawned_words
 from ..._utils.typing import Array, Seed
 from ...base import Expansion
 from ...base.expansion import Compile, Examples, Recurrence, Traits
 from .matrices import check_given, check_square, compile_reservoir, tidied
 from .radius import Scaling, plan_scaling
-from .topologies import TOPOLOGIES, Wiring, draw
+from .topologies import LAWS, TOPOLOGIES, Wiring
 
 ACTIVATIONS = ("tanh", "identity", "relu", "sigmoid")
 _WIRING = ("n_units", "density", "topology", "distribution", "random_state")
@@ -168,45 +168,43 @@ class Reservoir(Expansion):
 
     def build(self, n_inputs: int, rng: np.random.Generator) -> None:
         self._step_settings()
-        if scaling := self._draw_matrices(n_inputs, rng):
+        if scaling := self._draw_matrices(n_inputs, spawned_words(rng, 3)):
             scale_to_radius(scaling)
 
     def prepare_to_train(self, n_inputs: int, examples: Callable[[], Examples]) -> Compile:
         if type(self) is not Reservoir:  # A subclass may read the weights that it has built.
             return super().prepare_to_train(n_inputs, examples)
-        rng, settings = quick_rng(self.random_state), self._step_settings()
-        scaling = self._draw_matrices(n_inputs, rng)
+        words, settings = seed_words(self.random_state), self._step_settings()
+        scaling = self._draw_matrices(n_inputs, [[*words, child] for child in range(3)])
         self.n_features_out_, self.n_features_in_ = len(self.bias_), n_inputs
-        self.seed_ = draw_seed(rng)
+        self.seed_ = first_seed_of(words)
         return partial(self._compiled, settings, scaling=scaling)
 
-    def _draw_matrices(self, n_inputs: int, rng: np.random.Generator) -> Scaling | None:
+    def _draw_matrices(self, n_inputs: int, seeds: list[Words]) -> Scaling | None:
         """Set the three matrices, and return the scaling that W still needs."""
         self._warn_of_ignored_settings()
         dtype = check_dtype(self.dtype)
         n = self.count_features(n_inputs)
         require_memory(32 * n * (n_inputs + 1), f"a reservoir of {n:,} units", "lower n_units")
         topology, measure = TOPOLOGIES[check_choice("topology", self.topology, TOPOLOGIES)]
-        distribution = check_choice("distribution", self.distribution, ["uniform", "gaussian"])
+        law = LAWS[check_choice("distribution", self.distribution, LAWS)]
         radius = check_real("spectral_radius", self.spectral_radius, at_least=0)
         density = self.density
         if density is not None:
             density = check_real("density", density, above=0, at_most=1)
         # A stream for each matrix, so that changing one leaves the others alone.
-        for_weights, for_inputs, for_bias = rng.spawn(3)
+        for_weights, for_inputs, for_bias = seeds
 
         input_weights, bias, weights = self.input_weights, self.bias, self.weights
         if weights is not None:
             weights = check_square(weights, "weights", dtype)
         if input_weights is None:
-            drawn = draw(for_inputs, distribution, (n_inputs, n)).T
-            input_weights = drawn * self._input_scales(n_inputs)
-            if (share := check_real("input_density", self.input_density, above=0, at_most=1)) < 1:
-                reached = np.arange(n)[:, None] < np.full(n_inputs, max(round(share * n), 1))
-                input_weights *= for_inputs.permuted(reached, axis=0)
+            scales = self._input_scales(n_inputs)
+            share = check_real("input_density", self.input_density, above=0, at_most=1)
+            input_weights = draw_columns(for_inputs, law, n, scales, max(round(share * n), 1))
         if bias is None:
-            size = check_real("bias_scaling", self.bias_scaling, at_least=0)
-            bias = draw(for_bias, distribution, n) * size
+            scale = check_real("bias_scaling", self.bias_scaling, at_least=0)
+            bias = draw_columns(for_bias, law, n, [scale], n)
         elif np.ndim(bias) == 0:
             bias = np.full(n, check_real("bias", bias))
         self.input_weights_ = check_given(input_weights, "input_weights", (n, n_inputs), dtype)
@@ -214,7 +212,7 @@ class Reservoir(Expansion):
         if weights is not None:
             self.weights_ = weights
             return None
-        self.weights_ = weights = topology(Wiring(n, radius, density, distribution, for_weights))
+        self.weights_ = weights = topology(Wiring(n, radius, density, law, for_weights))
         if measure is None:
             self.weights_ = tidied(weights, "weights", dtype)
         elif radius == 0:
@@ -223,16 +221,16 @@ class Reservoir(Expansion):
             return plan_scaling(weights, radius, measure, dtype, density)
         return None
 
-    def _input_scales(self, n_inputs: int) -> float | Array:
+    def _input_scales(self, n_inputs: int) -> list[float]:
         scales: Any = self.usual_input_scaling if self.input_scaling is None else self.input_scaling
         if not _is_many(scales):
-            return check_real("input_scaling", scales, at_least=0)
+            return [check_real("input_scaling", scales, at_least=0)] * n_inputs
         if len(scales) != n_inputs:
             raise ValueError(
                 f"input_scaling has {len(scales)} values, but X has {n_inputs} columns; "
                 f"got input_scaling={self.input_scaling!r}"
             )
-        return np.array([check_real("input_scaling", scale, at_least=0) for scale in scales])
+        return [check_real("input_scaling", scale, at_least=0) for scale in scales]
 
     def compile(self, feedback_weights: Array | None = None) -> core.Dynamics:
         return self._compiled(self._step_settings(), feedback_weights)

@@ -7,15 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..._core.wiring import compress_rows, sources
+from ..._core.wiring import draw_links
 from ..._utils.estimator import shallow_copy
 from ..._utils.runtime import interruptible, require_memory
+from ..._utils.seeds import Words, fill_normal
 from ..._utils.typing import Array
 from .matrices import Weights
 from .radius import Measure
 
 LINKS_PER_UNIT = 10
 BUNDLE = 16  # units: one cache line in float32, and a whole number of vectors on any CPU
+LAWS = {"uniform": None, "gaussian": fill_normal}
 
 
 class Wiring(NamedTuple):
@@ -24,13 +26,8 @@ class Wiring(NamedTuple):
     n_units: int
     radius: float
     density: float | None
-    distribution: str
-    rng: np.random.Generator
-
-
-def draw(rng: np.random.Generator, distribution: str, shape: int | tuple[int, ...]) -> Array:
-    """Return weights that are uniform on (-1, 1) or standard normal."""
-    return rng.uniform(-1, 1, shape) if distribution == "uniform" else rng.normal(size=shape)
+    law: Callable[[Array, Array], None] | None  # one of `LAWS`
+    seed: Words
 
 
 def _total_links(wiring: Wiring) -> int:
@@ -40,22 +37,11 @@ def _total_links(wiring: Wiring) -> int:
     return total
 
 
-def _sources(rng: np.random.Generator, n: int, rows: int, total: int) -> tuple[Array, Array]:
-    """Share out `total` links among `rows`, and draw distinct units for the links of each row.
-
-    Returns a table of units, and the number at the start of each row that are in use.
-    """
-    counts = np.full(rows, total // rows)
-    if total % rows:
-        counts[rng.choice(rows, total % rows, replace=False)] += 1
-    return sources(rng.bit_generator.capsule, n, rows, -(-total // rows), None), counts
-
-
-def _weighted(wiring: Wiring, columns: Array, counts: Array, total: int) -> Weights:
-    values = draw(wiring.rng, wiring.distribution, total)
+def _linked(wiring: Wiring, bundle: int, total: int) -> Weights:
     # The constructor's checks would take longer than the draw.
-    weights = shallow_copy(_without_links(wiring.n_units))
-    weights.data, weights.indices, weights.indptr = compress_rows(columns, counts, values)
+    weights = shallow_copy(_without_links(n := wiring.n_units))
+    rows = draw_links(wiring.seed, wiring.law, n, bundle, total, None)
+    weights.indptr, weights.indices, weights.data = rows
     weights.has_canonical_format = True
     return weights
 
@@ -70,8 +56,7 @@ def random_links(wiring: Wiring) -> Weights:
 
     Even rows need no padding in the kernels, and leave no unit cut off.
     """
-    n, total = wiring.n_units, _total_links(wiring)
-    return _weighted(wiring, *_sources(wiring.rng, n, n, total), total)
+    return _linked(wiring, 1, _total_links(wiring))
 
 
 def bundled(wiring: Wiring) -> Weights:
@@ -79,12 +64,8 @@ def bundled(wiring: Wiring) -> Weights:
 
     A link of a whole bundle is then one vector load. The kernels find the pattern in the matrix.
     """
-    n = wiring.n_units
-    n_bundles = -(-n // BUNDLE)
-    firsts, counts = _sources(wiring.rng, n, n_bundles, round(_total_links(wiring) * n_bundles / n))
-    bundle, within = np.divmod(np.arange(n), BUNDLE)
-    columns, counts = (firsts[bundle] + within[:, None]) % n, counts[bundle]
-    return _weighted(wiring, columns, counts, int(counts.sum()))
+    n_bundles = -(-wiring.n_units // BUNDLE)
+    return _linked(wiring, BUNDLE, round(_total_links(wiring) * n_bundles / wiring.n_units))
 
 
 def chain(wiring: Wiring, *, closed: bool) -> Weights:
@@ -100,7 +81,7 @@ def orthogonal(wiring: Wiring) -> Weights:
 
     That is exactly orthogonal and yet sparse. With one block, it is uniform over such matrices.
     """
-    n, rng = wiring.n_units, wiring.rng
+    n, rng = wiring.n_units, np.random.default_rng(wiring.seed)
     links = LINKS_PER_UNIT if wiring.density is None else max(1, wiring.density * n)
     n_blocks = max(1, round(n / links))
     size, n_larger = divmod(n, n_blocks)

@@ -12,6 +12,7 @@ from ..._engine.passes import Pass
 from ..._utils.docstrings import documented_like
 from ..._utils.params import check_choice, check_int, check_real
 from ..._utils.runtime import block_rows, progress_bar
+from ..._utils.seeds import spawned_words
 from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_block
 from ...base.expansion import Examples, Traits
@@ -83,7 +84,7 @@ class ES2N(Reservoir):
         super().build(n_inputs, rng)
         n, dtype, name = len(self.bias_), self.bias_.dtype, "orthogonal_weights"
         if self.orthogonal_weights is None:
-            drawn = orthogonal(Wiring(n, 1.0, None, "gaussian", rng.spawn(1)[0]))
+            drawn = orthogonal(Wiring(n, 1.0, None, None, spawned_words(rng, 1)[0]))
             self.orthogonal_weights_ = tidied(drawn, name, dtype)
         else:
             self.orthogonal_weights_ = check_square(self.orthogonal_weights, name, dtype)

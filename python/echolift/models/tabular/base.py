@@ -16,10 +16,11 @@ from ..._engine.blocks import Block, Blocks
 from ..._engine.folds import Folds, refuse_forecast_options
 from ..._utils.docstrings import ROWS_AND_EITHER, ROWS_AND_LABELS, ROWS_AND_TARGETS, documented_like
 from ..._utils.estimator import all_or_nothing
-from ..._utils.params import check_bool, check_int, draw_seed, make_rng
+from ..._utils.params import check_bool, check_int, make_rng
 from ..._utils.regression import require_finite_outputs
 from ..._utils.runtime import block_rows, one_blas_thread, progress_bar, row_slices
 from ..._utils.scaling import ColumnScaler
+from ..._utils.seeds import first_seed
 from ..._utils.typing import Array, Seed
 from ..._utils.validation import as_block, as_columns, check_rows
 from ...base import Readout
@@ -99,7 +100,7 @@ class LayerModel(BatchLearner):
     def _seed(self) -> int:
         if isinstance(self.random_state, numbers.Integral):
             return check_int("random_state", self.random_state)
-        return draw_seed(make_rng(self.random_state))
+        return first_seed(self.random_state)
 
     def _start(
         self, X: Any, y: Array, weights: Array | None, seed: int, *, incremental: bool = False

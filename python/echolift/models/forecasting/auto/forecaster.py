@@ -14,9 +14,10 @@ from ...._core import gate as core
 from ...._core import panels
 from ...._engine.folds import thinned
 from ...._utils.docstrings import documented_like
-from ...._utils.params import check_bool, check_choice, draw_seed, make_rng
+from ...._utils.params import check_bool, check_choice
 from ...._utils.runtime import one_blas_thread, progress_bar, require_memory
 from ...._utils.scaling import ColumnScaler
+from ...._utils.seeds import first_seed
 from ...._utils.typing import Array, Report, Seed
 from ..base import Forecaster
 from ..esn import ESNForecaster
@@ -147,7 +148,7 @@ class AutoForecaster(Forecaster):
         check_bool("verbose", self.verbose)
         check_choice("point", self.point, _POINTS)
         prior, given = check_bool("prior", self.prior), check_periods(self.season)
-        seed = 0 if self.random_state is None else draw_seed(make_rng(self.random_state))
+        seed = 0 if self.random_state is None else first_seed(self.random_state)
         require_memory(1000 * max(given or [0]), f"season={self.season!r}", "use a shorter one")
         whole = panel
         if len(panel) > _MOST_SERIES:

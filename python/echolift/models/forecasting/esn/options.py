@@ -7,7 +7,8 @@ import numpy as np
 
 from ...._core.panels import count_known_rows, lag_options
 from ...._core.preparation import mean_distance
-from ...._utils.params import check_bool, check_choice, check_int, draw_seed, make_rng
+from ...._utils.params import check_bool, check_choice, check_int
+from ...._utils.seeds import first_seed
 from ....base import Expansion
 from ....expansions.outside import new_expansion
 from ....expansions.reservoir import Reservoir
@@ -166,7 +167,7 @@ def _reservoirs(model: Any, n_values: int) -> tuple[list[Expansion], bool]:
     seed = model.random_state
     seed = int(seed) if isinstance(seed, np.integer) else seed
     if not isinstance(seed, int):
-        seed = draw_seed(make_rng(seed))
+        seed = first_seed(seed)
     if isinstance(model.reservoir, str) and model.reservoir == "none":
         return [Reservoir(1, density=1.0, random_state=0)], False
     if model.reservoir is not None:
