@@ -1,8 +1,7 @@
 // Reservoir steps with ten links a unit: in SIMD lanes, as one trajectory, and over a whole series.
 #include <benchmark/benchmark.h>
 
-#include "echolift/models/analysis/krylov.hpp"
-#include "echolift/models/expansions/reservoir.hpp"
+#include "echolift/models/expansions/wiring.hpp"
 #include "echolift/models/temporal/pooling.hpp"
 
 namespace {
@@ -51,10 +50,18 @@ void predict(benchmark::State& state) {
   state.SetItemsProcessed(state.iterations() * steps);
 }
 
-void spectral_radius(benchmark::State& state) {
+void radius_search(benchmark::State& state) {
   const auto map = make_reservoir<double>(state.range(0), false, true);
   Progress progress;
   for (auto _ : state) benchmark::DoNotOptimize(RadiusSearch(map, progress).run(1e11));
+}
+
+void draw(benchmark::State& state) {
+  const Index units = state.range(0);
+  Progress progress;
+  for (auto _ : state) {
+    benchmark::DoNotOptimize(draw_links({1, 0, 0, 0}, nullptr, units, 1, 10 * units, progress));
+  }
 }
 
 /// One member of a bank, counted against its thresholds over many sequences.
@@ -96,7 +103,8 @@ BENCHMARK(step<double, false>)
     ->UseRealTime();
 BENCHMARK(step<double, true, true>)->Arg(1000);
 BENCHMARK(step<double, false, true>)->Arg(100)->Arg(1000);
-BENCHMARK(spectral_radius)->Arg(100)->Arg(1000);
+BENCHMARK(radius_search)->Arg(100)->Arg(1000);
+BENCHMARK(draw)->Arg(50)->Arg(1000);
 BENCHMARK(pool_shares)->UseRealTime();
 BENCHMARK(step<float, true>)->Arg(1000);
 BENCHMARK(step<float, false>)->Arg(1000);

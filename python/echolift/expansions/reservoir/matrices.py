@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from scipy import sparse
@@ -14,9 +14,6 @@ from ..._core.wiring import DENSE_ABOVE
 from ..._engine.contracts import checked_result
 from ..._utils.typing import Array
 from ..._utils.validation import as_block, as_numeric, require_finite
-
-if TYPE_CHECKING:
-    from .radius import Scaling
 
 Weights: TypeAlias = Any  # an array, or a SciPy matrix in compressed sparse rows
 
@@ -87,11 +84,11 @@ def compile_reservoir(
     leak: float | Array = 1.0,
     noise: float = 0.0,
     carried: Weights = None,
-    scaling: Scaling | None = None,
+    scaling: tuple[Any, ...] | None = None,
 ) -> core.Dynamics:
     """Return `x <- (1 - leak) carried x + leak f(W x + W_in u + b)` in the dtype of `bias`.
 
-    With a `scaling` of the weights, the result runs only after its `complete` has done that.
+    With a `radius.Scaling` of the weights, the result runs only after its `complete` has done that.
     """
     dtype = bias.dtype
     name, host = ("identity", _in_place(activation)) if callable(activation) else (activation, None)
