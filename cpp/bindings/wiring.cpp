@@ -13,13 +13,13 @@ std::function<SparseRows<T>()> to_scaling(py::handle scaling) {
                             py::handle, py::handle>;
   const auto fields = scaling.cast<Fields>();
   return [fields, owner = shared(scaling), lapack = Argument<Lapack>(std::get<6>(fields)).get()] {
-    const auto& [starts, columns, drawn, scaled, target, measure, run, complain] = fields;
+    const auto& [starts, columns, drawn, scaled, target, measure, run, review] = fields;
     Argument<Progress> uncounted(Py_None);
     const Radius found = scale_to_radius({starts, columns, drawn}, target, RadiusMeasure(measure),
                                          scaled, lapack, uncounted.get());
     if (found.value == 0 || found.change != 0 || !scaled.allFinite()) {
       const py::gil_scoped_acquire gil;
-      complain(found.value, found.change);
+      review(found.value, found.change);
     }
     return SparseRows<T>{starts, columns, {scaled.data(), scaled.size()}};
   };
@@ -72,7 +72,7 @@ void scale(py::handle scaling) {
 const Topic topic("wiring", [](py::module_& m) {
   m.def("first_below",
         [](const SeedWords& seed, Index count) { return Random(seed).below(count); });
-  m.def("draw_columns", routine(draw_columns));
+  m.def("draw_rows", routine(draw_rows));
   m.def("draw_links", routine(draw_links));
   m.def("radius", routine(radius));
   m.def("scale_to_radius", scale);

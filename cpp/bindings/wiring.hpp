@@ -1,4 +1,4 @@
-// The scaling of drawn weights, for the topics that may be left to do it.
+// Scaling drawn weights to a radius, which wiring.cpp does at once and dynamics.cpp defers.
 #pragma once
 
 #include <functional>
@@ -8,7 +8,7 @@
 
 namespace echolift::bindings {
 
-/// Takes a `Scaling` of expansions/reservoir/radius.py, with the GIL held. The function needs no
+/// Takes a `RadiusScaling` of expansions/reservoir, with the GIL held. The function needs no
 /// GIL. It scales the weights, and returns a view of them that lasts as long as the function does.
 template <class T>
 std::function<SparseRows<T>()> to_scaling(py::handle scaling);

@@ -29,9 +29,10 @@ void links_are_distinct_and_even(Index n, Index bundle, Index total) {
 }
 
 void each_input_reaches_its_share() {
-  const Matrix<double> columns = draw_columns(kSeed, nullptr, 50, {1, 3}, 20);
-  CHECK(((columns.array() != 0).colwise().count() == 20).all());
-  CHECK(columns.col(0).cwiseAbs().maxCoeff() < 1 && columns.col(1).cwiseAbs().maxCoeff() > 1);
+  Progress silent;
+  const Matrix<double> rows = draw_rows(kSeed, nullptr, 50, {1, 3}, 20, silent);
+  CHECK(((rows.array() != 0).rowwise().count() == 20).all());
+  CHECK(rows.row(0).cwiseAbs().maxCoeff() < 1 && rows.row(1).cwiseAbs().maxCoeff() > 1);
 }
 
 void a_deferred_layer_is_scaled_once_and_before_it_runs() {

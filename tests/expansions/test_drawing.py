@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numpy.random import SeedSequence
 from numpy.testing import assert_allclose, assert_array_equal
 
 from echolift import Reservoir
@@ -48,9 +49,17 @@ def test_each_matrix_has_a_spawned_stream(seed, distribution):
     assert found.seed_ == first_seed(seed) == np.random.default_rng(seed).integers(2**31)
 
 
-@pytest.mark.parametrize("seed", [5, [1, 2], [2**40, 0, 3, 4, 5], np.arange(3)])
+@pytest.mark.parametrize("seed", [5, [1, 2], [2**40, 0, 3], np.arange(6)])
 def test_build_takes_a_generator_that_has_been_spawned_and_has_children(seed):
-    given, same = (np.random.default_rng(seed).spawn(2)[1] for _ in range(2))
+    given, same = (np.random.default_rng(SeedSequence(seed, spawn_key=(0, 2**40))) for _ in "ab")
     given.spawn(2)
     (reservoir := Reservoir(20)).build(1, given)
     assert_array_equal(reservoir.bias_, 0.5 * same.spawn(5)[4].uniform(-1, 1, 20))
+
+
+@pytest.mark.parametrize("distribution", LAWS)
+def test_a_draw_of_many_parts_is_one_stream(distribution):
+    scales = [1.0] * 1100
+    found = wiring.draw_rows(seed_words(3), LAWS[distribution], 1000, scales, 900, None)
+    expected = reference.columns(np.random.default_rng(3), distribution, 1000, scales, 900)
+    assert_array_equal(found.T, expected)

@@ -27,4 +27,4 @@ def links(rng, distribution, n, bundle, total):
     used = np.arange(most) < counts[owner, None]
     sources = ((firsts[owner] + within[:, None]) % n)[used]
     values = weights(rng, distribution, len(sources))
-    return sparse.csr_array((values, (used.nonzero()[0], sources)), shape=(n, n))
+    return sparse.csr_array((values, (used.nonzero()[0], sources)), shape=(n, n)).sorted_indices()

@@ -191,6 +191,14 @@ def check_sequences(
     return sequences
 
 
+def require_in_range(inputs: Sequences, dtype: Any) -> None:
+    """Refuse checked inputs that are too large for `dtype`."""
+    if inputs.form == "single":
+        require_finite(inputs.parts[0], "X", dtype=dtype)
+    else:
+        check_parts(inputs.parts, "X", targets=False, dtype=dtype)
+
+
 def check_step_targets(estimator: Any, y: Any, inputs: Sequences) -> Sequences:
     """Read one target per step, which may be NaN, for each of the sequences."""
     if inputs.form == "single" or y is None:

@@ -12,9 +12,9 @@ from .typing import Array, Seed
 Words: TypeAlias = list[int]
 
 
-def _words(*numbers: int) -> Words:
+def _words(*numbers: int, least: int = 4) -> Words:
     words = [n >> low & 0xFFFFFFFF for n in numbers for low in range(0, n.bit_length() or 1, 32)]
-    return words + [0] * (4 - len(words))
+    return words + [0] * (least - len(words))
 
 
 def seed_words(random_state: Seed) -> Words:
@@ -23,10 +23,10 @@ def seed_words(random_state: Seed) -> Words:
 
 
 def spawned_words(rng: np.random.Generator, count: int) -> list[Words]:
-    """Do as `rng.spawn`, and return the children's seeds."""
+    """Spawn children of `rng`, and return their seeds. Those drive PCG64, whatever its kind."""
     parent: Any = rng.bit_generator.seed_seq
     words = _words(*map(int, np.array(parent.entropy, object).flat))
-    return [[*words, *child.spawn_key] for child in parent.spawn(count)]
+    return [words + _words(*map(int, child.spawn_key), least=0) for child in parent.spawn(count)]
 
 
 def first_seed(random_state: Seed) -> int:

@@ -204,7 +204,10 @@ class Expansion(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     @for_models
     def prepare_to_train(self, n_inputs: int, examples: Callable[[], Examples]) -> Compile:
-        """Do as `prepare`, but perhaps leave the weights to the `complete` of the dynamics."""
+        """Do as `prepare`, and return what stands for `compile` in the training that follows.
+
+        The weights may be final only once `complete` has been called on those dynamics.
+        """
         self.prepare(n_inputs, examples)
         return self.compile
 

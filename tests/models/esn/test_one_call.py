@@ -4,12 +4,14 @@ import pickle
 import signal
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from echolift import LMS, RLS, ESNRegressor, Reservoir, Ridge, datasets, spectral_radius
+from echolift.base import Readout
 from echolift.expansions.reservoir.topologies import TOPOLOGIES
 
 X, y = datasets.narma(3000, order=2, random_state=0)
@@ -75,6 +77,21 @@ def test_every_wiring_is_as_if_scaled_first(topology, n_units, dtype):
 )
 def test_every_way_to_train_is_as_if_scaled_first(options):
     assert_as_if_scaled_first({"n_units": 40}, **options)
+
+
+class TwoPasses(Readout):
+    def learn_blocks(self, blocks, resume):
+        def total(_):
+            return sum(block.features.sum(axis=0) for block in blocks.read())
+
+        with ThreadPoolExecutor(2) as pool:
+            first, second = pool.map(total, range(2))
+        self.set_weights((first + second)[None], np.zeros(1), blocks.target_shape)
+
+
+def test_passes_that_begin_together_scale_the_weights_once():
+    for _ in range(5):
+        assert_as_if_scaled_first({"n_units": 500}, readout=TwoPasses())
 
 
 def test_a_subclass_builds_on_scaled_weights():

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <mutex>
 
 #include "echolift/models/temporal/dynamics.hpp"
 
@@ -17,6 +18,7 @@ class Deferred final : public Dynamics<T> {
   Deferred(const Dynamics<T>& draft, Make make) : Dynamics<T>(draft), make_(std::move(make)) {}
 
   void complete() const override {
+    const std::lock_guard lock(mutex_);
     if (!made_) made_ = make_();
     make_ = nullptr;
   }
@@ -27,6 +29,7 @@ class Deferred final : public Dynamics<T> {
   }
 
  private:
+  mutable std::mutex mutex_;  // since a readout may begin several passes at once
   mutable Make make_;
   mutable std::shared_ptr<const Dynamics<T>> made_;
 };

@@ -15,30 +15,35 @@ namespace echolift {
 /// Fills an array with weights. An empty one stands for the uniform law on (-1, 1).
 using WeightLaw = std::function<void(Random&, VectorView<double>)>;
 
-inline Vector<double> draw_weights(Random& random, const WeightLaw& law, Index count) {
-  Vector<double> weights(count);
-  if (law) {
-    law(random, {weights.data(), count});
-  } else {
-    for (double& weight : weights) weight = random.signed_uniform();
+inline void draw_weights(Random& random, const WeightLaw& law, VectorView<double> weights,
+                         Progress& progress) {
+  constexpr Index kBetweenReports = 1 << 20;
+  for (Index done = 0; done < weights.size(); done += kBetweenReports, progress.advance(1)) {
+    VectorView<double> part(weights.data() + done,
+                            std::min(kBetweenReports, weights.size() - done));
+    if (law) {
+      law(random, part);
+    } else {
+      for (double& weight : part) weight = random.signed_uniform();
+    }
   }
-  return weights;
 }
 
-/// Returns a column of `n` weights for each of the `scales`. In each, `reached` are not zero.
-inline Matrix<double> draw_columns(const SeedWords& seed, const WeightLaw& law, Index n,
-                                   const std::vector<double>& scales, Index reached) {
+/// Returns a row of `n` weights for each of the `scales`. In each, `reached` are not zero.
+inline Matrix<double> draw_rows(const SeedWords& seed, const WeightLaw& law, Index n,
+                                const std::vector<double>& scales, Index reached,
+                                Progress& progress) {
   require(0 <= reached && reached <= n && n < kMostUnits, "the number of units is out of range");
   Random random(seed);
-  const Vector<double> drawn = draw_weights(random, law, n * size_of(scales));
-  Matrix<double> columns(n, size_of(scales));
+  Matrix<double> rows(size_of(scales), n);
+  draw_weights(random, law, {rows.data(), rows.size()}, progress);
   Vector<double> kept(n);
-  for (Index j = 0; j < columns.cols(); ++j) {
+  for (Index j = 0; j < rows.rows(); ++j, progress.advance(1)) {
     kept.setZero().head(reached).setOnes();
     if (reached < n) random.shuffle(kept.data(), n);
-    columns.col(j) = (drawn.segment(j * n, n) * scales[j]).cwiseProduct(kept);
+    rows.row(j) = (rows.row(j) * scales[j]).cwiseProduct(kept.transpose());
   }
-  return columns;
+  return rows;
 }
 
 /// Returns `rows` rows of `count` distinct units among `n`, each in a random order.
@@ -90,7 +95,8 @@ inline DrawnLinks draw_links(const SeedWords& seed, const WeightLaw& law, Index 
   Vector<Index> starts = Vector<Index>::Zero(n + 1);
   for (Index i = 0; i < n; ++i) starts[i + 1] = starts[i] + least + one_more[i / bundle];
   Vector<Index> columns(starts[n]);
-  Vector<double> values = draw_weights(random, law, starts[n]);
+  Vector<double> values(starts[n]);
+  draw_weights(random, law, {values.data(), values.size()}, progress);
   std::vector<std::pair<Index, double>> row;
   for (Index i = 0; i < n; ++i, progress.advance(1)) {
     const Index first = starts[i], *own = row_of(sources, i / bundle), shift = i % bundle;

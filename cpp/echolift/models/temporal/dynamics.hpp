@@ -55,7 +55,7 @@ class Dynamics {
  public:
   virtual ~Dynamics() = default;
 
-  /// Makes any part that was `Deferred`. Call it on one thread, before the first cursor.
+  /// Makes any part that was `Deferred`. A pass calls it before it asks for a cursor.
   virtual void complete() const {}
 
   /// `wide` asks for SIMD lanes, and is passed only if `has_lanes`.

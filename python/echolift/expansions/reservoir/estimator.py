@@ -13,7 +13,7 @@ from scipy import sparse
 
 from ..._core import checks
 from ..._core import dynamics as core
-from ..._core.wiring import draw_columns, scale_to_radius
+from ..._core.wiring import draw_rows, scale_to_radius
 from ..._utils.params import check_choice, check_dtype, check_int, check_real
 from ..._utils.runtime import require_memory, warn
 from ..._utils.seeds import Words, first_seed_of, seed_words, spawned_words
@@ -21,7 +21,7 @@ from ..._utils.typing import Array, Seed
 from ...base import Expansion
 from ...base.expansion import Compile, Examples, Recurrence, Traits
 from .matrices import check_given, check_square, compile_reservoir, tidied
-from .radius import Scaling, plan_scaling
+from .radius import RadiusScaling, plan_scaling
 from .topologies import LAWS, TOPOLOGIES, Wiring
 
 ACTIVATIONS = ("tanh", "identity", "relu", "sigmoid")
@@ -180,7 +180,7 @@ class Reservoir(Expansion):
         self.seed_ = first_seed_of(words)
         return partial(self._compiled, settings, scaling=scaling)
 
-    def _draw_matrices(self, n_inputs: int, seeds: list[Words]) -> Scaling | None:
+    def _draw_matrices(self, n_inputs: int, seeds: list[Words]) -> RadiusScaling | None:
         """Set the three matrices, and return the scaling that W still needs."""
         self._warn_of_ignored_settings()
         dtype = check_dtype(self.dtype)
@@ -201,10 +201,11 @@ class Reservoir(Expansion):
         if input_weights is None:
             scales = self._input_scales(n_inputs)
             share = check_real("input_density", self.input_density, above=0, at_most=1)
-            input_weights = draw_columns(for_inputs, law, n, scales, max(round(share * n), 1))
+            reached = max(round(share * n), 1)
+            input_weights = draw_rows(for_inputs, law, n, scales, reached, None).T
         if bias is None:
             scale = check_real("bias_scaling", self.bias_scaling, at_least=0)
-            bias = draw_columns(for_bias, law, n, [scale], n)
+            bias = draw_rows(for_bias, law, n, [scale], n, None)[0]
         elif np.ndim(bias) == 0:
             bias = np.full(n, check_real("bias", bias))
         self.input_weights_ = check_given(input_weights, "input_weights", (n, n_inputs), dtype)

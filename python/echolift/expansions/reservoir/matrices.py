@@ -88,7 +88,7 @@ def compile_reservoir(
 ) -> core.Dynamics:
     """Return `x <- (1 - leak) carried x + leak f(W x + W_in u + b)` in the dtype of `bias`.
 
-    With a `radius.Scaling` of the weights, the result runs only after its `complete` has done that.
+    With a `RadiusScaling` of the weights, the result runs only after its `complete` has done that.
     """
     dtype = bias.dtype
     name, host = ("identity", _in_place(activation)) if callable(activation) else (activation, None)

@@ -18,7 +18,7 @@ class NoLoopError(ValueError):
     """The links drawn form no loop. Another draw with the same settings may have one."""
 
 
-class Measure(IntEnum):
+class RadiusMeasure(IntEnum):
     """The radius by which weights are scaled, as in wiring.hpp."""
 
     EXACT = 0
@@ -26,7 +26,7 @@ class Measure(IntEnum):
     ABSOLUTE = 2  # that of |W|, after Yildiz, Jaeger and Kiebel
 
 
-class Scaling(NamedTuple):
+class RadiusScaling(NamedTuple):
     """What compiled code needs to give drawn weights their radius."""
 
     starts: Array
@@ -34,7 +34,7 @@ class Scaling(NamedTuple):
     drawn: Array
     scaled: Array  # where the result goes
     radius: float
-    measure: Measure
+    measure: RadiusMeasure
     run_lapack: Callable[..., None]
     review: Callable[[float, float], None]  # is told what was found, if anything is amiss
 
@@ -61,8 +61,8 @@ def spectral_radius(W: Any) -> float:
 
 
 def plan_scaling(
-    weights: Weights, radius: float, measure: Measure, dtype: Any, density: float | None
-) -> Scaling:
+    weights: Weights, radius: float, measure: RadiusMeasure, dtype: Any, density: float | None
+) -> RadiusScaling:
     """Give drawn `weights` a new array of values in `dtype`, which the scaling will overwrite."""
 
     def review(found: float, change: float) -> None:
@@ -76,7 +76,7 @@ def plan_scaling(
 
     drawn, weights.data = weights.data, np.array(weights.data, dtype)
     rows = weights.indptr, weights.indices
-    return Scaling(*rows, drawn, weights.data, radius, measure, run_lapack, review)
+    return RadiusScaling(*rows, drawn, weights.data, radius, measure, run_lapack, review)
 
 
 def _warn_unless_converged(matrix: Weights, change: float) -> None:

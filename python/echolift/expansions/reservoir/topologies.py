@@ -13,7 +13,7 @@ from ..._utils.runtime import interruptible, require_memory
 from ..._utils.seeds import Words, fill_normal
 from ..._utils.typing import Array
 from .matrices import Weights
-from .radius import Measure
+from .radius import RadiusMeasure
 
 LINKS_PER_UNIT = 10
 BUNDLE = 16  # units: one cache line in float32, and a whole number of vectors on any CPU
@@ -102,10 +102,10 @@ def _orthogonal_blocks(rng: np.random.Generator, count: int, size: int) -> Weigh
 
 
 # Each way to draw, and the radius by which its weights must then be scaled, if they must.
-TOPOLOGIES: dict[str, tuple[Callable[[Wiring], Weights], Measure | None]] = {
-    "random": (random_links, Measure.EXACT),
-    "bundled": (bundled, Measure.ROUNDED),
-    "yildiz": (random_links, Measure.ABSOLUTE),
+TOPOLOGIES: dict[str, tuple[Callable[[Wiring], Weights], RadiusMeasure | None]] = {
+    "random": (random_links, RadiusMeasure.EXACT),
+    "bundled": (bundled, RadiusMeasure.ROUNDED),
+    "yildiz": (random_links, RadiusMeasure.ABSOLUTE),
     "ring": (functools.partial(chain, closed=True), None),
     "delay_line": (functools.partial(chain, closed=False), None),
     "orthogonal": (orthogonal, None),

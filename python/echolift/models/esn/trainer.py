@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from ..._core import checks
 from ..._engine.passes import STARTS
-from ..._engine.sequences import Sequences, check_sequences, check_step_targets
+from ..._engine.sequences import Sequences, check_sequences, check_step_targets, require_in_range
 from ..._utils.params import check_bool, check_choice, check_int, check_real
 from ..._utils.runtime import Progress, block_rows, progress_bar, warn
 from ..._utils.scaling import ColumnScaler
@@ -137,7 +137,7 @@ class NetworkTrainer:
         rest = np.zeros(dynamics.state_size, dynamics.dtype)
         model.position_, model.kept_ = Position(rest, model._rest_target(targets.n_columns)), None
         if rest.dtype == np.float32:
-            check_sequences(model, X, reset=False, dtype=rest.dtype)
+            require_in_range(inputs, rest.dtype)
             model.scaler_.require_single_precision()
         model.input_range_ = model.target_range_ = model.drift_sums_ = model.latest_rows_ = None
         model.predicted_columns_ = predicted_columns(inputs, targets)
