@@ -51,9 +51,9 @@ def _mix_view(origin, step, k, outputs):
 
 def _expanded(origin, z):
     """Return a compressed candidate as a plain one, and its slope over that at 0."""
-    t = np.clip(origin.bend * z, -20 if origin.is_log else -2, 5)
+    t = np.clip(origin.steepness * z, -20 if origin.is_log else -2, 5)
     ratio, slope = (np.exp(t), np.exp(t)) if origin.is_log else ((1 + t / 2) ** 2, 1 + t / 2)
-    return origin.offset + origin.gain * (ratio - 1) / origin.bend, slope
+    return origin.offset + origin.gain * (ratio - 1) / origin.steepness, slope
 
 
 def mix(origin, step, outputs):

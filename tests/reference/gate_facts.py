@@ -64,7 +64,7 @@ def knot_facts(origin, knot):
     facts += [origin.is_compressed, origin.is_log, np.log(origin.gain + 1e-3)]
     stretch = origin.stretch(abs(plain.value + origin.views[0].first))
     of_compression = (
-        np.log(origin.bend + 1e-4),
+        np.log(origin.steepness + 1e-4),
         10 * np.log(other.best * stretch / plain.best + 1e-3),
     )
     facts += [of_compression if origin.is_compressed else (0, 0)]

@@ -101,7 +101,7 @@ class Origin:
         self.base = base = plain.states.levels[-1, QUARTER] + plain.first
         doubt = 0.1 / tally.count if tally.count < 4 else 0
         plain.floor += doubt * abs(base)
-        self.states, self.unit, self.offset, self.gain, self.bend = (
+        self.states, self.unit, self.offset, self.gain, self.steepness = (
             plain.states,
             plain.unit,
             0,
@@ -117,7 +117,7 @@ class Origin:
             other.anchor(anchor := max(base, self.unit))
             change = self.stretch(anchor) * other.unit
             self.offset, self.gain = self.relative(anchor), bounded(change / self.unit)
-            self.bend = change / anchor
+            self.steepness = change / anchor
         self.views = plain, other
         self.low, self.high = self.relative(np.array(tally.bounds()))
         self.excesses = np.clip(self.screened.excess / self.unit, -30, 30)
@@ -133,7 +133,7 @@ class Origin:
         """Return them in the order of the C++ struct."""
         names = "levels", "season_levels", "slopes", "spans"
         parts = [[getattr(view, name) for view in self.views] for name in names]
-        parts += [self.states.ages[-1], self.offset, self.gain, self.bend, self.is_log]
+        parts += [self.states.ages[-1], self.offset, self.gain, self.steepness, self.is_log]
         parts += [self.is_compressed, self.low, self.high, self.excesses[-1]]
         return np.concatenate(parts, axis=None)
 

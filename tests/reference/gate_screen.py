@@ -60,7 +60,7 @@ class Screened(NamedTuple):
 
 
 def _start(x):
-    """Return the level and the usual change of the first rows, which one wild value cannot sway."""
+    """Return the level and the usual change of the first rows, which one outlier cannot sway."""
     first = x[:WARM_UP][~np.isnan(x[:WARM_UP])]
     changes = np.sort(np.abs(np.diff(first)[np.diff(first) != 0]))
     rank = max(min(3 * len(changes) // 4, len(changes) - 3), 0)

@@ -106,7 +106,7 @@ def mix(candidates: Tensor, steps: Tensor, outputs: Tensor) -> Mixture:
     n = len(candidates)
     sizes = [VIEWS * LEVELS, VIEWS * PROFILES * LEVELS, VIEWS * DRIFTS, VIEWS * DRIFTS, LEVELS, 8]
     levels, profile_levels, slopes, spans, ages, scalars = candidates.T.contiguous().split(sizes)
-    offset, gain, bend, is_log, is_compressed, low, high, excess = scalars
+    offset, gain, steepness, is_log, is_compressed, low, high, excess = scalars
     profiles, spreads, rest = (
         steps.permute(2, 1, 0).contiguous().split([VIEWS * PROFILES, VIEWS, 3])
     )
@@ -126,11 +126,11 @@ def mix(candidates: Tensor, steps: Tensor, outputs: Tensor) -> Mixture:
     others = others + 1.25 * (by_drift * drifts).sum(1)
     plain, other = (by_level * levels).sum(1) + others + (nudge[:, 0] / 2).tanh() * spreads
 
-    bend = bend.clamp(min=1e-7)
-    t = torch.maximum(bend * other, -2 - 18 * is_log).clamp(max=5)
+    steepness = steepness.clamp(min=1e-7)
+    t = torch.maximum(steepness * other, -2 - 18 * is_log).clamp(max=5)
     grown = torch.where(is_log > 0, t.expm1(), t + t * t / 4)
     stretch = torch.where(is_log > 0, 1 + grown, 1 + t / 2).detach()
-    other = torch.where(is_compressed > 0, offset + gain * grown / bend, plain)
+    other = torch.where(is_compressed > 0, offset + gain * grown / steepness, plain)
 
     by_view, by_excess, by_cycle_excess, by_scale = shared[:4].sigmoid()
     median = torch.lerp(plain, other, by_view) + by_excess * excess + by_cycle_excess * rest[2]

@@ -6,9 +6,11 @@
 
 namespace echolift {
 
+inline constexpr std::uint64_t kMixStep = 0x9e3779b97f4a7c15;
+
 /// Output `counter` of the SplitMix64 generator that starts at `key`.
 constexpr std::uint64_t mix(std::uint64_t key, std::uint64_t counter) {
-  std::uint64_t z = key + (counter + 1) * 0x9e3779b97f4a7c15;
+  std::uint64_t z = key + (counter + 1) * kMixStep;
   z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
   z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
   return z ^ (z >> 31);

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "echolift/core/hash.hpp"
 #include "echolift/core/types.hpp"
 
 namespace echolift::neural {
@@ -28,12 +29,7 @@ class Shuffler {
   }
 
  private:
-  std::uint64_t next() {
-    std::uint64_t z = state_ += 0x9e3779b97f4a7c15;
-    z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
-    z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
-    return z ^ (z >> 31);
-  }
+  std::uint64_t next() { return mix(std::exchange(state_, state_ + kMixStep), 0); }
 
   std::uint64_t state_;
 };

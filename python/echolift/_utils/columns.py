@@ -209,8 +209,8 @@ def describe_mismatch(name: str, given: Sequence[Any], expected: Sequence[Any], 
 
     def shown(names: Sequence[Any]) -> str:
         stop = start + _MOST_NAMES_SHOWN
-        items = ["..."] * (start > 0) + [repr(item) for item in names[start:stop]]
-        return f"[{', '.join(items + ['...'] * (len(names) > stop))}]"
+        before, after = ["..."] if start else [], ["..."] if len(names) > stop else []
+        return f"[{', '.join([*before, *map(repr, names[start:stop]), *after])}]"
 
     return f"{name} has the columns {shown(given)}, but {owner} has {shown(expected)}"
 

@@ -67,7 +67,8 @@ class Layer {
   /// in = J' out, with each element of J squared if `squared`.
   virtual void pull(const Pass& pass, const double* out, double* in, bool squared) = 0;
   /// Adds to `in` how J' `slope` changes as the input moves along `tangent`.
-  virtual void bend(const Pass&, const double* /*tangent*/, const double* /*slope*/, double*) {}
+  virtual void add_curvature(const Pass&, const double* /*tangent*/, const double* /*slope*/,
+                             double*) {}
 
   const Extent input, output;
 };
@@ -213,7 +214,8 @@ class Nonlinearity final : public Layer {
     derivatives(pass, [=](Index i, double f1, double) { in[i] = f1 * out[i]; });
   }
 
-  void bend(const Pass& pass, const double* tangent, const double* slope, double* in) override {
+  void add_curvature(const Pass& pass, const double* tangent, const double* slope,
+                     double* in) override {
     derivatives(pass, [=](Index i, double, double f2) { in[i] += f2 * tangent[i] * slope[i]; });
   }
 

@@ -111,8 +111,8 @@ class Network {
       total += cost_and_slope(objective.cost, scored, sized(slopes_, depth()));
       if (wanted.gradient || wanted.direction) backward(weights, slopes_, wanted.gradient, false);
       if (wanted.diagonal) {
-        cost_curvature(objective.cost, scored, nullptr, sized(bends_, depth()));
-        backward(weights, bends_, wanted.diagonal, true);
+        cost_curvature(objective.cost, scored, nullptr, sized(curvatures_, depth()));
+        backward(weights, curvatures_, wanted.diagonal, true);
       }
       if (wanted.direction) add_hessian_product(weights, objective.cost, scored, wanted);
       progress.advance(batch.order ? rows_ : 0);
@@ -246,22 +246,22 @@ class Network {
       add_spare(tangents_, l + 1, layer.output);
     }
 
-    cost_curvature(cost, scored, tangents_.back().data(), sized(bends_, depth()));
+    cost_curvature(cost, scored, tangents_.back().data(), sized(curvatures_, depth()));
     for (Index l = depth() - 1; l >= 0; --l) {
       const auto& [layer, weighted, offset] = stages_[l];
-      const double *slope = slopes_[l + 1].data(), *bend = bends_[l + 1].data();
+      const double *slope = slopes_[l + 1].data(), *curvature = curvatures_[l + 1].data();
       if (weighted) {
         double* sums = wanted.hessian_product + offset;
-        weighted->add_outer(rows_, values_[l].data(), bend, sums, false);
-        weighted->add_bias(rows_, bend, sums);
+        weighted->add_outer(rows_, values_[l].data(), curvature, sums, false);
+        weighted->add_bias(rows_, curvature, sums);
         if (l > 0) weighted->add_outer(rows_, tangents_[l].data(), slope, sums, false);
       }
       if (l == 0) break;
-      layer->pull(pass(l, weights), bend, sized(bends_, l), false);
-      layer->bend(pass(l, weights), tangents_[l].data(), slope, bends_[l].data());
+      layer->pull(pass(l, weights), curvature, sized(curvatures_, l), false);
+      layer->add_curvature(pass(l, weights), tangents_[l].data(), slope, curvatures_[l].data());
       if (!weighted) continue;
       layer->pull(pass(l, wanted.direction), slope, sized(spare_, l), false);
-      add_spare(bends_, l, layer->input);
+      add_spare(curvatures_, l, layer->input);
     }
   }
 
@@ -272,7 +272,7 @@ class Network {
   double row_work_ = 0;
 
   Index rows_ = 0;  // in the current chunk
-  Trace values_, slopes_, tangents_, bends_, spare_;
+  Trace values_, slopes_, tangents_, curvatures_, spare_;
   Buffer<double> targets_, shares_, memo_;
 };
 

@@ -81,19 +81,19 @@ class Tridiagonal {
     const Index k = alphas.size();
     require(sums.rows() == k && sums.cols() == 4, "the sums need four columns per alpha");
     // The pivots of LDL' multiply to the determinant, whose logarithm's derivatives are the traces.
-    // `slope` and `bend` are a pivot's first two derivatives, each over the pivot.
-    std::vector<double> inverse(k), slope(k), bend(k), below(k), trace(k), squares(k), logs(k);
+    // `slope` and `curvature` are a pivot's first two derivatives, each over the pivot.
+    std::vector<double> inverse(k), slope(k), curvature(k), below(k), trace(k), squares(k), logs(k);
     std::vector<double> product(k, 1.0);
     for (Index i = 0; i < n_; ++i) {
       const double square = beside_[i] * beside_[i];
       for (Index a = 0; a < k; ++a) {
         const double taken = square * inverse[a], pivot = diagonal_[i] + alphas[a] - taken;
         inverse[a] = 1 / pivot;
-        bend[a] = taken * (bend[a] - 2 * slope[a] * slope[a]) * inverse[a];
+        curvature[a] = taken * (curvature[a] - 2 * slope[a] * slope[a]) * inverse[a];
         slope[a] = (1 + taken * slope[a]) * inverse[a];
         below[a] += pivot < 0;
         trace[a] += alphas[a] * slope[a];
-        squares[a] += alphas[a] * alphas[a] * (slope[a] * slope[a] - bend[a]);
+        squares[a] += alphas[a] * alphas[a] * (slope[a] * slope[a] - curvature[a]);
         product[a] *= alphas[a] * inverse[a];
       }
       if (i % 16 < 15 && i + 1 < n_) continue;

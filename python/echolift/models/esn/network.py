@@ -80,7 +80,8 @@ class EchoStateNetwork(Composite):
     # A range is the lows above the highs, or None if it is not known.
     input_range_: Array | None
     target_range_: Array | None
-    drift_sums_: Array | None = None  # of the targets, which tell whether they have a trend
+    # Of the targets, to tell whether they have a trend. It is optional in a file of any version.
+    drift_sums_: Array | None = None
     predicted_columns_: Array | None  # the input whose next value each target is
     latest_rows_: Array | None  # of X and y, if the readout is checked by closed runs
     kept_: list[Any] | None  # the first batches, for as long as they may change `scaler_`

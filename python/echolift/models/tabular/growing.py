@@ -65,7 +65,7 @@ class GrowingRBF(GrowingLearner, Supervised):
 
     solved_widths_: Array | None
     solved_coef_: Array | None
-    base_: SolvedLayer | None = None  # what the units correct, once `partial_fit` follows `fit`
+    base_: SolvedLayer | None  # what the units correct, once `partial_fit` follows `fit`
 
     def __init__(
         self,

@@ -33,14 +33,16 @@ _INTAKE = {"encoder_", "endings_", "exog_ranges_", "guard_", "lines_", "n_exog_"
 _GUARD_NUMBERS = 9  # in the state of a guard, before its last season
 _FEWEST_VALUES = 4  # With fewer, a forecast is the last value.
 _NO_ROWS = "this model comes from a file of format version 1, which does not hold the training rows"
-# A model that came from version 1 lacks these even if it was saved again. Each class has an
-# attribute that tells that it is fitted, and then the values that stand in.
+# Each class has an attribute that tells that it is fitted, and then values for those that it may
+# lack. A model that came from version 1 lacks some even if it was saved again.
 _LACKING: dict[str, tuple[str, State]] = {
     "ESNClassifier": ("readouts_", {"thresholds_": None, "n_samples_seen_": 0}),
     "ESNRegressor": (
         "position_",
         dict.fromkeys(["input_range_", "target_range_", "predicted_columns_"]),
     ),
+    "GrowingRBFClassifier": ("network_", {"base_": None}),
+    "GrowingRBFRegressor": ("network_", {"base_": None}),
     "Ridge": ("statistics_", {"delta_": None, "folds_": None}),
 }
 

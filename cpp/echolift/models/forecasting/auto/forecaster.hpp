@@ -208,7 +208,7 @@ class GateWorker {
                      std::min(1.0, double(task_.horizon) / step.step);
       }
     }
-    // The gate has not been taught steps beyond its last knot.
+    // The gate was not trained on steps beyond its last knot.
     const double widening = std::sqrt(std::max(1.0, step.step / kKnotSteps[kKnots - 1]));
     double* out = row_of(task_.forecasts, row);
     for (int k = 0; k < kQuantiles; ++k) {

@@ -28,9 +28,9 @@ struct Candidates {
   float slopes[kViews][kDrifts];
   float spans[kViews][kDrifts];
   float ages[kLevels];
-  /// A compressed forecast z is `offset + gain * f(bend * z) / bend`, with f(t) = e^t - 1 for
-  /// logarithms and t + t^2 / 4 for roots.
-  float offset, gain, bend, is_log, is_compressed;
+  /// A compressed forecast z is `offset + gain * f(steepness * z) / steepness`, with f(t) = e^t - 1
+  /// for logarithms and t + t^2 / 4 for roots.
+  float offset, gain, steepness, is_log, is_compressed;
   float low, high;  ///< the bounds that the series has kept
   float excess;     ///< of the last row, if it is set aside
 
@@ -38,9 +38,9 @@ struct Candidates {
     float value, slope;  ///< the slope is that of f
   };
   Expanded expanded(float z) const {
-    const float t = std::clamp(bend * z, is_log ? -20.f : -2.f, 5.f);
+    const float t = std::clamp(steepness * z, is_log ? -20.f : -2.f, 5.f);
     const float grown = is_log ? std::expm1(t) : t + t * t / 4;
-    return {offset + gain * grown / bend, is_log ? 1 + grown : 1 + t / 2};
+    return {offset + gain * grown / steepness, is_log ? 1 + grown : 1 + t / 2};
   }
 };
 
@@ -128,7 +128,8 @@ class Origin {
     const double stretch = history.stretch(anchor);
     c.offset = c.is_compressed ? float((anchor - base_) / units_[kPlain]) : 0;
     c.gain = c.is_compressed ? bounded(stretch * units_[kCompressed] / units_[kPlain]) : 1;
-    c.bend = c.is_compressed ? float(std::max(stretch * units_[kCompressed] / anchor, 1e-25)) : 1;
+    c.steepness =
+        c.is_compressed ? float(std::max(stretch * units_[kCompressed] / anchor, 1e-25)) : 1;
     c.low = relative(tally.lower_bound(true) / unit), c.high = relative(tally.upper_bound() / unit);
     c.excess = excess(n_ - 1);
   }
@@ -166,7 +167,7 @@ class Origin {
         history_->stretch(std::abs(history_->restored(kPlain, plain.value)) + 1e-30);
     facts(knot, std::log(std::min(n, 3000.0)), std::log(step / n), std::log(step / plain.distance),
           plain.weight / 4, c.is_compressed, c.is_log, std::log(c.gain + 1e-3),
-          c.is_compressed * std::log(c.bend + 1e-4),
+          c.is_compressed * std::log(c.steepness + 1e-4),
           c.is_compressed ? 10 * std::log(other.best * then / plain.best + 1e-3) : 0);
     for (int q = 0; q < kCycles; ++q) {
       const double p = double(states(kPlain).cycle(q).period);
@@ -267,7 +268,7 @@ class Origin {
     return own.typical * std::sqrt(kKnotSteps[knot] / own.distance);
   }
 
-  /// A wild reading must not move a forecast far, however little weight it is given.
+  /// An outlier must not move a forecast far, however little weight it is given.
   float excess(Index row) const {
     const double size = history_->screen().excess(row) / history_->unit() / units_[kPlain];
     return float(std::clamp(size, -30.0, 30.0));

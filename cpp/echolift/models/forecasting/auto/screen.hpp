@@ -32,7 +32,7 @@ class Screen {
       values[n_values++] = x;
     }
     warm_values_ = double(n_values);
-    // One wild value makes two large changes, which this rank leaves out.
+    // One outlier makes two large changes, which this rank leaves out.
     std::sort(changes.begin(), changes.begin() + n_changes);
     const double usual = changes[n_changes > 2 ? std::min(3 * n_changes / 4, n_changes - 3) : 0];
     std::sort(values.begin(), values.begin() + std::min<Index>(n_values, 3));
