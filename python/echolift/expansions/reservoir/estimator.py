@@ -178,7 +178,7 @@ class Reservoir(Expansion):
         scaling = self._draw_matrices(n_inputs, [[*words, child] for child in range(3)])
         self.n_features_out_, self.n_features_in_ = len(self.bias_), n_inputs
         self.seed_ = first_seed_of(words)
-        return partial(self._compiled, settings, scaling=scaling)
+        return partial(self._compile_with, settings, scaling=scaling)
 
     def _draw_matrices(self, n_inputs: int, seeds: list[Words]) -> RadiusScaling | None:
         """Set the three matrices, and return the scaling that W still needs."""
@@ -234,9 +234,9 @@ class Reservoir(Expansion):
         return [check_real("input_scaling", scale, at_least=0) for scale in scales]
 
     def compile(self, feedback_weights: Array | None = None) -> core.Dynamics:
-        return self._compiled(self._step_settings(), feedback_weights)
+        return self._compile_with(self._step_settings(), feedback_weights)
 
-    def _compiled(
+    def _compile_with(
         self, settings: tuple[Any, ...], feedback_weights: Array | None, **parts: Any
     ) -> core.Dynamics:
         inputs = self._all_input_weights(feedback_weights)

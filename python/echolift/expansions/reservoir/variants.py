@@ -93,7 +93,7 @@ class ES2N(Reservoir):
 
     def compile(self, feedback_weights: Array | None = None) -> core.Dynamics:
         carried = self.orthogonal_weights_
-        return self._compiled(self._step_settings(), feedback_weights, carried=carried)
+        return self._compile_with(self._step_settings(), feedback_weights, carried=carried)
 
     def recurrence(self) -> None:
         return None
