@@ -108,6 +108,15 @@ def test_many_sequences_are_held_out_whole(feedback):
     assert result.best_error == pytest.approx(np.mean(np.concatenate(misses) ** 2), rel=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_space_no_larger_than_the_trials_is_tried_in_full(seed):
+    space = {"washout": (1, 3), "square_states": [True, False], "readout": [Ridge(1), Ridge(2)]}
+    model = esn(n_units=10, washout=2)
+    trials = tune(model, *task(100), n_trials=12, space=space, random_state=seed).trials
+    tried = [(row.washout, row.square_states, row.readout.alpha) for row in trials.itertuples()]
+    assert len(set(tried)) == 12 and tried[0][:2] == (2, False)
+
+
 def test_a_trial_runs_the_reservoir_once():
     steps = []
     model = esn().set_params(

@@ -154,10 +154,13 @@ def tune(
     records: list[tuple[dict[str, Any], dict[str, Any]]] = []
     with _quiet(optuna), progress_bar(verbose, n_trials, "tune", "trial") as progress:
         studies, least = [], [np.inf] * len(forms)
+        # A sweep that a timeout cut short would be worse than the sampler's own choices.
+        may_sweep = sampler is None and timeout is None and len(forms) == 1
+        first = spaces[0].first_trials(n_trials if may_sweep else 0)
         for i, form in enumerate(forms):
             own = sampler or optuna.samplers.TPESampler(seed=search_seed + i)
             studies.append(optuna.create_study(sampler=own))
-            for guess in [] if listed else form.guesses if i else [spaces[0].start, *form.guesses]:
+            for guess in [] if listed else form.guesses if i else [*first, *form.guesses]:
                 studies[i].enqueue_trial(guess)
 
         def run(i: int, trial: Any) -> float:

@@ -1,8 +1,10 @@
 """Search spaces: the default one, and the forms in which users write theirs."""
 
 import inspect
+import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -110,6 +112,22 @@ class Space:
                 raise ValueError(f"{label} holds no whole number; got {spec!r}")
             return self._kinds.IntDistribution(int(np.ceil(low)), int(high), log=log)
         return self._kinds.FloatDistribution(low, high, log=log)
+
+    def first_trials(self, most: int) -> list[dict[str, Any]]:
+        """Return the `start`, or all the points with it first if they are no more than `most`.
+
+        A sampler draws with replacement, and may never reach a point of even a tiny space.
+        """
+        values: list[Sequence[Any]] = []
+        for kind in self.distributions.values():
+            if isinstance(kind, self._kinds.FloatDistribution):
+                return [self.start]
+            whole = isinstance(kind, self._kinds.IntDistribution)
+            values.append(range(kind.low, kind.high + 1, kind.step) if whole else kind.choices)
+        if math.prod(len(own[: most + 1]) for own in values) > most:
+            return [self.start]
+        points = [dict(zip(self.distributions, own, strict=True)) for own in product(*values)]
+        return sorted(points, key=lambda point: point | self.start != point)
 
     def suggest(self, trial: Any) -> dict[str, Any]:
         """Return the parameters that the sampler draws for a trial."""
