@@ -81,6 +81,10 @@ class Sequences:
         skipped = self.offsets[:-1] - (np.cumsum(lengths) - lengths)
         return np.arange(lengths.sum()) + np.repeat(skipped, lengths)
 
+    def heads(self, count: int) -> "Sequences":
+        """Return the first `count` rows of each sequence."""
+        return Sequences([part[:count] for part in self.parts])
+
     def take(self, chosen: Array) -> "Sequences":
         """Return the sequences at these positions."""
         if isinstance(self.parts, np.ndarray):

@@ -131,6 +131,14 @@ def test_transform_gives_the_features_of_predict(form, start):
     close(model.readout_.predict(features), model.predict(inputs, start), atol=1e-8)
 
 
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_transform_leaves_the_features_of_an_output_that_was_not_replaced(dtype):
+    X, y = datasets.narma(2000, order=2, random_state=0)
+    model = ESNRegressor(Reservoir(100, dtype=dtype), random_state=0).fit(X[:1800], y[:1800])
+    close(model.predict(X[1800:]), model.predict(X[1800:], "last"), rtol=0)
+    close(model.transform(X[1800:]), model.transform(X[1800:], "last"), rtol=0)
+
+
 def test_transform_gives_replaced_outputs_whose_weights_are_large_in_float32():
     series = datasets.mackey_glass(2001).ravel()
     X, y = series[:-1, None], np.arctanh(1.98 * (series[1:] - series.min()) / np.ptp(series) - 0.99)

@@ -212,8 +212,7 @@ class EchoStateNetwork(Composite):
         # Settling goes step by step, so it waits for a start that may need it.
         if not checks.starts_within(out, inputs.offsets, start.watched, known):
             first = out[rows := inputs.first_rows(start.watched)]
-            heads = Sequences([part[: start.watched] for part in inputs.parts])
-            run = Pass(dynamics, start.states)
+            heads, run = inputs.heads(start.watched), Pass(dynamics, start.states)
             run.all_outputs(heads, projection, first, settling=self._settling())
             out[rows] = first
         return out
@@ -227,7 +226,7 @@ class EchoStateNetwork(Composite):
         features = Pass(start.dynamics, start.states).all_features(rows, self._layout())
         if start.watched and self.readout_.is_linear:
             # Where an output was held in range, the features move just enough to give it.
-            first = inputs.first_rows(start.watched)
+            first = self._replaced_rows(rows, outputs, start)
             weights, intercept = self.readout_.linear_weights()
             with np.errstate(all="ignore"):
                 wanted = OUTPUT_ACTIVATIONS[self.output_activation_][0](outputs[first])
@@ -236,6 +235,13 @@ class EchoStateNetwork(Composite):
                 held = np.isfinite(gaps).all(axis=1)
                 features[first[held]] += gaps[held] @ np.linalg.pinv(weights).T
         return features
+
+    def _replaced_rows(self, rows: Sequences, outputs: Array, start: Start) -> Array:
+        """Return the first rows whose outputs are not the readout's own, given all their inputs."""
+        own = np.empty_like(outputs[first := rows.first_rows(start.watched)])
+        run = Pass(start.dynamics, start.states)
+        run.all_outputs(rows.heads(start.watched), self._projection(own.dtype), own)
+        return first[(own != outputs[first]).any(axis=1)]
 
     def _predict(self, inputs: Sequences, initial_state: Any) -> Array:
         out = self._outputs(inputs, self._start(initial_state, len(inputs)))
